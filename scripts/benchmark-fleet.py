@@ -24,8 +24,8 @@ import yaml
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from autopilot.engine.project import open_project
-from autopilot.fleet.runner import TemporalRunner
 from autopilot.jobs.job import AgentCall, Job, JobResult, Keep, OnProgress, Progress
+from autopilot.temporal.runner import TemporalRunner
 from tests.support.environment import isolate
 from tests.support.repo import Repo
 from tests.support.temporal import PROGRAM, DevServer, WorkerProcess, clone, share

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["autopilot.formats"]):
-    from autopilot.formats.paths import path_fault
-    from autopilot.formats.spec import read_spec
-    from autopilot.model.claims import covers
+with atheris.instrument_imports(include=["autopilot.plans", "autopilot.config"]):
+    from autopilot.config.paths import path_fault
+    from autopilot.core.claims import covers
+    from autopilot.plans.specs.reader import read_spec
 
 SEEDS = [
     "## Files\nAll under `s/`:\n- `a/{b,c}.py` → d.py (new)\n  - [e](f)\n- x/*.md — do not edit\n",

@@ -11,10 +11,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from autopilot.agents import pauses
-from autopilot.engine.control import Request
-from autopilot.formats.disk import write_atomically
-from autopilot.formats.places import Home
+from autopilot.agents import rate_limits
+from autopilot.runs.control import Request
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.state_paths import Home
 from tests.support.environment import isolate
 from tests.support.frozen import freeze
 from tests.support.night import make_due
@@ -64,7 +64,7 @@ def night(project: Project) -> None:
     make_due(schedule["id"])
     project.cli("tick", expect=None)
 
-    pauses.limited("codex", "usage limit", YEAR_2100)
+    rate_limits.limited("codex", "usage limit", YEAR_2100)
     unserved = Home(project.path).run(PLAN) / "requests" / "1-0000.request"
     write_atomically(unserved, Request(action="retry", node="blocked").model_dump_json())
 

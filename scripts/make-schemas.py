@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from autopilot.formats.plan_file import PlanFile
-from autopilot.model.playbook import Playbook
-from autopilot.model.settings import Settings
-from autopilot.model.state import State
+from autopilot.core.settings import Settings
+from autopilot.core.state import State
+from autopilot.plans.schema import PlanFile
+from autopilot.playbooks.model import Playbook
 
 FOLDER = Path(__file__).parents[1] / "references/schemas"
 MODELS = {"settings": Settings, "plan": PlanFile, "playbook": Playbook, "state": State}

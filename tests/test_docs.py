@@ -15,11 +15,11 @@ from markdown_it import MarkdownIt
 from pydantic import BaseModel
 
 from autopilot.cli.main import COMMANDS, build_app
-from autopilot.formats.plan import read_plan
-from autopilot.formats.plan_file import PlanFile, PrEntry
-from autopilot.formats.yaml import parse_yaml
-from autopilot.model.playbook import Playbook
-from autopilot.model.settings import Settings
+from autopilot.config.yaml import parse_yaml
+from autopilot.core.settings import Settings
+from autopilot.plans.reader import read_plan
+from autopilot.plans.schema import PlanFile, PrEntry
+from autopilot.playbooks.model import Playbook
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -5,18 +5,18 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from autopilot.engine.control import AlreadyRunning, take_control
-from autopilot.engine.hooks.ledger import close_ledger
-from autopilot.engine.inbox import Inbox
-from autopilot.engine.targets import RunFolder, Target, run_folders
-from autopilot.engine.workshop import remove_dead_scratch
+from autopilot.core.text import counted
+from autopilot.engine.context import remove_dead_scratch
 from autopilot.git.command import Git
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import remove_worktree, repair_worktrees, unsaved_tree
+from autopilot.hooks.store import close_ledger
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.journal import read_journal
 from autopilot.jobs.pool import sweep
-from autopilot.model.text import counted
+from autopilot.runs.control import AlreadyRunning, take_control
+from autopilot.runs.identity import RunFolder, Target, run_folders
+from autopilot.runs.inbox import Inbox
 
 
 async def clean(checkout: Path, *, older_than: float = 0, worktrees: bool = False) -> list[str]:

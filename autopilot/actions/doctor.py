@@ -4,19 +4,19 @@ import re
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from autopilot.actions.outfit import open_outfit
-from autopilot.agents.roster import missing_agents
+from autopilot.actions.wiring import open_outfit
+from autopilot.agents.selection import missing_agents
+from autopilot.core.problems import BadInput, errors
+from autopilot.core.stops import Halt
+from autopilot.core.text import tail
+from autopilot.engine.context import Outfit, scratch_workshop
 from autopilot.engine.project import Project, open_project
-from autopilot.engine.workshop import Outfit, scratch_workshop
 from autopilot.forges.forge import Diagnosis
-from autopilot.formats.places import SETTINGS
-from autopilot.gates.subject import Subject
+from autopilot.gates.gate_context import Subject
 from autopilot.gates.verifier import repository_criteria
 from autopilot.git.command import Git
 from autopilot.jobs.sandbox import sandbox_fault
-from autopilot.model.problems import BadInput, errors
-from autopilot.model.stops import Halt
-from autopilot.model.text import tail
+from autopilot.storage.state_paths import SETTINGS
 
 _OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
 

@@ -4,16 +4,16 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 
-from autopilot.engine.logs import JobLog, job_logs
-from autopilot.engine.targets import Target
-from autopilot.formats.places import Home
-from autopilot.formats.secrets import known_secrets
-from autopilot.formats.settings import read_settings
+from autopilot.config.secrets import known_secrets
+from autopilot.config.settings import read_settings
+from autopilot.core.state import Record
 from autopilot.git.diff import diff_text
 from autopilot.git.repository import Repository
 from autopilot.jobs.folder import LOG, RESULT, job_folder
 from autopilot.jobs.job import JobResult
-from autopilot.model.state import Record
+from autopilot.runs.identity import Target
+from autopilot.runs.logs import JobLog, job_logs
+from autopilot.storage.state_paths import Home
 
 
 @dataclass(frozen=True)

@@ -4,28 +4,28 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from autopilot.actions.outfit import open_outfit
-from autopilot.engine.control import take_control
-from autopilot.engine.hooks.of_plans import plan_written
-from autopilot.engine.plans import read_target
+from autopilot.actions.wiring import open_outfit
+from autopilot.core.cost import Cost
+from autopilot.core.hooks import BUILT_IN
+from autopilot.core.plan import Plan
+from autopilot.core.problems import BadInput
+from autopilot.core.stops import Halt
+from autopilot.engine.context import scratch_workshop
 from autopilot.engine.project import Project, open_project
-from autopilot.engine.report import Overview, hook_lines
-from autopilot.engine.targets import Target, all_targets
-from autopilot.engine.workshop import scratch_workshop
-from autopilot.formats.places import Home
+from autopilot.hooks.listener import plan_written
 from autopilot.jobs.journal import Event
-from autopilot.model.cost import Cost
-from autopilot.model.hooks import BUILT_IN
-from autopilot.model.plan import Plan
-from autopilot.model.problems import BadInput
-from autopilot.model.stops import Halt
-from autopilot.planning.brief import Brief, todo_brief
-from autopilot.planning.checks import check
-from autopilot.planning.folder import create_folder
-from autopilot.planning.ground import survey
-from autopilot.planning.patience import NODE
-from autopilot.planning.planner import Offer, Planner, refuse_blockers
-from autopilot.planning.proposal import Proposal
+from autopilot.plans.planning.checks import check
+from autopilot.plans.planning.planner import Offer, Planner, refuse_blockers
+from autopilot.plans.planning.proposal import Proposal
+from autopilot.plans.planning.repo_snapshot import survey
+from autopilot.plans.planning.request import Brief, todo_brief
+from autopilot.plans.planning.retry import NODE
+from autopilot.plans.planning.writer import create_folder
+from autopilot.plans.runner import read_target
+from autopilot.runs.control import take_control
+from autopilot.runs.identity import Target, all_targets
+from autopilot.runs.report import Overview, hook_lines
+from autopilot.storage.state_paths import Home
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import yaml
 
-from autopilot.actions.outfit import open_outfit
+from autopilot.actions.wiring import open_outfit
+from autopilot.engine.context import scratch_workshop
 from autopilot.engine.project import open_project
-from autopilot.engine.workshop import scratch_workshop
-from autopilot.formats.playbook import FOLDER, playbook_files
 from autopilot.jobs.journal import Event
-from autopilot.planning.ground import survey
-from autopilot.playbooks.drafting import draft
+from autopilot.plans.planning.repo_snapshot import survey
+from autopilot.playbooks.authoring import draft
+from autopilot.playbooks.reader import FOLDER, playbook_files
 
 
 async def draft_playbook(

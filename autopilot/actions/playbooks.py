@@ -5,17 +5,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from autopilot.formats.playbook import (
+from autopilot.config.settings import read_settings
+from autopilot.core.graph import waves
+from autopilot.core.problems import BadInput, errors
+from autopilot.playbooks.as_plan import doubts
+from autopilot.playbooks.reader import (
     Reading,
     file_name,
     playbook_files,
     read_playbook,
     resolve_variables,
 )
-from autopilot.formats.settings import read_settings
-from autopilot.model.graph import waves
-from autopilot.model.problems import BadInput, errors
-from autopilot.playbooks.as_plan import doubts
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from autopilot.actions.outfit import open_outfit
-from autopilot.agents.pauses import forgive_refusals
-from autopilot.daemon.awake import keeping_awake
-from autopilot.engine.board import Board
-from autopilot.engine.control import Control, Request, send, take_control
-from autopilot.engine.hooks.warnings import hook_warnings
-from autopilot.engine.plans import (
+from autopilot.actions.wiring import open_outfit
+from autopilot.agents.rate_limits import forgive_refusals
+from autopilot.core.plan import Plan
+from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.engine.loop import Options
+from autopilot.engine.project import Project, open_project
+from autopilot.engine.run_state import Board
+from autopilot.hooks.playbook_runs import summoned_by
+from autopilot.hooks.warnings import hook_warnings
+from autopilot.jobs.journal import Event
+from autopilot.plans.runner import (
     BoardMaker,
     Ended,
     plan_faults,
@@ -18,19 +22,15 @@ from autopilot.engine.plans import (
     run_plan,
     serve_requests,
 )
-from autopilot.engine.project import Project, open_project
-from autopilot.engine.run import Options
-from autopilot.engine.targets import RunInfo, Target
-from autopilot.formats.places import SETTINGS
-from autopilot.formats.playbook import file_name, resolve_variables
-from autopilot.jobs.journal import Event
-from autopilot.model.plan import Plan
-from autopilot.model.playbook import Playbook
-from autopilot.model.playbook_state import Setup
-from autopilot.model.problems import BadInput, Problem, errors
 from autopilot.playbooks import runs as playbook_runs
 from autopilot.playbooks.as_plan import as_plan, doubts, staffed
-from autopilot.playbooks.summoned import summoned_by
+from autopilot.playbooks.model import Playbook
+from autopilot.playbooks.reader import file_name, resolve_variables
+from autopilot.playbooks.run_config import Setup
+from autopilot.runs.control import Control, Request, send, take_control
+from autopilot.runs.identity import RunInfo, Target
+from autopilot.scheduler.sleep_inhibitor import keeping_awake
+from autopilot.storage.state_paths import SETTINGS
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from autopilot.daemon.cron import first_time, in_words
-from autopilot.daemon.presence import taking_turn, time_is_kept
-from autopilot.daemon.schedules import (
+from autopilot.core.base import show_duration
+from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.core.text import counted
+from autopilot.playbooks.reader import playbook_files
+from autopilot.runs.identity import Target, find_target, target_at
+from autopilot.scheduler.cron import first_time, in_words
+from autopilot.scheduler.locks import taking_turn, time_is_kept
+from autopilot.scheduler.schedules import (
     Kind,
     Schedule,
     read_schedules,
@@ -16,13 +21,8 @@ from autopilot.daemon.schedules import (
     schedule_file,
     schedules_folder,
 )
-from autopilot.daemon.when import find_zone, parse_when, show_time
-from autopilot.engine.targets import Target, find_target, target_at
-from autopilot.formats.places import Home
-from autopilot.formats.playbook import playbook_files
-from autopilot.model.base import show_duration
-from autopilot.model.problems import BadInput, Problem, errors
-from autopilot.model.text import counted
+from autopilot.scheduler.time_parsing import find_zone, parse_when, show_time
+from autopilot.storage.state_paths import Home
 
 NOBODY_KEEPS_TIME = (
     "warning: nothing is keeping time, so no schedule will start. Run `autopilot daemon`, "
@@ -122,7 +122,7 @@ def _find(home: Home, text: str) -> tuple[Kind, Target]:
 
 def _check(kind: Kind, target: Target, most: int | None, variables: dict[str, str]) -> list[str]:
     """Raises BadInput for what would stop the run, and returns what is worth knowing now."""
-    from autopilot.formats.settings import read_settings
+    from autopilot.config.settings import read_settings
 
     if variables and kind != "playbook":
         raise BadInput(f"--var is for playbooks, and {target.name} is not one. Leave it out")
@@ -136,7 +136,7 @@ def _check(kind: Kind, target: Target, most: int | None, variables: dict[str, st
 
         check_playbook(target.path, target.home.checkout, variables)
         return []
-    from autopilot.engine.plans import read_target
+    from autopilot.plans.runner import read_target
 
     problems = read_target(target).problems
     if errors(problems):
@@ -146,7 +146,7 @@ def _check(kind: Kind, target: Target, most: int | None, variables: dict[str, st
 
 
 def _check_todos(target: Target) -> list[str]:
-    from autopilot.daemon.todos import opted_in
+    from autopilot.scheduler.todos import opted_in
 
     folder = target.path
     if not folder.is_relative_to(target.home.checkout):

@@ -3,14 +3,14 @@
 import json
 from pathlib import Path
 
-from autopilot.agents.roster import with_agents
-from autopilot.forges.connect import default_base, forge_settings
-from autopilot.formats.disk import write_atomically
-from autopilot.formats.places import SETTINGS
-from autopilot.formats.toolchain import guess_toolchain
+from autopilot.agents.selection import with_agents
+from autopilot.config.toolchain import guess_toolchain
+from autopilot.core.problems import BadInput
+from autopilot.core.settings import Settings
+from autopilot.forges.factory import default_base, forge_settings
 from autopilot.git.repository import Repository
-from autopilot.model.problems import BadInput
-from autopilot.model.settings import Settings
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.state_paths import SETTINGS
 
 
 async def write_settings(checkout: Path) -> str:

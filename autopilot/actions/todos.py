@@ -5,19 +5,19 @@ from collections.abc import Callable
 from pathlib import Path
 
 from autopilot.actions.planning import Questions, Written, plan_todo, plans_of
-from autopilot.daemon.todos import Entry, Ledger, key_of, opted_in
-from autopilot.engine.control import take_control
-from autopilot.engine.inbox import Inbox, Item, item_id
-from autopilot.engine.notify import Notifier
+from autopilot.config.secrets import notify_urls
+from autopilot.config.settings import read_settings
+from autopilot.core.problems import BadInput
+from autopilot.core.stops import Halt
 from autopilot.engine.project import open_project
-from autopilot.engine.targets import RunInfo, Target
-from autopilot.formats.places import Home
-from autopilot.formats.secrets import notify_urls
-from autopilot.formats.settings import read_settings
-from autopilot.formats.todo import Todo
 from autopilot.jobs.journal import Journal
-from autopilot.model.problems import BadInput
-from autopilot.model.stops import Halt
+from autopilot.plans.todo import Todo
+from autopilot.runs.control import take_control
+from autopilot.runs.identity import RunInfo, Target
+from autopilot.runs.inbox import Inbox, Item, item_id
+from autopilot.runs.notifications import Notifier
+from autopilot.scheduler.todos import Entry, Ledger, key_of, opted_in
+from autopilot.storage.state_paths import Home
 
 
 async def plan_folder(

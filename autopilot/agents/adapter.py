@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from autopilot.agents.program import split_argv
+from autopilot.agents.executable import split_argv
+from autopilot.core.settings import AgentSettings
 from autopilot.jobs.job import AgentCall
-from autopilot.model.settings import AgentSettings
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from autopilot.agents.events import (
     total,
     words,
 )
-from autopilot.agents.replies import Json, amount
-from autopilot.jobs.harness import Launch
-from autopilot.model.base import EDITING_ROLES
+from autopilot.agents.json_extract import Json, amount
+from autopilot.core.base import EDITING_ROLES
+from autopilot.jobs.agent_protocol import Launch
 
 NOISE = r'^(?!\{)|^\{"type":"(rate_limit_event|keep_alive|system","subtype":"api_retry)"'
 # Only the result puts its type last; a tool's input inside another event may say anything.

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from autopilot.agents.adapter import Invocation
 from autopilot.agents.events import EventReader, Failure, Trouble, dig, sort_status, total, words
-from autopilot.agents.replies import Json, amount, json_object
+from autopilot.agents.json_extract import Json, amount, json_object
 from autopilot.agents.strict_schema import strict_schema
-from autopilot.formats.disk import write_atomically
-from autopilot.jobs.harness import Launch
+from autopilot.jobs.agent_protocol import Launch
 from autopilot.jobs.job import AgentReport
+from autopilot.storage.atomic_write import write_atomically
 
 NOISE = r'^(?!\{)|^\{"type":"error"|^\{"type":"item\.\w+","item":\{"id":"\w+","type":"error"'
 FINAL = r'^\{"type":"turn\.(completed|failed)"'

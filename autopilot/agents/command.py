@@ -6,11 +6,11 @@ from pathlib import Path
 
 from autopilot.agents.adapter import Invocation
 from autopilot.agents.events import TOO_LARGE, exit_detail, too_large
-from autopilot.agents.replies import Json, amount, closing_object, json_object
-from autopilot.formats.disk import write_atomically
-from autopilot.jobs.harness import Launch
+from autopilot.agents.json_extract import Json, amount, closing_object, json_object
+from autopilot.core.text import one_line, tail
+from autopilot.jobs.agent_protocol import Launch
 from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, AgentReport, Progress
-from autopilot.model.text import one_line, tail
+from autopilot.storage.atomic_write import write_atomically
 
 EXIT_LIMIT = 75  # EX_TEMPFAIL
 EXIT_REFUSED = 77  # EX_NOPERM

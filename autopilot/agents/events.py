@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from autopilot.agents.adapter import Invocation
-from autopilot.agents.replies import Json, amount, closing_object, json_object
+from autopilot.agents.json_extract import Json, amount, closing_object, json_object
+from autopilot.core.state import Session
+from autopilot.core.text import one_line, tail
 from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, AgentReport, Progress
-from autopilot.model.state import Session
-from autopilot.model.text import one_line, tail
 
 Failure = Literal["limit", "refused", "crashed"]
 

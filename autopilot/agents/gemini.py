@@ -13,8 +13,8 @@ from autopilot.agents.events import (
     total,
     words,
 )
-from autopilot.agents.replies import Json
-from autopilot.jobs.harness import Launch
+from autopilot.agents.json_extract import Json
+from autopilot.jobs.agent_protocol import Launch
 from autopilot.jobs.job import AgentReport
 
 NOISE = r'^(?!\{"type":)|^\{"type":"error"'  # it reports each retry on stderr

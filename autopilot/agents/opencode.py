@@ -13,11 +13,11 @@ from autopilot.agents.events import (
     total,
     words,
 )
-from autopilot.agents.replies import Json, amount
-from autopilot.formats.disk import write_atomically
-from autopilot.jobs.harness import Launch, Unstartable
+from autopilot.agents.json_extract import Json, amount
+from autopilot.core.state import Session
+from autopilot.jobs.agent_protocol import Launch, Unstartable
 from autopilot.jobs.job import AgentReport, Progress
-from autopilot.model.state import Session
+from autopilot.storage.atomic_write import write_atomically
 
 # There is no final line: a step that ends with "stop" may be a compaction, with more to come.
 NOISE = r"^(?!\{)"

@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from autopilot.agents.roster import short_name
-from autopilot.formats.places import LESSONS, SETTINGS, shipped
-from autopilot.formats.source import open_leniently
-from autopilot.formats.yaml import split_front_matter
-from autopilot.model.problems import BadInput, Problem
-from autopilot.model.settings import Settings
+from autopilot.agents.selection import short_name
+from autopilot.config.text_files import open_leniently
+from autopilot.config.yaml import split_front_matter
+from autopilot.core.problems import BadInput, Problem
+from autopilot.core.settings import Settings
+from autopilot.storage.state_paths import LESSONS, SETTINGS, shipped
 
 GENERAL = "general-purpose"
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")

@@ -5,8 +5,8 @@ from functools import cache
 from jinja2 import FileSystemLoader, StrictUndefined
 from jinja2.sandbox import SandboxedEnvironment
 
-from autopilot.formats.places import shipped
-from autopilot.model.text import fenced
+from autopilot.core.text import fenced
+from autopilot.storage.state_paths import shipped
 
 
 @cache

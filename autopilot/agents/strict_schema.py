@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from autopilot.agents.replies import Json
+from autopilot.agents.json_extract import Json
 
 _KEPT = ("type", "enum", "const", "description")  # bounds are left to our own validation
 

@@ -10,9 +10,9 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from autopilot.cli.terminal import ExitStatus, complain, say
-from autopilot.daemon.presence import DaemonRunning, being_the_daemon
-from autopilot.daemon.rounds import MAX_RUNS, Rounds
-from autopilot.daemon.tick import run_tick
+from autopilot.scheduler.dispatch import MAX_RUNS, Rounds
+from autopilot.scheduler.locks import DaemonRunning, being_the_daemon
+from autopilot.scheduler.tick import run_tick
 
 _MaxRuns = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
@@ -27,7 +27,7 @@ def daemon(*, max_runs: _MaxRuns = MAX_RUNS) -> int:
     max_runs
         The most runs to have going at once.
     """
-    from autopilot.daemon.clock import keep_time
+    from autopilot.scheduler.loop import keep_time
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(ExitStatus.OK))
     try:

@@ -5,11 +5,11 @@ import os
 import shlex
 from pathlib import Path
 
+from autopilot.actions.demo import TODO, build_demo
 from autopilot.cli.plan import plan
 from autopilot.cli.terminal import ExitStatus, say
-from autopilot.engine.targets import all_targets
-from autopilot.formats.places import Home
-from autopilot.planning.demo import TODO, build_demo
+from autopilot.runs.identity import all_targets
+from autopilot.storage.state_paths import Home
 
 
 def demo(folder: Path | None = None, /) -> int:

@@ -4,18 +4,18 @@ import asyncio
 import shlex
 from collections.abc import Sequence
 
-from autopilot.cli.dialogue import Dialogue, read_start, refuse_bad_input
 from autopilot.cli.graph import draw_plan
+from autopilot.cli.plan_wizard import Dialogue, read_start, refuse_bad_input
+from autopilot.cli.resolve import here
 from autopilot.cli.terminal import say
-from autopilot.cli.where import here
-from autopilot.model.base import show_duration
-from autopilot.model.criteria import Criterion, Verdict
-from autopilot.model.plan import Pr
-from autopilot.model.settings import Settings
-from autopilot.model.text import counted, one_line
-from autopilot.planning.checks import Draft
-from autopilot.planning.planner import Offer
-from autopilot.planning.seed import design_brief, sources
+from autopilot.core.base import show_duration
+from autopilot.core.criteria import Criterion, Verdict
+from autopilot.core.plan import Pr
+from autopilot.core.settings import Settings
+from autopilot.core.text import counted, one_line
+from autopilot.plans.planning.checks import Draft
+from autopilot.plans.planning.design_context import design_brief, sources
+from autopilot.plans.planning.planner import Offer
 
 _DECIDERS = {
     "programmatic": "command",

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from autopilot.model.graph import Node, waves
-from autopilot.model.plan import Plan
-from autopilot.model.playbook import Playbook, Task
-from autopilot.model.text import counted, one_line
+from autopilot.core.graph import Node, waves
+from autopilot.core.plan import Plan
+from autopilot.core.text import counted, one_line
+from autopilot.playbooks.model import Playbook, Task
 
 N = TypeVar("N", bound=Node)
 

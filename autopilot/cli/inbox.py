@@ -1,10 +1,10 @@
 """inbox, approve and reject."""
 
-from autopilot.actions.answers import answer
+from autopilot.actions.approvals import answer
+from autopilot.cli.resolve import here
 from autopilot.cli.terminal import say, say_json
-from autopilot.cli.where import here
-from autopilot.engine.inbox import Inbox, Item
-from autopilot.model.problems import BadInput
+from autopilot.core.problems import BadInput
+from autopilot.runs.inbox import Inbox, Item
 
 _PREVIEW = 40  # lines of evidence in the list
 

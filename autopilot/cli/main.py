@@ -10,7 +10,7 @@ from importlib import import_module
 from cyclopts import App, Parameter
 
 from autopilot.cli.terminal import ExitStatus, complain
-from autopilot.model.problems import BadInput, Trouble
+from autopilot.core.problems import BadInput, Trouble
 
 # By group, in the order of `--help`: the name, then module:function under autopilot.cli.
 COMMANDS = {
@@ -30,19 +30,19 @@ COMMANDS = {
         "playbook": "playbook:app",
     },
     "Look": {
-        "status": "look:status",
-        "logs": "look:logs",
-        "report": "look:report",
+        "status": "status:status",
+        "logs": "status:logs",
+        "report": "status:report",
         "ui": "ui:ui",
     },
     "Steer": {
-        "retry": "steer:retry",
-        "skip": "steer:skip",
-        "cancel": "steer:cancel",
+        "retry": "control:retry",
+        "skip": "control:skip",
+        "cancel": "control:cancel",
         "inbox": "inbox:inbox",
         "approve": "inbox:approve",
         "reject": "inbox:reject",
-        "clean": "steer:clean",
+        "clean": "control:clean",
     },
     "Unattended": {
         "schedule": "schedule:app",

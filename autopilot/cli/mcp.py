@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from autopilot.core.problems import BadInput
 from autopilot.engine.project import missing_extra
-from autopilot.model.problems import BadInput
 
 
 def mcp(*, repo: Path | None = None) -> None:

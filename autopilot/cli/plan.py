@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from autopilot.actions.planning import plans_of
-from autopilot.cli.dialogue import Dialogue, read_start, refuse_bad_input
 from autopilot.cli.graph import draw_plan
+from autopilot.cli.plan_wizard import Dialogue, read_start, refuse_bad_input
+from autopilot.cli.resolve import here
 from autopilot.cli.terminal import complain
-from autopilot.cli.where import here
-from autopilot.planning.brief import todo_brief
+from autopilot.plans.planning.request import todo_brief
 
 
 def plan(

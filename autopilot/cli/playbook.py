@@ -8,11 +8,11 @@ from cyclopts import App
 
 from autopilot.actions import runs
 from autopilot.cli.playbook_variables import Pairs, read_pairs
+from autopilot.cli.resolve import here
 from autopilot.cli.run import CommonFlags, Flags, load_and_run
 from autopilot.cli.terminal import ExitStatus, complain, is_interactive, say
-from autopilot.cli.where import here
-from autopilot.formats.playbook import find_playbook, missing_variables, read_playbook
-from autopilot.model.problems import BadInput
+from autopilot.core.problems import BadInput
+from autopilot.playbooks.reader import find_playbook, missing_variables, read_playbook
 
 app = App(name="playbook", help="Run and write repeatable workflows.")
 
@@ -37,7 +37,7 @@ def run(file: str, /, *, var: Pairs = None, flags: CommonFlags | None = None) ->
         raise BadInput(*reading.problems)
     complain(*map(str, reading.problems))
     if is_interactive() and not (flags.unattended or flags.json):
-        from autopilot.cli.asking import required
+        from autopilot.cli.prompts import required
 
         try:
             given |= {name: required(name) for name in missing_variables(playbook, given)}
@@ -65,6 +65,6 @@ def new(sentence: str = "", /, *, yes: bool = False) -> int:
     yes
         Save the draft unseen. If its name is taken, nothing is written.
     """
-    from autopilot.cli.playbook_new import Author
+    from autopilot.cli.playbook_wizard import Author
 
     return Author(here().checkout, yes).write(sentence.strip())

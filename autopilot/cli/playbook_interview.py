@@ -5,10 +5,10 @@ from typing import Any
 
 import yaml
 
-from autopilot.cli.asking import ask, pick, required
+from autopilot.cli.prompts import ask, pick, required
 from autopilot.cli.terminal import say
-from autopilot.formats.playbook_checks import SLUG, VARIABLE, says_nothing
-from autopilot.model.playbook import BY_CAPABILITY, CHECK_FIELDS, CREATE_PR, EXECUTORS
+from autopilot.playbooks.model import BY_CAPABILITY, CHECK_FIELDS, CREATE_PR, EXECUTORS
+from autopilot.playbooks.validation import SLUG, VARIABLE, says_nothing
 
 Entry = dict[str, Any]
 

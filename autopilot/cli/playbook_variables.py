@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from autopilot.model.problems import BadInput
+from autopilot.core.problems import BadInput
 
 Pairs = Annotated[list[str] | None, Parameter(json_list=False)]
 

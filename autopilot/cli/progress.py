@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from autopilot.cli.terminal import complain, say
-from autopilot.engine.targets import Target
+from autopilot.core.text import one_line
 from autopilot.jobs.journal import Event
-from autopilot.model.text import one_line
+from autopilot.runs.identity import Target
 
 Listener = Callable[[Event], None]
 

@@ -9,17 +9,17 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from autopilot.actions import runs
-from autopilot.actions.history import status_document
+from autopilot.actions.status import status_document
 from autopilot.cli.graph import draw_plan, draw_playbook
 from autopilot.cli.progress import showing_progress
+from autopilot.cli.resolve import here, target_named
 from autopilot.cli.terminal import ExitStatus, complain, say, say_json
-from autopilot.cli.where import here, target_named
-from autopilot.engine.control import AlreadyRunning
-from autopilot.engine.report import Overview, report_lines
-from autopilot.engine.run import Options
-from autopilot.engine.store import load_state
-from autopilot.engine.targets import Ending, Target, unfinished_target
-from autopilot.model.problems import BadInput
+from autopilot.core.problems import BadInput
+from autopilot.engine.loop import Options
+from autopilot.runs.control import AlreadyRunning
+from autopilot.runs.identity import Ending, Target, unfinished_target
+from autopilot.runs.report import Overview, report_lines
+from autopilot.runs.store import load_state
 
 EXIT_STATUSES: dict[Ending, ExitStatus] = {
     "done": ExitStatus.OK,
@@ -117,7 +117,7 @@ async def load_and_run(load: Callable[[], Awaitable[runs.Loaded]], flags: Flags)
 def _epoch(when: str | None) -> float | None:
     if when is None:
         return None
-    from autopilot.daemon.when import parse_when
+    from autopilot.scheduler.time_parsing import parse_when
 
     return parse_when(when).timestamp()
 

@@ -7,13 +7,13 @@ from cyclopts import App
 
 from autopilot.actions import schedules
 from autopilot.cli.playbook_variables import Pairs, read_pairs
+from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, complain, say, say_json
-from autopilot.cli.where import here
-from autopilot.daemon.presence import time_is_kept
-from autopilot.daemon.schedules import Schedule, read_schedules
-from autopilot.daemon.when import find_zone, show_time
-from autopilot.engine.targets import Target
-from autopilot.model.text import counted
+from autopilot.core.text import counted
+from autopilot.runs.identity import Target
+from autopilot.scheduler.locks import time_is_kept
+from autopilot.scheduler.schedules import Schedule, read_schedules
+from autopilot.scheduler.time_parsing import find_zone, show_time
 
 app = App(name="schedule", help="Run a plan, a playbook or a folder of todos at set times.")
 
@@ -108,8 +108,8 @@ def todos(folder: str, /, *, due: str | None = None, max: int | None = None) -> 
     import asyncio
 
     from autopilot.actions.todos import plan_folder
-    from autopilot.daemon.awake import keeping_awake
-    from autopilot.engine.control import AlreadyRunning
+    from autopilot.runs.control import AlreadyRunning
+    from autopilot.scheduler.sleep_inhibitor import keeping_awake
 
     target = Target(here(), str(Path(folder)))
     try:
@@ -127,7 +127,7 @@ def tell(id: str, /) -> None:
     import asyncio
 
     from autopilot.actions.todos import tell_about
-    from autopilot.engine.inbox import Inbox
+    from autopilot.runs.inbox import Inbox
 
     if item := Inbox(here()).get(id):
         asyncio.run(tell_about(here(), item))

@@ -6,10 +6,10 @@ import sys
 from cyclopts import App
 
 from autopilot.cli.terminal import say
-from autopilot.daemon.service import launchd_service, secrets_file, systemd_service
-from autopilot.formats.disk import write_atomically
-from autopilot.formats.places import user_folder
-from autopilot.model.problems import BadInput
+from autopilot.core.problems import BadInput
+from autopilot.scheduler.service import launchd_service, secrets_file, systemd_service
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.state_paths import user_folder
 
 app = App(name="service", help="Have systemd or launchd keep the daemon running.")
 

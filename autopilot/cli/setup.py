@@ -4,8 +4,8 @@ import asyncio
 
 from autopilot.actions.doctor import examine
 from autopilot.actions.setup import write_settings
+from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, say
-from autopilot.cli.where import here
 
 
 def init() -> None:

@@ -8,15 +8,15 @@ from typing import get_args
 
 from cyclopts import App
 
+from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, complain, say
-from autopilot.cli.where import here
-from autopilot.formats.places import shipped
-from autopilot.mcp.skills.acceptance import rate
-from autopilot.mcp.skills.check import check_skills
-from autopilot.mcp.skills.install import Host, install_skills, skills_folder
-from autopilot.mcp.skills.router import ROUTER
-from autopilot.model.problems import errors
-from autopilot.model.text import counted
+from autopilot.core.problems import errors
+from autopilot.core.text import counted
+from autopilot.skills.acceptance import rate
+from autopilot.skills.check import check_skills
+from autopilot.skills.install import Host, install_skills, skills_folder
+from autopilot.skills.router import ROUTER
+from autopilot.storage.state_paths import shipped
 
 app = App(name="skills", help="Install or check the skills that teach an agent to use autopilot.")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from autopilot.cli.progress import Listener, event_line, plain_lines
+from autopilot.core.text import one_line
 from autopilot.jobs.journal import Event
-from autopilot.model.text import one_line
 
 
 @contextmanager

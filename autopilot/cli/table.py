@@ -9,10 +9,10 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from autopilot.engine.report import Overview, standing
-from autopilot.engine.targets import Target
-from autopilot.model.base import show_duration
-from autopilot.model.text import one_line
+from autopilot.core.base import show_duration
+from autopilot.core.text import one_line
+from autopilot.runs.identity import Target
+from autopilot.runs.report import Overview, standing
 
 _STYLES = {
     "merged": "green",

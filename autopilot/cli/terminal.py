@@ -5,7 +5,7 @@ import sys
 from enum import IntEnum
 from typing import TextIO
 
-from autopilot.model.text import printable
+from autopilot.core.text import printable
 
 
 class ExitStatus(IntEnum):

@@ -1,9 +1,9 @@
 """ui."""
 
+from autopilot.cli.resolve import here
 from autopilot.cli.terminal import say
-from autopilot.cli.where import here
+from autopilot.core.problems import BadInput
 from autopilot.engine.project import missing_extra
-from autopilot.model.problems import BadInput
 
 
 def ui(*, port: int | None = None) -> None:

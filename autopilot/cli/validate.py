@@ -3,19 +3,19 @@
 from pathlib import Path
 
 from autopilot.cli.graph import draw_plan, draw_playbook
+from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, complain, say, say_json
-from autopilot.cli.where import here
-from autopilot.engine.targets import find_target, target_at
-from autopilot.formats.places import Home
-from autopilot.formats.plan import Reading, read_plan, validation_json
-from autopilot.formats.playbook import find_playbook, names_a_playbook
-from autopilot.formats.settings import read_settings
-from autopilot.model.criteria import Criterion
-from autopilot.model.plan import Plan
-from autopilot.model.playbook import CREATE_PR, Playbook
-from autopilot.model.playbook_values import Filled
-from autopilot.model.problems import BadInput, Problem, errors
-from autopilot.model.text import counted, one_line
+from autopilot.config.settings import read_settings
+from autopilot.core.criteria import Criterion
+from autopilot.core.plan import Plan
+from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.core.text import counted, one_line
+from autopilot.plans.reader import Reading, read_plan, validation_json
+from autopilot.playbooks.model import CREATE_PR, Playbook
+from autopilot.playbooks.reader import find_playbook, names_a_playbook
+from autopilot.playbooks.rendering import Filled
+from autopilot.runs.identity import find_target, target_at
+from autopilot.storage.state_paths import Home
 
 
 def validate(path: str, /, *, json: bool = False) -> int:

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from autopilot.agents import roster
-from autopilot.agents.harness import CliHarness
+from autopilot.agents import selection
+from autopilot.agents.registry import CliHarness
+from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, complain, say
-from autopilot.cli.where import here
+from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.core.stops import Halt
 from autopilot.engine.project import Project, missing_extra, open_project
-from autopilot.formats.places import SETTINGS
 from autopilot.jobs.local import LocalRunner
 from autopilot.jobs.sandbox import sandbox_fault
-from autopilot.model.problems import BadInput, Problem, errors
-from autopilot.model.stops import Halt
+from autopilot.storage.state_paths import SETTINGS
 
 
 def worker(*, slots: int | None = None) -> int:
@@ -53,7 +53,7 @@ async def _work(checkout: Path, slots: int | None) -> int:
 async def _open(checkout: Path) -> Project:
     """A worker that could run nothing must not take jobs from those that can."""
     project = await open_project(checkout, runs_agents=False)
-    settings = roster.on_this_machine(project.settings)
+    settings = selection.on_this_machine(project.settings)
     faults = []
     if settings.runner.kind != "temporal":
         faults.append("a worker needs a server. Set `runner: {kind: temporal, address: HOST:PORT}`")
@@ -66,7 +66,7 @@ async def _open(checkout: Path) -> Project:
     if settings.sandbox and (fault := sandbox_fault()):
         faults.append(fault)
     problems = [Problem(fault, SETTINGS) for fault in faults]
-    problems += roster.missing_agents(settings, checkout)
+    problems += selection.missing_agents(settings, checkout)
     if errors(problems):
         raise BadInput(*problems)
     complain(*map(str, problems))
@@ -74,7 +74,7 @@ async def _open(checkout: Path) -> Project:
 
 
 async def _serve(project: Project, slots: int) -> None:
-    from autopilot.fleet.worker import Worker
+    from autopilot.temporal.worker import Worker
 
     repo, settings, loop = project.repo, project.settings, asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(2 * slots + 8))  # each git command takes a thread

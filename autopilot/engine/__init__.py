@@ -1,1 +1,1 @@
-"""The run: takes each PR of a plan from pending to merged."""
+"""The loop that runs any workflow, its context, and the merge queue."""

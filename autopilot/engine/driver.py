@@ -4,15 +4,15 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from autopilot.engine.hooks.of_plans import pay_what_is_owed
-from autopilot.engine.steps import check, edit, hand_over, land, prepare, publish, watch
-from autopilot.engine.turn import Shared, Turn
+from autopilot.core import outcomes as o
+from autopilot.core.lifecycle import Step
+from autopilot.core.plan import Pr
+from autopilot.core.stops import Halt, Stop
+from autopilot.core.text import one_line
+from autopilot.engine.step_context import Shared, Turn
 from autopilot.git.command import GitError
-from autopilot.model import outcomes as o
-from autopilot.model.lifecycle import Step
-from autopilot.model.plan import Pr
-from autopilot.model.stops import Halt, Stop
-from autopilot.model.text import one_line
+from autopilot.hooks.listener import pay_what_is_owed
+from autopilot.pipeline import check, edit, manual_worktree, merge, prepare, publish, wait_for_ci
 
 # While a PR is in these steps it keeps a place in the merge queue that it already has.
 _ON_THE_WAY_IN = (Step.CHECK, Step.PUBLISH, Step.REVIEW, Step.SHOW, Step.WATCH, Step.LAND)
@@ -40,13 +40,13 @@ STEPS: dict[Step, Callable[[Turn], Awaitable[list[o.Outcome]]]] = {
     Step.SIGN_OFF: check.sign_off,
     Step.PUBLISH: publish.publish,
     Step.SHOW: publish.show,
-    Step.WATCH: watch.watch,
+    Step.WATCH: wait_for_ci.watch,
     Step.RESTACK: publish.restack,
-    Step.LAND: land.land,
-    Step.RECHECK: land.recheck,
-    Step.HAND_OVER: hand_over.hand_over,
-    Step.TAKE_BACK: hand_over.take_back,
-    Step.CLEAN_UP: hand_over.clean_up,
+    Step.LAND: merge.land,
+    Step.RECHECK: merge.recheck,
+    Step.HAND_OVER: manual_worktree.hand_over,
+    Step.TAKE_BACK: manual_worktree.take_back,
+    Step.CLEAN_UP: manual_worktree.clean_up,
     Step.SLEEP: _sleep,
 }
 

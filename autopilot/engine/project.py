@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from autopilot.agents import roster
-from autopilot.forges.connect import default_base, find_token, forge_settings
-from autopilot.formats.places import SETTINGS
-from autopilot.formats.secrets import known_secrets
-from autopilot.formats.settings import read_settings
+from autopilot.agents import selection
+from autopilot.config.secrets import known_secrets
+from autopilot.config.settings import read_settings
+from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.core.secrets import Secrets
+from autopilot.core.settings import Settings
+from autopilot.forges.factory import default_base, find_token, forge_settings
 from autopilot.git.repository import Repository
 from autopilot.jobs.sandbox import sandbox_fault
-from autopilot.model.problems import BadInput, Problem, errors
-from autopilot.model.secrets import Secrets
-from autopilot.model.settings import Settings
+from autopilot.storage.state_paths import SETTINGS
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,11 @@ async def open_project(checkout: Path, *, runs_agents: bool = True) -> Project:
     repo = Repository(checkout)
     settings, problems = read_settings(checkout)
     forge = await forge_settings(repo, settings)
-    settings = roster.with_agents(settings).model_copy(update={"forge": forge})
+    settings = selection.with_agents(settings).model_copy(update={"forge": forge})
     base = await default_base(repo, settings)
     problems += await _repository_faults(repo, base, local=forge.kind == "local")
     if runs_agents and settings.runner.kind == "local":
-        problems += roster.missing_agents(settings, checkout)
+        problems += selection.missing_agents(settings, checkout)
         if settings.sandbox and (fault := sandbox_fault()):
             problems.append(Problem(fault, SETTINGS))
     if settings.notify and (fault := missing_extra("apprise", "notify")):

@@ -9,7 +9,7 @@ it to fit.
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from autopilot.model.base import MergeMethod, Sha
+from autopilot.core.base import MergeMethod, Sha
 
 OWN_STATUS_PREFIX = "autopilot/"
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import httpx
 
-from autopilot.forges.pause import Clock, Pause
+from autopilot.core.secrets import MASK
+from autopilot.core.stops import Halt
+from autopilot.core.text import one_line
+from autopilot.forges.backoff import Clock, Pause
 from autopilot.forges.remote import TokenSource
-from autopilot.model.secrets import MASK
-from autopilot.model.stops import Halt
-from autopilot.model.text import one_line
 
 Params = Mapping[str, str | int]
 

@@ -2,6 +2,9 @@
 
 import time
 
+from autopilot.core.base import Sha
+from autopilot.core.stops import Halt
+from autopilot.core.text import one_line
 from autopilot.forges import local_history
 from autopilot.forges.forge import (
     Check,
@@ -20,9 +23,6 @@ from autopilot.forges.local_pulls import Record, Records
 from autopilot.git.command import GitError
 from autopilot.git.lock import SharedLock
 from autopilot.git.repository import Repository
-from autopilot.model.base import Sha
-from autopilot.model.stops import Halt
-from autopilot.model.text import one_line
 
 
 class LocalForge:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from autopilot.core.base import Sha
+from autopilot.core.stops import Halt
+from autopilot.core.text import one_line
 from autopilot.forges.forge import BranchMoved, PushRejected
 from autopilot.git.command import Git, Ran
-from autopilot.git.deleting import deleting_refs
 from autopilot.git.repository import Repository
-from autopilot.model.base import Sha
-from autopilot.model.stops import Halt
-from autopilot.model.text import one_line
+from autopilot.git.stale_locks import deleting_refs
 
 # A worktree looks detached during a rebase or a bisection. These files name its branches then.
 _BUSY_FILES = (

@@ -1,9 +1,9 @@
 """The commits of a local merge: making them, and recognising those that a person made."""
 
+from autopilot.core.base import Sha
 from autopilot.forges.forge import MergeRequest, NotMerged
 from autopilot.forges.text import as_title, defuse
 from autopilot.git.repository import Repository
-from autopilot.model.base import Sha
 
 _MOST_SUSPECTS = 30  # commits that are tried as a squash by hand
 _MOST_PATHS = 200

@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from autopilot.formats.disk import write_atomically
-from autopilot.formats.places import Home, folder_name
+from autopilot.core.base import Sha, Stored
+from autopilot.core.stops import Halt
 from autopilot.git.lock import SharedLock
-from autopilot.model.base import Sha, Stored
-from autopilot.model.stops import Halt
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.state_paths import Home, folder_name
 
 
 class Record(Stored):

@@ -6,15 +6,15 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 
+from autopilot.core.base import Sha
+from autopilot.core.secrets import MASK, Secrets
+from autopilot.core.stops import Halt
+from autopilot.core.text import one_line, printable, tail
+from autopilot.forges.backoff import Clock, Pause
 from autopilot.forges.forge import BranchMoved, PushRejected
-from autopilot.forges.pause import Clock, Pause
-from autopilot.formats.places import folder_name
 from autopilot.git.command import Ran
 from autopilot.git.repository import Repository
-from autopilot.model.base import Sha
-from autopilot.model.secrets import MASK, Secrets
-from autopilot.model.stops import Halt
-from autopilot.model.text import one_line, printable, tail
+from autopilot.storage.state_paths import folder_name
 
 TokenSource = Callable[[], Awaitable[str]]
 

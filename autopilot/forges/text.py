@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote, unquote
 
-from autopilot.model.text import one_line, printable
+from autopilot.core.text import one_line, printable
 
 TITLE_LIMIT = 255  # Gitea's; GitHub allows one more
 BODY_LIMIT = 65_000  # GitHub allows 65,536

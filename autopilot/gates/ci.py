@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from autopilot.core.base import show_duration
+from autopilot.core.settings import CiSettings
 from autopilot.forges.forge import OWN_STATUS_PREFIX, Check, Rules
-from autopilot.model.base import show_duration
-from autopilot.model.settings import CiSettings
 
 
 @dataclass(frozen=True)

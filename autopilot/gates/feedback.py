@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
+from autopilot.core.base import Sha
+from autopilot.core.findings import Finding, Severity
+from autopilot.core.settings import BotSettings
+from autopilot.core.text import printable
 from autopilot.forges.forge import Feedback
-from autopilot.model.base import Sha
-from autopilot.model.findings import Finding, Severity
-from autopilot.model.settings import BotSettings
-from autopilot.model.text import printable
 
 _HIDDEN = re.compile(r"<!--.*?-->", re.DOTALL)
 _PRAISE = re.compile(

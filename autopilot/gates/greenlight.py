@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 
-from autopilot.agents.answers import Review
-from autopilot.agents.crew import Crew
-from autopilot.gates.subject import Subject
+from autopilot.agents.invoker import Crew
+from autopilot.agents.schemas import Review
+from autopilot.core.base import Size
+from autopilot.core.criteria import Criterion
+from autopilot.core.findings import Finding, fold
+from autopilot.gates.gate_context import Subject
 from autopilot.gates.verifier import Verifier
-from autopilot.model.base import Size
-from autopilot.model.criteria import Criterion
-from autopilot.model.findings import Finding, fold
 
 _BRIEFS: dict[Size, tuple[str, ...]] = {
     "S": ("correctness",),

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from autopilot.formats.places import SETTINGS
+from autopilot.core.claims import Claims, covers
+from autopilot.core.criteria import TESTS_KEPT, Criterion
+from autopilot.core.secrets import Secrets
+from autopilot.core.state import Failure
+from autopilot.core.text import printable
 from autopilot.git.diff import Diff
-from autopilot.model.claims import Claims, covers
-from autopilot.model.criteria import TESTS_KEPT, Criterion
-from autopilot.model.secrets import Secrets
-from autopilot.model.state import Failure
-from autopilot.model.text import printable
+from autopilot.storage.state_paths import SETTINGS
 
 _OPENS, _CLOSES = (re.compile(rf"^{mark}{{7}}( |\r?$)", re.MULTILINE) for mark in "<>")
 _ANY_MARKER = re.compile(r"^(?:(?:<{7}|>{7}|\|{7})(?: |\r?$)|={7}\r?$)", re.MULTILINE)

@@ -2,9 +2,9 @@
 
 import re
 
-from autopilot.formats.places import PLANS
+from autopilot.core.base import Size
 from autopilot.git.diff import Diff
-from autopilot.model.base import Size
+from autopilot.storage.state_paths import PLANS
 
 _LARGE = 400  # lines added plus removed
 _GENERATED = re.compile(

@@ -7,14 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from autopilot.agents.answers import Judgement
-from autopilot.agents.crew import Crew
-from autopilot.gates.subject import Subject
-from autopilot.git.repository import Repository
-from autopilot.jobs.dispatch import Dispatcher
-from autopilot.jobs.job import Command, Job, JobResult
-from autopilot.model.base import Role, show_duration
-from autopilot.model.criteria import (
+from autopilot.agents.invoker import Crew
+from autopilot.agents.schemas import Judgement
+from autopilot.core.base import Role, show_duration
+from autopilot.core.criteria import (
     VERIFY,
     Criterion,
     CriterionType,
@@ -23,9 +19,13 @@ from autopilot.model.criteria import (
     digest,
     pipeline,
 )
-from autopilot.model.settings import Settings
-from autopilot.model.stops import Halt
-from autopilot.model.text import one_line
+from autopilot.core.settings import Settings
+from autopilot.core.stops import Halt
+from autopilot.core.text import one_line
+from autopilot.gates.gate_context import Subject
+from autopilot.git.repository import Repository
+from autopilot.jobs.dispatch import Dispatcher
+from autopilot.jobs.job import Command, Job, JobResult
 
 SETUP_FAILED = "`setup` failed"
 

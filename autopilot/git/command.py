@@ -10,7 +10,7 @@ from pathlib import Path
 
 import git
 
-from autopilot.model.problems import Trouble
+from autopilot.core.problems import Trouble
 
 # Automatic gc races with worktrees, and the rest keeps the output the same on every machine.
 _CONFIG = {"gc.auto": "0", "maintenance.auto": "false", "core.quotePath": "false", "color.ui": "no"}

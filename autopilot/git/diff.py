@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from autopilot.core.base import Sha
+from autopilot.core.outcomes import Change
 from autopilot.git.repository import Repository
-from autopilot.model.base import Sha
-from autopilot.model.outcomes import Change
 
 # Plumbing, with renames off, so that no setting or attribute of the PR's can hide a change.
 _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv")

@@ -3,8 +3,8 @@
 import subprocess
 from pathlib import Path
 
-from autopilot.formats.places import Home, known_homes
-from autopilot.model.problems import BadInput
+from autopilot.core.problems import BadInput
+from autopilot.storage.state_paths import Home, known_homes
 
 
 def find_checkout(start: Path) -> Path:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from autopilot.formats.places import Home
+from autopilot.core.base import Sha
 from autopilot.git.command import Git, GitError
-from autopilot.git.deleting import deleting_refs
 from autopilot.git.lock import SharedLock
-from autopilot.model.base import Sha
+from autopilot.git.stale_locks import deleting_refs
+from autopilot.storage.state_paths import Home
 
 # Commits that only autopilot will see need no signature, and must not fail for want of a name.
 _SCRATCH_IDENTITY = {

@@ -8,9 +8,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from autopilot.core.base import Sha
 from autopilot.git.command import Git
 from autopilot.git.repository import Repository
-from autopilot.model.base import Sha
 
 NO_HOOKS = {"core.hooksPath": os.devnull}
 # Stands in for `submodule init`, which would write to the user's config.

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from autopilot.formats.disk import write_atomically
-from autopilot.formats.places import Home
+from autopilot.core.outcomes import Spent
+from autopilot.core.stops import Halt
+from autopilot.core.text import one_line
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.job import AgentCall, Job, JobResult, Progress, Runner
 from autopilot.jobs.journal import Journal
-from autopilot.model.outcomes import Spent
-from autopilot.model.stops import Halt
-from autopilot.model.text import one_line
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.state_paths import Home
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import fcntl
 from pathlib import Path
 
-from autopilot.formats.places import Home
+from autopilot.storage.state_paths import Home
 
 LOG = "log"  # replaced by its own end when it grows too long, so a follower must reopen it
 RESULT = "result.json"

@@ -6,8 +6,8 @@ from typing import Any, Literal, Protocol
 
 from pydantic import Field
 
-from autopilot.model.base import Role, Sha, Stored, Strict
-from autopilot.model.state import Session
+from autopilot.core.base import Role, Sha, Stored, Strict
+from autopilot.core.state import Session
 
 MAX_ANSWER_BYTES = 1_000_000
 MAX_OUTPUT_CHARS = 8_000  # of a log, in a result

@@ -7,27 +7,27 @@ starting a job, adopting it and finishing it after a crash are the same walk thr
 import asyncio
 from contextlib import suppress
 
-from autopilot.formats.disk import write_atomically
+from autopilot.core.base import Sha
+from autopilot.core.secrets import Secrets
+from autopilot.core.settings import Settings
 from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import common_folder, delete
+from autopilot.jobs.agent_protocol import Harness, Unstartable
+from autopilot.jobs.commit import HookFinder, Keeping, Kept, save_draft
+from autopilot.jobs.environment import Site
 from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, is_held, job_folder
-from autopilot.jobs.harness import Harness, Unstartable
 from autopilot.jobs.job import Job, JobResult, Keep, OnProgress, Progress
-from autopilot.jobs.keeping import HookFinder, Keeping, Kept, save_draft
-from autopilot.jobs.locks import holding
 from autopilot.jobs.masking import Masking
 from autopilot.jobs.output import end_of
 from autopilot.jobs.pool import Pool, Slot
-from autopilot.jobs.preparing import Preparation
 from autopilot.jobs.sandbox import sandbox_fault
-from autopilot.jobs.site import Site
-from autopilot.jobs.stages import Ended, Stages, watching
 from autopilot.jobs.submodules import set_aside_submodule_edits
+from autopilot.jobs.supervisor_client import Ended, Stages, watching
 from autopilot.jobs.work import WORK, Work
-from autopilot.model.base import Sha
-from autopilot.model.secrets import Secrets
-from autopilot.model.settings import Settings
+from autopilot.jobs.worktree_setup import Preparation
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.locks import holding
 
 
 class LocalRunner:

@@ -5,7 +5,7 @@ import json
 import os
 from typing import Any
 
-from autopilot.model.secrets import MASK, Secrets
+from autopilot.core.secrets import MASK, Secrets
 
 
 class Masking:

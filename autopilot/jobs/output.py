@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from autopilot.core.text import one_line, tail
 from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS
-from autopilot.model.text import one_line, tail
 
 COMMAND_REEL_BYTES = MAX_ANSWER_BYTES // 2
 AGENT_REEL_BYTES = 8_000_000

@@ -17,19 +17,19 @@ from pathlib import Path
 
 from pydantic import Field
 
-from autopilot.formats.disk import write_atomically
+from autopilot.core.base import Sha, Stored
+from autopilot.core.secrets import Secrets
 from autopilot.git.command import GitError
-from autopilot.git.pooled import PooledWorktree
+from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import common_folder, remove_worktree, repair_worktrees
 from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, job_folder, job_is_running
 from autopilot.jobs.job import Job
-from autopilot.jobs.locks import holding
 from autopilot.jobs.masking import Masking
-from autopilot.jobs.provisions import Provisions
-from autopilot.jobs.stages import Stages
-from autopilot.model.base import Sha, Stored
-from autopilot.model.secrets import Secrets
+from autopilot.jobs.setup_artifacts import Provisions
+from autopilot.jobs.supervisor_client import Stages
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.locks import holding
 
 _PORTS = range(20_000, 32_000)  # below those that the system hands to outgoing connections
 

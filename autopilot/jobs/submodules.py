@@ -1,8 +1,8 @@
 """Edits inside a submodule, which no commit of this repository can hold."""
 
-from autopilot.jobs.harness import Launch
-from autopilot.jobs.site import Site
-from autopilot.model.base import Sha
+from autopilot.core.base import Sha
+from autopilot.jobs.agent_protocol import Launch
+from autopilot.jobs.environment import Site
 
 # Moving to a published commit is a change like any other. A commit made here exists nowhere else,
 # so the submodule is pointed back, and what it changed joins the patch.

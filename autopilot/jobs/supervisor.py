@@ -12,8 +12,8 @@ import signal
 import sys
 import time
 
-from autopilot.jobs import descendants
-from autopilot.jobs.tapes import Mask, Reels, Tail
+from autopilot.jobs import process_tree
+from autopilot.jobs.log_files import Mask, Reels, Tail
 
 _LONGEST_LINE = 1 << 20  # of which patterns see the start
 _STDERR_BYTES = 1 << 17
@@ -69,7 +69,7 @@ class Supervisor:
         self._childless = self._told_to_end = False
         self._started = self._progressed = time.monotonic()  # stands still while a laptop sleeps
         self._finished: float | None = None
-        self._reaps_orphans = descendants.adopt_orphans()
+        self._reaps_orphans = process_tree.adopt_orphans()
         self._bell = os.open(orders.bell, os.O_RDWR | os.O_NONBLOCK)
         self._signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
@@ -81,7 +81,7 @@ class Supervisor:
         ending = self._asked_ending() or self._start() or self._watch()
         exit_code = self._exit_code
         if not (self._reaps_orphans and self._childless):
-            descendants.end(self._orders.marker, self._orders.term_grace, os.getpid(), self._pump)
+            process_tree.end(self._orders.marker, self._orders.term_grace, os.getpid(), self._pump)
             self._reap()  # the last may have died since we looked, and init can be slow to do it
         deadline = time.monotonic() + 1  # a process beyond our reach may hold the pipes
         while self._streams and self._pump(0) and time.monotonic() < deadline:

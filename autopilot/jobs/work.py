@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from autopilot.jobs.harness import Harness, Launch, Transcript
+from autopilot.jobs.agent_protocol import Harness, Launch, Transcript
+from autopilot.jobs.environment import Site
 from autopilot.jobs.job import AgentCall, AgentReport, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.masking import Masking
 from autopilot.jobs.output import Lines, command_stdout, end_of, last_line
-from autopilot.jobs.site import Site
-from autopilot.jobs.stages import Ended, Stages, Start
+from autopilot.jobs.supervisor_client import Ended, Stages, Start
 
 WORK = "work"
 

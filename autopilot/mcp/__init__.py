@@ -1,1 +1,1 @@
-"""The MCP server and the skills that teach a host to use it."""
+"""The MCP server."""

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import psutil
 
-from autopilot.daemon.launch import log_file, start_detached
-from autopilot.engine.targets import RunFolder, run_folders
-from autopilot.formats.places import Home
-from autopilot.model.problems import BadInput
+from autopilot.core.problems import BadInput
+from autopilot.runs.identity import RunFolder, run_folders
+from autopilot.scheduler.launch import log_file, start_detached
+from autopilot.storage.state_paths import Home
 
 _PATIENCE = 20  # seconds; hosts give up on a call after about a minute
 _LAST_WORDS = 700

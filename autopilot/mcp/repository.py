@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from autopilot.engine.targets import Target, find_target, target_at
-from autopilot.formats.explain import quoted
-from autopilot.formats.paths import MAX_PATH, inside
-from autopilot.formats.places import Home
-from autopilot.formats.plan import PLAN_FILE
-from autopilot.formats.playbook import SUFFIXES, playbook_files
+from autopilot.config.paths import MAX_PATH, inside
+from autopilot.config.validation_errors import quoted
+from autopilot.core.problems import BadInput
 from autopilot.git.locate import find_checkout
-from autopilot.model.problems import BadInput
+from autopilot.plans.reader import PLAN_FILE
+from autopilot.playbooks.reader import SUFFIXES, playbook_files
+from autopilot.runs.identity import Target, find_target, target_at
+from autopilot.storage.state_paths import Home
 
 
 @dataclass

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, RootModel
 
-from autopilot.mcp.bounds import Line
-from autopilot.model.criteria import CriterionType
-from autopilot.model.state import PlanStatus
+from autopilot.core.criteria import CriterionType
+from autopilot.core.state import PlanStatus
+from autopilot.mcp.truncation import Line
 
 Omitted = Annotated[int, Field(description="How many entries were left out, to keep this short")]
 Cost = Annotated[float | None, Field(description="As the agents reported it. Null is unknown")]

@@ -9,13 +9,13 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 from mcp_types import CallToolResult, InputRequiredResult, ToolAnnotations
 
-from autopilot.formats.explain import quoted, suggest
-from autopilot.mcp.acting import Acting
-from autopilot.mcp.bounds import first_lines
+from autopilot.config.validation_errors import quoted, suggest
+from autopilot.core.problems import BadInput
 from autopilot.mcp.catalog import TOOLS
-from autopilot.mcp.looking import Looking
+from autopilot.mcp.read_tools import Looking
 from autopilot.mcp.repository import Served
-from autopilot.model.problems import BadInput
+from autopilot.mcp.truncation import first_lines
+from autopilot.mcp.write_tools import Acting
 
 _MOST_FAULTS = 30
 _INSTRUCTIONS = """\

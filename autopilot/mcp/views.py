@@ -2,13 +2,13 @@
 
 from datetime import datetime
 
-from autopilot.daemon.schedules import Schedule
-from autopilot.daemon.when import find_zone
-from autopilot.engine.hooks.ledger import firings_as_they_stand
-from autopilot.engine.inbox import Item
-from autopilot.engine.report import Overview, remarks, standing
+from autopilot.hooks.store import firings_as_they_stand
 from autopilot.mcp import results as r
-from autopilot.mcp.bounds import first_lines, head
+from autopilot.mcp.truncation import first_lines, head
+from autopilot.runs.inbox import Item
+from autopilot.runs.report import Overview, remarks, standing
+from autopilot.scheduler.schedules import Schedule
+from autopilot.scheduler.time_parsing import find_zone
 
 _MOST_REMARKS = 10
 _MOST_HOOKS = 3

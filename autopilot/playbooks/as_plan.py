@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from autopilot.agents.personas import find_persona
-from autopilot.engine.hooks.warnings import hook_warnings
-from autopilot.engine.targets import PLAYBOOK, Target
-from autopilot.model.plan import Plan, Pr, Spec
-from autopilot.model.playbook import CREATE_PR, Playbook, Task
-from autopilot.model.playbook_state import Setup
-from autopilot.model.playbook_values import Filled
-from autopilot.model.problems import Problem
-from autopilot.model.settings import Settings
-from autopilot.model.text import fenced, one_line
+from autopilot.core.plan import Plan, Pr, Spec
+from autopilot.core.problems import Problem
+from autopilot.core.settings import Settings
+from autopilot.core.text import fenced, one_line
+from autopilot.hooks.warnings import hook_warnings
+from autopilot.playbooks.model import CREATE_PR, Playbook, Task
+from autopilot.playbooks.rendering import Filled
+from autopilot.playbooks.run_config import Setup
+from autopilot.runs.identity import PLAYBOOK, Target
 
 _MAX_SPEC_PART = 3000
 

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from autopilot.engine.turn import Turn
+from autopilot.core.base import Sha
+from autopilot.engine.step_context import Turn
 from autopilot.forges.local_branches import Branches
 from autopilot.git.command import Git
 from autopilot.git.worktrees import NO_HOOKS, add_worktree, unsaved_tree
-from autopilot.model.base import Sha
 
 
 class RunBranch:

@@ -6,15 +6,15 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from autopilot.engine.inbox import item_id
-from autopilot.engine.plans import BoardMaker
-from autopilot.engine.targets import PLAYBOOK, RunInfo, Target
-from autopilot.formats.disk import write_atomically
-from autopilot.formats.playbook import read_playbook, resolve_variables
+from autopilot.core.problems import BadInput, Problem
 from autopilot.git.repository import Repository
-from autopilot.model.playbook_state import Setup
-from autopilot.model.problems import BadInput, Problem
+from autopilot.plans.runner import BoardMaker
+from autopilot.playbooks.reader import read_playbook, resolve_variables
+from autopilot.playbooks.run_config import Setup
 from autopilot.playbooks.steps import RunningBoard
+from autopilot.runs.identity import PLAYBOOK, RunInfo, Target
+from autopilot.runs.inbox import item_id
+from autopilot.storage.atomic_write import write_atomically
 
 
 async def run_for(repo: Repository, setup: Setup) -> Target:

@@ -2,26 +2,26 @@
 
 from dataclasses import replace
 
-from autopilot.agents.answers import Work
-from autopilot.engine.steps import edit
-from autopilot.engine.steps.replay import in_conflict
-from autopilot.engine.turn import Turn
+from autopilot.agents.schemas import Work
+from autopilot.config.paths import path_fault
+from autopilot.core import outcomes as o
+from autopilot.core.base import Sha
+from autopilot.core.criteria import Criterion, Verdict, combine, digest
+from autopilot.core.lifecycle import Step
+from autopilot.core.stops import Stop
+from autopilot.core.text import one_line
+from autopilot.engine.step_context import Turn
 from autopilot.forges.local_branches import Branches
-from autopilot.formats.paths import path_fault
 from autopilot.gates.verifier import explain
 from autopilot.git.diff import describe, read_diff
 from autopilot.jobs.job import Command
-from autopilot.model import outcomes as o
-from autopilot.model.base import Sha
-from autopilot.model.criteria import Criterion, Verdict, combine, digest
-from autopilot.model.lifecycle import Step
-from autopilot.model.playbook import CREATE_PR
-from autopilot.model.playbook_life import unmet
-from autopilot.model.stops import Stop
-from autopilot.model.text import one_line
-from autopilot.playbooks import briefs
-from autopilot.playbooks.board import TaskBoard
+from autopilot.pipeline import edit
+from autopilot.pipeline.rebase import in_conflict
+from autopilot.playbooks import prompts
 from autopilot.playbooks.branch import RunBranch
+from autopilot.playbooks.lifecycle import unmet
+from autopilot.playbooks.model import CREATE_PR
+from autopilot.playbooks.workflow import TaskBoard
 
 _MAX_OUTPUT = 20_000
 _LOOKERS = ("explore", "code-review", "security-review")
@@ -45,7 +45,7 @@ async def start(turn: Turn) -> list[o.Outcome]:
 
 async def work(turn: Turn) -> list[o.Outcome]:
     board, name, origin = _board(turn), turn.pr.id, edit.starting_point(turn)
-    subject = turn.subject(origin.commit, **briefs.for_agent(board, name))
+    subject = turn.subject(origin.commit, **prompts.for_agent(board, name))
     listed = {"criteria": {criterion.id: criterion.text for criterion in turn.pr.criteria}}
     assignment = subject.assignment(
         "agent", "task", "task", listed=listed, subagent=turn.pr.subagent
@@ -68,7 +68,7 @@ async def work(turn: Turn) -> list[o.Outcome]:
 async def ask(turn: Turn) -> list[o.Outcome]:
     """The reply is the output. What the person edited in the run's worktree goes with it."""
     board, name, branch = _board(turn), turn.pr.id, _branch(turn)
-    filled, evidence = board.filled(name), await briefs.for_person(board, turn)
+    filled, evidence = board.filled(name), await prompts.for_person(board, turn)
     note = turn.approval(f"reply {turn.record.results}", filled.prompt.strip(), evidence).note
     async with branch.lock:
         tip = await branch.with_edits()
@@ -85,7 +85,7 @@ async def ask(turn: Turn) -> list[o.Outcome]:
 
 async def verify(turn: Turn) -> list[o.Outcome]:
     criteria = [c for c in unmet(turn.pr.criteria, turn.record) if c.type != "human"]
-    values = {"background": briefs.for_judge(_board(turn), turn.pr.id)}
+    values = {"background": prompts.for_judge(_board(turn), turn.pr.id)}
     verdicts = await turn.shop.verifier.verify(criteria, replace(turn.subject(), values=values))
     if combine(criteria, verdicts) == "advance":
         return [o.Judged(verdicts), o.Passed(digest(turn.criteria))]

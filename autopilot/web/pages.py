@@ -4,16 +4,16 @@ import asyncio
 import time
 from urllib.parse import urlencode
 
-from autopilot.actions.history import overviews
 from autopilot.actions.inspect import diff_of, jobs_of
 from autopilot.actions.schedules import NOBODY_KEEPS_TIME, list_schedules
-from autopilot.daemon.cron import in_words
-from autopilot.daemon.presence import time_is_kept
-from autopilot.daemon.schedules import Schedule
-from autopilot.engine.inbox import Inbox
-from autopilot.formats.places import Home
-from autopilot.model.problems import BadInput
-from autopilot.model.text import tail
+from autopilot.actions.status import overviews
+from autopilot.core.problems import BadInput
+from autopilot.core.text import tail
+from autopilot.runs.inbox import Inbox
+from autopilot.scheduler.cron import in_words
+from autopilot.scheduler.locks import time_is_kept
+from autopilot.scheduler.schedules import Schedule
+from autopilot.storage.state_paths import Home
 from autopilot.web.patch import split_patch
 from autopilot.web.render import render
 from autopilot.web.views import Node, Run, Totals

@@ -9,8 +9,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from autopilot.model.base import show_duration
-from autopilot.model.text import counted, one_line, printable
+from autopilot.core.base import show_duration
+from autopilot.core.text import counted, one_line, printable
 from autopilot.web.timeline import PHASES
 from autopilot.web.views import HOOK_TONES, TONES, job_standing, nodes_of
 

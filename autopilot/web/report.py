@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from autopilot.engine.report import Overview
+from autopilot.runs.report import Overview
 from autopilot.web.render import STILL_POLICY, render
 from autopilot.web.views import Run, Totals
 

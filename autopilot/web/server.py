@@ -15,13 +15,13 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from autopilot.formats.places import Home
-from autopilot.model.problems import BadInput, Trouble
-from autopilot.model.text import printable
-from autopilot.web.guard import refusal
+from autopilot.core.problems import BadInput, Trouble
+from autopilot.core.text import printable
+from autopilot.storage.state_paths import Home
+from autopilot.web.actions import Order, carry_out
+from autopilot.web.auth import refusal
 from autopilot.web.pages import Pages
 from autopilot.web.render import LIVE_POLICY
-from autopilot.web.steering import Order, carry_out
 
 _HEADERS = {
     "Content-Security-Policy": LIVE_POLICY,

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from autopilot.core.lifecycle import Step
 from autopilot.jobs.journal import Event
-from autopilot.model.lifecycle import Step
 
 PHASES = {
     "agent": "Agent",

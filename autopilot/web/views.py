@@ -6,17 +6,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from autopilot.actions.history import dependencies, reserves
 from autopilot.actions.inspect import last_sign_of_life
-from autopilot.engine.hooks.ledger import firings_as_they_stand
-from autopilot.engine.inbox import Inbox, Reply
-from autopilot.engine.live import Doing
-from autopilot.engine.report import Overview, next_command, remarks, standing
+from autopilot.actions.status import dependencies, reserves
+from autopilot.core.cost import total
+from autopilot.core.state import Record
+from autopilot.hooks.model import Firing
+from autopilot.hooks.store import firings_as_they_stand
 from autopilot.jobs.job import JobResult
 from autopilot.jobs.journal import Event, read_journal
-from autopilot.model.cost import total
-from autopilot.model.firings import Firing
-from autopilot.model.state import Record
+from autopilot.runs.inbox import Inbox, Reply
+from autopilot.runs.live_status import Doing
+from autopilot.runs.report import Overview, next_command, remarks, standing
 from autopilot.web.axis import Axis
 from autopilot.web.graph import Graph, lay_out
 from autopilot.web.timeline import Span, spans_of

@@ -2,13 +2,13 @@ import itertools
 
 import pytest
 
-from autopilot.agents.answers import Review, Work
-from autopilot.agents.harness import CliHarness
+from autopilot.agents.registry import CliHarness
+from autopilot.agents.schemas import Review, Work
+from autopilot.core.secrets import Secrets
+from autopilot.core.settings import Settings
 from autopilot.git.repository import Repository
 from autopilot.jobs.job import AgentCall, Job, Keep
 from autopilot.jobs.local import LocalRunner
-from autopilot.model.secrets import Secrets
-from autopilot.model.settings import Settings
 from tests.support.model_server import ModelServer
 
 

@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from autopilot.agents import answers, claude, codex
-from autopilot.agents.harness import CliHarness
+from autopilot.agents import claude, codex, schemas
+from autopilot.agents.registry import CliHarness
 from autopilot.agents.strict_schema import strict_schema
-from autopilot.jobs.harness import Unstartable
+from autopilot.core.settings import Settings
+from autopilot.core.state import Session
+from autopilot.jobs.agent_protocol import Unstartable
 from autopilot.jobs.job import AgentCall
-from autopilot.model.settings import Settings
-from autopilot.model.state import Session
 from tests.support.model_server_wire import OpenAi
 
 CLIS = ["claude", "codex", "gemini", "opencode"]
@@ -145,7 +145,7 @@ def test_opencode_does_not_start_on_a_plugin_that_the_user_does_not_have(file, t
     assert cli.argv()
 
 
-@pytest.mark.parametrize("form", [answers.Work, answers.Review, answers.Vetting, answers.Judgement])
+@pytest.mark.parametrize("form", [schemas.Work, schemas.Review, schemas.Vetting, schemas.Judgement])
 def test_every_answer_has_a_strict_form(form):
     schema = form.model_json_schema()
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from autopilot.agents.harness import CliHarness
-from autopilot.agents.replies import closing_object
+from autopilot.agents.json_extract import closing_object
+from autopilot.agents.registry import CliHarness
+from autopilot.core.settings import Settings
 from autopilot.jobs.job import MAX_ANSWER_BYTES, AgentCall
-from autopilot.model.settings import Settings
 
 
 def shell(script, **more):

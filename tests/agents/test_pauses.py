@@ -2,21 +2,21 @@ from types import SimpleNamespace
 
 import pytest
 
-from autopilot.agents import pauses
+from autopilot.agents import rate_limits
 
 
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000)
-    monkeypatch.setattr(pauses, "time", SimpleNamespace(time=lambda: clock.now))
+    monkeypatch.setattr(rate_limits, "time", SimpleNamespace(time=lambda: clock.now))
     return clock
 
 
 def test_a_reset_time_that_stays_in_the_past_is_not_tried_every_second(clock):
     waits = []
     for _ in range(4):
-        pauses.limited("provider", "quota", retry_at=900)
-        waits.append(pauses.current("provider").until - clock.now)
+        rate_limits.limited("provider", "quota", retry_at=900)
+        waits.append(rate_limits.current("provider").until - clock.now)
         clock.now += waits[-1]
 
     assert waits == [1, 2, 4, 8]
@@ -24,11 +24,11 @@ def test_a_reset_time_that_stays_in_the_past_is_not_tried_every_second(clock):
 
 def test_a_limit_with_no_reset_time_backs_off_until_an_answer_comes(clock):
     def wait_out_a_limit():
-        pauses.limited("provider", "quota", None)
-        pauses.limited("provider", "quota", None)  # a second job, side by side
-        began, clock.now = clock.now, pauses.current("provider").until
+        rate_limits.limited("provider", "quota", None)
+        rate_limits.limited("provider", "quota", None)  # a second job, side by side
+        began, clock.now = clock.now, rate_limits.current("provider").until
         return (clock.now - began) / 60
 
     assert [wait_out_a_limit() for _ in range(8)] == [1, 2, 4, 8, 16, 32, 60, 60]
-    pauses.served("provider")
+    rate_limits.served("provider")
     assert wait_out_a_limit() == 1

@@ -1,8 +1,8 @@
 import pytest
 
 from autopilot.agents.personas import MAX_FILE_CHARS, Persona, find_persona, repository_instructions
-from autopilot.model.problems import BadInput
-from autopilot.model.settings import Settings
+from autopilot.core.problems import BadInput
+from autopilot.core.settings import Settings
 
 SHIPPED = ["ios-dev", "android-dev", "ai-engineer", "neo4j-dev", "marketer", "designer"]
 

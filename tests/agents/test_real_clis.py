@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from autopilot.core.state import Session
 from autopilot.jobs.sandbox import sandbox_fault
-from autopilot.model.state import Session
 from tests.support.model_server import Answer, Failure, Hang, Limit, NoCredit, Refuse, Say, Shell
 from tests.support.programs import need
 

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from autopilot.agents.roster import candidates, family, missing_agents, provider, with_agents
-from autopilot.model.settings import Settings
+from autopilot.agents.selection import candidates, family, missing_agents, provider, with_agents
+from autopilot.core.settings import Settings
 
 PRESENT = {"kind": "command", "argv": ["true"]}
 ABSENT = {"kind": "command", "argv": ["./absent"]}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from autopilot.agents import pauses
+from autopilot.agents import rate_limits
 from tests.support.frozen import thaw
 from tests.support.night import make_due
 from tests.support.project import PLAN
@@ -51,7 +51,7 @@ def test_a_playbook_carries_on(project):
 
 
 def test_a_schedule_remembers_its_todo_and_a_pause_holds(project):
-    assert pauses.current("codex").reason == "usage limit"
+    assert rate_limits.current("codex").reason == "usage limit"
     [schedule] = json.loads(project.cli("schedule", "list", "--json").stdout)
     assert schedule["last_run"]["outcome"] == "parked"
 

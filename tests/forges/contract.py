@@ -9,6 +9,7 @@ import uuid
 
 import pytest
 
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import (
     BranchMoved,
     Merged,
@@ -18,7 +19,6 @@ from autopilot.forges.forge import (
     Rules,
 )
 from autopilot.git.repository import Repository
-from autopilot.model.stops import Halt
 from tests.support.hosts import BOT, OUTSIDER, SELF, WRITER
 from tests.support.repo import Repo
 from tests.support.waiting import PATIENCE

@@ -2,7 +2,9 @@ import os
 
 import pytest
 
-from autopilot.forges.connect import (
+from autopilot.core.problems import BadInput
+from autopilot.core.settings import ForgeSettings, Settings
+from autopilot.forges.factory import (
     Address,
     default_base,
     find_token,
@@ -11,8 +13,6 @@ from autopilot.forges.connect import (
     read_address,
 )
 from autopilot.git.repository import Repository
-from autopilot.model.problems import BadInput
-from autopilot.model.settings import ForgeSettings, Settings
 
 
 @pytest.mark.parametrize(

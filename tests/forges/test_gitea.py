@@ -5,12 +5,12 @@ from functools import partial
 
 import pytest
 
-from autopilot.forges.connect import default_base
+from autopilot.core.settings import ForgeSettings, Settings
+from autopilot.core.stops import Halt
+from autopilot.forges.factory import default_base
 from autopilot.forges.forge import Merged, NotMerged, Proposal, PushRejected, Rules
 from autopilot.forges.gitea.forge import GiteaForge
 from autopilot.git.repository import Repository
-from autopilot.model.settings import ForgeSettings, Settings
-from autopilot.model.stops import Halt
 from tests.forges.contract import Contract, Fixtures, HostedContract, Work, until
 from tests.forges.proxy import FAULTS, Proxy
 from tests.support.gitea import GiteaHost

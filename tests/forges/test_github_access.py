@@ -10,11 +10,11 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from autopilot.engine.steps.watch import observe
+from autopilot.core.problems import BadInput
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import Merged, PushRejected
 from autopilot.forges.github.client import endpoints
-from autopilot.model.problems import BadInput
-from autopilot.model.stops import Halt
+from autopilot.pipeline.wait_for_ci import observe
 from tests.support.github.access import APP_ID
 from tests.support.github.rig import merging, proposal, rigged
 

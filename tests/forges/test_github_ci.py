@@ -2,10 +2,10 @@
 
 import pytest
 
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import NotMerged, Rules
+from autopilot.forges.github.checks import result_of
 from autopilot.forges.github.ci import LOG_LIMIT
-from autopilot.forges.github.verdicts import result_of
-from autopilot.model.stops import Halt
 from tests.support.github.ci import ACTIONS
 from tests.support.github.rig import merging, rigged
 

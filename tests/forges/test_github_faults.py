@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import Enqueued, Merged
-from autopilot.model.stops import Halt
 from tests.support.github.faults import break_each_write_once
 from tests.support.github.rig import merging, proposal, rigged
 

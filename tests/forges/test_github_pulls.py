@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import Enqueued, Merged, NotMerged
 from autopilot.forges.text import as_comment
-from autopilot.model.stops import Halt
 from tests.support.github.rig import merging, proposal, rigged
 
 MERGE = "PUT /pulls/{pull_number}/merge"

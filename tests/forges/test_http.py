@@ -6,9 +6,9 @@ import httpx
 import pytest
 from httpx import Response
 
+from autopilot.core.stops import Halt
 from autopilot.forges.http import Api
 from autopilot.forges.remote import fixed_token
-from autopilot.model.stops import Halt
 
 
 class Script:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import Merged, NotMerged, Proposal
 from autopilot.git.repository import Repository
-from autopilot.model.stops import Halt
 from tests.forges.contract import Contract, Fixtures
 from tests.support.hosts import make_host
 from tests.support.repo import Repo

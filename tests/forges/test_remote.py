@@ -3,10 +3,10 @@ import socket
 
 import pytest
 
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import PushRejected
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.git.repository import Repository
-from autopilot.model.stops import Halt
 from tests.support.repo import Repo
 
 LOGIN = base64.b64encode(b"x-access-token:s3cret").decode()

@@ -1,8 +1,8 @@
 import pytest
 
+from autopilot.core.settings import CiSettings
 from autopilot.forges.forge import Check, Rules
 from autopilot.gates.ci import Absent, Green, Pending, Red, Stalled, assess
-from autopilot.model.settings import CiSettings
 
 GRACE, TIMEOUT = 300, 3600
 PASSED, RUNNING, FAILED = Check("test", "passed"), Check("lint", "pending"), Check("e2e", "failed")

@@ -1,8 +1,8 @@
 import pytest
 
+from autopilot.core.settings import BotSettings
 from autopilot.forges.forge import Feedback
 from autopilot.gates.feedback import approvals_lacking, findings_in, gate_answer
-from autopilot.model.settings import BotSettings
 
 HEAD, TWIN, OLD = "a" * 40, "b" * 40, "c" * 40
 ASKED = 100

@@ -2,14 +2,14 @@
 
 import pytest
 
-from autopilot.agents.answers import Judgement, Review
+from autopilot.agents.schemas import Judgement, Review
+from autopilot.core.criteria import Criterion
+from autopilot.core.findings import Finding
+from autopilot.core.settings import Settings
+from autopilot.core.stops import Halt
+from autopilot.gates.gate_context import Subject
 from autopilot.gates.greenlight import review_round
-from autopilot.gates.subject import Subject
 from autopilot.gates.verifier import Verifier
-from autopilot.model.criteria import Criterion
-from autopilot.model.findings import Finding
-from autopilot.model.settings import Settings
-from autopilot.model.stops import Halt
 
 SUBJECT = Subject("a", "head", "run/a/001")
 LEAK = {"severity": "blocker", "text": "The file is never closed"}

@@ -1,11 +1,11 @@
 import pytest
 
+from autopilot.core.criteria import Criterion, shell
+from autopilot.core.secrets import Secrets
 from autopilot.gates import guards
 from autopilot.gates.sizing import size_of
 from autopilot.git.diff import Diff, FileChange, describe, read_diff
 from autopilot.git.repository import Repository
-from autopilot.model.criteria import Criterion, shell
-from autopilot.model.secrets import Secrets
 
 
 def diff(*paths, status="M", lines=1):

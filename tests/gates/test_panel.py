@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from autopilot.gates.panel import panel_for, stale_names
-from autopilot.model.settings import Settings
+from autopilot.core.settings import Settings
+from autopilot.gates.reviewers import panel_for, stale_names
 
 AGENTS = {"claude": {"kind": "claude"}, "codex": {"kind": "codex"}}
 BOTH = ("claude", "codex")

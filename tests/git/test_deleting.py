@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from autopilot.git import command, deleting
+from autopilot.git import command, stale_locks
 from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 
@@ -10,7 +10,7 @@ from autopilot.git.repository import Repository
 @pytest.fixture
 async def killed(repo, monkeypatch):
     """A repository in which git was killed while it held the locks of a deletion."""
-    monkeypatch.setattr(deleting, "_ENDS_WITHIN", 0)
+    monkeypatch.setattr(stale_locks, "_ENDS_WITHIN", 0)
     monkeypatch.setattr(command, "_WAITS", ())
     repository = Repository(repo.path)
     await repository.keep("job/a", repo.tip())

@@ -2,7 +2,7 @@
 
 import json
 
-from autopilot.formats.places import LESSONS
+from autopilot.storage.state_paths import LESSONS
 from tests.playbooks.books import FILE, book, task
 from tests.support.project import PLAN, pr
 

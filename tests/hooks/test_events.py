@@ -9,12 +9,12 @@ import psutil
 
 from autopilot.actions.clean import clean
 from autopilot.cli.main import build_app
-from autopilot.engine.hooks import firing
-from autopilot.engine.hooks.ledger import read_firings
-from autopilot.engine.report import Overview, report_lines
-from autopilot.engine.targets import Target
-from autopilot.formats.places import Home
+from autopilot.hooks import runner
+from autopilot.hooks.store import read_firings
 from autopilot.jobs.journal import read_journal
+from autopilot.runs.identity import Target
+from autopilot.runs.report import Overview, report_lines
+from autopilot.storage.state_paths import Home
 from tests.support.project import PLAN, Project, pr
 from tests.support.proposals import TODO, proposal, proposed
 from tests.support.waiting import wait_for
@@ -219,7 +219,7 @@ def test_a_hook_that_is_approved_as_the_run_ends_is_seen_through(project, record
     lingering = recorder.hook("reach lingering; await go; exit 4", mode="background")
     project.settings(hooks={"after_complete": [asking, lingering]})
     project.plan(pr("a"))
-    monkeypatch.setattr(firing, "_GRACE", 60)  # so the run's last moment lasts until `go`
+    monkeypatch.setattr(runner, "_GRACE", 60)  # so the run's last moment lasts until `go`
     monkeypatch.chdir(project.path)
 
     def approve_in_the_last_moment():
@@ -251,7 +251,7 @@ def test_a_run_without_hooks_neither_loads_nor_writes_anything_for_them(repo, tm
     ran = project.run()
 
     assert "autopilot.engine.driver" in ran.stderr
-    assert "hooks.performer" not in ran.stderr
+    assert "hooks.executor" not in ran.stderr
     assert "Hooks" not in ran.stdout
     assert not list(Home(project.path).folder.glob("*/*/hooks"))
 

@@ -2,17 +2,17 @@
 
 import pytest
 
-from autopilot.engine.hooks.triggers import summon
-from autopilot.engine.hooks.warnings import hook_warnings
-from autopilot.engine.targets import Target
-from autopilot.formats.places import Home
-from autopilot.model.findings import Finding
-from autopilot.model.firings import Firing, condition_fault
-from autopilot.model.hooks import Hook, Occasion, chain_fault, in_force
-from autopilot.model.lessons import recurring, with_setback
-from autopilot.model.milestones import milestones
-from autopilot.model.plan import Pr, Spec
-from autopilot.model.state import Failure, Record
+from autopilot.core.findings import Finding
+from autopilot.core.hooks import Hook, Occasion, chain_fault, in_force
+from autopilot.core.lessons import recurring, with_setback
+from autopilot.core.plan import Pr, Spec
+from autopilot.core.state import Failure, Record
+from autopilot.hooks.events import milestones
+from autopilot.hooks.model import Firing, condition_fault
+from autopilot.hooks.triggers import summon
+from autopilot.hooks.warnings import hook_warnings
+from autopilot.runs.identity import Target
+from autopilot.storage.state_paths import Home
 
 PLAYBOOK = """
 name: {name}

@@ -1,17 +1,17 @@
 import pytest
 
+from autopilot.core.secrets import Secrets
+from autopilot.core.settings import Settings
 from autopilot.git.repository import Repository
-from autopilot.jobs import stages
+from autopilot.jobs import supervisor_client
 from autopilot.jobs.local import LocalRunner
-from autopilot.model.secrets import Secrets
-from autopilot.model.settings import Settings
 from tests.jobs.harness import ScriptHarness, ignore
 
 
 @pytest.fixture
 async def make_runner(repo, monkeypatch):
-    monkeypatch.setattr(stages, "FINAL_GRACE", 0.3)
-    monkeypatch.setattr(stages, "TERM_GRACE", 0.3)
+    monkeypatch.setattr(supervisor_client, "FINAL_GRACE", 0.3)
+    monkeypatch.setattr(supervisor_client, "TERM_GRACE", 0.3)
     made = []
 
     def make(secrets=None, **settings):

@@ -10,11 +10,11 @@ import subprocess
 import psutil
 import pytest
 
-from autopilot.formats.places import Home
+from autopilot.core.secrets import Secrets
 from autopilot.jobs.folder import LOG, RESULT, job_folder
 from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, Command, JobResult
 from autopilot.jobs.output import end_of
-from autopilot.model.secrets import Secrets
+from autopilot.storage.state_paths import Home
 from tests.jobs.harness import agent, command, ignore
 from tests.support.waiting import eventually
 

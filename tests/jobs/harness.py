@@ -4,7 +4,7 @@ It prints `doing ...` for progress, `retrying` as noise, `refused` when it is ho
 `final TEXT` as its last word. Exit status 75 is a usage limit.
 """
 
-from autopilot.jobs.harness import Launch, Unstartable
+from autopilot.jobs.agent_protocol import Launch, Unstartable
 from autopilot.jobs.job import AgentCall, AgentReport, Command, Job, Keep, Progress
 
 

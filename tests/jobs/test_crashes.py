@@ -13,12 +13,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from autopilot.formats.places import Home
 from autopilot.git.repository import Repository
 from autopilot.jobs import local
 from autopilot.jobs.folder import job_folder, job_is_running
 from autopilot.jobs.pool import sweep
-from autopilot.jobs.stages import Stages
+from autopilot.jobs.supervisor_client import Stages
+from autopilot.storage.state_paths import Home
 from tests.jobs.contract import alive, until
 from tests.jobs.harness import ScriptTranscript, agent, command
 from tests.support.waiting import eventually, wait_for
@@ -29,8 +29,8 @@ from pathlib import Path
 from autopilot.git.repository import Repository
 from autopilot.jobs.job import Job
 from autopilot.jobs.local import LocalRunner
-from autopilot.model.secrets import Secrets
-from autopilot.model.settings import Settings
+from autopilot.core.secrets import Secrets
+from autopilot.core.settings import Settings
 from tests.jobs.harness import ScriptHarness, ignore
 settings = Settings.model_validate_json(sys.argv[3])
 runner = LocalRunner(Repository(Path(sys.argv[1])), settings, ScriptHarness(), Secrets())

@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from autopilot.formats.places import Home
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import add_worktree, unsaved_tree
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.sandbox import sandbox_fault
+from autopilot.storage.state_paths import Home
 from tests.jobs.harness import agent, command
 from tests.support.programs import need
 from tests.support.repo import Repo

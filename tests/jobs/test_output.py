@@ -4,8 +4,8 @@ import sys
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autopilot.jobs import descendants, output
-from autopilot.jobs.tapes import Mask, Reels
+from autopilot.jobs import output, process_tree
+from autopilot.jobs.log_files import Mask, Reels
 
 TEXT = st.text("abc", max_size=8).map(str.encode)
 
@@ -43,4 +43,4 @@ def test_the_marker_alone_finds_a_process_and_its_unmarked_child(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], env={marker: "1"}, **pipes) as marked:
         child = int(marked.stdout.readline())
-        assert descendants.find(marker) == {marked.pid, child}
+        assert process_tree.find(marker) == {marked.pid, child}

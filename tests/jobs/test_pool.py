@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from autopilot.formats.places import Home
-from autopilot.jobs import stages
+from autopilot.core.secrets import Secrets
+from autopilot.jobs import supervisor_client
 from autopilot.jobs.folder import job_folder
-from autopilot.model.secrets import Secrets
+from autopilot.storage.state_paths import Home
 from tests.jobs.harness import agent, command, ignore
 
 FILES = "find . -name .git -prune -o -type f -print | sort | cut -c3-"
@@ -130,7 +130,7 @@ async def test_a_commit_that_is_not_there_is_unstartable(run):
 
 
 async def test_the_log_is_bounded_and_no_file_holds_a_secret(repo, run, monkeypatch):
-    monkeypatch.setattr(stages, "LOG_BYTES", 100_000)
+    monkeypatch.setattr(supervisor_client, "LOG_BYTES", 100_000)
     secret = 'hunter2"hunter2'
     monkeypatch.setenv("PLAIN", secret)
     monkeypatch.setenv("ESCAPED", json.dumps(secret))

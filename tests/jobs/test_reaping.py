@@ -3,7 +3,7 @@
 import asyncio
 import sys
 
-from autopilot.jobs import stages
+from autopilot.jobs import supervisor_client
 from tests.jobs.harness import agent, ignore
 from tests.support.waiting import eventually
 
@@ -31,7 +31,9 @@ supervisor.main()
 
 async def test_a_stopped_job_leaves_no_zombie(repo, make_runner, tmp_path, monkeypatch):
     notes = tmp_path / "children"
-    monkeypatch.setattr(stages, "_SUPERVISOR", (sys.executable, "-c", UNLUCKY_SUPERVISOR, notes))
+    monkeypatch.setattr(
+        supervisor_client, "_SUPERVISOR", (sys.executable, "-c", UNLUCKY_SUPERVISOR, notes)
+    )
     job = agent(f"exec >&- 2>&-; touch {tmp_path}/began; exec sleep 300", repo.tip())
     waiting = asyncio.create_task(make_runner().run(job, ignore))
     await eventually((tmp_path / "began").exists)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from autopilot.formats.places import Home
 from autopilot.jobs.job import Command
 from autopilot.jobs.sandbox import sandbox_fault
+from autopilot.storage.state_paths import Home
 from tests.jobs.harness import agent, command
 from tests.support.programs import need
 

@@ -1,7 +1,7 @@
 import pytest
 
-from autopilot.formats.secrets import known_secrets, notify_urls
-from autopilot.model.settings import Settings
+from autopilot.config.secrets import known_secrets, notify_urls
+from autopilot.core.settings import Settings
 
 
 def test_notify_urls_come_from_the_environment():

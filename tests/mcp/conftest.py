@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from autopilot.actions.runs import steer
-from autopilot.engine.control import Request
+from autopilot.runs.control import Request
 from tests.mcp.host import still_running
 
 

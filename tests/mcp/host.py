@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 
 from mcp import Client, StdioServerParameters
 
-from autopilot.engine.targets import all_targets, find_target, playbook_runs
-from autopilot.formats.places import Home
 from autopilot.mcp.server import build_server
+from autopilot.runs.identity import all_targets, find_target, playbook_runs
+from autopilot.storage.state_paths import Home
 from tests.support.waiting import eventually
 
 

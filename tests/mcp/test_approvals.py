@@ -1,7 +1,7 @@
 """No chain of tools lands what waits for a person. The agent is scripted."""
 
-from autopilot.engine.inbox import Inbox
-from autopilot.formats.places import Home
+from autopilot.runs.inbox import Inbox
+from autopilot.storage.state_paths import Home
 from tests.mcp.host import ended, in_process
 from tests.support.project import PLAN, pr
 

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from autopilot.formats.places import shipped
-from autopilot.mcp.skills.check import skill_folders
-from autopilot.mcp.skills.example import read_calls
-from autopilot.mcp.skills.skill import read_skill, sections
+from autopilot.skills.check import skill_folders
+from autopilot.skills.example import read_calls
+from autopilot.skills.skill import read_skill, sections
+from autopilot.storage.state_paths import shipped
 from tests.mcp.host import ended, over_stdio, still_running
 from tests.support.project import pr
 from tests.support.waiting import eventually

@@ -8,11 +8,11 @@ import pytest
 import skills_ref
 
 from autopilot.cli.main import build_app
-from autopilot.formats.places import shipped
-from autopilot.mcp.skills import install
-from autopilot.mcp.skills.check import check_skills, skill_folders
-from autopilot.mcp.skills.router import Router
-from autopilot.model.problems import BadInput
+from autopilot.core.problems import BadInput
+from autopilot.skills import install
+from autopilot.skills.check import check_skills, skill_folders
+from autopilot.skills.router import Router
+from autopilot.storage.state_paths import shipped
 
 SHIPPED = shipped("references/skills")
 SKILL, CASES, BASELINE = "SKILL.md", "acceptance/TRIGGER_TESTS.md", "acceptance/BASELINE.md"

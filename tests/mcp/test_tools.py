@@ -7,15 +7,15 @@ import pytest
 
 from autopilot.actions.schedules import add_schedule, list_schedules
 from autopilot.cli.mcp import mcp
-from autopilot.engine.targets import Target
-from autopilot.formats.places import Home
-from autopilot.formats.state import state_text
+from autopilot.core.problems import BadInput
+from autopilot.core.state import Record, State
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.journal import Journal
 from autopilot.mcp.flags import carried_on
 from autopilot.mcp.launching import launch
-from autopilot.model.problems import BadInput
-from autopilot.model.state import Record, State
+from autopilot.runs.identity import Target
+from autopilot.runs.state_file import state_text
+from autopilot.storage.state_paths import Home
 from tests.mcp.host import in_process, still_running
 from tests.support.project import PLAN, pr
 from tests.support.proposals import plans, proposed

@@ -7,12 +7,12 @@ import pytest
 
 from autopilot.actions.planning import save_proposal
 from autopilot.agents.strict_schema import strict_schema
-from autopilot.formats.places import Home
-from autopilot.formats.plan import read_plan
-from autopilot.model.problems import BadInput
-from autopilot.planning import folder
-from autopilot.planning.ground import Ground
-from autopilot.planning.proposal import Design, Proposal
+from autopilot.core.problems import BadInput
+from autopilot.plans.planning import writer
+from autopilot.plans.planning.proposal import Design, Proposal
+from autopilot.plans.planning.repo_snapshot import Ground
+from autopilot.plans.reader import read_plan
+from autopilot.storage.state_paths import Home
 from tests.support.proposals import TODO, plans, proposal, proposed
 
 KEY = f"{date.today()}_export"
@@ -161,14 +161,14 @@ async def test_a_folder_that_appears_meanwhile_is_not_written_over(repo, monkeyp
 
 
 async def test_a_failed_write_leaves_no_part_of_a_folder(repo, monkeypatch):
-    write = folder.write_atomically
+    write = writer.write_atomically
 
     def full_at_the_spec(path, text):
         if path.suffix == ".md":
             raise OSError("No space left on device")
         write(path, text)
 
-    monkeypatch.setattr(folder, "write_atomically", full_at_the_spec)
+    monkeypatch.setattr(writer, "write_atomically", full_at_the_spec)
     with pytest.raises(OSError):
         await save(repo, proposed("a"))
 

@@ -3,8 +3,8 @@
 import os
 
 from autopilot.actions.planning import propose
-from autopilot.formats.plan import read_plan
-from autopilot.planning.seed import design_brief
+from autopilot.plans.planning.design_context import design_brief
+from autopilot.plans.reader import read_plan
 from tests.support.proposals import TODO, plans, proposal, proposed
 
 

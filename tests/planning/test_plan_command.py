@@ -7,8 +7,8 @@ from datetime import UTC, date, datetime
 import psutil
 import pytest
 
-from autopilot.cli import dialogue
-from autopilot.formats.places import user_folder
+from autopilot.cli import plan_wizard
+from autopilot.storage.state_paths import user_folder
 from tests.support.proposals import TODO, plans, proposal, proposed
 from tests.support.waiting import wait_for
 
@@ -97,7 +97,7 @@ def test_planning_a_todo_again_warns_and_keeps_the_first_plan(project, cli, plan
 def test_a_time_that_comes_while_planning_is_due_at_once(project, cli, planner, monkeypatch):
     project.without_gates()
     planner(proposal(proposed("a")))
-    monkeypatch.setattr(dialogue, "_read_time", lambda _: datetime(2001, 1, 1, tzinfo=UTC))
+    monkeypatch.setattr(plan_wizard, "_read_time", lambda _: datetime(2001, 1, 1, tzinfo=UTC))
 
     out = cli("plan", TODO, "--yes", "--at", "in 1s").stdout
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from autopilot.actions.planning import NothingToDo, Questions, Written, plan_todo, propose
-from autopilot.formats.places import shipped
-from autopilot.formats.spec import read_spec
-from autopilot.model.problems import BadInput
-from autopilot.model.stops import Halt
-from autopilot.planning.brief import Brief
+from autopilot.core.problems import BadInput
+from autopilot.core.stops import Halt
+from autopilot.plans.planning.request import Brief
+from autopilot.plans.specs.reader import read_spec
+from autopilot.storage.state_paths import shipped
 from tests.support.proposals import TODO, plans, proposal, proposed
 
 SOUND = proposal(proposed("a"))

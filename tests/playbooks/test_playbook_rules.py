@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from autopilot.formats.playbook import read_playbook, resolve_variables
-from autopilot.model.playbook import Task
-from autopilot.model.playbook_values import Filled
-from autopilot.model.problems import BadInput
+from autopilot.core.problems import BadInput
+from autopilot.playbooks.model import Task
+from autopilot.playbooks.reader import read_playbook, resolve_variables
+from autopilot.playbooks.rendering import Filled
 from tests.playbooks.books import FILE, book, task
 
 

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 
-from autopilot.engine.targets import Target
-from autopilot.formats.places import Home
+from autopilot.runs.identity import Target
+from autopilot.storage.state_paths import Home
 from tests.support.project import PLAN, pr
 from tests.support.waiting import wait_for
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from autopilot.formats.places import user_folder
+from autopilot.storage.state_paths import user_folder
 from tests.support.model_server import Answer, Limit, ModelServer, Refuse, Shell
 from tests.support.project import pr
 

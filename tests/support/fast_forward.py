@@ -18,11 +18,11 @@ import time
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from autopilot.actions import outfit
+from autopilot.actions import wiring
 from autopilot.cli.main import build_app
-from autopilot.engine import board, driver, run
-from autopilot.engine.steps import land, publish, watch
+from autopilot.engine import driver, loop, run_state
 from autopilot.forges.github.forge import GitHubForge
+from autopilot.pipeline import merge, publish, wait_for_ci
 from tests.support.github.host import GitHubHost
 from tests.support.hosted import HostedProject
 from tests.support.project import PLAN
@@ -80,10 +80,13 @@ class Night(HostedProject):
         sleepy = SimpleNamespace(**{**vars(asyncio), "sleep": clock.sleep})
         changes = [
             patch.dict(os.environ, self.env),
-            patch.object(outfit, "open_forge", open_forge),
-            patch.object(run, "drive", clock.drive),
-            *(patch.object(each, "time", clock) for each in (board, driver, land, publish, watch)),
-            *(patch.object(each, "asyncio", sleepy) for each in (driver, land, watch)),
+            patch.object(wiring, "open_forge", open_forge),
+            patch.object(loop, "drive", clock.drive),
+            *(
+                patch.object(each, "time", clock)
+                for each in (run_state, driver, merge, publish, wait_for_ci)
+            ),
+            *(patch.object(each, "asyncio", sleepy) for each in (driver, merge, wait_for_ci)),
             contextlib.chdir(self.path),
             contextlib.redirect_stdout(printed),
         ]

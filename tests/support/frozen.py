@@ -1,6 +1,6 @@
 """All that autopilot stored for a project, as a folder that can be put back anywhere."""
 
-from autopilot.formats.places import Home, user_folder
+from autopilot.storage.state_paths import Home, user_folder
 from tests.support.forked import ForkedProject
 from tests.support.repo import Repo
 

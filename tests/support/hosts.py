@@ -19,9 +19,9 @@ import pkgutil
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from autopilot.forges.connect import open_forge
+from autopilot.core.settings import ForgeSettings
+from autopilot.forges.factory import open_forge
 from autopilot.git.repository import Repository
-from autopilot.model.settings import ForgeSettings
 from tests.support.repo import Repo
 
 KINDS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from autopilot.actions.schedules import list_schedules
-from autopilot.daemon.schedules import save_schedule
+from autopilot.scheduler.schedules import save_schedule
 
 
 def make_due(id, due=None):

@@ -4,11 +4,11 @@ import json
 import random
 import time
 
-from autopilot.engine.targets import RunInfo, Target
-from autopilot.formats.places import Home
-from autopilot.formats.state import state_text
+from autopilot.core.state import Record, State
 from autopilot.jobs.journal import Event
-from autopilot.model.state import Record, State
+from autopilot.runs.identity import RunInfo, Target
+from autopilot.runs.state_file import state_text
+from autopilot.storage.state_paths import Home
 from tests.support.project import pr
 
 _MINUTES = {"vet": 1, "implement": 9, "check": 2, "publish": 0.2, "review": 3, "ci": 6, "merge": 1}

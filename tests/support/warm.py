@@ -5,7 +5,7 @@ from importlib import import_module
 
 from pydantic import BaseModel
 
-COMMANDS = "main run look steer inbox plan validate playbook schedule daemon"
+COMMANDS = "main run status control inbox plan validate playbook schedule daemon"
 OTHERS = "autopilot.forges.gitea.forge autopilot.forges.github.forge httpcore tests.support.dying"
 
 

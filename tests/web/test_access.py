@@ -3,8 +3,8 @@
 import httpx
 import psutil
 
-from autopilot.engine.inbox import Inbox, Item
-from autopilot.formats.places import Home
+from autopilot.runs.inbox import Inbox, Item
+from autopilot.storage.state_paths import Home
 
 
 def test_only_its_own_page_with_its_token_may_look_or_steer(project, ui):

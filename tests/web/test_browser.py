@@ -3,10 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from autopilot.engine.targets import Target
-from autopilot.formats.places import Home
+from autopilot.core.state import Record, State
 from autopilot.jobs.journal import Journal
-from autopilot.model.state import Record, State
+from autopilot.runs.identity import Target
+from autopilot.storage.state_paths import Home
 from tests.support.project import PLAN, pr
 from tests.support.waiting import wait_for
 

@@ -1,10 +1,10 @@
 """What `doctor` can learn about a Gitea without writing to it."""
 
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import Diagnosis
-from autopilot.forges.gitea.discussion import Discussion
+from autopilot.forges.gitea.comments import Discussion
 from autopilot.forges.http import Api
 from autopilot.forges.remote import Remote
-from autopilot.model.stops import Halt
 
 
 async def diagnose(

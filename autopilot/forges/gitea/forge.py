@@ -5,6 +5,11 @@ import time
 from dataclasses import replace
 from urllib.parse import quote
 
+from autopilot.core.base import Sha
+from autopilot.core.settings import ForgeSettings
+from autopilot.core.stops import Halt
+from autopilot.core.text import one_line
+from autopilot.forges.backoff import Clock
 from autopilot.forges.forge import (
     Check,
     Diagnosis,
@@ -17,20 +22,15 @@ from autopilot.forges.forge import (
     Result,
     Rules,
 )
-from autopilot.forges.gitea import answers
-from autopilot.forges.gitea.answers import Json
-from autopilot.forges.gitea.discussion import Discussion
+from autopilot.forges.gitea import parsing
+from autopilot.forges.gitea.comments import Discussion
 from autopilot.forges.gitea.doctor import diagnose
+from autopilot.forges.gitea.parsing import Json
 from autopilot.forges.http import Api, explanation
-from autopilot.forges.pause import Clock
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.forges.text import TITLE_LIMIT, as_body, as_title
 from autopilot.git.lock import SharedLock
 from autopilot.git.repository import Repository
-from autopilot.model.base import Sha
-from autopilot.model.settings import ForgeSettings
-from autopilot.model.stops import Halt
-from autopilot.model.text import one_line
 
 _DRAFT = "WIP: "  # a title is all that makes a draft
 _DRAFT_MARKS = re.compile(r"^((WIP:|\[WIP\])\s*)+(?=\S)", re.IGNORECASE)
@@ -81,7 +81,7 @@ class GiteaForge:
             await self._edit(pull["number"], changes)
         await self._label(pull, proposal.labels)
         await self._invite(pull["number"], proposal.reviewers)
-        return await self.look(pull["number"]) if changes else answers.pull(pull)
+        return await self.look(pull["number"]) if changes else parsing.pull(pull)
 
     async def _open(self, proposal: Proposal) -> Json:
         title = _DRAFT_MARKS.sub("", as_title(proposal.title, TITLE_LIMIT - len(_DRAFT)))
@@ -106,7 +106,7 @@ class GiteaForge:
     async def _invite(self, number: int, reviewers: tuple[str, ...]) -> None:
         """Each once, since asking again would set aside the review that they gave."""
         reviews = await self._discussion.reviews(number) if reviewers else []
-        asked = {answers.login(review).lower() for review in reviews}
+        asked = {parsing.login(review).lower() for review in reviews}
         asked |= {f"/{review['team']['name'].lower()}" for review in reviews if review["team"]}
         for reviewer in reviewers:
             _, slash, name = reviewer.rpartition("/")  # `organization/team`, or a login
@@ -128,7 +128,7 @@ class GiteaForge:
             ({"state": "closed", "sort": "recentupdate"}, closed),
         ):
             pulls: list[Json] = await self._api.pages(f"{self._root}/pulls", query, enough=enough)
-            if own := [pull for pull in pulls if pull and answers.is_from(pull, branch)]:
+            if own := [pull for pull in pulls if pull and parsing.is_from(pull, branch)]:
                 return max(own, key=lambda pull: pull["number"])
         return None
 
@@ -136,7 +136,7 @@ class GiteaForge:
         return await self._read(await self._api.get(f"{self._root}/pulls/{number}"))
 
     async def _read(self, answer: Json) -> Pull:
-        pull = answers.pull(answer)
+        pull = parsing.pull(answer)
         if pull.state != "merged":
             return pull
         # The answer follows the branch even now, so later commits would pass for merged.
@@ -170,12 +170,12 @@ class GiteaForge:
             strict = (await self._api.get(path))["block_on_outdated_branch"]
         else:
             strict = branch in self._found_strict
-        return answers.rules(shown, strict=strict)
+        return parsing.rules(shown, strict=strict)
 
     async def checks(self, commit: Sha) -> list[Check]:
         # The answer's own `state` sums up only the page that it is on.
         statuses = await self._api.pages(f"{self._root}/commits/{commit}/status", key="statuses")
-        return [answers.check(status) for status in statuses]
+        return [parsing.check(status) for status in statuses]
 
     async def rerun(self, check: Check) -> bool:
         return False  # Gitea's API has no such call

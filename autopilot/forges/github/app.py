@@ -6,13 +6,13 @@ from typing import Any
 
 from github.Auth import AppAuth
 
+from autopilot.core.problems import BadInput, Problem
+from autopilot.core.settings import AppSettings
+from autopilot.core.stops import Halt
+from autopilot.forges.backoff import Clock
 from autopilot.forges.github.client import open_api
 from autopilot.forges.http import explanation
-from autopilot.forges.pause import Clock
-from autopilot.formats.places import SETTINGS
-from autopilot.model.problems import BadInput, Problem
-from autopilot.model.settings import AppSettings
-from autopilot.model.stops import Halt
+from autopilot.storage.state_paths import SETTINGS
 
 _RENEW_AFTER = 40 * 60  # leaves time for the longest push, and needs no agreement between clocks
 

@@ -2,14 +2,14 @@
 
 import re
 
+from autopilot.core.base import Sha
+from autopilot.core.stops import Halt
+from autopilot.core.text import printable, tail
 from autopilot.forges.forge import OWN_STATUS_PREFIX, Check, Result
-from autopilot.forges.github import verdicts
+from autopilot.forges.github import checks
 from autopilot.forges.github.client import Client, Json
 from autopilot.forges.github.rules import Pins
 from autopilot.forges.text import as_title
-from autopilot.model.base import Sha
-from autopilot.model.stops import Halt
-from autopilot.model.text import printable, tail
 
 LOG_LIMIT = 8000
 
@@ -43,10 +43,10 @@ class Ci:
         check_runs = await client.pages_if_shown("checks", path, "check_runs")
         self.sees_check_runs = check_runs is not None
         found = [
-            *verdicts.from_check_runs(
+            *checks.from_check_runs(
                 await self._jobs(runs) if check_runs is None else check_runs, runs or [], pins
             ),
-            *verdicts.from_statuses(statuses, pins),
+            *checks.from_statuses(statuses, pins),
         ]
         if check_runs is None and all(c.name.startswith(OWN_STATUS_PREFIX) for c in found):
             found.append(_UNREADABLE)
@@ -61,8 +61,8 @@ class Ci:
                 "Give it the Actions permission, or use a classic token or an App",
             )
         return [
-            job | {"app": {"slug": verdicts.ACTIONS}, "check_suite": {"id": run["check_suite_id"]}}
-            for run in verdicts.current_runs(runs)
+            job | {"app": {"slug": checks.ACTIONS}, "check_suite": {"id": run["check_suite_id"]}}
+            for run in checks.current_runs(runs)
             for job in await self._client.pages(f"/actions/runs/{run['id']}/jobs", "jobs")
         ]
 
@@ -88,7 +88,7 @@ class Ci:
         kind, _, number = check.id.partition(":")
         lines, log = [f"Job: {check.name}", check.detail, check.url or ""], ""
         if kind == "job" and (job := await self._client.optional(f"/actions/jobs/{number}")):
-            failed = [step for step in job.get("steps", ()) if verdicts.result_of(step) == "failed"]
+            failed = [step for step in job.get("steps", ()) if checks.result_of(step) == "failed"]
             lines += [f"Step: {step['name']}" for step in failed[:10]]
             path = f"{self._client.root}/actions/jobs/{number}/logs"
             whole = await self._client.api.tail(path, _LOG_BYTES_READ, allow=(403, 404, 410))

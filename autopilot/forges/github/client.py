@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from autopilot.core.stops import Halt
+from autopilot.core.text import one_line
+from autopilot.forges.backoff import Clock
 from autopilot.forges.http import Api
-from autopilot.forges.pause import Clock
 from autopilot.forges.remote import TokenSource
-from autopilot.model.stops import Halt
-from autopilot.model.text import one_line
 
 Json = dict[str, Any]
 T = TypeVar("T")

@@ -3,6 +3,10 @@
 import time
 from typing import TYPE_CHECKING
 
+from autopilot.core.base import Sha
+from autopilot.core.settings import ForgeSettings
+from autopilot.core.stops import Halt
+from autopilot.forges.backoff import Clock
 from autopilot.forges.forge import (
     Check,
     Diagnosis,
@@ -19,16 +23,12 @@ from autopilot.forges.forge import (
 from autopilot.forges.github import doctor
 from autopilot.forges.github.ci import Ci
 from autopilot.forges.github.client import GITHUB, Client
+from autopilot.forges.github.comments import Talk
 from autopilot.forges.github.merging import Merging
 from autopilot.forges.github.pulls import Pulls
 from autopilot.forges.github.rules import RuleBook
-from autopilot.forges.github.talk import Talk
-from autopilot.forges.pause import Clock
 from autopilot.forges.remote import Remote, TokenSource, fixed_token
 from autopilot.git.repository import Repository
-from autopilot.model.base import Sha
-from autopilot.model.settings import ForgeSettings
-from autopilot.model.stops import Halt
 
 if TYPE_CHECKING:
     from autopilot.forges.github.app import App

@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import Enqueued, Merged, MergeRequest, NotMerged
 from autopilot.forges.github.ci import Ci
 from autopilot.forges.github.client import Client, Declined, Json
@@ -10,7 +11,6 @@ from autopilot.forges.github.pulls import Pulls
 from autopilot.forges.github.rules import RuleBook
 from autopilot.forges.http import explanation
 from autopilot.forges.text import as_body, as_title
-from autopilot.model.stops import Halt
 
 _WAITS_FOR_MERGEABLE = (0, 0.05, 0.5, 1, 2, 4)
 _METHOD_REFUSED = re.compile(r"(merges|merge commits) are not allowed|can't be rebased", re.I)

@@ -1,12 +1,12 @@
 """Opening, finding and looking at pull requests."""
 
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import Proposal, Pull
 from autopilot.forges.github.client import Client, Json, Memo
 from autopilot.forges.github.rules import RuleBook
 from autopilot.forges.http import explanation
 from autopilot.forges.remote import Remote
 from autopilot.forges.text import as_body, as_comment, as_title, comment_key
-from autopilot.model.stops import Halt
 
 _OPENING = "opening"  # marks the body until labels and reviewers are on, so a crash loses neither
 _NEWEST = 40

@@ -3,11 +3,11 @@
 import contextlib
 import time
 
+from autopilot.core.settings import ForgeSettings
+from autopilot.core.stops import Halt
 from autopilot.forges.forge import MergeRequest, Proposal
 from autopilot.forges.github.forge import GitHubForge
 from autopilot.git.repository import Repository
-from autopilot.model.settings import ForgeSettings
-from autopilot.model.stops import Halt
 from tests.support.github.server import GitHubServer
 from tests.support.repo import Repo
 

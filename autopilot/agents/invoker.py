@@ -1,0 +1,196 @@
+"""Gives an assignment to the first agent that can take it, and sorts what comes back."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from autopilot.agents import rate_limits, selection
+from autopilot.agents.personas import approved_lessons, find_persona, repository_instructions
+from autopilot.agents.prompts import render
+from autopilot.agents.schemas import Answer
+from autopilot.core.base import EDITING_ROLES, Role, Sha, show_duration
+from autopilot.core.settings import Settings
+from autopilot.core.state import Session
+from autopilot.core.stops import Halt, Stop
+from autopilot.core.text import one_line, tail
+from autopilot.jobs.dispatch import Dispatcher, Finished
+from autopilot.jobs.job import AgentCall, Job, JobResult, Keep
+
+A = TypeVar("A", bound=Answer)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    job_id: str
+    role: Role
+    task: str
+    commit: Sha
+    template: str  # in references/prompts
+    values: Mapping[str, object]
+    listed: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # criteria, findings
+    keep: Keep | None = None
+    subagent: str | None = None
+    agents: Sequence[str] = ()  # instead of the role's list
+    resume: Session | None = None
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[A]):
+    agent: str
+    result: JobResult
+    answer: A | Stop
+
+
+class Crew:
+    def __init__(self, settings: Settings, checkout: Path, dispatcher: Dispatcher) -> None:
+        self._settings, self._checkout, self._dispatcher = settings, checkout, dispatcher
+
+    async def ask(self, assignment: Assignment, form: type[A]) -> tuple[str, A]:
+        """The agent and its valid answer. Anything less raises Halt."""
+        attempt = await self.attempt(assignment, form)
+        if isinstance(attempt.answer, Stop):
+            raise Halt.of(attempt.answer)
+        return attempt.agent, attempt.answer
+
+    async def attempt(self, assignment: Assignment, form: type[A]) -> Attempt[A]:
+        """For editors, whose work counts however they end. Raises Halt if none can start."""
+        finished = await self._dispatcher.run(
+            assignment.job_id, lambda: self._job(assignment, form)
+        )
+        call = finished.job.work
+        assert isinstance(call, AgentCall)
+        stop = self._sort(finished, call, assignment)
+        return Attempt(call.agent, finished.result, stop or _validated(finished.result, call, form))
+
+    @cached_property
+    def _instructions(self) -> str:
+        return repository_instructions(self._checkout)
+
+    def _job(self, assignment: Assignment, form: type[Answer]) -> Job:
+        if stop := self._over_budget() or self._all_paused(assignment):
+            raise Halt.of(stop)
+        agent = next(name for name in self._candidates(assignment) if not self._pause(name))
+        name = assignment.subagent
+        persona = find_persona(name, self._settings, self._checkout) if name else None
+        schema = _schema(form)
+        prompt = render(
+            assignment.template,
+            role=assignment.role,
+            persona=persona.prompt if persona else "",
+            instructions=f"{self._instructions}\n\n{approved_lessons(self._checkout)}".strip(),
+            schema=json.dumps(schema),
+            **assignment.values,
+        )
+        listed = {
+            key: [{"id": id, "text": text} for id, text in items.items()]
+            for key, items in assignment.listed.items()
+        }
+        resume, limits = assignment.resume, self._settings.limits
+        call = AgentCall(
+            agent=agent,
+            role=assignment.role,
+            task=assignment.task,
+            prompt=prompt.encode(errors="replace").decode(),  # file names need not be UTF-8
+            request={"schema": schema, **listed},
+            model=persona.model if persona else None,
+            resume=resume if resume and resume.agent == agent else None,
+            budget_usd=self._dispatcher.remaining_usd,
+        )
+        return Job(
+            id=assignment.job_id,
+            commit=assignment.commit,
+            work=call,
+            keep=assignment.keep,
+            setup="attempted" if assignment.role == "repair" else "required",
+            timeout=min(limits.job_timeout, assignment.timeout or limits.job_timeout),
+            idle_timeout=limits.idle_timeout,
+        )
+
+    def _sort(self, finished: Finished, call: AgentCall, assignment: Assignment) -> Stop | None:
+        result, report = finished.result, finished.result.report
+        who = f"the {call.role} agent ({call.agent})"
+        if report and report.outcome in ("limit", "refused"):
+            provider = self._provider(call.agent)
+            if report.outcome == "limit":
+                rate_limits.limited(provider, report.detail, report.retry_at)
+            else:
+                rate_limits.refused(provider, report.detail)
+            fall_back = Stop(kind="wait", reason=f"{who} is unavailable", until=time.time())
+            return self._all_paused(assignment) or fall_back
+        if finished.cut_short:
+            return Stop(kind="resume", reason=f"{who} was cut short")
+        if result.ending in ("unstartable", "setup_failed"):
+            what = "`setup` failed" if result.ending == "setup_failed" else f"{who} cannot start"
+            cause = one_line(tail(result.output, 300), 300).rstrip(".")
+            return Stop(kind="person", reason=f"{what}: {cause}. Mend that, then resume")
+        if result.ending == "exited" and report and report.outcome == "answered":
+            rate_limits.served(self._provider(call.agent))
+            return None
+        if call.resume and report and report.session is None:
+            return Stop(kind="resume", reason=f"{who} no longer knows its conversation")
+        limits = finished.job
+        cause = {
+            "timeout": f"ran past its time limit ({show_duration(limits.timeout)})",
+            "idle": f"was silent for {show_duration(limits.idle_timeout or 0)}",
+            "lost": "was killed",
+        }.get(result.ending, f"crashed: {one_line(report.detail if report else result.output)}")
+        return self._over_budget() or Stop(kind="retry", reason=f"{who} {cause}")
+
+    def _over_budget(self) -> Stop | None:
+        remaining, budget = self._dispatcher.remaining_usd, self._dispatcher.budget_usd
+        if remaining is None or remaining > 0:
+            return None
+        reason = f"the budget of ${budget:.2f} is spent. Raise `budget_usd` to go on"
+        return Stop(kind="person", reason=reason)
+
+    def _all_paused(self, assignment: Assignment) -> Stop | None:
+        names = self._candidates(assignment)
+        paused = {name: pause for name in names if (pause := self._pause(name))}
+        if len(paused) < len(set(names)):
+            return None
+        if ending := [(pause.until, name) for name, pause in paused.items() if not pause.refused]:
+            until, name = min(ending)
+            when = f"{datetime.fromtimestamp(until):%a %H:%M}"
+            return Stop(kind="wait", reason=f"{name} is at a usage limit until {when}", until=until)
+        causes = "; ".join(f"{name}: {one_line(pause.reason)}" for name, pause in paused.items())
+        reason = f"the login was refused ({causes}). Log in or add credit, then resume"
+        return Stop(kind="person", reason=reason if paused else "no agent is configured")
+
+    def _candidates(self, assignment: Assignment) -> Sequence[str]:
+        return assignment.agents or selection.candidates(
+            self._settings, assignment.role, assignment.subagent
+        )
+
+    def _provider(self, agent: str) -> str:
+        # An adopted job may name an agent that the settings no longer do.
+        return (
+            selection.provider(self._settings, agent) if agent in self._settings.agents else "gone"
+        )
+
+    def _pause(self, agent: str) -> rate_limits.Pause | None:
+        return rate_limits.current(self._provider(agent))
+
+
+@cache
+def _schema(form: type[Answer]) -> dict[str, Any]:
+    return form.model_json_schema()
+
+
+def _validated(result: JobResult, call: AgentCall, form: type[A]) -> A | Stop:
+    answer = result.report.answer if result.report else None
+    fault = "gave no answer in JSON"
+    try:
+        if answer is not None or call.role in EDITING_ROLES:
+            return form.model_validate(answer or {})
+    except ValidationError as error:
+        first = error.errors()[0]
+        fault = f"gave a malformed answer ({'.'.join(map(str, first['loc']))}: {first['msg']})"
+    return Stop(kind="retry", reason=f"the {call.role} agent ({call.agent}) {fault}")

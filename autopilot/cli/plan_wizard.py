@@ -1,0 +1,207 @@
+"""From a brief to an accepted plan: the conversation that `plan` and `design` share."""
+
+import asyncio
+import os
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from autopilot.actions import planning
+from autopilot.agents.rate_limits import forgive_refusals
+from autopilot.cli.abort import (
+    EARLY_ENDS,
+    NOTHING_WRITTEN,
+    Declined,
+    give_up,
+    stopping_on_signals,
+)
+from autopilot.cli.prompts import ask, pick
+from autopilot.cli.run import Flags, run_target
+from autopilot.cli.spinner import spinning
+from autopilot.cli.terminal import ExitStatus, complain, is_interactive, say
+from autopilot.core.problems import BadInput, Problem
+from autopilot.core.stops import Halt
+from autopilot.core.text import counted, one_line
+from autopilot.engine.project import open_project
+from autopilot.plans.planning.checks import MAX_PROPOSED_PRS, Draft
+from autopilot.plans.planning.planner import Offer, refuse_blockers
+from autopilot.plans.planning.request import Brief
+from autopilot.runs.identity import Target
+from autopilot.storage.state_paths import Home
+
+_SOON = timedelta(seconds=2)
+
+
+@dataclass(frozen=True)
+class Start:
+    """When the plan is to run. Neither: ask, if there is anybody to ask."""
+
+    now: bool = False
+    at: datetime | None = None
+
+
+def read_start(now: bool, at: str | None) -> Start:
+    if now and at is not None:
+        raise BadInput("--now and --at are opposites. Give one of them")
+    return Start(now, None if at is None else _read_time(at))
+
+
+def refuse_bad_input(home: Home, *readers: Callable[[], object]) -> None:
+    """Raises the faults of every reader and of the project together."""
+    readers += (lambda: asyncio.run(open_project(home.checkout)),)
+    problems: list[Problem] = []
+    for read in readers:
+        try:
+            read()
+        except BadInput as fault:
+            problems += fault.problems
+    if problems:
+        raise BadInput(*problems)
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    home: Home
+    draw: Callable[[Draft, Offer], list[str]]
+    yes: bool
+    start: Start
+
+    def hold(self, brief: Brief) -> int:
+        os.chdir(self.home.checkout)  # we may be in a worktree that a job is about to take
+        forgive_refusals()
+        try:
+            with stopping_on_signals():
+                offer = self._agree(brief)
+        except EARLY_ENDS as cause:
+            return give_up(cause)
+        written = asyncio.run(planning.write_plan(offer))
+        say("", f"Wrote {written.target.name}", *written.hooks)
+        return self._begin(written.target)
+
+    def _agree(self, brief: Brief) -> Offer:
+        offer = self._propose(brief)
+        if not (offer.draft or offer.proposal.questions):
+            raise Declined(ExitStatus.OK, "There is nothing to do, so no plan was written.")
+        if self.yes and offer.proposal.questions:
+            fix = "Answer the questions with --note, or in a terminal without --yes."
+            raise Declined(ExitStatus.NEEDS_PERSON, f"{NOTHING_WRITTEN} {fix}")
+        if self.yes:
+            refuse_blockers(offer)
+            return offer
+        if not is_interactive():
+            fix = "There is no terminal to ask in; pass --yes to accept a plan unseen."
+            raise Declined(ExitStatus.NEEDS_PERSON, f"{NOTHING_WRITTEN} {fix}")
+        while revised := _revision(brief, offer):
+            try:
+                brief, offer = revised, self._propose(revised)
+            except (BadInput, Halt) as error:  # the proposal in hand is still good
+                complain(str(error), "The proposal above stands as it was.")
+        return offer
+
+    def _propose(self, brief: Brief) -> Offer:
+        with spinning() as listener:
+            offer = asyncio.run(
+                planning.propose(self.home.checkout, brief, unattended=self.yes, listener=listener)
+            )
+        drawing = self.draw(offer.draft, offer) if offer.draft else []
+        summary = offer.proposal.summary.strip().splitlines()
+        for part in (summary, drawing, offer.notes, _vetting(offer), _questions(offer)):
+            say(*(["", *part] if part else []))
+        return offer
+
+    def _begin(self, target: Target) -> int:
+        start = self.start
+        if start == Start() and not self.yes:
+            start = _ask_for_start()
+        if start.now:
+            return run_target(target, Flags())
+        if start.at:
+            _schedule(target, start.at)
+        else:
+            say(f"Run it with: autopilot run {shlex.quote(target.name)}")
+        return ExitStatus.OK
+
+
+def _vetting(offer: Offer) -> list[str]:
+    if offer.vetting_failure:
+        return [f"Vetting could not be done: {one_line(offer.vetting_failure, 600)}"]
+    if offer.findings is None:
+        return []
+    if not offer.findings:
+        return ["Vetting: no findings."]
+    found = [f"  {one_line(str(finding), 600)}" for finding in offer.findings]
+    return [f"Vetting: {counted(len(found), 'finding')}", *found]
+
+
+def _questions(offer: Offer) -> list[str]:
+    asked = [f"  {n}. {one_line(text, 1000)}" for n, text in enumerate(offer.proposal.questions, 1)]
+    return ["The planner asks:", *asked] if asked else []
+
+
+def _revision(brief: Brief, offer: Offer) -> Brief | None:
+    """What to ask the planner next; None once the offer is accepted."""
+    proposal = offer.proposal
+    choices = (
+        ("accept", "revise", "split", "view", "cancel") if offer.draft else ("revise", "cancel")
+    )
+    doubt = _doubt(offer)
+    while True:
+        say("")
+        match pick("What now?", choices):
+            case "accept":
+                if not doubt or pick(f"{doubt}. Accept it?", ("yes", "no")) == "yes":
+                    return None
+            case "revise":
+                label = "Your answers" if proposal.questions else "What should change"
+                if words := ask(label):
+                    return brief.revised(proposal, "\n".join([*_questions(offer), words]))
+            case "split":
+                count = input("How many PRs? ").strip()
+                if count.isdecimal() and len(count) < 9 and 1 <= int(count) <= MAX_PROPOSED_PRS:
+                    return brief.split(proposal, int(count))
+                say(f"Give a number from 1 to {MAX_PROPOSED_PRS}.")
+            case "view":
+                for pr in proposal.prs:
+                    say("", f"── {pr.id} ──", pr.spec.strip())
+            case _:
+                raise Declined(ExitStatus.OK, f"Cancelled. {NOTHING_WRITTEN}")
+
+
+def _doubt(offer: Offer) -> str | None:
+    if offer.blockers:
+        return "It has a blocker"
+    if offer.vetting_failure:
+        return "It has not been vetted"
+    return "It has open questions" if offer.proposal.questions else None
+
+
+def _ask_for_start() -> Start:
+    """The plan is written by now, so walking away means "later"."""
+    say("")
+    try:
+        while (choice := pick("When should it run?", ("now", "schedule", "later"))) == "schedule":
+            try:
+                return Start(at=_read_time(input("At what time (2am, tomorrow 01:30, in 2h)? ")))
+            except BadInput as fault:
+                complain(str(fault))
+    except (KeyboardInterrupt, EOFError):
+        say("")
+        return Start()
+    return Start(now=choice == "now")
+
+
+def _read_time(text: str) -> datetime:
+    from autopilot.scheduler.time_parsing import parse_when  # slow to import
+
+    return parse_when(text)
+
+
+def _schedule(target: Target, at: datetime) -> None:
+    from autopilot.actions.schedules import add_schedule
+
+    if at < (soon := datetime.now(at.tzinfo) + _SOON):
+        say("That time has come while planning, so the plan is due at once.")
+        at = soon
+    for line in add_schedule(target.home, target.name, at=at.isoformat()).lines:
+        (complain if "warning: " in line else say)(line)

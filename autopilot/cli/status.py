@@ -1,0 +1,113 @@
+"""status, logs and report. They take no lock and use no network."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from autopilot.actions.status import overview_of, overviews, status_document
+from autopilot.cli.resolve import here, target_named
+from autopilot.cli.terminal import say, say_json
+from autopilot.core.base import parse_duration
+from autopilot.core.problems import BadInput
+from autopilot.runs.report import report_lines
+from autopilot.storage.atomic_write import write_atomically
+
+
+def status(plan: str | None = None, /, *, json: bool = False) -> None:
+    """Show how a plan stands, or all of them.
+
+    Example: `autopilot status export`
+
+    Parameters
+    ----------
+    plan
+        A plan folder, or a unique part of its name.
+    json
+        Print the plan's state.json; without PLAN, a list of them.
+    """
+    if plan:
+        overview = overview_of(target_named(plan))
+        say_json(status_document(overview)) if json else say(*report_lines(overview))
+        return
+    found = overviews(here())
+    if json:
+        say_json([status_document(overview) for overview in found])
+    elif not found:
+        say("There are no plans here. Make one with `autopilot plan TODO`.")
+    for overview in () if json else found:
+        in_full = overview.state.status != "done" or len(found) == 1
+        say(*(report_lines(overview) if in_full else [overview.headline]))
+
+
+def logs(
+    plan: str,
+    id: str | None = None,
+    /,
+    *,
+    follow: Annotated[bool, Parameter(alias="-f")] = False,
+) -> None:
+    """Print the output of a plan's agents and checks.
+
+    Example: `autopilot logs export pr2 -f`
+
+    Parameters
+    ----------
+    plan
+        A plan folder, or a unique part of its name.
+    id
+        Only this PR.
+    follow
+        Keep printing until the run ends.
+    """
+    from autopilot.runs.logs import stream_logs
+
+    target = target_named(plan)
+    known = overview_of(target).state.prs
+    if id and id not in known:
+        whole, part = ("playbook", "task") if target.playbook else ("plan", "PR")
+        raise BadInput(f"this {whole} has no {part} {id!r}. Its {part}s: {', '.join(known)}")
+    printed = False
+    for text in stream_logs(target.run, id, follow=follow):
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()
+        printed = True
+    if not printed:
+        say("There are no logs yet.")
+
+
+def report(
+    plan: str | None = None, /, *, since: str | None = None, html: Path | None = None
+) -> None:
+    """Sum up what happened: the morning report.
+
+    Example: `autopilot report --since 12h`
+
+    Parameters
+    ----------
+    plan
+        Only this plan.
+    since
+        Only plans that have moved in this long, like 12h.
+    html
+        Also write it to this file as one page, with graphs and timelines.
+    """
+    page = html.resolve() if html else None
+    found = [overview_of(target_named(plan))] if plan else overviews(here())
+    if since:
+        try:
+            cutoff = time.time() - parse_duration(since)
+        except ValueError as error:
+            raise BadInput(f"--since: {error}") from None
+        found = [overview for overview in found if overview.moved_at >= cutoff]
+    for overview in found:
+        say(*report_lines(overview), "")
+    if not found:
+        say(f"Nothing has run in the last {since}." if since else "There are no plans here.")
+    if page:
+        from autopilot.web.report import report_html
+
+        write_atomically(page, report_html(found))
+        say(f"Wrote {html}")

@@ -1,0 +1,1 @@
+"""Settings, and what every file that people write is read with: text, YAML, Markdown, paths."""

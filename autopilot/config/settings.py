@@ -1,0 +1,62 @@
+"""Reading autopilot.yaml."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from autopilot.config.paths import branch_fault, clean, inside, path_fault
+from autopilot.config.validation_errors import Keys, quoted, suggest
+from autopilot.config.yaml import Document, read_yaml, salvage
+from autopilot.core.problems import BadInput, Problem
+from autopilot.core.settings import Settings
+from autopilot.storage.state_paths import SETTINGS
+
+BARE_AGENTS = ("claude", "codex", "gemini", "opencode")  # need no entry under `agents`
+
+
+def read_settings(checkout: Path) -> tuple[Settings, list[Problem]]:
+    """The settings and any warnings. Raises BadInput with every error."""
+    if not os.path.lexists(checkout / SETTINGS):
+        if (checkout / "autopilot.yml").exists():  # ignoring it would merge with no `verify`
+            raise BadInput(Problem(f"this file is not read; rename it {SETTINGS}", "autopilot.yml"))
+        return Settings(), []
+    document = read_yaml(checkout / SETTINGS, SETTINGS)
+    settings = document.validate(Settings) or salvage(Settings, document.data)
+    for keys, fault in (*_agent_faults(settings, document), *_path_faults(settings, checkout)):
+        document.error(fault, *keys)
+    if settings.base is not None and (bad_base := branch_fault(settings.base)):
+        document.error(bad_base, "base")
+    paths = {key: tuple(map(clean, getattr(settings, key))) for key in ("copied", "protected")}
+    changed = {key: value for key, value in paths.items() if value != getattr(settings, key)}
+    return settings.model_copy(update=changed), document.finish()
+
+
+def _agent_faults(settings: Settings, document: Document) -> Iterator[tuple[Keys, str]]:
+    # From the file itself, so that an agent with a fault of its own still counts as declared.
+    declared = document.data.get("agents") if isinstance(document.data, dict) else None
+    known = [*(declared if isinstance(declared, dict) else ()), *BARE_AGENTS]
+    uses: dict[Keys, str | None] = {
+        ("subagents", name, "agent"): each.agent for name, each in settings.subagents.items()
+    }
+    for role, names in settings.roles.items():
+        uses |= {("roles", role, n): name for n, name in enumerate(names)}
+        if not names:
+            yield ("roles", role), f"the role `{role}` has no agent; name one, or remove the line"
+    for keys, name in uses.items():
+        if name is not None and name not in known:
+            yield keys, f"no agent {quoted(name)} is declared in `agents`; {suggest(name, known)}"
+
+
+def _path_faults(settings: Settings, checkout: Path) -> Iterator[tuple[Keys, str]]:
+    for key, paths in (("copy", settings.copied), ("protected", settings.protected)):
+        for n, path in enumerate(paths):
+            if fault := path_fault(path):
+                yield (key, n), fault
+    for name, subagent in settings.subagents.items():
+        if subagent.prompt is None:
+            continue
+        keys, file = ("subagents", name, "prompt"), inside(checkout, subagent.prompt)
+        if file is None:
+            yield keys, f"{quoted(subagent.prompt)} leaves the repository; move the file into it"
+        elif not os.path.isfile(file):
+            yield keys, f"there is no file {quoted(subagent.prompt)}; `prompt` names a file"

@@ -1,0 +1,82 @@
+"""What must be true of a change, and how verdicts on it add up."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from autopilot.core.base import Stored, Strict
+
+CriterionType = Literal["programmatic", "model_judge", "advisor_judge", "human"]
+Signal = Literal["advance", "iterate", "pending"]
+
+# The ids of the criteria that autopilot adds.
+VERIFY = "verify"  # for the `verify` setting
+TESTS_KEPT = "tests-kept"  # for undeclared edits to tests
+
+
+class Expect(Strict):
+    """What a command must do to pass."""
+
+    exit_codes: tuple[int, ...] | None = (0,)  # None: any
+    contains: str | None = None
+    equals: str | None = None  # both sides trimmed
+    silent: bool = False  # nothing on stdout or stderr
+
+    def unmet(self, exit_code: int, stdout: str, stderr: str) -> str | None:
+        """What was expected and not found; None if the command passed."""
+        if self.exit_codes is not None and exit_code not in self.exit_codes:
+            return f"exit status {exit_code}, expected {' or '.join(map(str, self.exit_codes))}"
+        if self.contains is not None and self.contains not in stdout:
+            return f"the output does not contain {self.contains!r}"
+        if self.equals is not None and stdout.strip() != self.equals.strip():
+            return f"the output is not {self.equals!r}"
+        if self.silent and (stdout + stderr).strip():
+            return "it printed something, and must print nothing"
+        return None
+
+
+# A search exits 1 when it finds nothing, and 2 when it could not search.
+PRINTS_NOTHING = Expect(exit_codes=(0, 1), silent=True)
+
+
+class Criterion(Strict):
+    """One claim, whether it came from a spec's bullet, a `verification` list or a playbook."""
+
+    id: str
+    type: CriterionType
+    text: str
+    argv: tuple[str, ...] = ()
+    expect: Expect = Expect()
+    timeout: float | None = None  # None: limits.job_timeout
+    rubric: str = ""  # for a judge: the text that `rubric_ref` names
+
+
+def shell(command: str) -> tuple[str, ...]:
+    """The argv of a command line. bash, because people write braces and `[[` in them."""
+    return ("bash", "-c", command)
+
+
+def pipeline(command: str) -> tuple[str, ...]:
+    """Like `shell`, but a failure anywhere in a pipe is the command's failure."""
+    return ("bash", "-o", "pipefail", "-c", command)
+
+
+def digest(criteria: Iterable[Criterion]) -> str:
+    text = "".join(criterion.model_dump_json(exclude_defaults=True) for criterion in criteria)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+class Verdict(Stored):
+    id: str
+    passed: bool
+    reason: str = ""
+    output: str = ""  # the end of a failed command's output
+
+
+def combine(criteria: Sequence[Criterion], verdicts: Iterable[Verdict]) -> Signal:
+    """A failure needs no further opinion, so it outranks a verdict that is still missing."""
+    wanted = {criterion.id for criterion in criteria}
+    given = [verdict for verdict in verdicts if verdict.id in wanted]
+    if not all(verdict.passed for verdict in given):
+        return "iterate"
+    return "advance" if {verdict.id for verdict in given} == wanted else "pending"

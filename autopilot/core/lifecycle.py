@@ -1,0 +1,141 @@
+"""The life of a PR: which step comes next. A restarted run asks this and nothing else."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from autopilot.core.base import Size
+from autopilot.core.plan import Pr
+from autopilot.core.settings import Settings
+from autopilot.core.state import Record
+
+ROUND_CAPS: dict[Size, int] = {"S": 3, "M": 5, "L": 10}
+
+
+class Step(StrEnum):
+    PREPARE = "prepare"
+    VET = "vet"
+    IMPLEMENT = "implement"
+    CHECK = "check"
+    PUBLISH = "publish"
+    REVIEW = "review"
+    SHOW = "show"  # statuses, the comment and replies, on the forge
+    WATCH = "ci"
+    SIGN_OFF = "sign-off"
+    LAND = "merge"
+    CLEAN_UP = "clean-up"
+
+    REPAIR = "repair"
+    RESTACK = "restack"
+    RECHECK = "recheck"  # the base, after it landed as a tree that was not tested
+    CONFIRM = "confirm"  # a `merged` that somebody else wrote
+    HAND_OVER = "hand-over"  # a worktree, for a person
+    TAKE_BACK = "take-back"
+    COMMIT = "commit"  # what that person left uncommitted
+    SLEEP = "wait"
+
+    # Of a playbook's task.
+    START = "start"
+    WORK = "work"
+    ASK = "ask"
+    VERIFY = "verify"
+    APPROVE = "approve"
+    KEEP = "keep"  # puts its work on the run's branch
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The settings that steer one PR."""
+
+    vetting: bool = True
+    review: bool = True
+    hosted: bool = False
+    sign_off: bool = False  # it has `human` criteria
+    retries: int = 2
+    repairs: int = 3
+    max_rounds: int | None = None
+    max_wait: float = 12 * 3600
+    max_wall_seconds: float | None = None
+
+    @classmethod
+    def of(cls, pr: Pr, settings: Settings, *, hosted: bool) -> "Policy":
+        return cls(
+            vetting=settings.vetting,
+            review=settings.review.enabled,
+            hosted=hosted,
+            sign_off=any(criterion.type == "human" for criterion in pr.criteria),
+            retries=settings.limits.retries,
+            repairs=pr.bound.max_attempts or settings.limits.repairs,
+            max_rounds=settings.review.max_rounds,
+            max_wait=settings.limits.max_wait,
+            max_wall_seconds=pr.bound.max_wall_seconds,
+        )
+
+    def round_cap(self, size: Size | None) -> int:
+        return self.max_rounds or ROUND_CAPS[size or "M"]
+
+
+def next_step(record: Record, policy: Policy, parent: Record | None = None) -> Step | None:
+    """None: there is nothing to do until something else changes.
+
+    `parent` is the record of the PR that this one is stacked on.
+    """
+    if record.status in ("blocked", "skipped"):
+        has_work = record.status == "blocked" or record.patch or record.draft
+        return Step.HAND_OVER if record.head and has_work and not record.worktree else None
+    if record.stop:
+        return Step.SLEEP if record.stop.kind == "wait" else None
+    if record.status == "merged":
+        if record.suspect:
+            return Step.RECHECK
+        return None if record.cleaned else Step.CLEAN_UP
+    return _unfinished_business(record, policy) or _towards_merging(record, policy, parent)
+
+
+def _unfinished_business(record: Record, policy: Policy) -> Step | None:
+    if record.claimed:
+        return Step.CONFIRM
+    if record.merging:
+        return Step.LAND
+    if record.head is None:
+        return Step.PREPARE
+    if record.worktree or record.reopened:
+        return Step.TAKE_BACK
+    if record.draft and record.draft.finished:
+        return Step.COMMIT
+    if record.news and policy.hosted:
+        return Step.SHOW
+    if record.failure:
+        return Step.REPAIR
+    if not record.implemented:
+        return Step.VET if policy.vetting and record.approach is None else Step.IMPLEMENT
+    return None
+
+
+def _towards_merging(record: Record, policy: Policy, parent: Record | None) -> Step | None:
+    if parent and (parent.status == "merged" or parent.published != record.base):
+        return Step.RESTACK if parent.status == "merged" or parent.published else None
+    if is_ready(record, policy):
+        return None if parent else Step.LAND
+    return _first_unmet_gate(record, policy)
+
+
+def is_ready(record: Record, policy: Policy) -> bool:
+    """The one predicate: every criterion passes on this work, and no blocker or major stands."""
+    return record.patch is not None and _first_unmet_gate(record, policy) is None
+
+
+def _first_unmet_gate(record: Record, policy: Policy) -> Step | None:
+    evidence = record.evidence
+    if record.patch is None or (evidence.checked, evidence.judged) != (record.head, record.patch):
+        return Step.CHECK
+    if record.published != record.head:
+        return Step.PUBLISH
+    if record.open_findings:
+        return Step.REPAIR
+    if policy.review and evidence.reviewed != record.patch:
+        return Step.REVIEW
+    if policy.hosted and evidence.cleared != record.head:
+        return Step.WATCH
+    if policy.sign_off and evidence.approved != record.patch:
+        return Step.SIGN_OFF
+    return None

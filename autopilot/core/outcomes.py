@@ -1,0 +1,234 @@
+"""What a step can report. `transitions.apply` turns these into the next record."""
+
+from dataclasses import dataclass, field
+
+from autopilot.core.base import Sha, Size
+from autopilot.core.criteria import Verdict
+from autopilot.core.findings import Finding
+from autopilot.core.state import Draft, Failure, Session
+from autopilot.core.stops import Stop
+
+
+@dataclass(frozen=True)
+class Change:
+    """A head, and the work that it holds on top of a base."""
+
+    base: Sha
+    head: Sha
+    tree: Sha
+    patch: str | None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    base: Sha
+    stacked_on: str | None = None
+    pushed: Sha | None = None
+
+
+@dataclass(frozen=True)
+class Vetted:
+    approach: str
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Edited:
+    """An agent finished, and its work is on the branch."""
+
+    change: Change
+    agent: str | None = None
+    declined: dict[str, str] = field(default_factory=dict)  # the reason, by finding
+
+
+@dataclass(frozen=True)
+class Performed:
+    """A playbook's task has a result, which need not change any file."""
+
+    change: Change
+    output: str
+    agent: str | None = None
+
+
+@dataclass(frozen=True)
+class Drafted:
+    draft: Draft | None
+    agent: str | None = None
+    session: Session | None = None
+
+
+@dataclass(frozen=True)
+class Adopted:
+    """A person's commits, or ours from a run whose state is gone."""
+
+    change: Change
+
+
+@dataclass(frozen=True)
+class Replayed:
+    change: Change
+
+
+@dataclass(frozen=True)
+class Unstacked:
+    """Its parent has merged, so it now targets the base branch."""
+
+
+@dataclass(frozen=True)
+class Pushed:
+    tip: Sha | None
+
+
+@dataclass(frozen=True)
+class Judged:
+    verdicts: list[Verdict]
+
+
+@dataclass(frozen=True)
+class Passed:
+    """The head met the guards, the commands and the judges."""
+
+    terms: str
+    strays: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Voided:
+    """The criteria have changed since they were met."""
+
+
+@dataclass(frozen=True)
+class Lost:
+    """Its commits are not in this clone, so it starts again from what the forge has."""
+
+
+@dataclass(frozen=True)
+class Published:
+    number: int
+    url: str | None
+
+
+@dataclass(frozen=True)
+class Unpublished:
+    """Its PR was closed, and `retry` asks for a new one."""
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    findings: list[Finding]  # all of them, from every round
+    size: Size | None
+    new_round: bool = True
+
+
+@dataclass(frozen=True)
+class GateLapsed:
+    bot: str
+
+
+@dataclass(frozen=True)
+class Shown:
+    answered: frozenset[str] = frozenset()  # findings
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """CI and the forge's reviewers passed the head; or, a moment before merging, no longer do."""
+
+    holds: bool = True
+
+
+@dataclass(frozen=True)
+class SignedOff:
+    verdicts: list[Verdict]
+
+
+@dataclass(frozen=True)
+class Merging:
+    tree: Sha | None  # None: the request is known to have come to nothing
+
+
+@dataclass(frozen=True)
+class Landed:
+    commit: Sha
+    suspect: bool = False
+
+
+@dataclass(frozen=True)
+class Unconfirmed:
+    """Nothing bears out the `merged` that somebody wrote."""
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    pass
+
+
+@dataclass(frozen=True)
+class HandedOver:
+    worktree: str | None  # None: taken back
+
+
+@dataclass(frozen=True)
+class Flagged:
+    text: str
+
+
+@dataclass(frozen=True)
+class Spent:
+    seconds: float = 0
+    cost_usd: float | None = None
+    unpriced_jobs: int = 0
+    tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Woke:
+    pass
+
+
+@dataclass(frozen=True)
+class Reopened:
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    dependency: str | None = None  # None: a person skipped it
+    why: str | None = None  # instead of the usual words
+    excused: bool = False
+
+
+Outcome = (
+    Prepared
+    | Vetted
+    | Edited
+    | Performed
+    | Drafted
+    | Adopted
+    | Replayed
+    | Unstacked
+    | Pushed
+    | Judged
+    | Passed
+    | Voided
+    | Lost
+    | Published
+    | Unpublished
+    | Reviewed
+    | GateLapsed
+    | Shown
+    | Cleared
+    | SignedOff
+    | Merging
+    | Landed
+    | Unconfirmed
+    | Cleaned
+    | HandedOver
+    | Flagged
+    | Spent
+    | Woke
+    | Reopened
+    | Skipped
+    | Failure
+    | Stop
+)

@@ -1,0 +1,95 @@
+"""Decisions about a plan as a whole: what starts, what is skipped, how it stands."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from autopilot.core import graph
+from autopilot.core.outcomes import Outcome, Reopened, Skipped
+from autopilot.core.plan import Plan, Pr
+from autopilot.core.state import PlanStatus, Record
+
+Records = Mapping[str, Record]
+
+
+class Schedule:
+    def __init__(self, plan: Plan, *, waves: bool = False, stack: bool = False) -> None:
+        self._prs = graph.by_urgency(list(plan.prs.values()))
+        self._barriers = graph.waves(list(plan.prs.values())) if waves else None
+        self._stack = stack
+
+    def starting(self, records: Records, begun: Collection[str], slots: int) -> list[Pr]:
+        """The PRs to start now. `begun` have been started, whatever their records say so far."""
+        if slots <= 0:
+            return []
+        merged = {id for id, record in records.items() if record.status == "merged"}
+        active = [
+            pr
+            for pr in self._prs
+            if records[pr.id].active or (pr.id in begun and not records[pr.id].finished)
+        ]
+        wave = self._current_wave(records)
+        waiting = [
+            pr
+            for pr in self._prs
+            if records[pr.id].status == "pending"
+            and not records[pr.id].stop
+            and pr.id not in begun
+            and (wave is None or pr.id in wave)
+        ]
+        chosen = graph.ready(waiting, merged, active, slots)
+        for pr in waiting if self._stack else ():
+            if len(chosen) < slots and (parent := self.stack_parent(pr, records)):
+                ancestors = graph.ancestors(self._prs, pr.id)
+                rivals = [other for other in [*active, *chosen] if other.id not in ancestors]
+                chosen += graph.ready([pr], merged | {parent}, rivals)
+        return chosen
+
+    def stack_parent(self, pr: Pr, records: Records) -> str | None:
+        """The one unmerged, published dependency that `pr` may start on."""
+        unmerged = [id for id in pr.depends_on if records[id].status != "merged"]
+        if len(unmerged) != 1:
+            return None
+        parent = unmerged[0]
+        if not (records[parent].active and records[parent].published):
+            return None
+        # The parent's branch holds the work of its own ancestors, but perhaps of no other PR.
+        held = {parent, *graph.ancestors(self._prs, parent)}
+        return parent if held.issuperset(pr.depends_on) else None
+
+    def _current_wave(self, records: Records) -> list[str] | None:
+        if self._barriers is None:
+            return None
+        return next((w for w in self._barriers if not all(records[id].finished for id in w)), [])
+
+
+def knock_ons(plan: Plan, records: Records) -> Iterator[tuple[str, Outcome]]:
+    """Skips what depends on a PR that will not merge, and reopens it once that PR may again."""
+    lost = {id for id, record in records.items() if record.status in ("blocked", "skipped")}
+    for pr in plan.prs.values() if lost else ():
+        record = records[pr.id]
+        cause = next((id for id in pr.depends_on if id in lost), None)
+        if cause and not record.finished and not record.claimed:
+            yield pr.id, Skipped(cause)
+        elif not cause and record.status == "skipped" and record.skipped_for:
+            yield pr.id, Reopened()
+
+
+def steering_fault(plan: Plan, records: Records, action: str, id: str) -> str | None:
+    """Why a `retry` or `skip` of this PR makes no sense now."""
+    if id not in records:
+        return f"this plan has no PR {id!r}. Its PRs: {', '.join(records)}"
+    record = records[id]
+    if record.status == "merged" and not (action == "retry" and record.parked):
+        return f"{id} has merged already"
+    if record.merging:
+        return f"{id} is being merged. Run the plan to learn how that ended"
+    lost = [d for d in plan.prs[id].depends_on if records[d].status in ("blocked", "skipped")]
+    if action == "retry" and lost:
+        return f"{id} depends on {lost[0]}, which is {records[lost[0]].status}. Retry that instead"
+    return None
+
+
+def plan_status(records: Collection[Record]) -> PlanStatus:
+    if any(record.parked or record.suspect or not record.finished for record in records):
+        return "in_progress"
+    whole = all(record.status == "merged" or record.excused for record in records)
+    return "done" if whole else "blocked"

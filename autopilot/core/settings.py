@@ -1,0 +1,130 @@
+"""autopilot.yaml. Every key is optional."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
+from autopilot.core.base import Deadline, Duration, MergeMethod, Names, Role, Strict, Texts
+from autopilot.core.hooks import Hooks
+
+AgentKind = Literal["claude", "codex", "gemini", "opencode", "command"]
+
+
+class AppSettings(Strict):
+    """A GitHub App, used instead of a token."""
+
+    id: int
+    installation_id: int | None = None  # default: the installation on this repository
+    private_key_file: str
+
+
+class ForgeSettings(Strict):
+    kind: Literal["local", "github", "gitea"] | None = None
+    url: str | None = None
+    repo: str | None = None
+    remote: str = "origin"
+    token_env: str | None = None
+    app: AppSettings | None = None
+    poll: Deadline = 30
+
+
+class AgentSettings(Strict):
+    kind: AgentKind
+    model: str | None = None
+    argv: tuple[str, ...] = ()  # `command`: the program. Others: where the CLI is, and extra flags
+    env: dict[str, str] = Field(default_factory=dict)
+    family: str | None = None  # who made the model; default: from `kind`
+
+    @model_validator(mode="after")
+    def _names_a_program(self) -> Self:
+        if self.kind == "command" and not self.argv:
+            raise ValueError("a `command` agent needs `argv`, like [./my-agent, --fast]")
+        return self
+
+
+class SubagentSettings(Strict):
+    agent: str | None = None
+    prompt: str | None = None  # a file in the repository
+
+
+class BotSettings(Strict):
+    """A review bot on the forge. Signals are phrases, matched in any case."""
+
+    login: str
+    trigger: str | None = None  # the comment that asks it to review
+    clean: Texts = ()
+    rate_limited: Texts = ()
+    ignore: Texts = ()  # chatter that is neither a finding nor a verdict
+    wait: Deadline = 20 * 60
+
+
+class ReviewSettings(Strict):
+    enabled: bool = True
+    max_rounds: PositiveInt | None = None
+    select: Names = ()  # agents and bots; a PR's own `select` overrides it
+    gate: str | None = None
+    bots: dict[str, BotSettings] = Field(default_factory=dict)  # added to those that ship
+
+
+class CiSettings(Strict):
+    expected: bool | Literal["auto"] = "auto"
+    grace: Duration = 5 * 60
+    timeout: Deadline = 3600
+
+
+class PrSettings(Strict):
+    reviewers: Names = ()
+    labels: Names = ()
+    draft: bool = False
+
+
+class MergeSettings(Strict):
+    mode: Literal["auto", "manual"] = "auto"
+    method: MergeMethod = "squash"
+
+
+class Limits(Strict):
+    job_timeout: Deadline = 3600
+    idle_timeout: Deadline = 15 * 60
+    max_wait: Duration = 12 * 3600
+    retries: NonNegativeInt = 2
+    repairs: NonNegativeInt = 3
+    budget_usd: NonNegativeFloat | None = None
+
+
+class RunnerSettings(Strict):
+    kind: Literal["local", "temporal"] = "local"
+    address: str = "127.0.0.1:7233"
+    namespace: str = "default"
+    task_queue: str = "autopilot"
+    tls: bool | None = None  # default: only with an API key
+    api_key_env: str | None = None
+    remote: str = "origin"
+    heartbeat_timeout: Deadline = 20  # a worker that is silent for this long counts as dead
+
+
+class Settings(Strict):
+    version: int = Field(default=1, ge=1, le=1)
+    base: str | None = None
+    forge: ForgeSettings = ForgeSettings()
+    agents: dict[str, AgentSettings] = Field(default_factory=dict)
+    roles: dict[Literal[Role, "default"], Names] = Field(default_factory=dict)
+    subagents: dict[str, SubagentSettings] = Field(default_factory=dict)
+    setup: str | None = None
+    fix: str | None = None
+    copied: Names = Field(default=(), alias="copy")
+    verify: str | None = None
+    max_parallel: PositiveInt = 4
+    verify_parallel: PositiveInt | None = None
+    stack: bool = False
+    vetting: bool = True
+    review: ReviewSettings = ReviewSettings()
+    ci: CiSettings = CiSettings()
+    pr: PrSettings = PrSettings()
+    merge: MergeSettings = MergeSettings()
+    limits: Limits = Limits()
+    protected: Names = (".github/workflows/**", ".gitea/workflows/**")
+    sandbox: bool = False
+    hooks: Hooks = Field(default_factory=dict)
+    notify: Texts = ()
+    runner: RunnerSettings = RunnerSettings()

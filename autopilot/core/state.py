@@ -1,0 +1,172 @@
+"""state.json: all that is needed to carry a plan on."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from autopilot.core.base import Sha, Size, Stored
+from autopilot.core.criteria import Verdict
+from autopilot.core.findings import Finding
+from autopilot.core.hooks import Occasion
+from autopilot.core.stops import Stop
+
+STATE_VERSION = 1
+
+PlanStatus = Literal["pending", "in_progress", "done", "blocked"]
+PrStatus = Literal["pending", "implementing", "review", "merged", "blocked", "skipped"]
+FailureKind = Literal["check", "hook", "guard", "protected", "conflict", "ci", "review"]
+Gate = Literal["check", "publish", "ci", "merge"]  # in the order in which a PR passes them
+
+
+class ReviewSummary(Stored):
+    rounds: int = 0
+    fixed: int = 0
+    pushed_back: int = 0
+
+
+class Failure(Stored):
+    """The evidence for a repair."""
+
+    kind: FailureKind
+    summary: str
+    evidence: str = ""
+    gate: Gate = "check"
+
+
+class Draft(Stored):
+    """Edits that are saved but not on the branch: cut short, refused by a hook, or in conflict."""
+
+    commit: Sha
+    parents: list[Sha]  # of the commit that it will become
+    base: Sha  # what that commit will sit on; not the PR's own while a replay is in conflict
+    finished: bool = False  # a person's edits, which only need committing
+
+
+class Session(Stored):
+    """An agent's conversation, kept so that a job cut short can pick it up."""
+
+    agent: str
+    id: str
+    cost_usd: float | None = None  # so far; some CLIs report a running total
+
+
+class Evidence(Stored):
+    """Each field names what was judged, so that new work voids it without being told to."""
+
+    checked: Sha | None = None  # guards and commands passed on this commit
+    judged: str | None = None  # the judges passed this patch
+    reviewed: str | None = None  # this patch was reviewed
+    cleared: Sha | None = None  # CI and the forge's reviewers passed this commit
+    approved: str | None = None  # a person passed this patch's `human` criteria
+
+
+class Record(Stored):
+    """One PR."""
+
+    number: int | None = None
+    status: PrStatus = "pending"
+    worktree: str | None = None
+    error: str | None = None
+    retry_count: int = 0
+    review_summary: ReviewSummary | None = None
+
+    title: str = ""
+    url: str | None = None
+    step: str | None = None  # what it is doing or will do next; for display
+    seq: int = 0  # counts steps and never resets; part of every job id
+    stop: Stop | None = None
+    waiting_since: float | None = None
+    asked: str | None = None  # its latest inbox item
+    skipped_for: str | None = None  # the dependency that was blocked; None if a person skipped it
+    reopened: bool = False  # by `retry`; a person's edits have yet to be picked up
+    claimed: PrStatus | None = None  # somebody wrote `merged` over this status; not confirmed yet
+    flags: list[str] = Field(default_factory=list)  # what the report must point out
+    owed: list[Occasion] = Field(default_factory=list)  # have happened; their hooks are still due
+    active_seconds: float = 0
+    cost_usd: float | None = None
+    unpriced_jobs: int = 0  # agent jobs whose cost is unknown, and so missing from `cost_usd`
+    tokens: int = 0
+
+    base: Sha | None = None  # the commit that the work sits on
+    head: Sha | None = None
+    patch: str | None = None  # the patch id of base..head; None while they do not differ
+    twins: list[Sha] = Field(default_factory=list)  # every head that has had this patch
+    stacked_on: str | None = None  # the unmerged PR whose head `base` is
+    draft: Draft | None = None
+    session: Session | None = None
+    authors: list[str] = Field(default_factory=list)  # the agents that edited it
+    pushed: Sha | None = None  # the branch's tip on the forge as last seen: our lease
+    published: Sha | None = None  # the head that the PR was last brought up to date with
+    news: bool = False  # its statuses and comment on the forge are out of date
+    merging: Sha | None = None  # the tree that a merge request in flight must land
+    landed: Sha | None = None  # the commit on the base branch
+    suspect: bool = False  # what landed is not the tree that was tested, nor has it passed since
+    cleaned: bool = False
+
+    terms: str | None = None  # a digest of the criteria that `evidence` is about
+    approach: str | None = None  # None: not vetted yet
+    objections: list[Finding] = Field(default_factory=list)  # from vetting
+    implemented: bool = False
+    note: str = ""  # from `retry --note`
+    failure: Failure | None = None
+    repairs: int = 0  # in a row
+    repairs_total: int = 0
+    stuck_at: Gate | None = None  # passing this gate ends the row
+    failures_seen: list[str] = Field(default_factory=list)  # fingerprints, in this row
+    setbacks: list[str] = Field(
+        default_factory=list
+    )  # its last few failures, as evidence of lessons
+    trees_seen: list[str] = Field(default_factory=list)  # that were sent back
+    strays: list[str] = Field(default_factory=list)  # edits outside its declared files
+    sent_back: bool = False  # for an edit to a protected path
+    size: Size | None = None
+    rounds: int = 0  # of review, since the last `retry`
+    lapsed: list[str] = Field(default_factory=list)  # review bots that were silent or rate-limited
+    findings: list[Finding] = Field(default_factory=list)
+    verdicts: list[Verdict] = Field(default_factory=list)
+    evidence: Evidence = Field(default_factory=Evidence)
+
+    # A playbook's task is kept as a PR is. For one, `merged` means done, and on the run's branch.
+    output: str = ""  # the agent's summary, or the person's reply
+    results: int = 0  # how often it was performed; a person is asked anew about each
+    retried: bool = False  # `on_failure: retry` has been used
+    replaced_by: str | None = None  # it failed, and this fallback stands in for it
+    excused: bool = False  # skipped with nothing lost: replaced, or a fallback that was not needed
+
+    @property
+    def finished(self) -> bool:
+        return self.status in ("merged", "blocked", "skipped")
+
+    @property
+    def active(self) -> bool:
+        return self.status in ("implementing", "review")
+
+    @property
+    def parked(self) -> bool:
+        return self.stop is not None and self.stop.kind == "person"
+
+    @property
+    def open_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.holds_back]
+
+    @property
+    def findings_to_answer(self) -> list[Finding]:
+        """Those that the next repair is given. A refused commit may hold the answer to them."""
+        elsewhere = self.failure and self.failure.kind not in ("hook", "guard")
+        return [] if elsewhere else self.open_findings
+
+
+class State(Stored):
+    version: int = STATE_VERSION
+    revision: int = 0
+    status: PlanStatus = "pending"
+    plan_dir: str = ""
+    name: str = ""
+    run_id: str | None = None  # tells this run's jobs from those of a namesake elsewhere
+    started_at: str | None = None
+    completed_at: str | None = None
+    cost_usd: float | None = None  # None: no agent has reported a cost
+    unpriced_jobs: int = 0
+    tokens: int = 0
+    completion_owed: bool = False  # `after_complete` is to fire once it is done
+    prs: dict[str, Record] = Field(default_factory=dict)

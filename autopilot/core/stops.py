@@ -1,0 +1,29 @@
+"""Why work stopped. The class of a stop decides what happens next."""
+
+from typing import Literal
+
+from autopilot.core.base import Stored
+
+# "resume" is for work that was cut short from outside: it goes on at once, uncharged.
+StopClass = Literal["resume", "wait", "retry", "person", "blocked"]
+
+
+class Stop(Stored):
+    kind: StopClass
+    reason: str
+    until: float | None = None  # wait: the epoch at which to try again
+    item: str | None = None  # person: the inbox item, once there is one
+
+
+class Halt(Exception):
+    """Ends a step early. The loop that runs the step turns it into an outcome."""
+
+    def __init__(
+        self, kind: StopClass, reason: str, *, until: float | None = None, item: str | None = None
+    ) -> None:
+        super().__init__(reason)
+        self.stop = Stop(kind=kind, reason=reason, until=until, item=item)
+
+    @classmethod
+    def of(cls, stop: Stop) -> "Halt":
+        return cls(stop.kind, stop.reason, until=stop.until, item=stop.item)

@@ -1,0 +1,295 @@
+"""What each outcome does to a PR's record."""
+
+from collections.abc import Iterable
+from typing import assert_never, get_args
+
+from autopilot.core import limits
+from autopilot.core import outcomes as o
+from autopilot.core.lessons import with_setback
+from autopilot.core.lifecycle import Policy
+from autopilot.core.state import Evidence, Failure, Gate, Record, ReviewSummary
+from autopilot.core.stops import Stop
+from autopilot.core.text import one_line
+
+BY_HAND = "skipped by hand"
+
+_GATES: tuple[Gate, ...] = get_args(Gate)
+
+
+def apply(record: Record, outcomes: Iterable[o.Outcome], policy: Policy, now: float) -> Record:
+    """The next record. The one given is left as it was."""
+    change = _Transition(record.model_copy(deep=True), policy, now)
+    for outcome in outcomes:
+        change.take(outcome)
+    return change.record
+
+
+class _Transition:
+    def __init__(self, record: Record, policy: Policy, now: float) -> None:
+        self.record, self.policy, self.now = record, policy, now
+
+    def take(self, outcome: o.Outcome) -> None:
+        record = self.record
+        if not isinstance(outcome, Stop | o.Woke | o.Spent | o.Drafted | o.Merging | o.Flagged):
+            record.waiting_since = None
+        match outcome:
+            case o.Prepared(base, stacked_on, pushed):
+                record.base = record.head = base
+                record.stacked_on, record.pushed = stacked_on, pushed
+                record.status, record.reopened = "implementing", False
+            case o.Vetted():
+                self._vetted(outcome)
+            case o.Edited():
+                self._edited(outcome)
+            case o.Performed(change, output, agent):
+                self._move_to(change)
+                self._credit(agent)
+                record.implemented, record.failure, record.output = True, None, output
+                record.verdicts, record.evidence = [], Evidence()
+                record.results += 1
+            case o.Drafted(draft, agent, session):
+                if draft != record.draft:
+                    record.waiting_since = None
+                record.draft, record.session = draft, session
+                self._credit(agent)
+            case o.Adopted(change):
+                if change.patch != record.patch:
+                    self._answer_findings({})
+                self._move_to(change)
+                record.implemented, record.failure = change.patch is not None, None
+            case o.Replayed(change):
+                self._move_to(change)
+            case o.Unstacked():
+                record.stacked_on = record.evidence.cleared = None
+            case o.Pushed(tip):
+                record.pushed = tip
+            case o.Judged(verdicts):
+                record.verdicts = list({v.id: v for v in [*record.verdicts, *verdicts]}.values())
+            case o.Passed(terms, strays):
+                record.evidence.checked, record.evidence.judged = record.head, record.patch
+                record.terms, record.strays = terms, strays
+                self._passed("check")
+            case o.Voided():
+                record.evidence = Evidence(reviewed=record.evidence.reviewed)
+                record.verdicts, record.terms = [], None
+            case o.Lost():
+                record.base = record.head = record.patch = record.draft = record.failure = None
+                record.pushed = record.published = record.stacked_on = record.worktree = None
+                record.implemented = False
+                record.status = "pending" if record.active and not record.claimed else record.status
+            case o.Published(number, url):
+                record.number, record.url, record.status = number, url, "review"
+                record.published = record.pushed = record.head
+                record.news = True
+                self._passed("publish")
+            case o.Unpublished():
+                record.number = record.url = record.published = record.evidence.cleared = None
+            case o.Reviewed():
+                self._reviewed(outcome)
+            case o.GateLapsed(bot):
+                record.lapsed.append(bot)
+                record.news = True
+                if record.size is None:  # it stood in for the agents, who must now review
+                    record.evidence.reviewed = None
+            case o.Shown(answered):
+                record.news = False
+                for finding in record.findings:
+                    finding.answered |= finding.id in answered
+            case o.Cleared(holds):
+                record.evidence.cleared = record.head if holds else None
+                if holds:
+                    record.news = True
+                    self._passed("ci")
+            case o.SignedOff(verdicts):
+                self.take(o.Judged(verdicts))
+                record.evidence.approved = record.patch
+            case o.Merging(tree):
+                record.merging = tree
+            case o.Landed(commit, suspect):
+                record.status, record.landed, record.suspect = "merged", commit, suspect
+                record.merging = record.claimed = record.failure = record.stop = record.error = None
+            case o.Unconfirmed():
+                record.status, record.claimed = record.claimed or "pending", None
+                record.landed, record.cleaned = None, False
+                record.reopened = record.status == "pending" and record.head is not None
+                self.take(o.Flagged("was marked as merged by hand when it was not on the base"))
+                if record.finished:
+                    record.stop = Stop(kind="blocked", reason=record.error or "not merged")
+            case o.Cleaned():
+                record.cleaned, record.worktree = True, None
+            case o.HandedOver(worktree):
+                record.worktree, record.reopened = worktree, False
+                if record.status == "pending":
+                    record.status = "review" if record.number else "implementing"
+            case o.Flagged(text):
+                if text not in record.flags:
+                    record.flags.append(text)
+            case o.Spent():
+                self._spent(outcome)
+            case o.Woke():
+                if record.parked:
+                    record.waiting_since = None
+                record.stop = record.error = None
+            case o.Reopened(note):
+                self._reopened(note)
+            case o.Skipped(dependency, why, excused):
+                lost = dependency and f"it depends on {dependency}, which did not merge"
+                record.status, record.skipped_for, record.excused = "skipped", dependency, excused
+                record.stop, record.error = None, why or lost or BY_HAND
+                record.replaced_by = None
+            case Failure():
+                self._failed(outcome)
+            case Stop():
+                self._stopped(outcome)
+            case _:
+                assert_never(outcome)
+
+    def _vetted(self, vetted: o.Vetted) -> None:
+        record = self.record
+        blockers = [finding for finding in vetted.findings if finding.severity == "blocker"]
+        refused_before = any(finding.severity == "blocker" for finding in record.objections)
+        record.objections = vetted.findings
+        if not blockers:
+            record.approach = vetted.approach
+        elif refused_before:
+            self._block("tech-vetting refused it twice", blockers[0].text)
+
+    def _edited(self, edited: o.Edited) -> None:
+        record, change = self.record, edited.change
+        failure, moved = record.failure, change.head != record.head
+        stale = change.tree in record.trees_seen or not moved
+        if record.draft and change.base != record.base:
+            stale = False  # a conflict may rightly be settled by keeping our side whole
+        all_declined = all(f.id in edited.declined and not f.upheld for f in record.open_findings)
+        excused = failure.kind == "protected" if failure else all_declined
+        subject = failure.summary if failure else next(map(str, record.open_findings), "")
+
+        self._credit(edited.agent)
+        self._move_to(change)
+        if not record.implemented:
+            record.implemented, record.failure = change.patch is not None, None
+            if change.patch is None:
+                self._stopped(Stop(kind="retry", reason="the agent changed nothing"))
+        elif stale and not excused:
+            self._block("no progress: the repair changed nothing new", subject)
+        else:
+            if record.findings_to_answer:
+                self._answer_findings(edited.declined)
+                record.evidence.reviewed = None  # so that the reviewer hears the reasons
+            record.failure = None
+        if change.patch is not None:
+            record.trees_seen.append(change.tree)
+
+    def _answer_findings(self, declined: dict[str, str]) -> None:
+        for finding in self.record.open_findings:
+            if finding.id in declined and not finding.upheld:
+                finding.status, finding.reply = "declined", declined[finding.id]
+            else:
+                # Nobody is asked again about a comment on the forge; the reply invites them to.
+                finding.status = "fixed" if finding.source else "addressed"
+        if self.record.findings:
+            self.record.news = True
+            self._summarise_review()
+
+    def _move_to(self, change: o.Change) -> None:
+        record = self.record
+        if change.patch != record.patch:
+            record.twins, record.verdicts = [], []
+        if change.head not in record.twins:
+            record.twins.append(change.head)
+        record.base, record.head, record.patch = change.base, change.head, change.patch
+        record.draft = record.session = None
+
+    def _reviewed(self, reviewed: o.Reviewed) -> None:
+        record = self.record
+        record.findings = [finding.model_copy() for finding in reviewed.findings]
+        record.size = reviewed.size
+        record.evidence.reviewed, record.news = record.patch, True
+        record.rounds += reviewed.new_round
+        self._summarise_review(reviewed.new_round)
+        if record.open_findings and (why := limits.out_of_rounds(record, self.policy)):
+            self._block(why, str(record.open_findings[0]))
+
+    def _summarise_review(self, new_round: bool = False) -> None:
+        summary = self.record.review_summary or ReviewSummary()
+        statuses = [finding.status for finding in self.record.findings]
+        summary.rounds += new_round
+        summary.fixed = statuses.count("fixed")
+        summary.pushed_back = statuses.count("declined") + statuses.count("refuted")
+        self.record.review_summary = summary
+
+    def _failed(self, failure: Failure) -> None:
+        record = self.record
+        record.failure, record.setbacks = failure, with_setback(record.setbacks, failure)
+        if failure.kind == "protected":
+            record.sent_back = True
+        elif why := limits.out_of_repairs(record, failure, self.policy):
+            self._block(why, failure.summary)
+        else:
+            record.repairs += 1
+            record.repairs_total += 1
+            record.failures_seen.append(limits.fingerprint(failure))
+            record.stuck_at = max(failure.gate, record.stuck_at or "check", key=_GATES.index)
+
+    def _passed(self, gate: Gate) -> None:
+        record = self.record
+        if record.stuck_at and _GATES.index(gate) >= _GATES.index(record.stuck_at):
+            record.repairs, record.stuck_at, record.failures_seen = 0, None, []
+
+    def _stopped(self, stop: Stop) -> None:
+        record = self.record
+        if stop.kind == "retry":
+            if why := limits.out_of_retries(record, self.policy):
+                self._block(why, stop.reason)
+            else:
+                record.retry_count += 1
+        elif stop.kind == "blocked":
+            self._block(stop.reason)
+        elif stop.kind != "resume":
+            if stop.kind == "wait":
+                record.waiting_since = since = record.waiting_since or self.now
+                stop = limits.bounded_wait(stop, since, self.policy.max_wait, self.now)
+            record.stop = stop
+            record.error = stop.reason if record.parked else None
+
+    def _block(self, why: str, detail: str = "") -> None:
+        record = self.record
+        record.error = f"{why}: {one_line(detail, 400)}" if detail else why
+        if record.status == "merged":  # nothing undoes a merge, so what is left is a person's
+            record.stop = Stop(kind="person", reason=record.error)
+        else:
+            record.status, record.claimed = "blocked", None
+            record.stop = Stop(kind="blocked", reason=record.error)
+
+    def _reopened(self, note: str) -> None:
+        record = self.record
+        if record.status != "merged":
+            # One that has work to its name still waits its turn: its claims were released.
+            record.status, record.reopened = "pending", True
+        record.note = note or record.note
+        record.replaced_by, record.retried, record.excused = None, False, False
+        record.stop = record.error = record.skipped_for = record.failure = record.stuck_at = None
+        record.retry_count = record.repairs = record.rounds = 0
+        record.active_seconds = 0
+        record.failures_seen, record.trees_seen, record.lapsed = [], [], []
+        if record.approach is None:
+            record.objections = []
+        record.evidence = Evidence(
+            judged=record.evidence.judged,
+            reviewed=None if record.open_findings else record.evidence.reviewed,
+            approved=record.evidence.approved,
+        )
+        for finding in record.open_findings:
+            finding.status = "open" if finding.source else "addressed"
+
+    def _spent(self, spent: o.Spent) -> None:
+        record = self.record
+        record.active_seconds = round(record.active_seconds + spent.seconds, 3)
+        record.unpriced_jobs += spent.unpriced_jobs
+        record.tokens += spent.tokens
+        if spent.cost_usd is not None:
+            record.cost_usd = round((record.cost_usd or 0) + spent.cost_usd, 6)
+
+    def _credit(self, agent: str | None) -> None:
+        if agent and agent not in self.record.authors:
+            self.record.authors.append(agent)

@@ -1,1 +1,0 @@
-"""Keeps time: starts what is due and resumes what is parked."""

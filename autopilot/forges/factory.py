@@ -1,0 +1,168 @@
+"""From the settings and the repository's remote to a forge that is ready to use."""
+
+import asyncio
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from autopilot.core.problems import BadInput, Problem
+from autopilot.core.settings import ForgeSettings, Settings
+from autopilot.core.stops import Halt
+from autopilot.forges.forge import Forge
+from autopilot.forges.local import LocalForge
+from autopilot.forges.remote import Remote, fixed_token
+from autopilot.git.repository import Repository
+from autopilot.storage.state_paths import SETTINGS
+
+GITHUB = "https://github.com"
+
+_TOKEN_NAMES = {"github": ("GITHUB_TOKEN", "GH_TOKEN"), "gitea": ("GITEA_TOKEN",)}
+_GITHUB_HOST = re.compile(r"(www\.|ssh\.)?github\.com(-[\w-]+)?")  # with the usual ssh aliases
+_WEB = re.compile(r"(https?)://(?:[^/]*@)?([^/@]+)(/.+)?/([^/]+/[^/]+)")
+_SSH = re.compile(r"(?:git\+)?(?:ssh|git)://(?:[^/]*@)?([^/:@]+)(?::\d+)?/(?:.+/)?([^/]+/[^/]+)")
+_SCP = re.compile(r"(?:[^/]*@)?([^/:@]+):(?!//)/?(?:.+/)?([^/]+/[^/]+)")
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str | None  # None for an ssh alias, which names no web server
+    repo: str
+
+
+def read_address(remote_url: str) -> Address | None:
+    """The forge and the repository that a remote's URL names. None for a path."""
+    remote_url = remote_url.rstrip("/").removesuffix(".git")
+    if web := _WEB.fullmatch(remote_url):
+        scheme, host, folder, repo = web.groups("")
+        url: str | None = f"{scheme}://{host.lower()}{folder}"
+    elif ssh := _SSH.fullmatch(remote_url) or _SCP.fullmatch(remote_url):
+        host, repo = ssh.groups()
+        url = f"https://{host.lower()}" if "." in host else None
+    else:
+        return None
+    return Address(GITHUB if _GITHUB_HOST.fullmatch(host.lower()) else url, repo)
+
+
+async def forge_settings(repo: Repository, settings: Settings) -> ForgeSettings:
+    """With `kind`, and as far as the remote shows them `url` and `repo`. Uses no network."""
+    forge = settings.forge
+    if forge.kind == "local":
+        return forge
+    address = await _address(repo, forge.remote)
+    url = (forge.url or "").rstrip("/") or (address.url if address else None)
+    kind = forge.kind or ("github" if url == GITHUB else "local")
+    if kind == "local":
+        if forge.url:
+            fault = "forge.url is set but forge.kind is not. Add `kind: gitea` or `kind: github`"
+            raise BadInput(Problem(fault, SETTINGS))
+        return forge.model_copy(update={"kind": kind})
+    name = forge.repo or (address.repo if address else None)
+    return forge.model_copy(update={"kind": kind, "url": url, "repo": name})
+
+
+async def _address(repo: Repository, remote: str) -> Address | None:
+    if not (written := await repo.config(f"remote.{remote}.url")):
+        return None
+    rewritten = await repo.git.attempt("remote", "get-url", "--", remote)  # by `insteadOf`
+    return read_address(rewritten.out) or read_address(written)
+
+
+async def default_base(repo: Repository, settings: Settings) -> str:
+    if settings.base:
+        return settings.base
+    prefix = f"refs/remotes/{settings.forge.remote}/"
+    known = await repo.git.attempt("symbolic-ref", "--quiet", f"{prefix}HEAD")
+    if known.out.startswith(prefix):
+        return known.out.removeprefix(prefix)
+    forge = await forge_settings(repo, settings)
+    asked = None if forge.kind == "local" else await _ask_for_default(repo, forge)
+    if base := asked or await repo.current_branch():
+        return base
+    raise BadInput(
+        f"HEAD is detached, so there is no branch to merge into. Switch to one, or set `base` "
+        f"in {SETTINGS}"
+    )
+
+
+async def _ask_for_default(repo: Repository, forge: ForgeSettings) -> str | None:
+    token = await find_token(forge)
+    source = fixed_token(token) if token else None
+    try:
+        return await Remote(repo, forge.remote, forge.url, source, timeout=30).default_branch()
+    except Halt as halt:  # the current branch would be a guess, and PRs would merge into it
+        raise BadInput(
+            f"The default branch of {forge.remote} is not known. Set `base` in {SETTINGS}, or run "
+            f"`git remote set-head {forge.remote} --auto` ({halt})"
+        ) from None
+
+
+def token_names(forge: ForgeSettings) -> tuple[str, ...]:
+    """The environment variables that may hold the token, in order."""
+    return (forge.token_env,) if forge.token_env else _TOKEN_NAMES.get(forge.kind or "", ())
+
+
+async def find_token(forge: ForgeSettings) -> str | None:
+    if forge.kind == "local" or (forge.kind == "github" and forge.app):
+        return None
+    for name in token_names(forge):
+        if token := os.environ.get(name, "").strip():
+            return token
+    if forge.kind == "github" and not forge.token_env:
+        return await asyncio.to_thread(_token_of_gh, urlsplit(forge.url or GITHUB).netloc)
+    return None
+
+
+def _token_of_gh(host: str) -> str | None:
+    command = ["gh", "auth", "token", "--hostname", host]
+    try:
+        answer = subprocess.check_output(
+            command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, text=True, timeout=20
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return answer.strip() or None
+
+
+async def open_forge(repo: Repository, forge: ForgeSettings, token: str | None) -> Forge:
+    """`forge` is what `forge_settings` returned."""
+    if forge.kind in (None, "local"):
+        return LocalForge(repo)
+    faults = _faults(forge, token)
+    if not await repo.config(f"remote.{forge.remote}.url"):
+        faults.append(
+            f"there is no git remote named {forge.remote}. "
+            f"Run `git remote add {forge.remote} URL`, or set forge.remote"
+        )
+    if faults:
+        raise BadInput(*(Problem(fault, SETTINGS) for fault in faults))
+    if forge.kind == "github":
+        from autopilot.forges.github.forge import GitHubForge
+
+        return GitHubForge(repo, forge, token)
+    from autopilot.forges.gitea.forge import GiteaForge
+
+    assert token
+    return GiteaForge(repo, forge, token)
+
+
+def _faults(forge: ForgeSettings, token: str | None) -> list[str]:
+    faults = []
+    if not re.fullmatch(
+        r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#]*)?", forge.url or ""
+    ):
+        faults.append(
+            "forge.url must be the forge's web address, with no login in it. "
+            "Set it like `url: https://git.example.com`"
+        )
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", forge.repo or ""):
+        faults.append("forge.repo must name the repository. Set it like `repo: owner/name`")
+    if forge.app and forge.kind != "github":
+        faults.append("forge.app is for GitHub only. Remove it, and use a token")
+    if not token and not (forge.app and forge.kind == "github"):
+        login = ", or run `gh auth login`" if forge.kind == "github" and not forge.token_env else ""
+        faults.append(f"there is no token for {forge.kind}. Set {token_names(forge)[0]}{login}")
+    if token and not re.fullmatch(r"[!-~]+", token):
+        faults.append("the forge's token holds a space or an odd character. Copy it again")
+    return faults

@@ -1,0 +1,41 @@
+"""What a gate is looking at."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from autopilot.agents.invoker import Assignment
+from autopilot.core.base import Role, Sha
+
+
+@dataclass(frozen=True)
+class Subject:
+    task: str  # a PR's id or a playbook task's name
+    commit: Sha
+    job_prefix: str  # unique to this step; each of its jobs adds an item of its own
+    values: Mapping[str, object] = field(default_factory=dict)  # for prompts
+
+    def job_id(self, item: str) -> str:
+        return f"{self.job_prefix}-{item}"
+
+    def assignment(
+        self,
+        item: str,
+        role: Role,
+        template: str,
+        *,
+        values: Mapping[str, object] | None = None,
+        listed: Mapping[str, Mapping[str, str]] | None = None,
+        agents: Sequence[str] = (),
+        subagent: str | None = None,
+    ) -> Assignment:
+        return Assignment(
+            self.job_id(item),
+            role,
+            self.task,
+            self.commit,
+            template,
+            {**self.values, **(values or {})},
+            listed or {},
+            agents=agents,
+            subagent=subagent,
+        )

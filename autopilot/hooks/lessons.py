@@ -1,0 +1,111 @@
+"""Proposes lessons through the inbox, and adds those that are approved to the lessons file."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from autopilot.config.paths import inside
+from autopilot.core.base import Stored
+from autopilot.core.lessons import Candidate, Sighting, recurring
+from autopilot.core.problems import BadInput, Problem
+from autopilot.core.secrets import Secrets
+from autopilot.core.state import Record
+from autopilot.core.text import one_line
+from autopilot.runs.identity import Target, all_targets
+from autopilot.runs.inbox import Inbox, Item, item_id
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.state_paths import LESSONS, Home
+
+_AT_A_TIME = 3
+_RECENT_PLANS = 20
+_HEADING = "# Lessons\n\nEvery agent that autopilot starts reads this file. Edit it freely.\n\n"
+
+
+class Proposed(Stored):
+    """Kept for good, so that a lesson that was rejected or deleted is not proposed again."""
+
+    version: int = 1
+    lesson: str
+    sighting: Sighting
+    settled: bool = False
+
+
+def propose_lessons(target: Target, secrets: Secrets) -> list[str]:
+    """The inbox items of the new candidates, in each of which `target` has a part."""
+    home, asked = target.home, list[str]()
+    known = [proposed.sighting for proposed in _proposals(home).values()]
+    for candidate in recurring(_evidence(target)):
+        sightings = candidate.sightings
+        ours = any(each.pr.startswith(f"{target.path.name} ") for each in sightings)
+        new = not any(each.resembles(old) for each in sightings for old in known)
+        if ours and new and len(asked) < _AT_A_TIME:
+            asked.append(_propose(target, candidate, secrets))
+    return asked
+
+
+def settle_lessons(home: Home) -> list[str]:
+    """Acts on the answers, and returns their items. Safe to repeat, and needs no run."""
+    if not _folder(home).exists():
+        return []
+    inbox, settled = Inbox(home), []
+    with FileLock(_folder(home) / "lock"):
+        for id, proposed in _proposals(home).items():
+            if proposed.settled or not (reply := inbox.reply_to(id)):
+                continue
+            if reply.approved:
+                _append(home.checkout, one_line(reply.note, 1000) or proposed.lesson)
+            _save(home, id, proposed.model_copy(update={"settled": True}))
+            inbox.remove(id)
+            settled.append(id)
+    return settled
+
+
+def _evidence(target: Target) -> dict[str, Record]:
+    others = [other for other in all_targets(target.home) if other != target]
+    records: dict[str, Record] = {}
+    for each in [*others[-_RECENT_PLANS:], target]:
+        with suppress(BadInput):  # a damaged state is that plan's own matter
+            records |= {f"{each.path.name} {id}": r for id, r in each.latest_state().prs.items()}
+    return records
+
+
+def _propose(target: Target, candidate: Candidate, secrets: Secrets) -> str:
+    lesson = secrets.mask(candidate.lesson)
+    item = Item(
+        id=item_id("lesson", lesson),
+        kind="approval",
+        target=target.name,
+        question=f"Add this lesson to {LESSONS}? To reword it, approve with --note.\n{lesson}",
+        evidence=secrets.mask("\n".join(f"{s.pr}: {s.text}" for s in candidate.sightings[:20])),
+    )
+    # The item first: if only that is written, the next try finds it again by its id.
+    Inbox(target.home).ask(item)
+    _save(target.home, item.id, Proposed(lesson=lesson, sighting=candidate.sightings[0]))
+    return item.id
+
+
+def _append(checkout: Path, lesson: str) -> None:
+    file = inside(checkout, LESSONS)
+    try:
+        if file is None:
+            raise OSError("it is a link that leaves the repository")
+        text = file.read_text("utf-8") if file.exists() else _HEADING
+        if f"- {lesson}" not in text.splitlines():
+            write_atomically(file, text.removesuffix("\n") + f"\n- {lesson}\n")
+    except (OSError, UnicodeError) as error:
+        fix = "Make it a plain text file, and the next run adds the lesson"
+        raise BadInput(Problem(f"cannot add to it: {error}. {fix}", LESSONS)) from None
+
+
+def _proposals(home: Home) -> dict[str, Proposed]:
+    files = _folder(home).glob("*.json")
+    return {file.stem: Proposed.model_validate_json(file.read_bytes()) for file in files}
+
+
+def _save(home: Home, id: str, proposed: Proposed) -> None:
+    write_atomically(_folder(home) / f"{id}.json", proposed.model_dump_json(indent=2))
+
+
+def _folder(home: Home) -> Path:
+    return home.folder / "lessons"

@@ -1,0 +1,186 @@
+"""The stages before the work: check out, clear away the last job's leavings, `copy`, `setup`."""
+
+import asyncio
+import hashlib
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from autopilot.config.copy_globs import copy_sources
+from autopilot.core.criteria import pipeline
+from autopilot.git.command import GitError, config_environment
+from autopilot.git.pooled_worktree import PooledWorktree
+from autopilot.git.worktrees import delete, submodule_config
+from autopilot.jobs.agent_protocol import Launch, Unstartable
+from autopilot.jobs.environment import Site
+from autopilot.jobs.job import Ending
+from autopilot.jobs.pool import Pool, Slot, Tenancy
+from autopilot.jobs.setup_artifacts import Provisions, bring_copies, fingerprint
+from autopilot.jobs.supervisor_client import Ended
+
+# These stay between jobs, where git ignores them.
+DEPENDENCY_FOLDERS = frozenset(
+    {"node_modules", ".venv", "venv", ".tox", "target", "vendor", "Pods", ".gradle", ".yarn"}
+)
+
+
+@dataclass(frozen=True)
+class Preparation:
+    site: Site
+    pool: Pool
+    slot: Slot
+    tenancy: Tenancy
+    worktree: PooledWorktree
+    required: bool  # whether a failure ends the job
+
+    async def run(self) -> Ending | None:
+        """Readies the worktree for the work. Returns the job's ending if that cannot be done."""
+        if self.tenancy.provisions:
+            return None
+        ended = await self._attempt()
+        if ended.ending == "lost":  # no work was done yet, so nothing is lost by starting over
+            self.tenancy.copied = None
+            self.pool.save(self.slot)
+            ended = await self._attempt()
+        if ended.ending in ("cancelled", "lost", "unstartable"):
+            return ended.ending
+        if self.required and not ended.passed:
+            fetching = "fetching submodules or LFS files: " if self.tenancy.copied is None else ""
+            self.site.stages.note(f"({fetching}{ended.how})")  # it may have printed nothing
+            return "setup_failed"
+        await self._take_stock(ended.passed)
+        return None
+
+    async def _attempt(self) -> Ended:
+        site, ended = self.site, Ended(ending="exited", exit_code=0)
+        if self.tenancy.copied is None:
+            site.stages.forget("setup")
+            try:
+                ended = await self._check_out()
+            except GitError as error:
+                if error.ran.code > 0:
+                    raise
+                ended = Ended(ending="lost")  # to a signal, such as the terminal's Ctrl-C
+            if ended.ending != "exited" or (self.required and not ended.passed):
+                return ended
+            await self._copy()
+        if site.settings.setup and not self.slot.setup_stamp:
+            return await site.chore("setup", Launch(pipeline(site.settings.setup)))
+        return ended
+
+    async def _check_out(self) -> Ended:
+        if not await self._reuse():
+            self.worktree.distrust()
+            self.slot.dependencies, self.slot.setup_stamp, self.slot.spoiled = [], None, False
+            await self.worktree.check_out(self.slot.commit)
+        ended = Ended(ending="exited", exit_code=0)
+        config = self.worktree.config | await submodule_config(self.site.repo, self.site.path)
+        env = config_environment(config) | {"GIT_TERMINAL_PROMPT": "0"}
+        for argv in self.worktree.downloads():
+            self.site.stages.forget("download")
+            ended = await self.site.chore("download", Launch(argv, env=env))
+            if not ended.passed:
+                self.slot.spoiled = True  # a clone that was cut short would fail again
+                self.pool.save(self.slot)
+                break
+            self.worktree.trust_index()
+        return ended
+
+    async def _reuse(self) -> bool:
+        if self.slot.spoiled or not self.worktree.is_trusted():
+            return False
+        try:
+            await self.worktree.check_out(self.slot.commit)
+            return await self._clear()
+        except (GitError, OSError):  # such as a folder that the last job made read-only
+            return False
+
+    async def _clear(self) -> bool:
+        """Removes all that is untracked but dependencies. False if the checkout is in doubt."""
+        slot = self.slot
+        untracked = set(await self.worktree.untracked())
+        if any(PurePosixPath(name).name == ".gitattributes" for name in untracked):
+            return False  # it has had a say in how files were written
+        sources = await self._sources()
+        stayable = {name for name in untracked if not _holds_any(name, sources)}
+        made = stayable.intersection(slot.dependencies)
+        # An edit among generated files is never committed, so no later check may see it.
+        outputs = await asyncio.to_thread(self._outputs, made) if made else {}
+        made -= {name for name in outputs if outputs[name] != slot.outputs.get(name)}
+        intact = len(made) == len(slot.dependencies)
+        if slot.setup_stamp and not (intact and slot.setup_stamp == await self._stamp(sources)):
+            slot.setup_stamp = None
+        # The single files that `setup` made stay only if it need not make them again.
+        kept = {name for name in made if slot.setup_stamp or name.endswith("/")}
+        slot.dependencies = sorted(kept)
+        kept |= await self.worktree.ignored(filter(_is_dependency_folder, stayable - kept))
+        for name in untracked - kept:
+            await asyncio.to_thread(delete, self.worktree.path / name)
+        return True
+
+    async def _copy(self) -> None:
+        site, tenancy = self.site, self.tenancy
+        tenancy.copied = []
+        if site.settings.copied:
+            places = site.repo.checkout, site.path
+            try:
+                tenancy.copied = await asyncio.to_thread(bring_copies, site.settings, *places)
+            except (PermissionError, shutil.Error) as error:
+                raise Unstartable(
+                    f"`copy` failed ({error}). Name files that you can read"
+                ) from None
+        if site.settings.setup:
+            tenancy.copies_stamp = await asyncio.to_thread(fingerprint, site.path, tenancy.copied)
+            self.pool.save(self.slot)
+
+    async def _take_stock(self, passed: bool) -> None:
+        slot, copied = self.slot, self.tenancy.copied or []
+        if self.site.settings.setup:
+            untracked = await self.worktree.untracked()
+            provisions = await Provisions.found_in(self.worktree, untracked, copied)
+            slot.dependencies = [name for name in provisions.made if name not in copied]
+            slot.outputs = await asyncio.to_thread(self._outputs, slot.dependencies)
+            if passed and not slot.setup_stamp and await self._lasts(provisions, untracked, copied):
+                slot.setup_stamp = await self._stamp(await self._sources())
+        else:
+            provisions = Provisions(made=[*copied, *slot.dependencies])
+        self.tenancy.provisions = provisions
+        self.pool.save(slot)
+
+    async def _lasts(self, found: Provisions, untracked: list[str], copied: list[str]) -> bool:
+        """The next job's checkout undoes what `setup` did to tracked files, in submodules and to
+        copies, and removes empty folders.
+        """
+        root = self.site.path
+        return (
+            not found.changed
+            and not (root / ".gitmodules").exists()
+            and all(_holds_any(name, copied) for name in set(untracked) - set(found.made))
+            and self.tenancy.copies_stamp == await asyncio.to_thread(fingerprint, root, copied)
+        )
+
+    async def _stamp(self, sources: list[str]) -> str:
+        """All that `setup` depends on, and the state of all that it made."""
+        site = self.site
+        tree = await site.repo.tree(self.slot.commit)
+        copies = await asyncio.to_thread(fingerprint, site.repo.checkout, sources)
+        made = await asyncio.to_thread(fingerprint, site.path, self.slot.dependencies)
+        return hashlib.sha256(repr((site.settings.setup, tree, copies, made)).encode()).hexdigest()
+
+    def _outputs(self, made: Iterable[str]) -> dict[str, str]:
+        """The folders of well-known tools are left out: every build writes to them."""
+        others = (name for name in made if not _is_dependency_folder(name))
+        return {name: fingerprint(self.site.path, [name]) for name in others}
+
+    async def _sources(self) -> list[str]:
+        settings, checkout = self.site.settings, self.site.repo.checkout
+        return await asyncio.to_thread(copy_sources, settings, checkout) if settings.copied else []
+
+
+def _is_dependency_folder(name: str) -> bool:
+    return name.endswith("/") and PurePosixPath(name).name in DEPENDENCY_FOLDERS
+
+
+def _holds_any(name: str, paths: list[str]) -> bool:
+    return name.endswith("/") and any(f"{path}/".startswith(name) for path in paths)

@@ -1,0 +1,207 @@
+"""The four tools that change something. Their docstrings are their descriptions."""
+
+import asyncio
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from autopilot.actions import playbooks, runs
+from autopilot.actions.planning import save_proposal
+from autopilot.actions.schedules import add_schedule, list_schedules, remove_schedule
+from autopilot.config.validation_errors import quoted
+from autopilot.core.problems import BadInput
+from autopilot.mcp import approval_guards, views
+from autopilot.mcp import results as r
+from autopilot.mcp.flags import NO_MERGE, Order, carried_on
+from autopilot.mcp.launching import launch
+from autopilot.mcp.read_tools import PlanName, Variables
+from autopilot.mcp.repository import Served
+from autopilot.mcp.truncation import first_lines
+from autopilot.plans.planning.proposal import Proposal, ProposedPr
+from autopilot.plans.reader import validation_json
+from autopilot.plans.runner import read_target
+from autopilot.runs.control import Request
+from autopilot.runs.identity import PLAYBOOK, Target
+
+_MOST_NOTES = 20
+
+
+class StrictPr(ProposedPr, extra="forbid"):
+    """One pull request."""  # a dropped `depends` or `verification` would lose an order or a gate
+
+
+@dataclass
+class Acting:
+    served: Served
+    _starting: asyncio.Lock = field(default_factory=asyncio.Lock)  # hosts make calls side by side
+
+    async def autopilot_save_plan(
+        self,
+        name: Annotated[str, Field(description="Two to four words, for the plan and its folder")],
+        prs: list[StrictPr],
+        summary: str = "",
+        source_todo: Annotated[
+            str | None, Field(description="The todo that it carries out; moved once all has merged")
+        ] = None,
+    ) -> r.Saved:
+        """Check a plan that you propose, and save it as a new folder in docs/loops. Starts no run.
+
+        Each spec is Markdown with a `## Files to Create/Modify` list of paths in backticks, and
+        `## Acceptance Criteria` bullets. A bullet like "Test command: `pytest -q`" is run; others
+        go to a judge. PRs that share a file are put in order. A refusal lists every fault and
+        writes nothing. Saving fires the `plan_written` hooks of the user's settings, if any.
+        """
+        todo = str(self.served.path(source_todo)) if source_todo else None
+        proposal = Proposal(name=name, summary=summary, prs=prs)
+        written = await save_proposal(self.served.home.checkout, proposal, source_todo=todo)
+        return r.Saved(
+            plan=written.target.name,
+            waves=validation_json(read_target(written.target))["waves"],
+            notes=first_lines(written.notes + written.hooks, _MOST_NOTES),
+        )
+
+    async def autopilot_start(
+        self,
+        target: Annotated[str, Field(description="A plan, a lone spec or a playbook; or its name")],
+        no_merge: Annotated[
+            bool | None,
+            Field(description="Leave each merge to a person. Only the user can undo this"),
+        ] = None,
+        order: Annotated[
+            Order | None,
+            Field(description="`waves`: one wave at a time. `stack`: build on unmerged PRs"),
+        ] = None,
+        variables: Variables = None,
+    ) -> r.Started:
+        """Start or carry on a run, as a process of its own, and return once it is under way.
+
+        Its agents edit, push and merge. `no_merge` and `order` stay as in the plan's last run
+        unless you give them.
+        """
+        playbook = self.served.playbook(target)
+        found = playbook or self.served.target(target)
+        if variables and not playbook:
+            raise BadInput(f"`variables` are for a playbook, and {quoted(target)} is not one")
+        async with self._starting:
+            if isinstance(found, Target) and not found.playbook:
+                return await _start_plan(found, no_merge, order)
+            if no_merge or order:
+                raise BadInput("`no_merge` and `order` are for plans. Leave them out")
+            if isinstance(found, Target):
+                return await _carry_on_playbook(found)
+            return await self._start_playbook(found, variables or {})
+
+    def autopilot_schedule(
+        self,
+        action: Literal["add", "remove"],
+        target: Annotated[
+            str | None, Field(description="To add: a plan, a playbook or a folder of todos")
+        ] = None,
+        at: Annotated[str | None, Field(description="Once, like `2am` or `friday 18:00`")] = None,
+        cron: Annotated[str | None, Field(description="Or repeatedly, like `0 2 * * *`")] = None,
+        tz: Annotated[str | None, Field(description="Like Europe/Berlin. Default: local")] = None,
+        max: Annotated[int | None, Field(ge=1, description="The most todos at each time")] = None,
+        variables: Variables = None,
+        id: Annotated[str | None, Field(description="To remove: from autopilot_list")] = None,
+    ) -> r.Scheduled:
+        """Add a schedule, whose runs edit, push and merge unattended; or remove one for good."""
+        if action == "remove":
+            if id is None or any((target, at, cron, tz, max, variables)):
+                raise BadInput("to remove a schedule, give its `id` and nothing else")
+            return self._unschedule(id)
+        if target is None or id is not None or (at is None) == (cron is None):
+            raise BadInput(
+                "to add a schedule, give `target` and either `at` or `cron`, and no `id`"
+            )
+        found = self.served.schedulable(target)
+        approval_guards.refuse_spec_of_a_plan(found)
+        approval_guards.refuse_scheduling_held(found)
+        added = add_schedule(
+            self.served.home, found.name, at=at, cron=cron, tz=tz, max=max, variables=variables
+        )
+        notes = first_lines(added.lines[1:], _MOST_NOTES)  # the first only repeats the schedule
+        return r.Scheduled(schedule=views.schedule_line(added.schedule), notes=notes)
+
+    async def autopilot_steer(
+        self,
+        plan: PlanName,
+        action: Literal["retry", "skip", "cancel"],
+        pr: Annotated[str | None, Field(description="The PR or task to retry or skip")] = None,
+        note: Annotated[str, Field(description="For a retry: guidance for the agents")] = "",
+    ) -> r.Steered:
+        """Retry or skip one PR, or cancel a whole run. Work is always kept.
+
+        `retry` reopens a PR and its skipped dependants, with fresh bounds. `skip` leaves out a PR
+        and its dependants. `cancel` stops the agents. None of them answers what waits for a person.
+        """
+        if action == "cancel" and pr:
+            raise BadInput("`cancel` stops the whole run. Leave `pr` out, or `skip` that PR")
+        if action != "cancel" and not pr:
+            raise BadInput(f"`{action}` needs `pr`. Take an id from autopilot_status")
+        if note and action != "retry":
+            raise BadInput("only a `retry` takes a `note`. Leave it out")
+        target = self.served.target(plan)
+        if pr and action == "retry":
+            approval_guards.refuse_retry_of_parked(target, pr)
+        message = await runs.steer(target, Request(action=action, node=pr or "", note=note))
+        return r.Steered(message=message, running=target.run.running)
+
+    async def _start_playbook(self, path: Path, variables: dict[str, str]) -> r.Started:
+        home = self.served.home
+        playbooks.check_playbook(path, home.checkout, variables)
+        pairs = [f"--var={key}={value}" for key, value in variables.items()]
+        run = await launch(home, ["playbook", "run", str(path), *pairs], PLAYBOOK)
+        name = run or self.served.shown(path)
+        return r.Started(target=name, outcome="started" if run else "starting")
+
+    def _unschedule(self, id: str) -> r.Scheduled:
+        """Ids are the user's, across repositories; this server has a say in only one."""
+        ours = {each.id: each for each in list_schedules(self.served.home, spent=True)}
+        if id not in ours:
+            raise BadInput(f"this repository has no schedule {quoted(id)}. See autopilot_list")
+        remove_schedule(id)
+        return r.Scheduled(schedule=views.schedule_line(ours[id]), notes=[])
+
+
+async def _start_plan(target: Target, no_merge: bool | None, order: Order | None) -> r.Started:
+    earlier = target.run.flags
+    flags = carried_on(earlier, no_merge, order)
+    approval_guards.refuse_spec_of_a_plan(target)
+    approval_guards.refuse_lifting_hold(target, flags)
+    if target.run.running:
+        if flags != earlier:
+            raise BadInput(
+                f"{target.path.name} is running with other flags, which cannot change. "
+                "Cancel it with autopilot_steer, then start it again"
+            )
+        return r.Started(target=target.name, outcome="already running", flags=flags)
+    if NO_MERGE in flags:
+        approval_guards.refuse_holding_scheduled(target)
+    loaded = await runs.load(target)
+    records = target.latest_state().prs
+    if all(id in records and records[id].cleaned for id in loaded.plan.prs):
+        return r.Started(target=target.name, outcome="already done", flags=earlier)
+    notes = [
+        f"{id} stays {record.status} until it is retried with autopilot_steer"
+        for id, record in records.items()
+        if record.status in ("blocked", "skipped") and not record.skipped_for
+    ]
+    run = await launch(target.home, ["run", str(target.path), *flags], target.name)
+    return r.Started(
+        target=target.name,
+        outcome="started" if run else "starting",
+        flags=flags,
+        notes=first_lines([*notes, *loaded.warnings], _MOST_NOTES),
+    )
+
+
+async def _carry_on_playbook(target: Target) -> r.Started:
+    info = target.run.info()
+    if target.run.running:
+        return r.Started(target=target.name, outcome="already running")
+    if info is None or info.ending == "done":
+        return r.Started(target=target.name, outcome="already done")
+    run = await launch(target.home, info.command, target.name)
+    return r.Started(target=target.name, outcome="started" if run else "starting")

@@ -1,0 +1,67 @@
+"""What a PR says on the forge: its body, its statuses and its one comment."""
+
+from autopilot.core.findings import Finding
+from autopilot.core.text import counted, fenced, one_line
+from autopilot.engine.step_context import Turn
+from autopilot.forges.forge import Result
+
+
+def body(turn: Turn) -> str:
+    verdicts = {verdict.id: verdict for verdict in turn.record.verdicts}
+    lines = [f"`{turn.pr.id}` of the plan {_code(turn.plan.name)}, made by autopilot.", ""]
+    if turn.criteria:
+        lines += ["## Criteria", ""]
+    for criterion in turn.criteria:
+        passed = criterion.id in verdicts and verdicts[criterion.id].passed
+        result = (
+            "passed" if passed else "waits for a person" if criterion.type == "human" else "open"
+        )
+        lines.append(f"- [{'x' if passed else ' '}] {_code(criterion.text)}: {result}")
+    return "\n".join([*lines, "", "## Spec", "", fenced(turn.pr.spec.text)])
+
+
+def statuses(turn: Turn) -> dict[str, tuple[Result, str]]:
+    """By name. A gate that is switched off has none."""
+    record, shown = turn.record, dict[str, tuple[Result, str]]()
+    if turn.settings.vetting:
+        vetted = record.approach is not None
+        shown["tech-vetting"] = ("passed", "Vetted" if vetted else "Not needed: adopted as it was")
+    if turn.settings.review.enabled:
+        awaits_bot = turn.panel.gate is not None and record.evidence.cleared != record.published
+        reviewed = record.published in record.twins and record.evidence.reviewed == record.patch
+        if record.open_findings:
+            shown["greenlight"] = (
+                "failed",
+                f"{counted(len(record.open_findings), 'finding')} open",
+            )
+        elif reviewed and not awaits_bot:
+            shown["greenlight"] = ("passed", "No blocker or major remains")
+        else:
+            shown["greenlight"] = ("pending", "In review")
+    return shown
+
+
+def comment(turn: Turn) -> str:
+    record = turn.record
+    lines = ["## autopilot", ""]
+    lines += [f"- **{name}**: {text}" for name, (_, text) in statuses(turn).items()]
+    if summary := record.review_summary:
+        rounds = counted(summary.rounds, "round")
+        lines.append(f"- {rounds}, fixed {summary.fixed}, pushed back {summary.pushed_back}")
+    if record.status == "blocked":
+        lines.append(f"- **blocked**: {_code(record.error or '')}")
+    if record.findings:
+        lines += ["", "### Findings", "", *map(_finding, record.findings)]
+    if record.approach:
+        lines += ["", "### Vetted approach", "", fenced(record.approach)]
+    return "\n".join(lines)
+
+
+def _finding(finding: Finding) -> str:
+    reply = f", because {_code(finding.reply)}" if finding.reply else ""
+    return f"- {_code(str(finding))}: {finding.status}{reply}"
+
+
+def _code(text: str) -> str:
+    """Inline code, where links, images and markup stay text."""
+    return "`" + one_line(text, 600).replace("`", "'") + "`"

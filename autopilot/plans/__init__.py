@@ -1,0 +1,1 @@
+"""Plans: their files, the planner that writes them, and the workflow that runs them."""

@@ -1,0 +1,153 @@
+"""Decides whether a proposal is a plan: by the rules for any plan, and stricter ones of its own."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from autopilot.config.validation_errors import quoted
+from autopilot.core.claims import overlap
+from autopilot.core.graph import ancestors, find_cycle, unordered_overlaps
+from autopilot.core.plan import Plan, Spec
+from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.gates.guards import by_name
+from autopilot.plans.planning.proposal import Design, DesignedPr, Proposal, ProposedPr
+from autopilot.plans.planning.repo_snapshot import Ground
+from autopilot.plans.planning.writer import plan_files, spec_file
+from autopilot.plans.reader import PLAN_FILE, Reading, read_plan
+from autopilot.plans.runner import plan_faults
+from autopilot.plans.specs.criteria import is_vague
+from autopilot.plans.specs.reader import read_spec
+from autopilot.storage.state_paths import SETTINGS
+
+MAX_PROPOSED_PRS = 200
+
+_SLUG = re.compile(r"(\w+([ .-]\w+)*)?")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A proposal that may be written, and the plan that it reads as."""
+
+    proposal: Proposal
+    plan: Plan
+    ground: Ground
+    source_todo: str | None
+    notes: list[str]  # for the user: what was put in order, and warnings
+
+
+@dataclass(frozen=True)
+class _Node:
+    id: str
+    depends_on: tuple[str, ...]
+    files: tuple[str, ...]
+
+
+def check(
+    proposal: Proposal, ground: Ground, *, source_todo: str | None = None, count: int | None = None
+) -> Draft:
+    """`count` is the number of PRs that the user asked for. Raises BadInput with every fault."""
+    if not 1 <= len(proposal.prs) <= MAX_PROPOSED_PRS:
+        raise BadInput(f"{len(proposal.prs)} PRs are proposed; a plan has 1 to {MAX_PROPOSED_PRS}")
+    specs = [read_spec(pr.spec, spec_file(pr)).spec for pr in proposal.prs]
+    nodes = [
+        _Node(pr.id, tuple(pr.depends_on), spec.files or ())
+        for pr, spec in zip(proposal.prs, specs, strict=True)
+    ]
+    notes = _put_in_order(nodes)
+    prs = [
+        pr.model_copy(update={"depends_on": node.depends_on})
+        for pr, node in zip(proposal.prs, nodes, strict=True)
+    ]
+    proposal = proposal.model_copy(update={"prs": prs})
+    limit = ground.project.settings.limits.budget_usd
+    if isinstance(proposal, Design) and limit is not None and (proposal.budget_usd or 0) > limit:
+        # A plan's budget replaces the user's, and no model may raise that.
+        proposal = proposal.model_copy(update={"budget_usd": limit})
+        notes.append("The proposed budget was lowered to `limits.budget_usd`.")
+    notes += _guard_warnings(nodes, (SETTINGS, *ground.project.settings.protected))
+
+    reading = _read_staged(proposal, ground, source_todo)
+    problems = list(reading.problems)
+    if count is not None and len(prs) != count:
+        problems.append(Problem(f"the split has {len(prs)} PRs, and must have exactly {count}"))
+    for pr, spec in zip(prs, specs, strict=True):
+        unprovided = [path for path in spec.reads if path != source_todo and not ground.has(path)]
+        faults = [*_slug_faults(pr), *_criteria_faults(pr, spec)]
+        faults += _read_faults(pr, unprovided, nodes)
+        problems += [Problem(fault, spec_file(pr)) for fault in faults]
+    if reading.plan:
+        problems += plan_faults(reading.plan, ground.project)
+    if errors(problems) or not reading.plan:
+        raise BadInput(*errors(problems))
+    return Draft(proposal, reading.plan, ground, source_todo, notes + list(map(str, problems)))
+
+
+def _put_in_order(nodes: list[_Node]) -> list[str]:
+    """Adds dependencies until no two PRs that share a file are unordered. Returns the reasons."""
+    position = {node.id: n for n, node in enumerate(nodes)}
+    if len(position) < len(nodes) or find_cycle(nodes):
+        return []  # reading the plan reports these
+    notes = []
+    while overlaps := unordered_overlaps(nodes):
+        earlier, later, shared = overlaps[0]  # one at a time, since each may settle others
+        node = nodes[position[later]]
+        nodes[position[later]] = replace(node, depends_on=(*node.depends_on, earlier))
+        notes.append(f"{later} now waits for {earlier}, because they overlap on {shared}.")
+    return notes
+
+
+def _guard_warnings(nodes: Sequence[_Node], guarded: tuple[str, ...]) -> Iterator[str]:
+    """Listing a guarded path lifts its guard, so whoever accepts the plan should know."""
+    for node in nodes:
+        for path in by_name(node.files):
+            if overlap((path,), guarded):
+                yield f"warning: {node.id} lists {path}, so it may edit protected files unasked"
+
+
+def _read_staged(proposal: Proposal, ground: Ground, source_todo: str | None) -> Reading:
+    key = ground.free_key(proposal.name)
+    with tempfile.TemporaryDirectory(prefix="autopilot-plan-") as folder:
+        for name, text in plan_files(proposal, ground, key, source_todo).items():
+            Path(folder, name).write_text(text, "utf-8", "replace")
+        reading = read_plan(Path(folder), ground.project.repo.checkout, folder_name=key)
+        rows = Path(folder, PLAN_FILE).read_text("utf-8").split("\n")
+    return Reading(reading.plan, [_by_pr(problem, rows) for problem in reading.problems])
+
+
+def _by_pr(problem: Problem, rows: Sequence[str]) -> Problem:
+    """Nobody has seen the staged plan.yaml, so name the PR instead of the line."""
+    if problem.file != PLAN_FILE:
+        return problem
+    ids = [row.removeprefix("- id: ") for row in rows[: problem.line] if row.startswith("- id: ")]
+    return replace(problem, file=ids[-1] if ids else None, line=None)
+
+
+def _slug_faults(pr: ProposedPr) -> Iterator[str]:
+    if not _SLUG.fullmatch(pr.slug):
+        yield f"the slug {quoted(pr.slug)} cannot name a branch; use a few words like csv-writer"
+
+
+def _criteria_faults(pr: ProposedPr, spec: Spec) -> Iterator[str]:
+    typed = pr.verification if isinstance(pr, DesignedPr) else ()
+    if not spec.criteria and not typed:
+        yield "there are no acceptance criteria; add bullets under `## Acceptance Criteria`"
+    claims = [criterion.text for criterion in spec.criteria if criterion.type != "programmatic"]
+    claims += [each.text or each.rubric_ref or "" for each in typed if each.type.endswith("judge")]
+    for claim in filter(is_vague, claims):
+        yield (
+            f"the criterion {quoted(claim)} is too vague to verify; "
+            "name a command, or something that can be observed"
+        )
+
+
+def _read_faults(pr: ProposedPr, paths: Sequence[str], nodes: Sequence[_Node]) -> Iterator[str]:
+    before = ancestors(nodes, pr.id)
+    provided = tuple(file for node in nodes if node.id in before for file in node.files)
+    for path in paths:
+        if not overlap(provided, (path,)):
+            yield (
+                f"the File to Read {quoted(path)} is not on the base, and no dependency of "
+                f"{pr.id} lists it; correct the path, or depend on the PR that creates it"
+            )

@@ -1,0 +1,171 @@
+"""Asks for a proposal until it holds, then has it vetted. Writes nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from autopilot.agents.invoker import Assignment
+from autopilot.agents.schemas import Answer, Vetting
+from autopilot.config.toolchain import guess_toolchain
+from autopilot.core.base import Role
+from autopilot.core.criteria import Criterion, Verdict
+from autopilot.core.findings import Finding
+from autopilot.core.problems import BadInput, Problem
+from autopilot.core.stops import Halt
+from autopilot.core.text import counted, one_line
+from autopilot.engine.context import Workshop
+from autopilot.gates.gate_context import Subject
+from autopilot.plans.planning.checks import Draft, check
+from autopilot.plans.planning.proposal import Design, Proposal
+from autopilot.plans.planning.repo_snapshot import Ground
+from autopilot.plans.planning.request import Brief
+from autopilot.plans.planning.retry import Patience, Try
+from autopilot.storage.state_paths import shipped
+
+A = TypeVar("A", bound=Answer)
+
+CORRECTIONS = 2  # how often faults are fed back
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What the user is shown before accepting."""
+
+    proposal: Proposal
+    draft: Draft | None = None  # None: the proposal is only questions, or nothing to do
+    findings: list[Finding] | None = None  # None: not vetted
+    vetting_failure: str | None = None  # why it is not vetted, though the settings ask for that
+    trials: Mapping[str, list[Verdict]] = field(default_factory=dict)  # commands on the base, by PR
+
+    @property
+    def blockers(self) -> list[Finding]:
+        return [finding for finding in self.findings or () if finding.severity == "blocker"]
+
+    @property
+    def notes(self) -> list[str]:
+        return (self.draft.notes if self.draft else []) + [
+            f"warning: every command of {id} already passes on the base, so none of them can "
+            "tell done from not done"
+            for id, verdicts in self.trials.items()
+            if verdicts and all(verdict.passed for verdict in verdicts)
+        ]
+
+
+class Planner:
+    def __init__(self, shop: Workshop, ground: Ground) -> None:
+        self._shop, self._ground = shop, ground
+        self._settings = ground.project.settings
+        self._patience = Patience(shop)
+
+    async def offer(self, brief: Brief, *, unattended: bool) -> Offer:
+        """With nobody to weigh a blocker, the planner gets one chance to get round it."""
+        offer = await self._vetted(brief, unattended)
+        if unattended and offer.blockers:
+            self._tell("Vetting found a blocker; sending it back to the planner")
+            again = replace(brief, earlier=offer.proposal)
+            second = await self._vetted(again, unattended, offer.blockers)
+            if second.draft or second.proposal.questions:  # else it gave up, and the blocker stands
+                offer = second
+        if brief.seed and offer.draft and not (unattended and offer.blockers):
+            offer = replace(offer, trials=await self._try_on_base(offer.draft))
+        return offer
+
+    async def _vetted(
+        self, brief: Brief, unattended: bool, blockers: Sequence[Finding] = ()
+    ) -> Offer:
+        offer = await self._checked(brief, unattended, blockers)
+        if not (offer.draft and self._settings.vetting):
+            return offer
+        self._tell("Vetting the plan")
+        values = {"brief": brief, "plan": offer.draft.plan, "blockers": blockers}
+        try:
+            agent, vetting = await self._ask("vet", "vet-plan", values, Vetting)
+        except Halt as halt:
+            if unattended:
+                raise
+            return replace(offer, vetting_failure=str(halt))  # the user may want it all the same
+        return replace(offer, findings=[raised.finding(agent) for raised in vetting.findings])
+
+    async def _checked(self, brief: Brief, unattended: bool, blockers: Sequence[Finding]) -> Offer:
+        faults: list[Problem] = []
+        for _ in range(1 + CORRECTIONS):
+            self._tell(
+                f"Sending {counted(len(faults), 'fault')} back to the planner"
+                if faults
+                else f"Planning against {self._ground.project.base} at {self._ground.commit[:7]}"
+            )
+            proposal = await self._propose(brief, faults, blockers)
+            if faults and not (proposal.prs or proposal.questions):
+                continue  # giving up on its faults does not make the todo "nothing to do"
+            if not proposal.prs or (unattended and proposal.questions):
+                return Offer(proposal)
+            # A design that does only part of the todo must not file it under done/.
+            whole = proposal.finishes_todo if isinstance(proposal, Design) else True
+            source = brief.source_todo if whole else None
+            try:
+                draft = check(proposal, self._ground, source_todo=source, count=brief.count)
+            except BadInput as error:
+                brief, faults = replace(brief, earlier=proposal), error.problems
+            else:
+                return Offer(draft.proposal, draft)
+        if proposal.questions:  # their answers may be what it lacks
+            return Offer(proposal)
+        raise BadInput(
+            *faults,
+            f"the planner left these faults after {CORRECTIONS} corrections, so nothing was "
+            "written. Say more precisely what you want, and try again",
+        )
+
+    async def _propose(
+        self, brief: Brief, faults: Sequence[Problem], blockers: Sequence[Finding]
+    ) -> Proposal:
+        checkout = self._ground.project.repo.checkout
+        folders = (shipped("references/personas"), checkout / ".claude/agents")
+        personas = {file.stem for folder in folders for file in folder.glob("*.md")}
+        values = {
+            "brief": brief,
+            "faults": faults,
+            "blockers": blockers,
+            "settings": self._settings,
+            "guessed": guess_toolchain(checkout),
+            "personas": sorted(personas | self._settings.subagents.keys()),
+        }
+        template, form = ("design", Design) if brief.seed else ("plan", Proposal)
+        _, proposal = await self._ask("plan", template, values, form)
+        name = one_line(proposal.name) or brief.title
+        questions = [question for question in proposal.questions if question.strip()]
+        return proposal.model_copy(update={"name": name, "questions": questions})
+
+    async def _ask(
+        self, role: Role, template: str, values: Mapping[str, object], form: type[A]
+    ) -> tuple[str, A]:
+        async def ask(this: Try) -> tuple[str, A]:
+            filled = {**values, "stumble": this.stumble}
+            assignment = Assignment(this.job_id, role, "", self._ground.commit, template, filled)
+            return await self._shop.crew.ask(assignment, form)
+
+        return await self._patience.see_through(role, ask)
+
+    async def _try_on_base(self, draft: Draft) -> dict[str, list[Verdict]]:
+        self._tell("Trying each command on the base")
+        return {
+            pr.id: [await self._try(c) for c in pr.criteria if c.type == "programmatic"]
+            for pr in draft.plan.prs.values()
+        }
+
+    async def _try(self, criterion: Criterion) -> Verdict:
+        async def run(this: Try) -> Verdict:
+            subject = Subject("", self._ground.commit, this.job_id)
+            return await self._shop.verifier.baseline(criterion, subject)
+
+        return await self._patience.see_through("try", run)
+
+    def _tell(self, text: str) -> None:
+        self._shop.journal.write("", "note", text)
+
+
+def refuse_blockers(offer: Offer) -> None:
+    """For an offer that nobody is there to overrule."""
+    if offer.blockers:
+        causes = "; ".join(one_line(str(finding), 600) for finding in offer.blockers)
+        raise Halt("person", f"vetting refused the plan twice: {causes}")

@@ -1,0 +1,148 @@
+"""The paths that a section of a spec names, as against those it only mentions."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from autopilot.config.markdown import Block
+from autopilot.config.paths import clean, expand, path_fault
+from autopilot.config.validation_errors import quoted
+from autopilot.core.problems import Problem
+from autopilot.plans.specs.exclusions import disowns, forbids
+from autopilot.plans.specs.path_extraction import (
+    Word,
+    as_pattern,
+    folder_of,
+    goes_on_as_sentence,
+    is_disowned,
+    other_name,
+    targets_of,
+    words_of,
+)
+
+_PATH_COLUMN = re.compile(r"file|path|檔案|文件|路徑|路径|\b(?:from|to|old|new)\b", re.I)
+_LEAD_IN = re.compile(r"[:：][*_]*$|^\*\*[^*`./]+\*\*$")
+
+
+@dataclass
+class _Reader:
+    file: str
+    to_read: bool
+    leading_only: bool
+    uses_lists: bool
+    paths: dict[str, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    strays: dict[str, int] = field(default_factory=dict)  # paths that open a line beside a list
+
+    def section(self, blocks: list[Block]) -> None:
+        has_list = any(block.is_list for block in blocks)
+        root = _root_of(blocks)
+        folder, forbidden = root, False
+        for block in blocks:
+            if block.is_list and not forbidden:
+                (self.bullets if block.kind == "list" else self.table)(block, folder)
+            elif block.kind == "heading":
+                words = words_of(block.flat)
+                names_file = bool(words) and words[0].is_path and not words[0].text.endswith("/")
+                folder, forbidden = root, names_file  # its bullets describe it
+                if names_file:
+                    self.entry(block.flat, block.line, root)
+            elif block.kind == "paragraph" and _LEAD_IN.search(block.flat):
+                folder, forbidden = folder_of(block.flat) or root, forbids(block.flat)
+            elif block.kind == "paragraph" and "relative to" in block.flat:
+                folder = folder_of(block.flat)
+            elif block.kind in ("paragraph", "code") and not forbidden:
+                self.rows(block, folder, beside_list=has_list)
+
+    def rows(self, block: Block, folder: str, *, beside_list: bool) -> None:
+        """Paths one to a line. Where the writer uses bullets, such a line may be only a remark."""
+        if self.leading_only or re.search("[├└]", block.text):
+            return
+        first = block.line + (block.kind == "code")
+        for line, row in enumerate(block.text.split("\n"), first):
+            words = words_of(re.sub(r"^(?:Also|Plus)\b", "", row))
+            targets = targets_of(words, leading_only=True)
+            if not targets or is_disowned(words, targets):
+                continue
+            if not (beside_list or (self.uses_lists and goes_on_as_sentence(words, targets))):
+                self.add(targets + other_name(words, targets), line, folder)
+            elif targets[0].is_path and (line == first or len(words) == 1):
+                self.strays.setdefault(clean(targets[0].text), line)
+
+    def bullets(self, bullets: Block, folder: str) -> None:
+        for item in bullets.children:
+            text = item.children[0].flat if item.children else ""
+            nested = [child for child in item.children if child.kind == "list"]
+            words = words_of(text)
+            if not nested:
+                self.entry(text, item.line, folder)
+            elif (under := folder_of(text)) or not any(word.is_path for word in words):
+                if not forbids(text):  # a label for the bullets under it
+                    for child in nested:
+                        self.bullets(child, under or folder)
+            else:
+                self.entry(text, item.line, folder)
+
+    def table(self, table: Block, folder: str) -> None:
+        header, *rows = table.children
+        titles = [cell.text for cell in header.children]
+        named = [n for n, t in enumerate(titles) if _PATH_COLUMN.search(t) and len(t.split()) < 3]
+        for row in rows:
+            cells = [cell.text for cell in row.children]
+            if not self.to_read and any(map(disowns, cells, titles)):
+                continue
+            holding = [n for n, cell in enumerate(cells) if targets_of(words_of(cell), True)]
+            for n in [n for n in named if n in holding] or holding[:1] or named[:1] or [0]:
+                self.entry(cells[n], row.line, folder)
+
+    def entry(self, text: str, line: int, folder: str) -> None:
+        text, *more = re.split(r"<br ?/?>", text, flags=re.I)
+        words = words_of(text)
+        targets = targets_of(words, self.leading_only)
+        if not targets:
+            if words and not forbids(text):
+                message = f"no path found in {quoted(text)}; start the bullet with one"
+                self.problems.append(Problem(message, self.file, line, "warning"))
+        elif self.to_read or not is_disowned(words, targets):
+            self.add(targets + other_name(words, targets), line, folder)
+        for row in more:
+            if any(word.is_path for word in words_of(row)[:1]):
+                self.entry(row, line, folder)
+
+    def add(self, targets: list[Word], line: int, folder: str) -> None:
+        for target in targets:
+            path = as_pattern(target.text)
+            if fault := path_fault(path):
+                self.problems.append(Problem(fault, self.file, line))
+                continue
+            for name in expand(path):
+                self.paths.setdefault(name if name.startswith(folder) else folder + name, line)
+
+
+def read_paths(
+    sections: list[list[Block]], file: str, *, to_read: bool = False, leading_only: bool = False
+) -> tuple[dict[str, int], list[Problem]]:
+    """Each path with its line. `leading_only` refuses paths that are buried in a sentence."""
+    uses_lists = any(block.is_list for blocks in sections for block in blocks)
+    reader = _Reader(file, to_read, leading_only or to_read, uses_lists)
+    for blocks in sections:
+        reader.section(blocks)
+    claimed = {*reader.paths, *map(posixpath.basename, reader.paths)}
+    for path, line in reader.strays.items():
+        if path not in claimed:
+            message = f"{quoted(path)} is not in the list, so it is not claimed; give it a bullet"
+            reader.problems.append(Problem(message, file, line, "warning"))
+    return reader.paths, reader.problems
+
+
+def _root_of(section: list[Block]) -> str:
+    """A folder that is named ahead of a section's parts, and so holds for them all."""
+    root = ""
+    for block in takewhile(lambda block: not block.is_list, section):
+        leads_in = block.kind == "paragraph" and _LEAD_IN.search(block.flat)
+        if root and (block.kind == "heading" or leads_in):
+            return root
+        if leads_in or (block.kind == "paragraph" and "relative to" in block.flat):
+            root = folder_of(block.flat)
+    return ""

@@ -1,0 +1,128 @@
+"""What must hold between the PRs of a plan."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from autopilot.config.paths import branch_fault
+from autopilot.config.validation_errors import quoted, suggest
+from autopilot.config.yaml import Document
+from autopilot.core.claims import ClaimIndex, is_pattern
+from autopilot.core.graph import find_cycle, lineages, unordered_overlaps
+from autopilot.core.plan import Pr
+from autopilot.core.problems import Problem
+from autopilot.plans.schema import PrEntry
+
+MAX_ID = 64
+MAX_OVERLAP_WARNINGS = 10
+_MAX_SUGGESTIONS = 20  # each costs a pass over every id
+
+
+def id_fault(id: str) -> str | None:
+    if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", id) and len(id) <= MAX_ID:
+        return None
+    return (
+        f"{quoted(id)} cannot be an id; use up to {MAX_ID} letters, digits, `-` and `_`, "
+        "starting with a letter or digit"
+    )
+
+
+def check_ids(entries: Sequence[PrEntry], document: Document) -> None:
+    first: dict[str, int] = {}
+    for n, entry in enumerate(entries):
+        if not document.fits("prs", n, "id"):
+            continue
+        fault = id_fault(entry.id)
+        # Ids name folders, and macOS does not tell `a` from `A`.
+        if (earlier := first.setdefault(entry.id.lower(), n)) != n:
+            line = document.line("prs", earlier, "id")
+            fault = f"duplicate id {quoted(entry.id)}, first on line {line}; give each PR its own"
+        if fault:
+            document.error(fault, "prs", n, "id")
+
+
+def check_branches(entries: Sequence[PrEntry], document: Document) -> None:
+    first: dict[str, int] = {}
+    for n, entry in enumerate(entries):
+        first.setdefault(entry.branch.lower(), n)
+    for n, entry in enumerate(entries):
+        if not document.fits("prs", n, "branch"):
+            continue
+        fault = branch_fault(entry.branch)
+        parts = [] if fault else entry.branch.lower().split("/")
+        for depth in range(1, len(parts) + 1):
+            if (other := first.get("/".join(parts[:depth]), n)) == n:
+                continue
+            theirs = f"{quoted(entries[other].branch)}, the branch of {quoted(entries[other].id)}"
+            if depth == len(parts):
+                fault = f"duplicate branch {theirs}; give each PR its own"
+            else:
+                fault = f"git cannot hold {quoted(entry.branch)} beside {theirs}; rename one"
+        if fault:
+            document.error(fault, "prs", n, "branch")
+
+
+def check_dependencies(entries: Sequence[PrEntry], document: Document) -> bool:
+    """Whether the PRs can be put in order."""
+    position = {entry.id: n for n, entry in enumerate(entries)}
+    unknown = [
+        (n, k, id)
+        for n, entry in enumerate(entries)
+        for k, id in enumerate(entry.depends_on)
+        if id not in position
+    ]
+    for count, (n, k, id) in enumerate(unknown):
+        others = (other for other in position if other and other != entries[n].id)
+        fix = suggest(id, others) if count < _MAX_SUGGESTIONS else "name a PR of this plan"
+        message = f"{quoted(entries[n].id)} depends on unknown PR {quoted(id)}; {fix}"
+        document.error(message, "prs", n, "depends_on", k)
+    if cycle := find_cycle(entries):
+        shown = cycle if len(cycle) <= 12 else [*cycle[:6], "…", *cycle[-5:]]
+        message = f"dependency cycle {quoted(' → '.join(shown))}; remove one of these dependencies"
+        document.error(message, "prs", position[cycle[0]], "depends_on")
+    return not cycle and len(position) == len(entries)
+
+
+def warn_of_overlaps(prs: Sequence[Pr], document: Document) -> None:
+    position = {pr.id: n for n, pr in enumerate(prs)}
+    # A PR with no file list has a warning of its own.
+    overlaps = unordered_overlaps([replace(pr, files=()) if not pr.files else pr for pr in prs])
+    for earlier, later, shared in islice(overlaps, MAX_OVERLAP_WARNINGS):
+        message = (
+            f"{earlier} and {later} overlap on {quoted(shared)}, so they will not run together; "
+            "add `depends_on` if the order matters"
+        )
+        document.warn(message, "prs", position[later])
+    if rest := overlaps[MAX_OVERLAP_WARNINGS:]:
+        message = f"{len(rest)} more PRs overlap with another and have no order; add `depends_on`"
+        document.warn(message, "prs", position[rest[0][1]])
+
+
+def missing_reads(
+    prs: Sequence[Pr], lines: Mapping[str, Mapping[str, int]], folders: Sequence[Path]
+) -> Iterator[Problem]:
+    """Files to Read that are in none of `folders`, and that no dependency may create."""
+    claimed = ClaimIndex()
+    for position, pr in enumerate(prs):
+        claimed.add(pr.files or (), position)
+    lineage = lineages(prs)
+    for position, pr in enumerate(prs):
+        before = lineage[pr.id] & ~(1 << position)
+        for path in pr.spec.reads:
+            if any(_exists(folder, path) for folder in folders) or claimed.rivals((path,)) & before:
+                continue
+            message = (
+                f"the File to Read {quoted(path)} is not in the checkout, and no dependency of "
+                f"{pr.id} lists it; correct the path, or depend on the PR that creates it"
+            )
+            yield Problem(message, pr.spec_file, lines[pr.spec_file][path], "warning")
+
+
+def _exists(folder: Path, path: str) -> bool:
+    if os.path.lexists(folder / path):
+        return True
+    return is_pattern(path) and any(glob.iglob(path, root_dir=folder, recursive=True))

@@ -1,0 +1,61 @@
+"""A PR's typed `verification` list, to criteria."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from autopilot.config.paths import inside
+from autopilot.config.text_files import read_text
+from autopilot.config.validation_errors import quoted
+from autopilot.core.criteria import Criterion, Expect
+from autopilot.core.problems import BadInput
+from autopilot.plans.schema import OutputCheck, Verification
+
+
+def to_criterion(entry: Verification, *folders: Path) -> Criterion:
+    """`rubric_ref` is looked for in `folders`. Raises BadInput if its file cannot be read."""
+    if entry.type == "programmatic":
+        expect, outcome = _expectation(entry.check)
+        return Criterion(
+            id=entry.id,
+            type=entry.type,
+            text=entry.text or f"`{shlex.join(entry.argv)}` {outcome}",
+            argv=entry.argv,
+            expect=expect,
+            timeout=entry.timeout_sec,
+        )
+    if entry.type == "human":
+        text = "\n".join(dict.fromkeys(filter(None, (entry.text, entry.prompt))))
+        return Criterion(id=entry.id, type=entry.type, text=text or entry.id)
+    reference = entry.rubric_ref or ""
+    rubric = _rubric_file(reference, folders)
+    if rubric is None:
+        text = entry.text or reference or entry.id
+        return Criterion(id=entry.id, type=entry.type, text=text, rubric=reference)
+    text = entry.text or f"The change meets the rubric in {reference}"
+    return Criterion(id=entry.id, type=entry.type, text=text, rubric=rubric)
+
+
+def _expectation(check: str | OutputCheck) -> tuple[Expect, str]:
+    if isinstance(check, str):
+        return Expect(), "exits 0"
+    expect = Expect(exit_codes=None, contains=check.stdout_contains, equals=check.stdout_equals)
+    if expect.contains is not None:
+        return expect, f"prints {expect.contains!r}"
+    return expect, f"prints exactly {expect.equals!r}"
+
+
+def _rubric_file(reference: str, folders: tuple[Path, ...]) -> str | None:
+    """The text of the file that `reference` names; None if it is plain words."""
+    name = reference.partition("#")[0]
+    paths = [path for folder in folders if (path := inside(folder, name))]
+    if found := next((path for path in paths if os.path.isfile(path)), None):
+        return read_text(found, name)
+    if not paths and not re.search(r"\s", name):
+        raise BadInput(f"the rubric {quoted(name)} leaves the repository; move the file into it")
+    return None
+
+
+def names_a_file(reference: str) -> bool:
+    return re.fullmatch(r"\S+\.(md|txt|rst)(#\S*)?", reference) is not None

@@ -1,0 +1,38 @@
+"""An agent's draft of a playbook. Writes nothing."""
+
+from pathlib import Path
+
+from autopilot.agents.invoker import Assignment
+from autopilot.agents.schemas import Answer
+from autopilot.core.base import Sha
+from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.engine.context import Workshop
+from autopilot.plans.planning.planner import CORRECTIONS
+from autopilot.plans.planning.retry import Patience, Try
+from autopilot.playbooks.reader import FOLDER, read_playbook
+from autopilot.storage.state_paths import shipped
+
+UNSAVED = Path(FOLDER, "draft.yml")  # what a playbook is read as before it has a name
+
+
+class Drafted(Answer):
+    playbook: str  # the YAML
+
+
+async def draft(shop: Workshop, commit: Sha, wish: str, earlier: str = "") -> str:
+    """Valid YAML: `earlier`, changed as wished, if there is one. Raises BadInput or Halt."""
+    checkout, patience = shop.outfit.project.repo.checkout, Patience(shop)
+    example = shipped("references/playbooks/release-notes.yml").read_text("utf-8")
+    faults: list[Problem] = []
+
+    async def ask(this: Try) -> str:
+        values = {"wish": wish, "earlier": earlier, "faults": faults, "example": example}
+        assignment = Assignment(this.job_id, "plan", "", commit, "playbook", values)
+        return (await shop.crew.ask(assignment, Drafted))[1].playbook.strip() + "\n"
+
+    for _ in range(1 + CORRECTIONS):
+        earlier = await patience.see_through("draft", ask)
+        if not (faults := errors(read_playbook(checkout / UNSAVED, checkout, earlier).problems)):
+            return earlier
+    fix = "Say more precisely what you want, and try again"
+    raise BadInput(*faults, f"the agent left these faults after {CORRECTIONS} corrections. {fix}")

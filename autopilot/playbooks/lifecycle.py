@@ -1,0 +1,89 @@
+"""The life of a task: which step comes next, and what a failure does to it."""
+
+from collections.abc import Sequence
+
+from autopilot.core import lifecycle, transitions
+from autopilot.core import outcomes as o
+from autopilot.core.criteria import Criterion
+from autopilot.core.lifecycle import Policy, Step
+from autopilot.core.scheduling import Records
+from autopilot.core.state import Failure, Record
+from autopilot.playbooks.model import CREATE_PR, Task
+
+
+def next_step(
+    record: Record, task: Task, criteria: Sequence[Criterion], policy: Policy
+) -> Step | None:
+    """A `create-pr` task, once started, is a PR like any other."""
+    usual = lifecycle.next_step(record, policy)
+    if usual == Step.PREPARE:
+        return Step.START
+    if task.performer == CREATE_PR:
+        return usual
+    if record.status == "merged":
+        return None
+    if record.finished:
+        return usual if (record.patch or record.draft) and not record.excused else None
+    if record.stop or usual in (Step.TAKE_BACK, Step.COMMIT):
+        return usual
+    if record.failure or not record.implemented:
+        return Step.ASK if task.performer == "human" else Step.WORK
+    if record.evidence.checked != record.head:
+        return Step.VERIFY
+    return Step.APPROVE if any(c.type == "human" for c in unmet(criteria, record)) else Step.KEEP
+
+
+def unmet(criteria: Sequence[Criterion], record: Record) -> list[Criterion]:
+    """An opinion holds for as long as the patch does. A command is run on every commit."""
+    passed = {verdict.id for verdict in record.verdicts if verdict.passed}
+    return [c for c in criteria if c.type == "programmatic" or c.id not in passed]
+
+
+def apply(
+    records: Records, outcomes: Sequence[o.Outcome], task: Task, policy: Policy, now: float
+) -> Record:
+    """As for a PR, except that `on_failure` has a say before the task is blocked."""
+    record = records[task.name]
+    after = transitions.apply(record, outcomes, policy, now)
+    if any(isinstance(outcome, o.Reopened) for outcome in outcomes):
+        return _to_perform_again(after, record, task)
+    if after.status != "blocked" or record.status == "blocked":
+        return after
+    if task.on_failure == "retry" and not after.retried:
+        again = _to_perform_again(
+            transitions.apply(after, [o.Reopened()], policy, now), after, task
+        )
+        again.retried = True
+        if again.head and task.performer != CREATE_PR:  # it has not stopped, so it is not queued
+            again.status, again.reopened = "implementing", False
+        return again
+    if task.on_failure == "skip":
+        return transitions.apply(after, [o.Skipped(why=after.error)], policy, now)
+    if task.fallback and _is_used_up(task.fallback, records):
+        after.error = f"{after.error}. Its fallback, {task.fallback}, has been used already"
+    elif task.fallback:
+        why = f"{task.fallback} stands in for it, since it failed: {after.error}"
+        after = transitions.apply(after, [o.Skipped(why=why, excused=True)], policy, now)
+        after.replaced_by = task.fallback
+    return after
+
+
+def _is_used_up(fallback: str, records: Records) -> bool:
+    """It runs once, and what it did about one failure is no answer to another."""
+    called = any(record.replaced_by == fallback for record in records.values())
+    return called or records[fallback].status == "merged"
+
+
+def _to_perform_again(record: Record, ended: Record, task: Task) -> Record:
+    """From its work so far, told what went wrong. With none, from the run's branch as it now is."""
+    if record.status == "merged" or task.performer == CREATE_PR:
+        return record
+    record.implemented = False
+    if ended.error and ended.finished and not ended.skipped_for:
+        outputs = [verdict.output for verdict in ended.verdicts if verdict.output]
+        evidence = ended.failure.evidence if ended.failure else "\n".join(outputs)
+        kind = ended.failure.kind if ended.failure else "check"
+        record.failure = Failure(kind=kind, summary=ended.error, evidence=evidence)
+    if not (record.patch or record.draft or record.worktree):
+        record.base = record.head = None
+    return record

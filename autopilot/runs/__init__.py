@@ -1,0 +1,1 @@
+"""A run as it is stored: its identity, options, state, control, inbox and report."""

@@ -1,0 +1,1 @@
+"""The daemon and `tick`: they start runs that are due, and restart those that have stopped."""

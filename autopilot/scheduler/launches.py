@@ -1,0 +1,90 @@
+"""The record of each process that the daemon or `tick` starts. It outlives them both."""
+
+import fcntl
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import AwareDatetime, ValidationError
+
+from autopilot.core.base import Stored
+from autopilot.scheduler.launch import AUTOPILOT, log_file, spawn
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.state_paths import Home
+
+# A restarted daemon is not the run's parent, so a shell writes the exit status down.
+_NOTING_STATUS = ("/bin/sh", "-c", '"$@"; echo $? > "$0"')
+
+
+class Launch(Stored):
+    version: Literal[1] = 1
+    target: str
+    command: list[str]
+    started_at: float
+    schedule: str | None = None
+    due: AwareDatetime | None = None  # the due time that it answers for
+    ended_at: float | None = None  # set once its end has been dealt with
+    status: int | None = None
+    failures: int = 0  # in a row
+    looks: int = 0  # at a parked run, since a person last did something
+    given_up: bool = False  # at a person's word
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Holds the latest launch of one schedule, or of one run's folder."""
+
+    home: Home
+    name: str
+
+    @classmethod
+    def of_schedule(cls, home: Home, id: str) -> "Slot":
+        return cls(home, f"schedule.{id}")  # no run's folder has a dot in its name
+
+    @property
+    def lock_file(self) -> Path:
+        """Locked for as long as the process lives."""
+        return self._file("lock")
+
+    def read(self) -> Launch | None:
+        # All that a damaged record loses is a back-off.
+        with suppress(FileNotFoundError, ValidationError):
+            return Launch.model_validate_json(self._file("json").read_bytes())
+        return None
+
+    def write(self, launch: Launch) -> None:
+        write_atomically(self._file("json"), launch.model_dump_json(indent=2))
+
+    def announce(self, launch: Launch) -> None:
+        """Before `start`, so that a crash between the two leaves a launch that never began."""
+        self._file("exit").unlink(missing_ok=True)
+        self.write(launch)
+
+    def start(self, launch: Launch) -> None:
+        argv = [*_NOTING_STATUS, str(self._file("exit")), *AUTOPILOT, *launch.command]
+        with self.lock_file.open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            spawn(self.home, argv, log_file(self.home, launch.command), handing_on=[lock.fileno()])
+
+    def exit(self) -> tuple[int, float] | None:
+        """The status and its time. None if the shell died too, or never started."""
+        with suppress(FileNotFoundError, ValueError):
+            return int(self._file("exit").read_bytes()), self._file("exit").stat().st_mtime
+        return None
+
+    def forget(self) -> None:
+        """Only while it is one's turn, since nobody else may be about to take the lock."""
+        for suffix in ("exit", "lock", "json"):
+            self._file(suffix).unlink(missing_ok=True)
+
+    def _file(self, suffix: str) -> Path:
+        return launches_folder(self.home) / f"{self.name}.{suffix}"
+
+
+def launches_folder(home: Home) -> Path:
+    return home.folder / "launches"
+
+
+def slots(home: Home) -> list[Slot]:
+    return [Slot(home, file.stem) for file in sorted(launches_folder(home).glob("*.json"))]

@@ -1,0 +1,53 @@
+"""Who keeps time for this user, and how they take turns."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from autopilot.jobs.folder import is_held
+from autopilot.storage.state_paths import user_folder
+
+_TICK_MEMORY = 25 * 3600  # cron may call `tick` just once a night
+
+
+class DaemonRunning(Exception):
+    pass
+
+
+@contextmanager
+def taking_turn() -> Iterator[None]:
+    """Held by whoever changes a schedule or starts a run."""
+    with _open("turn.lock") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def being_the_daemon() -> Iterator[None]:
+    with _open("daemon.lock") as file:
+        with taking_turn():  # so that a glance at the lock is not taken for a daemon
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise DaemonRunning from None
+        yield
+
+
+def note_tick() -> None:
+    with _open("ticked"):
+        (user_folder() / "ticked").touch()
+
+
+def time_is_kept() -> bool:
+    with suppress(FileNotFoundError):
+        if time.time() - (user_folder() / "ticked").stat().st_mtime < _TICK_MEMORY:
+            return True
+    with taking_turn():
+        return is_held(user_folder() / "daemon.lock")
+
+
+def _open(name: str) -> BinaryIO:
+    user_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return (user_folder() / name).open("ab")

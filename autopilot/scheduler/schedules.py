@@ -1,0 +1,139 @@
+"""A schedule, and the folder that holds one file for each."""
+
+from datetime import UTC, datetime
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import AwareDatetime, Field, PositiveInt, ValidationError, model_validator
+
+from autopilot.core.base import Stored, show_duration
+from autopilot.core.problems import BadInput, Problem
+from autopilot.core.text import counted
+from autopilot.scheduler.cron import first_time, times_after
+from autopilot.scheduler.time_parsing import find_zone
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.state_paths import Home, user_folder
+
+Kind = Literal["plan", "playbook", "todos"]
+
+_LATE = 60  # seconds
+_MOST_MISSES = 10_000  # counting stops here
+
+
+class LastRun(Stored):
+    due: AwareDatetime  # the earliest of the due times that it stood for
+    started: AwareDatetime
+    missed: int = 0  # due times that went by with no run on time
+    outcome: str = "running"
+
+    @property
+    def lateness(self) -> str:
+        """To follow a phrase; empty if it was on time."""
+        if not self.missed:
+            return ""
+        late = show_duration(self.started.timestamp() - self.due.timestamp())
+        return f", {late} late ({counted(self.missed, 'due time')} missed)"
+
+
+class Schedule(Stored):
+    version: Literal[1] = 1
+    id: str = Field(pattern=r"^\w+$")
+    checkout: Path
+    kind: Kind
+    target: str  # relative to the checkout, if it is inside
+    variables: dict[str, str] = Field(default_factory=dict)  # a playbook's
+    max: PositiveInt | None = None  # todos at each due time
+    cron: str | None = None  # without it, the schedule is for one time
+    tz: str | None = None  # default: this machine's
+    next_run: AwareDatetime | None  # None once its one time is spent
+    last_run: LastRun | None = None
+    misses: int = 0  # in all
+
+    @model_validator(mode="after")
+    def _can_keep_time(self) -> Self:
+        try:
+            zone = find_zone(self.tz)
+            if self.cron is not None:
+                first_time(self.cron, datetime.now(UTC), zone)
+        except BadInput as fault:
+            raise ValueError(fault.problems[0].message) from None
+        return self
+
+    @property
+    def home(self) -> Home:
+        return Home(self.checkout)
+
+    def is_due(self, now: float) -> bool:
+        return self.next_run is not None and self.next_run.timestamp() <= now
+
+    def command(self, due: datetime | None) -> list[str]:
+        """autopilot's arguments. With no due time, a folder of todos only takes up answers."""
+        path = f"./{self.target}" if self.target.startswith("-") else self.target
+        if self.kind == "todos":
+            limit = ["--max", str(self.max)] if self.max else []
+            return ["schedule", "todos", path, *(["--due", due.isoformat(), *limit] if due else [])]
+        if self.kind == "playbook":
+            pairs = [word for k, v in self.variables.items() for word in ("--var", f"{k}={v}")]
+            return ["playbook", "run", path, *pairs, "--unattended"]
+        return ["run", path, "--unattended"]
+
+    def after(self, moment: datetime) -> datetime | None:
+        if self.cron is None:
+            return None
+        return next(times_after(self.cron, moment, find_zone(self.tz)), None)
+
+    def started(self, due: datetime, now: datetime) -> Self:
+        """One run stands for `due` and for every due time since."""
+        times = [due]
+        if self.cron:
+            later = times_after(self.cron, due, find_zone(self.tz))
+            times += islice(takewhile(lambda time: time <= now, later), _MOST_MISSES - 1)
+        on_time = now.timestamp() - times[-1].timestamp() <= _LATE
+        run = LastRun(due=due, started=now, missed=len(times) - on_time)
+        changes = {"next_run": self.after(now), "last_run": run, "misses": self.misses + run.missed}
+        return self.model_copy(update=changes)
+
+    def ended(self, outcome: str) -> Self:
+        run = self.last_run and self.last_run.model_copy(update={"outcome": outcome})
+        return self.model_copy(update={"last_run": run})
+
+    def owing(self, due: datetime, outcome: str) -> Self:
+        """Undoes `started` for a run that never began, so that its time is due again."""
+        run = self.last_run
+        if run is None or run.due.timestamp() != due.timestamp():
+            return self
+        undone = run.model_copy(update={"missed": 0, "outcome": outcome})
+        changes = {"next_run": due, "last_run": undone, "misses": self.misses - run.missed}
+        return self.model_copy(update=changes)
+
+
+def schedules_folder() -> Path:
+    return user_folder() / "schedules"
+
+
+def schedule_file(id: str) -> Path:
+    return schedules_folder() / f"{id}.json"
+
+
+def save_schedule(schedule: Schedule) -> None:
+    write_atomically(schedule_file(schedule.id), schedule.model_dump_json(indent=2))
+
+
+def read_schedules() -> tuple[list[Schedule], list[Problem]]:
+    """Those that can be read, soonest first, and what is wrong with the others."""
+    schedules, problems = [], []
+    for file in sorted(schedules_folder().glob("*.json")):
+        try:
+            schedule = Schedule.model_validate_json(file.read_bytes())
+            schedules.append(schedule.model_copy(update={"id": file.stem}))  # it may be a copy
+        except FileNotFoundError:
+            continue
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = ": ".join([*map(str, fault["loc"]), fault["msg"]])
+            fix = f"Mend it, or run `autopilot schedule remove {file.stem}`"
+            message = f"this schedule is passed over ({cause}). {fix}"
+            problems.append(Problem(message, str(file), level="warning"))
+    schedules.sort(key=lambda each: each.next_run.timestamp() if each.next_run else float("inf"))
+    return schedules, problems

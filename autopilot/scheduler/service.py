@@ -1,0 +1,86 @@
+"""The files that have systemd or launchd keep the daemon running."""
+
+import os
+import plistlib
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from autopilot.core.problems import BadInput
+from autopilot.scheduler.launch import AUTOPILOT
+from autopilot.storage.state_paths import shipped, user_folder
+
+_LABEL = "autopilot.daemon"
+# What decides where programs, state and logins are found, and what time it is. No secret.
+_CARRIED = ("LANG", "TZ", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+
+
+@dataclass(frozen=True)
+class Service:
+    files: dict[Path, str]
+    commands: list[str]  # to enable it
+
+
+def secrets_file() -> Path:
+    return Path.home() / ".config/autopilot/env"
+
+
+def systemd_service(environ: Mapping[str, str], *, timer: bool = False) -> Service:
+    folder = Path(environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd/user"
+    names = ["autopilot-tick.service", "autopilot-tick.timer"] if timer else ["autopilot.service"]
+    return Service(
+        {folder / name: _unit(name, _environment(environ)) for name in names},
+        [
+            "systemctl --user daemon-reload",
+            f"systemctl --user enable {names[-1]}",
+            f"systemctl --user restart {names[-1]}",
+            "loginctl enable-linger   # so that it runs while you are logged out",
+        ],
+    )
+
+
+def launchd_service(environ: Mapping[str, str]) -> Service:
+    file = Path.home() / "Library/LaunchAgents" / f"{_LABEL}.plist"
+    # launchd has no EnvironmentFile, so a shell reads it.
+    reading_secrets = ["/bin/sh", "-c", 'set -a; [ -f "$0" ] && . "$0"; exec "$@"']
+    agent = {
+        "Label": _LABEL,
+        "ProgramArguments": [*reading_secrets, str(secrets_file()), *AUTOPILOT, "daemon"],
+        "EnvironmentVariables": _environment(environ),
+        "KeepAlive": True,
+        "AbandonProcessGroup": True,
+        "StandardOutPath": str(user_folder() / "daemon.log"),
+        "StandardErrorPath": str(user_folder() / "daemon.log"),
+    }
+    command = f"launchctl bootstrap gui/{os.getuid()} {shlex.quote(str(file))}"
+    return Service({file: plistlib.dumps(agent).decode()}, [command])
+
+
+def _environment(environ: Mapping[str, str]) -> dict[str, str]:
+    # A relative entry would find programs in whichever checkout a run starts in.
+    folders = filter(os.path.isabs, environ.get("PATH", os.defpath).split(os.pathsep))
+    carried = {name: environ[name] for name in _CARRIED if environ.get(name)}
+    environment = {"PATH": os.pathsep.join(dict.fromkeys(folders)), **carried}
+    for name, value in environment.items():
+        if not value.isprintable():
+            raise BadInput(f"{name} holds a character that no service file can. Set it without")
+    return environment
+
+
+def _unit(name: str, environment: Mapping[str, str]) -> str:
+    lines = []
+    for line in (shipped("systemd") / name).read_text("utf-8").splitlines():
+        if line.startswith("ExecStart="):
+            # Through env, since systemd refuses quotes and backslashes in a program's own path.
+            words = ["/usr/bin/env", *AUTOPILOT, line.split()[-1]]
+            lines.append("ExecStart=" + " ".join(_quoted(w).replace("$", "$$") for w in words))
+        elif line.startswith("Environment="):
+            lines += [f"Environment={_quoted(f'{k}={v}')}" for k, v in environment.items()]
+        else:
+            lines.append(line)
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(word: str) -> str:
+    return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'

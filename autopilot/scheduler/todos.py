@@ -1,0 +1,61 @@
+"""A folder of todos: which opt in, and what has become of each."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from autopilot.core.base import Stored
+from autopilot.core.problems import BadInput, Problem
+from autopilot.plans.todo import Todo, read_todo
+from autopilot.storage.atomic_write import write_atomically
+
+# "planning" and "written" are passed through; a kill may leave either.
+Stage = Literal["planning", "asked", "written", "handed over", "nothing to do", "rejected"]
+
+
+class Entry(Stored):
+    """One todo, with one content."""
+
+    version: Literal[1] = 1
+    key: str
+    todo: str  # relative to the checkout
+    due: str = ""  # the due time whose --max it counts towards
+    stage: Stage = "planning"
+    earlier_plans: list[str] = Field(default_factory=list)  # of this path, before planning began
+    plan: str = ""
+    question: str = ""
+    answers: list[str] = Field(default_factory=list)  # one for each time that it asked
+
+
+class Ledger:
+    def __init__(self, run_folder: Path) -> None:
+        self._folder = run_folder / "todos"
+
+    def entries(self) -> list[Entry]:
+        files = sorted(self._folder.glob("*.json"))
+        return [Entry.model_validate_json(file.read_bytes()) for file in files]
+
+    def save(self, entry: Entry) -> None:
+        write_atomically(self._folder / f"{entry.key}.json", entry.model_dump_json(indent=2))
+
+    def drop(self, entry: Entry) -> None:
+        (self._folder / f"{entry.key}.json").unlink(missing_ok=True)
+
+
+def key_of(todo: Todo) -> str:
+    return hashlib.sha256(repr((todo.path.name, todo.text)).encode()).hexdigest()[:16]
+
+
+def opted_in(folder: Path) -> tuple[list[Todo], list[Problem]]:
+    """In order of name, and a warning for each file that cannot be read."""
+    todos, problems = [], []
+    for file in sorted(folder.glob("[!.]*.[mM][dD]")):
+        try:
+            if file.is_symlink():  # its plan would name another file as its source
+                raise BadInput(Problem("this is a link; move the todo itself here", str(file)))
+            todos.append(read_todo(file))
+        except BadInput as fault:
+            problems += [Problem(p.message, p.file, p.line, "warning") for p in fault.problems]
+    return [todo for todo in todos if todo.opted_in], problems

@@ -1,0 +1,1 @@
+"""The state folder: its paths, atomic writes, locks, and the reader for stored JSON."""

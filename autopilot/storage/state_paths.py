@@ -1,0 +1,69 @@
+"""Where autopilot keeps things: in the user's state folder, outside every checkout."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from autopilot.storage.atomic_write import write_atomically
+
+PLANS = "docs/loops"  # in the checkout
+SETTINGS = "autopilot.yaml"
+LESSONS = f"{PLANS}/lessons.md"
+
+
+def shipped(name: str) -> Path:
+    """A file that ships with the code, like `references/prompts`: in the wheel, else beside it."""
+    package = Path(__file__).parent.parent
+    return package / name if (package / name).exists() else package.parent / name
+
+
+def user_folder() -> Path:
+    return platformdirs.user_state_path("autopilot")
+
+
+def folder_name(label: str, identity: str) -> str:
+    """Readable, unique, and safe as a file name and as part of a git ref."""
+    digest = hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:8]
+    return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', label).strip('-')[:60] or 'x'}-{digest}"
+
+
+@dataclass(frozen=True)
+class Home:
+    """One repository's part of the state folder."""
+
+    checkout: Path
+
+    @property
+    def folder(self) -> Path:
+        return user_folder() / "repos" / folder_name(self.checkout.name, str(self.checkout))
+
+    @property
+    def worktrees(self) -> Path:
+        return self.folder / "worktrees"
+
+    @property
+    def inbox(self) -> Path:
+        return self.folder / "inbox"
+
+    @property
+    def runs(self) -> Path:
+        return self.folder / "runs"
+
+    def run(self, target: str) -> Path:
+        """The folder of the run of `target`, a path relative to the checkout."""
+        return self.runs / folder_name(Path(target).name, target)
+
+    def create(self) -> None:
+        user_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not (self.folder / "checkout").exists():
+            write_atomically(self.folder / "checkout", str(self.checkout))
+
+
+def known_homes() -> list[Home]:
+    """Every repository in which this user has run autopilot, and which still exists."""
+    checkouts = (Path(f.read_text("utf-8")) for f in user_folder().glob("repos/*/checkout"))
+    return [Home(checkout) for checkout in sorted(checkouts) if checkout.is_dir()]

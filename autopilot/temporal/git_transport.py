@@ -1,0 +1,184 @@
+"""Jobs and their results travel by git, under refs/autopilot/fleet/<job id>/ on the remote.
+
+A parcel is a commit that adds one JSON file. Its parents are the commits that go with it.
+"""
+
+import json
+import secrets
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from autopilot.core.base import Sha, Stored
+from autopilot.core.stops import Halt
+from autopilot.core.text import one_line, tail
+from autopilot.engine.project import Project
+from autopilot.forges.factory import GITHUB
+from autopilot.forges.remote import Remote, fixed_token
+from autopilot.git.command import Ran
+from autopilot.jobs.job import AgentCall, Job, JobResult
+from autopilot.jobs.masking import Masking
+from autopilot.temporal.messages import VERSION, Ticket
+
+if TYPE_CHECKING:
+    from autopilot.forges.github.app import App
+
+_FILE = ".autopilot-parcel.json"
+_ORDER = "order"
+# These are not branches, so the user's pre-push hook has no say.
+_PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+
+
+class Delivery(Stored):
+    """What one attempt came to."""
+
+    version: int = VERSION
+    order: Sha
+    attempt: int
+    result: JobResult
+    log: str  # its end
+
+    @property
+    def finished(self) -> bool:
+        return self.result.ending not in ("cancelled", "lost")
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """What the remote holds for one job."""
+
+    ordered: bool
+    deliveries: dict[Sha, Delivery]
+
+    def best(self) -> Sha | None:
+        """The latest finished result, or else the latest edits."""
+        ranks = {at: (d.finished, d.attempt) for at, d in self.deliveries.items()}
+        return max(ranks, key=ranks.__getitem__, default=None)
+
+
+class Parcels(Remote):
+    """Every method that reaches the remote may raise Halt."""
+
+    def __init__(self, project: Project) -> None:
+        forge, repo = project.settings.forge, project.repo
+        url = forge.url or (GITHUB if forge.kind == "github" else None)
+        token = fixed_token(project.token) if project.token else None
+        self._app: App | None = None
+        if forge.app and url and forge.repo:
+            from autopilot.forges.github import app  # PyGithub is slow to load
+
+            self._app = app.App(forge.app, repo.checkout, url, forge.repo, time.time)
+            token = self._app.token
+        super().__init__(repo, project.settings.runner.remote, url, token)
+        self._masking = Masking(project.secrets)
+
+    async def close(self) -> None:
+        if self._app:
+            await self._app.close()
+
+    async def send_order(self, job: Job, commit: Sha) -> Sha:
+        if isinstance(job.work, AgentCall):
+            prompt = job.work.prompt
+            for secret, stand_in in self._masking.stand_ins.items():
+                prompt = prompt.replace(secret.decode(errors="surrogateescape"), stand_in.decode())
+            job = _with_prompt(job, prompt)
+        order = await self._wrap(job, [commit, *(job.keep.parents if job.keep else ())])
+        ran = await self._push(order, f"+{order}:{_refs(job.id)}/{_ORDER}")
+        if ran.code:
+            raise self._push_failure(ran)
+        return order
+
+    async def open_order(self, order: Sha) -> Job:
+        job = Job.model_validate(await self._unwrap(order))
+        await self.fetch_large_files(order)
+        if isinstance(job.work, AgentCall):
+            return _with_prompt(job, self._masking.reveal(job.work.prompt))
+        return job
+
+    async def deliver(self, job_id: str, delivery: Delivery) -> Sha | None:
+        """None if the order has been removed: the job is over, and nobody would clear this away."""
+        order, order_ref = delivery.order, f"{_refs(job_id)}/{_ORDER}"
+        parcel = await self._wrap(delivery, [delivery.result.commit or order])
+        ran = await self._push(
+            parcel,
+            f"+{parcel}:{_refs(job_id)}/attempt-{delivery.attempt}",
+            f"{order}:{order_ref}",
+            options=("--atomic", f"--force-with-lease={order_ref}:{order}"),
+        )
+        if ran.code and "(stale info)" not in ran.out:
+            raise self._push_failure(ran)
+        return None if ran.code else parcel
+
+    async def shelf(self, ticket: Ticket, anchor: str) -> Shelf:
+        """Fetches all of a job's parcels, to refs/autopilot/ANCHOR/."""
+        here = f"refs/autopilot/{anchor}"
+        async with self._repo.lock:
+            refspec = f"+{_refs(ticket.job_id)}/*:{here}/*"
+            ran = await self._git(*_FETCH, "--no-prune", "--refmap=", "--", self._name, refspec)
+        if ran.code:
+            raise self._halt("fetch from", ran)
+        self._pause.recovered()
+        listed = await self._repo.git("for-each-ref", "--format=%(refname) %(objectname)", here)
+        found = {ref: Sha(at) for ref, at in map(str.split, listed.splitlines())}
+        order = found.pop(f"{here}/{_ORDER}", None)
+        deliveries = {at: Delivery.model_validate(await self._unwrap(at)) for at in found.values()}
+        ours = {at: each for at, each in deliveries.items() if each.order == ticket.order}
+        return Shelf(order == ticket.order, ours)
+
+    async def clear(self, job_ids: Sequence[str]) -> None:
+        # Pruning against a name that has no refs here lists and deletes in one connection.
+        refspecs = [f"refs/autopilot-none/*:{_refs(job_id)}/*" for job_id in job_ids]
+        ran = await self._git(*_PUSH, "--prune", "--", self._name, *refspecs)
+        if ran.code:
+            raise self._push_failure(ran)
+
+    async def fetch_large_files(self, commit: Sha) -> None:
+        await self._lfs("fetch", commit)
+
+    async def _push(self, parcel: Sha, *refspecs: str, options: Sequence[str] = ()) -> Ran:
+        await self._lfs("push", parcel)
+        ran = await self._git(*_PUSH, *options, "--", self._name, *refspecs)
+        if not ran.code:
+            self._pause.recovered()
+        return ran
+
+    def _push_failure(self, ran: Ran) -> Halt:
+        refusal = self._refusal(ran)
+        if isinstance(refusal, Halt):
+            return refusal
+        said = one_line(tail(str(refusal), 300), 300)
+        fix = "Allow pushes to refs/autopilot/, or set runner.remote to a remote that does"
+        return Halt("person", f"{self._name} refused a job's commits: {said}. {fix}")
+
+    async def _lfs(self, verb: str, commit: Sha) -> None:
+        search = ("grep", "--quiet", "filter=lfs", commit, "--", ":(glob)**/.gitattributes")
+        if shutil.which("git-lfs") and not (await self._repo.git.attempt(*search)).code:
+            ran = await self._git("lfs", verb, self._name, commit)
+            if ran.code:
+                raise self._halt(f"{verb} LFS files with", ran)
+
+    async def _wrap(self, content: Stored, commits: Sequence[Sha]) -> Sha:
+        git = self._repo.git
+        text = json.dumps(content.model_dump())
+        blob = await git("hash-object", "-w", "--stdin", stdin=text)
+        # The other files stay, or a forge would take this for the deletion of its workflows.
+        listed = (await git("ls-tree", "-z", commits[0])).split("\0")[:-1]
+        entries = [entry for entry in listed if not entry.endswith(f"\t{_FILE}")]
+        entries.append(f"100644 blob {blob}\t{_FILE}")
+        tree = Sha(await git("mktree", "-z", stdin="\0".join(entries) + "\0"))
+        unique = f"autopilot parcel {secrets.token_hex(8)}"
+        return await self._repo.scratch_commit(tree, *dict.fromkeys(commits), message=unique)
+
+    async def _unwrap(self, parcel: Sha) -> object:
+        return json.loads(await self._repo.git("cat-file", "blob", f"{parcel}:{_FILE}"))
+
+
+def _refs(job_id: str) -> str:
+    return f"refs/autopilot/fleet/{job_id}"
+
+
+def _with_prompt(job: Job, prompt: str) -> Job:
+    return job.model_copy(update={"work": job.work.model_copy(update={"prompt": prompt})})
