@@ -24,7 +24,7 @@ import yaml
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from autopilot.engine.project import open_project
-from autopilot.jobs.job import AgentCall, Job, JobResult, Keep, OnProgress, Progress
+from autopilot.jobs.job import AgentCall, CommitSpec, Job, JobResult, OnProgress, Progress
 from autopilot.temporal.runner import TemporalRunner
 from tests.support.environment import isolate
 from tests.support.repo import Repo
@@ -64,7 +64,7 @@ class Bench:
             id=f"benchmark/job-{next(self._numbers)}/implement",
             commit=self._tip,
             work=AgentCall(agent="sleeper", role="task", task="", prompt=str(seconds), request={}),
-            keep=Keep(message="Sleep", parents=(self._tip,)),
+            keep=CommitSpec(message="Sleep", parents=(self._tip,)),
             timeout=300,
         )
         result = await runner.run(job, tell)

@@ -12,7 +12,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["autopilot.plans", "autopilot.config"]):
-    from autopilot.config.paths import path_fault
+    from autopilot.config.paths import path_error
     from autopilot.core.claims import covers
     from autopilot.plans.specs.reader import read_spec
 
@@ -28,7 +28,7 @@ def check(data: bytes) -> None:
     text = data.decode(errors="replace")
     reading = read_spec(text, "spec.md")
     spec = reading.spec
-    assert not any(map(path_fault, spec.files or ())), spec.files
+    assert not any(map(path_error, spec.files or ())), spec.files
     covers(spec.files or (), "src/a.py")
     for criterion in spec.criteria:
         assert bool(criterion.argv) == (criterion.type == "programmatic"), criterion

@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from autopilot.agents import rate_limits
 from autopilot.runs.control import Request
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.support.environment import isolate
 from tests.support.frozen import freeze
 from tests.support.night import make_due
@@ -65,7 +65,7 @@ def night(project: Project) -> None:
     project.cli("tick", expect=None)
 
     rate_limits.limited("codex", "usage limit", YEAR_2100)
-    unserved = Home(project.path).run(PLAN) / "requests" / "1-0000.request"
+    unserved = RepoStateDir(project.path).run(PLAN) / "requests" / "1-0000.request"
     write_atomically(unserved, Request(action="retry", node="blocked").model_dump_json())
 
 

@@ -3,10 +3,10 @@
 from autopilot.hooks.lessons import settle_lessons
 from autopilot.runs.identity import RunFolder
 from autopilot.runs.inbox import Inbox
-from autopilot.storage.state_paths import LESSONS, Home
+from autopilot.storage.state_paths import LESSONS, RepoStateDir
 
 
-def answer(home: Home, id: str, *, approved: bool, note: str = "") -> str:
+def answer(home: RepoStateDir, id: str, *, approved: bool, note: str = "") -> str:
     """Returns what to tell the user."""
     item = Inbox(home).answer(id, approved=approved, note=note)
     if not item.run and id in settle_lessons(home):

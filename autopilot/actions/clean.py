@@ -10,7 +10,7 @@ from autopilot.engine.context import remove_dead_scratch
 from autopilot.git.command import Git
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import remove_worktree, repair_worktrees, unsaved_tree
-from autopilot.hooks.store import close_ledger
+from autopilot.hooks.store import finalize_hook_runs
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.journal import read_journal
 from autopilot.jobs.pool import sweep
@@ -32,7 +32,7 @@ async def clean(checkout: Path, *, older_than: float = 0, worktrees: bool = Fals
         if time.time() - (run.folder / "run.json").stat().st_mtime < older_than:
             continue
         with suppress(AlreadyRunning), take_control(run, patience=0):
-            if info.ending == "done" and not close_ledger(run):
+            if info.ending == "done" and not finalize_hook_runs(run):
                 done.append(f"Kept the logs of {info.target}: a hook is still to run or to end")
             elif info.ending == "done":
                 _remove_run(run)

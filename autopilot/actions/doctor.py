@@ -12,10 +12,10 @@ from autopilot.core.text import tail
 from autopilot.engine.context import Outfit, scratch_workshop
 from autopilot.engine.project import Project, open_project
 from autopilot.forges.forge import Diagnosis
-from autopilot.gates.gate_context import Subject
+from autopilot.gates.gate_context import GateContext
 from autopilot.gates.verifier import repository_criteria
 from autopilot.git.command import Git
-from autopilot.jobs.sandbox import sandbox_fault
+from autopilot.jobs.sandbox import sandbox_error
 from autopilot.storage.state_paths import SETTINGS
 
 _OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
@@ -53,7 +53,7 @@ def _settings(project: Project) -> list[Diagnosis]:
             names = ", ".join(settings.agents)
             found.append(Diagnosis(True, f"agents: {names} (found; their logins were not tried)"))
         if settings.sandbox:
-            fault = sandbox_fault()
+            fault = sandbox_error()
             found.append(Diagnosis(fault is None, fault or "the sandbox works"))
     return found + [Diagnosis(problem.level == "warning", str(problem)) for problem in problems]
 
@@ -68,7 +68,7 @@ async def _try_verify(outfit: Outfit) -> Diagnosis:
     if tip is None:
         return Diagnosis(False, f"there is no branch {project.base} to try `verify` on. Set `base`")
     async with scratch_workshop(outfit) as shop:
-        subject = Subject("", tip, shop.dispatcher.job_id("doctor", "verify"))
+        subject = GateContext("", tip, shop.dispatcher.job_id("doctor", "verify"))
         [verdict] = await shop.verifier.verify(criteria, subject)
     where = f"on {project.base}, in a fresh worktree"
     if verdict.passed:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from autopilot.config.secrets import known_secrets
 from autopilot.config.settings import read_settings
-from autopilot.core.state import Record
+from autopilot.core.state import NodeState
 from autopilot.git.diff import diff_text
 from autopilot.git.repository import Repository
 from autopilot.jobs.folder import LOG, RESULT, job_folder
 from autopilot.jobs.job import JobResult
 from autopilot.runs.identity import Target
 from autopilot.runs.logs import JobLog, job_logs
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def _result(log: JobLog) -> JobResult | None:
     return None
 
 
-def last_sign_of_life(home: Home, job: str) -> float | None:
+def last_sign_of_life(home: RepoStateDir, job: str) -> float | None:
     """When the job ended, or else when it last printed."""
     for name in (RESULT, LOG):
         with suppress(FileNotFoundError):
@@ -40,7 +40,7 @@ def last_sign_of_life(home: Home, job: str) -> float | None:
     return None
 
 
-async def diff_of(home: Home, record: Record) -> str | None:
+async def diff_of(home: RepoStateDir, record: NodeState) -> str | None:
     """Its work as committed, with secrets masked. None if git no longer has it."""
     if not (record.base and record.head):
         return ""

@@ -15,17 +15,17 @@ from autopilot.engine.project import Project, open_project
 from autopilot.hooks.listener import plan_written
 from autopilot.jobs.journal import Event
 from autopilot.plans.planning.checks import check
-from autopilot.plans.planning.planner import Offer, Planner, refuse_blockers
+from autopilot.plans.planning.planner import Planner, PlanResult, refuse_blockers
 from autopilot.plans.planning.proposal import Proposal
-from autopilot.plans.planning.repo_snapshot import survey
-from autopilot.plans.planning.request import Brief, todo_brief
+from autopilot.plans.planning.repo_snapshot import snapshot_base
+from autopilot.plans.planning.request import PlanRequest, todo_request
 from autopilot.plans.planning.retry import NODE
 from autopilot.plans.planning.writer import create_folder
 from autopilot.plans.runner import read_target
 from autopilot.runs.control import take_control
 from autopilot.runs.identity import Target, all_targets
 from autopilot.runs.report import Overview, hook_lines
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ async def plan_todo(
     checkout: Path, todo: Path, *, prs: int | None = None, note: str = ""
 ) -> Written | Questions | NothingToDo:
     """With nobody to ask. Raises BadInput, or Halt of class `person` or `blocked`."""
-    brief = todo_brief(checkout, todo, count=prs, note=note)
-    offer = await propose(checkout, brief, unattended=True)
+    request = todo_request(checkout, todo, count=prs, note=note)
+    offer = await propose(checkout, request, unattended=True)
     if offer.proposal.questions:
         return Questions(list(offer.proposal.questions))
     if not offer.draft:
@@ -61,25 +61,25 @@ async def plan_todo(
 
 async def propose(
     checkout: Path,
-    brief: Brief,
+    request: PlanRequest,
     *,
     unattended: bool,
     listener: Callable[[Event], None] | None = None,
-) -> Offer:
+) -> PlanResult:
     """Runs the planner, and writes nothing. Raises BadInput or Halt."""
     project = await open_project(checkout)
-    ground = await survey(project)
+    snapshot = await snapshot_base(project)
     async with (
         open_outfit(project, listener, offline=True) as outfit,
         scratch_workshop(outfit) as shop,
     ):
         for warning in project.warnings:
             shop.journal.write("", "note", str(warning))
-        if ground.stale:
+        if snapshot.stale:
             stale = f"{project.base} could not be fetched, so it is taken as last known here"
             shop.journal.write("", "note", stale)
         try:
-            return await Planner(shop, ground).offer(brief, unattended=unattended)
+            return await Planner(shop, snapshot).offer(request, unattended=unattended)
         finally:
             spent = shop.dispatcher.book(NODE)
             if spent.cost_usd:
@@ -87,7 +87,7 @@ async def propose(
                 shop.journal.write("", "note", f"This round of planning cost {cost}")
 
 
-def plans_of(home: Home, source_todo: str) -> list[Target]:
+def plans_of(home: RepoStateDir, source_todo: str) -> list[Target]:
     readings = ((target, read_target(target).plan) for target in all_targets(home))
     return [target for target, plan in readings if plan and plan.source_todo == source_todo]
 
@@ -99,22 +99,22 @@ async def save_proposal(
     if proposal.questions:
         raise BadInput("the proposal has open questions. Settle them, and send it without them")
     if source_todo:
-        source_todo = todo_brief(checkout, Path(source_todo)).source_todo
+        source_todo = todo_request(checkout, Path(source_todo)).source_todo
         if source_todo is None:
             raise BadInput("the source todo is outside the repository. Move it in, or name none")
-    ground = await survey(await open_project(checkout, runs_agents=False))
-    draft = check(proposal, ground, source_todo=source_todo or None)
-    return await write_plan(Offer(draft.proposal, draft))
+    snapshot = await snapshot_base(await open_project(checkout, runs_agents=False))
+    draft = check(proposal, snapshot, source_todo=source_todo or None)
+    return await write_plan(PlanResult(draft.proposal, draft))
 
 
-async def write_plan(offer: Offer) -> Written:
+async def write_plan(offer: PlanResult) -> Written:
     """Every plan that autopilot writes is written here."""
     draft = offer.draft
     assert draft, "only an offer with a draft can be accepted"
-    key = create_folder(draft.proposal, draft.ground, draft.source_todo)
+    key = create_folder(draft.proposal, draft.snapshot, draft.source_todo)
     found = [f"Vetting: {finding}" for finding in offer.findings or ()]
-    target = draft.ground.target(key)
-    hooks = await _announce(target, draft.plan, draft.ground.project)
+    target = draft.snapshot.target(key)
+    hooks = await _announce(target, draft.plan, draft.snapshot.project)
     return Written(target, offer.notes + found, hooks)
 
 

@@ -11,7 +11,7 @@ from autopilot.actions.wiring import open_outfit
 from autopilot.engine.context import scratch_workshop
 from autopilot.engine.project import open_project
 from autopilot.jobs.journal import Event
-from autopilot.plans.planning.repo_snapshot import survey
+from autopilot.plans.planning.repo_snapshot import snapshot_base
 from autopilot.playbooks.authoring import draft
 from autopilot.playbooks.reader import FOLDER, playbook_files
 
@@ -21,7 +21,7 @@ async def draft_playbook(
 ) -> str:
     """Raises BadInput or Halt."""
     project = await open_project(checkout)
-    commit = (await survey(project)).commit
+    commit = (await snapshot_base(project)).commit
     async with (
         open_outfit(project, listener, offline=True) as outfit,
         scratch_workshop(outfit) as shop,

@@ -8,9 +8,9 @@ from typing import Any
 from autopilot.config.settings import read_settings
 from autopilot.core.graph import waves
 from autopilot.core.problems import BadInput, errors
-from autopilot.playbooks.as_plan import doubts
+from autopilot.playbooks.as_plan import playbook_warnings
 from autopilot.playbooks.reader import (
-    Reading,
+    PlaybookParseResult,
     file_name,
     playbook_files,
     read_playbook,
@@ -47,17 +47,19 @@ def check_playbook(path: Path, checkout: Path, variables: Mapping[str, str]) -> 
     resolve_variables(reading.playbook, variables)
 
 
-def validate_playbook(path: Path, checkout: Path, text: str | None = None) -> Reading:
+def validate_playbook(path: Path, checkout: Path, text: str | None = None) -> PlaybookParseResult:
     """With what the repository's settings mean for it. Never raises."""
     reading = read_playbook(path, checkout, text)
     problems = list(reading.problems)
     try:
         settings, warnings = read_settings(checkout)
         if reading.playbook:
-            problems += doubts(reading.playbook, file_name(path, checkout), settings, checkout)
+            problems += playbook_warnings(
+                reading.playbook, file_name(path, checkout), settings, checkout
+            )
     except BadInput as fault:
-        return Reading(None, problems + fault.problems)
-    return Reading(reading.playbook, problems + warnings)
+        return PlaybookParseResult(None, problems + fault.problems)
+    return PlaybookParseResult(reading.playbook, problems + warnings)
 
 
 def playbook_validation_json(path: Path, checkout: Path) -> dict[str, Any]:

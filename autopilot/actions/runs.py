@@ -5,28 +5,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autopilot.actions.wiring import open_outfit
-from autopilot.agents.rate_limits import forgive_refusals
+from autopilot.agents.rate_limits import clear_refused_logins
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.engine.loop import Options
 from autopilot.engine.project import Project, open_project
 from autopilot.engine.run_state import Board
-from autopilot.hooks.playbook_runs import summoned_by
+from autopilot.hooks.playbook_runs import started_by_hooks
 from autopilot.hooks.warnings import hook_warnings
 from autopilot.jobs.journal import Event
 from autopilot.plans.runner import (
     BoardMaker,
-    Ended,
-    plan_faults,
+    RunResult,
+    plan_problems,
     read_target,
     run_plan,
     serve_requests,
 )
 from autopilot.playbooks import runs as playbook_runs
-from autopilot.playbooks.as_plan import as_plan, doubts, staffed
+from autopilot.playbooks.as_plan import as_plan, playbook_warnings, resolve_executors
 from autopilot.playbooks.model import Playbook
 from autopilot.playbooks.reader import file_name, resolve_variables
-from autopilot.playbooks.run_config import Setup
+from autopilot.playbooks.run_config import PlaybookRunConfig
 from autopilot.runs.control import Control, Request, send, take_control
 from autopilot.runs.identity import RunInfo, Target
 from autopilot.scheduler.sleep_inhibitor import keeping_awake
@@ -41,7 +41,7 @@ class Loaded:
     plan: Plan
     project: Project
     warnings: list[Problem]
-    setup: Setup | None = None  # if it stands for a playbook
+    setup: PlaybookRunConfig | None = None  # if it stands for a playbook
 
     @property
     def board(self) -> BoardMaker:
@@ -64,7 +64,7 @@ async def load(target: Target, *, runs_agents: bool = True) -> Loaded:
     except BadInput as fault:
         problems += fault.problems
     if reading.plan and project:
-        problems += plan_faults(reading.plan, project)
+        problems += plan_problems(reading.plan, project)
     if errors(problems) or not (reading.plan and project):
         raise BadInput(*problems)
     return Loaded(target, reading.plan, project, problems)
@@ -75,7 +75,9 @@ async def load_playbook(
 ) -> Loaded:
     """Its unfinished run with these variables, or else a new one. Raises BadInput."""
     variables = resolve_variables(playbook, given)
-    setup = Setup(playbook=playbook, file=file_name(path, checkout), variables=variables)
+    setup = PlaybookRunConfig(
+        playbook=playbook, file=file_name(path, checkout), variables=variables
+    )
     project = await open_project(checkout)
     return _with_setup(await playbook_runs.run_for(project.repo, setup), setup, project, [])
 
@@ -88,15 +90,17 @@ async def _load_playbook_run(target: Target, runs_agents: bool) -> Loaded:
     return _with_setup(target, setup, project, warnings)
 
 
-def _with_setup(target: Target, setup: Setup, project: Project, warnings: list[Problem]) -> Loaded:
+def _with_setup(
+    target: Target, setup: PlaybookRunConfig, project: Project, warnings: list[Problem]
+) -> Loaded:
     playbook, settings, checkout = setup.playbook, project.settings, project.repo.checkout
     warnings = [
         *warnings,
         *project.warnings,
-        *doubts(playbook, setup.file or playbook.name, settings, checkout),
+        *playbook_warnings(playbook, setup.file or playbook.name, settings, checkout),
         *hook_warnings(settings.hooks, SETTINGS, checkout),
     ]
-    setup = setup.model_copy(update={"playbook": staffed(playbook, settings, checkout)})
+    setup = setup.model_copy(update={"playbook": resolve_executors(playbook, settings, checkout)})
     return Loaded(target, as_plan(target, setup), project, warnings, setup)
 
 
@@ -106,7 +110,7 @@ async def run(
     listener: Callable[[Event], None] | None = None,
     *,
     unattended: bool = False,
-) -> Ended:
+) -> RunResult:
     """Raises AlreadyRunning. An `unattended` run does not try a refused login again so soon."""
     target = loaded.target
     if loaded.setup and unattended and "--no-merge" in target.run.flags:
@@ -125,7 +129,7 @@ async def run(
             else:
                 target.run.describe(info)
             if not unattended:
-                forgive_refusals()
+                clear_refused_logins()
             outfit = replace(outfit, no_merge=options.no_merge)
             ended = await run_plan(target, loaded.plan, outfit, control, options, loaded.board)
             await _pass_on_cancel(target, control)
@@ -148,5 +152,5 @@ async def steer(target: Target, request: Request) -> str:
 
 async def _pass_on_cancel(target: Target, control: Control) -> None:
     """To the playbooks that its hooks started, which the daemon would otherwise carry on."""
-    for summoned in summoned_by(target) if control.brake == "cancel" else ():
+    for summoned in started_by_hooks(target) if control.brake == "cancel" else ():
         await steer(summoned, Request(action="cancel"))

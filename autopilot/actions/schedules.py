@@ -12,7 +12,7 @@ from autopilot.core.text import counted
 from autopilot.playbooks.reader import playbook_files
 from autopilot.runs.identity import Target, find_target, target_at
 from autopilot.scheduler.cron import first_time, in_words
-from autopilot.scheduler.locks import taking_turn, time_is_kept
+from autopilot.scheduler.locks import is_scheduler_running, scheduler_lock
 from autopilot.scheduler.schedules import (
     Kind,
     Schedule,
@@ -22,9 +22,9 @@ from autopilot.scheduler.schedules import (
     schedules_folder,
 )
 from autopilot.scheduler.time_parsing import find_zone, parse_when, show_time
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
-NOBODY_KEEPS_TIME = (
+SCHEDULER_NOT_RUNNING = (
     "warning: nothing is keeping time, so no schedule will start. Run `autopilot daemon`, "
     "set it up with `autopilot service install`, or have cron call `autopilot tick`"
 )
@@ -39,7 +39,7 @@ class Added:
 
 
 def add_schedule(
-    home: Home,
+    home: RepoStateDir,
     target: str,
     *,
     at: str | None = None,
@@ -80,10 +80,10 @@ def add_schedule(
     start = f"{show_time(first)} (in {show_duration((first - now).total_seconds())})"
     when = f"{in_words(cron)}, first on {start}" if cron else f"once, on {start}"
     lines = [f"Scheduled {schedule.id}: {schedule.target} runs {when}.", *(notes or ())]
-    return Added(schedule, lines if time_is_kept() else [*lines, NOBODY_KEEPS_TIME])
+    return Added(schedule, lines if is_scheduler_running() else [*lines, SCHEDULER_NOT_RUNNING])
 
 
-def list_schedules(home: Home | None = None, *, spent: bool = False) -> list[Schedule]:
+def list_schedules(home: RepoStateDir | None = None, *, spent: bool = False) -> list[Schedule]:
     """Soonest first, of one repository or of all. `spent` adds those whose one time is over."""
     schedules = [each for each in read_schedules()[0] if home in (None, each.home)]
     return [each for each in schedules if spent or each.next_run]
@@ -91,7 +91,7 @@ def list_schedules(home: Home | None = None, *, spent: bool = False) -> list[Sch
 
 def remove_schedule(id: str) -> None:
     """A run that it has started goes on."""
-    with taking_turn():
+    with scheduler_lock():
         ids = sorted(file.stem for file in schedules_folder().glob("*.json"))
         if id not in ids:
             hint = "See `autopilot schedule list`" if ids else "There are none"
@@ -107,7 +107,7 @@ def _first_run(at: str | None, cron: str | None, tz: str | None, now: datetime) 
     raise BadInput('give either --at, like --at 2am, or --cron, like --cron "0 2 * * *"')
 
 
-def _find(home: Home, text: str) -> tuple[Kind, Target]:
+def _find(home: RepoStateDir, text: str) -> tuple[Kind, Target]:
     if not text.strip():
         raise BadInput("name a plan, a playbook or a folder of todos")
     target = target_at(home, home.checkout / text)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from autopilot.core.problems import BadInput
-from autopilot.core.state import Record, State
+from autopilot.core.state import NodeState, State
 from autopilot.playbooks.model import Playbook
-from autopilot.playbooks.run_config import Setup
+from autopilot.playbooks.run_config import PlaybookRunConfig
 from autopilot.runs.identity import Target, all_targets, playbook_runs
 from autopilot.runs.report import Overview
 from autopilot.runs.state_file import state_document
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 
 def overview_of(target: Target) -> Overview:
@@ -23,11 +23,11 @@ def overview_of(target: Target) -> Overview:
     if plan := read_plan(target.path, target.home.checkout).plan:
         state.name = plan.name
         for pr in plan.prs.values():
-            state.prs.setdefault(pr.id, Record()).title = pr.title
+            state.prs.setdefault(pr.id, NodeState()).title = pr.title
     return overview
 
 
-def overviews(home: Home) -> list[Overview]:
+def overviews(home: RepoStateDir) -> list[Overview]:
     """Oldest first. One damaged state file does not hide the other plans."""
     found = []
     for target in [*all_targets(home), *playbook_runs(home)]:
@@ -75,4 +75,4 @@ def status_document(overview: Overview) -> dict[str, Any]:
 
 
 def _playbook_of(target: Target) -> Playbook:
-    return Setup.model_validate_json(target.setup_file.read_bytes()).playbook
+    return PlaybookRunConfig.model_validate_json(target.setup_file.read_bytes()).playbook

@@ -14,10 +14,10 @@ from autopilot.jobs.journal import Journal
 from autopilot.plans.todo import Todo
 from autopilot.runs.control import take_control
 from autopilot.runs.identity import RunInfo, Target
-from autopilot.runs.inbox import Inbox, Item, item_id
+from autopilot.runs.inbox import Inbox, InboxItem, item_id
 from autopilot.runs.notifications import Notifier
-from autopilot.scheduler.todos import Entry, Ledger, key_of, opted_in
-from autopilot.storage.state_paths import Home
+from autopilot.scheduler.todos import TodoRecord, TodoStore, key_of, opted_in
+from autopilot.storage.state_paths import RepoStateDir
 
 
 async def plan_folder(
@@ -31,14 +31,14 @@ async def plan_folder(
         raise BadInput(f"{folder.name} is not a folder. Put it back, or remove its schedule")
     await open_project(folder.home.checkout)  # a fault here is not the fault of any one todo
     with take_control(folder.run):
-        desk = _Desk(folder, say)
+        desk = TodoProcessor(folder, say)
         await desk.carry_on()
         if due:
             await desk.take_up(due, most)
         return desk.asking
 
 
-async def tell_about(home: Home, item: Item) -> None:
+async def tell_about(home: RepoStateDir, item: InboxItem) -> None:
     """One notification for an item that no run stands behind."""
     urls = notify_urls(read_settings(home.checkout)[0], os.environ)
     notifier = Notifier(urls, home.folder, Journal(home.folder))
@@ -47,12 +47,12 @@ async def tell_about(home: Home, item: Item) -> None:
     await notifier.close()
 
 
-class _Desk:
+class TodoProcessor:
     """Each stage is saved before its effect, and each effect may be repeated."""
 
     def __init__(self, folder: Target, say: Callable[[str], None]) -> None:
         self._folder, self._home, self._say = folder, folder.home, say
-        self._ledger, self._inbox = Ledger(folder.run.folder), Inbox(folder.home)
+        self._ledger, self._inbox = TodoStore(folder.run.folder), Inbox(folder.home)
 
     @property
     def asking(self) -> bool:
@@ -78,11 +78,11 @@ class _Desk:
                 self._say(f"{name} already has the plan {open_plan.name}")
                 continue
             earlier = [plan.name for plan in plans]
-            entry = Entry(key=key_of(todo), todo=name, due=due, earlier_plans=earlier)
+            entry = TodoRecord(key=key_of(todo), todo=name, due=due, earlier_plans=earlier)
             self._ledger.save(entry)
             await self._advance(entry)
 
-    async def _advance(self, entry: Entry) -> None:
+    async def _advance(self, entry: TodoRecord) -> None:
         if entry.stage == "asked":
             self._take_answer(entry)
         if entry.stage == "planning":
@@ -98,7 +98,7 @@ class _Desk:
         if entry.stage == "written":
             self._hand_over(entry)
 
-    def _take_answer(self, entry: Entry) -> None:
+    def _take_answer(self, entry: TodoRecord) -> None:
         id = _question_id(entry)
         if reply := self._inbox.reply_to(id):
             note = reply.note.strip()
@@ -108,14 +108,14 @@ class _Desk:
             self._ledger.save(entry)
             self._inbox.remove(id)
 
-    def _find_written(self, entry: Entry) -> None:
+    def _find_written(self, entry: TodoRecord) -> None:
         """A kill may have come between writing the plan and noting it."""
         for plan in plans_of(self._home, entry.todo):
             if plan.name not in entry.earlier_plans:
                 entry.stage, entry.plan = "written", plan.name
                 self._ledger.save(entry)
 
-    def _still_wanted(self, entry: Entry) -> bool:
+    def _still_wanted(self, entry: TodoRecord) -> bool:
         """A todo that was edited meanwhile, perhaps in answer, goes on under its new content."""
         todos = opted_in(self._folder.path)[0]
         key = next((key_of(todo) for todo in todos if self._name(todo) == entry.todo), None)
@@ -129,7 +129,7 @@ class _Desk:
         self._ledger.drop(old)
         return True
 
-    async def _plan(self, entry: Entry) -> None:
+    async def _plan(self, entry: TodoRecord) -> None:
         note = "\n\n".join(filter(None, entry.answers))
         try:
             result = await plan_todo(self._home.checkout, Path(entry.todo), note=note)
@@ -145,17 +145,19 @@ class _Desk:
                 self._say(f"{entry.todo}: nothing to do. {result.summary}")
         self._ledger.save(entry)
 
-    async def _ask(self, entry: Entry) -> None:
+    async def _ask(self, entry: TodoRecord) -> None:
         id = _question_id(entry)
         how = f'To have it planned again: autopilot approve {id} --note "your answer"'
         question = f"{entry.question}\n{how}"
         run = self._folder.run.folder.name
-        self._inbox.ask(Item(id=id, kind="notice", target=entry.todo, run=run, question=question))
+        self._inbox.ask(
+            InboxItem(id=id, kind="notice", target=entry.todo, run=run, question=question)
+        )
         self._say(f"{entry.todo} waits for an answer. See: autopilot inbox {id}")
         if item := self._inbox.get(id):
             await tell_about(self._home, item)
 
-    def _hand_over(self, entry: Entry) -> None:
+    def _hand_over(self, entry: TodoRecord) -> None:
         """As a run that is unfinished, which is what the daemon and `tick` carry on."""
         run = Target(self._home, entry.plan).run
         if run.info() is None:
@@ -168,7 +170,7 @@ class _Desk:
         return str(todo.path.relative_to(self._home.checkout))
 
 
-def _question_id(entry: Entry) -> str:
+def _question_id(entry: TodoRecord) -> str:
     return item_id("todo", entry.todo, entry.key, len(entry.answers))
 
 

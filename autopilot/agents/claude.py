@@ -7,7 +7,7 @@ from autopilot.agents.adapter import Invocation
 from autopilot.agents.events import (
     EventReader,
     Failure,
-    Trouble,
+    ProviderError,
     dig,
     sort_status,
     tool_activity,
@@ -16,7 +16,7 @@ from autopilot.agents.events import (
 )
 from autopilot.agents.json_extract import Json, amount
 from autopilot.core.base import EDITING_ROLES
-from autopilot.jobs.agent_protocol import Launch
+from autopilot.jobs.agent_protocol import AgentCommand
 
 NOISE = r'^(?!\{)|^\{"type":"(rate_limit_event|keep_alive|system","subtype":"api_retry)"'
 # Only the result puts its type last; a tool's input inside another event may say anything.
@@ -39,7 +39,7 @@ _TOKENS = (
 _SMALLEST_CAP = 0.0001  # it rejects a cap of nothing
 
 
-def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> Launch:
+def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> AgentCommand:
     call = work.call
     edits = call.role in EDITING_ROLES
     schema = call.request.get("schema")
@@ -69,7 +69,7 @@ def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> Launch
         work.place("CLAUDE_CONFIG_DIR", ".claude"),
         work.place("CLAUDE_CONFIG_DIR", "") / ".claude.json",
     )
-    return Launch(argv, call.prompt, env, noise=NOISE, final=FINAL, writable=state)
+    return AgentCommand(argv, call.prompt, env, noise=NOISE, final=FINAL, writable=state)
 
 
 class Reader(EventReader):
@@ -99,7 +99,7 @@ class Reader(EventReader):
         error, status = words(event, "error"), amount(event.get("error_status"))
         outcome = _sort(error, status) if status else "limit"  # no status: no connection
         cause = f"{error} (HTTP {status:.0f})" if status else "cannot reach the provider"
-        self.trouble = Trouble(outcome, cause, self._resets_at)
+        self.trouble = ProviderError(outcome, cause, self._resets_at)
         # It would try a bad key for three minutes. One retry is fair: it renews an expired token.
         self.hopeless = outcome == "refused" and total(event, "attempt") >= 2
         return f"retrying: {cause}"
@@ -128,7 +128,9 @@ class Reader(EventReader):
         outcome = _sort(self._error, amount(event.get("api_error_status")))
         if event.get("api_error_status") == 400 and "organization has been disabled" in said:
             outcome = "refused"
-        self.trouble = Trouble(outcome, detail, self._resets_at if outcome == "limit" else None)
+        self.trouble = ProviderError(
+            outcome, detail, self._resets_at if outcome == "limit" else None
+        )
 
     def _own_share(self, running_total: float | None) -> float | None:
         earlier = (self.resumed.cost_usd if self.resumed else None) or 0

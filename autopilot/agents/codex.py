@@ -9,10 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from autopilot.agents.adapter import Invocation
-from autopilot.agents.events import EventReader, Failure, Trouble, dig, sort_status, total, words
+from autopilot.agents.events import (
+    EventReader,
+    Failure,
+    ProviderError,
+    dig,
+    sort_status,
+    total,
+    words,
+)
 from autopilot.agents.json_extract import Json, amount, json_object
 from autopilot.agents.strict_schema import strict_schema
-from autopilot.jobs.agent_protocol import Launch
+from autopilot.jobs.agent_protocol import AgentCommand
 from autopilot.jobs.job import AgentReport
 from autopilot.storage.atomic_write import write_atomically
 
@@ -32,7 +40,7 @@ _LIMIT = re.compile(
 _NETWORK_WAITS = 3  # it would wait for ever
 
 
-def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> Launch:
+def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> AgentCommand:
     schema = strict_schema(work.call.request.get("schema") or {})
     schema_file = work.folder / "agent-schema.json"
     if schema:
@@ -60,7 +68,9 @@ def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> Launch
         "-",
     )
     state = (_home(work),)
-    return Launch(argv, work.call.prompt, work.agent.env, noise=NOISE, final=FINAL, writable=state)
+    return AgentCommand(
+        argv, work.call.prompt, work.agent.env, noise=NOISE, final=FINAL, writable=state
+    )
 
 
 class Reader(EventReader):
@@ -79,7 +89,7 @@ class Reader(EventReader):
                 return self._retry(words(event, "message"))
             case "turn.failed":
                 message = words(event, "error", "message")
-                self.trouble = Trouble(_sort(message), message)
+                self.trouble = ProviderError(_sort(message), message)
             case "turn.completed":
                 self.finished = True
                 if not self.resumed:  # else it counts the earlier jobs too
@@ -100,7 +110,7 @@ class Reader(EventReader):
 
     def _retry(self, message: str) -> str:
         self._errors += 1
-        self.trouble = Trouble(_sort(message), message)
+        self.trouble = ProviderError(_sort(message), message)
         offline = "waiting for network" in message and self._errors >= _NETWORK_WAITS
         refused = self.trouble.outcome == "refused" and self._errors >= 2
         self.hopeless = offline or refused

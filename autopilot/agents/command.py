@@ -8,7 +8,7 @@ from autopilot.agents.adapter import Invocation
 from autopilot.agents.events import TOO_LARGE, exit_detail, too_large
 from autopilot.agents.json_extract import Json, amount, closing_object, json_object
 from autopilot.core.text import one_line, tail
-from autopilot.jobs.agent_protocol import Launch
+from autopilot.jobs.agent_protocol import AgentCommand
 from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, AgentReport, Progress
 from autopilot.storage.atomic_write import write_atomically
 
@@ -18,9 +18,9 @@ REQUEST_FILE = "agent-request.json"
 ANSWER_FILE = "agent-answer.json"
 
 
-def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> Launch:
+def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> AgentCommand:
     write_atomically(work.folder / REQUEST_FILE, json.dumps(work.call.request), durable=False)
-    return Launch(
+    return AgentCommand(
         argv=program,
         stdin=work.call.prompt,
         env={

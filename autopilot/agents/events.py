@@ -17,7 +17,7 @@ TOO_LARGE = f"its answer is over the limit of {MAX_ANSWER_BYTES:,} bytes"
 
 
 @dataclass(frozen=True)
-class Trouble:
+class ProviderError:
     """From a CLI's own error event; never from what the model or a tool said."""
 
     outcome: Failure
@@ -72,7 +72,7 @@ class EventReader(ABC):
         self.text = ""  # the last message
         self.answer: Json | None = None  # where the CLI hands it over apart from the text
         self.finished = False  # the CLI said that the turn is complete
-        self.trouble: Trouble | None = None  # the last error that no progress has followed
+        self.trouble: ProviderError | None = None  # the last error that no progress has followed
         self.hopeless = False
         self.cost_usd: float | None = None  # of this job
         self.tokens = 0

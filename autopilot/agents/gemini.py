@@ -7,14 +7,14 @@ from autopilot.agents.adapter import Invocation
 from autopilot.agents.events import (
     EventReader,
     Failure,
-    Trouble,
+    ProviderError,
     sort_status,
     tool_activity,
     total,
     words,
 )
 from autopilot.agents.json_extract import Json
-from autopilot.jobs.agent_protocol import Launch
+from autopilot.jobs.agent_protocol import AgentCommand
 from autopilot.jobs.job import AgentReport
 
 NOISE = r'^(?!\{"type":)|^\{"type":"error"'  # it reports each retry on stderr
@@ -28,7 +28,7 @@ _BANNER = re.compile(r"^(YOLO mode|Warning:).*", re.MULTILINE)
 _LIMIT = re.compile(r"exhausted your|RESOURCE_EXHAUSTED|fetch failed")
 
 
-def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> Launch:
+def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> AgentCommand:
     argv = (
         *program,
         *("--output-format", "stream-json"),
@@ -42,7 +42,7 @@ def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> Launch
     )
     env = {"GEMINI_CLI_TRUST_WORKSPACE": "", "NO_BROWSER": "true", **work.agent.env}
     state = (work.place("GEMINI_CLI_HOME", "") / ".gemini",)
-    return Launch(argv, work.call.prompt, env, noise=NOISE, final=FINAL, writable=state)
+    return AgentCommand(argv, work.call.prompt, env, noise=NOISE, final=FINAL, writable=state)
 
 
 class Reader(EventReader):
@@ -68,9 +68,9 @@ class Reader(EventReader):
 
     def report(self, exit_code: int | None, stderr: str) -> AgentReport:
         if exit_code == _EXIT_NO_LOGIN:
-            self.trouble = Trouble("refused", self._error or _BANNER.sub("", stderr))
+            self.trouble = ProviderError("refused", self._error or _BANNER.sub("", stderr))
         elif self._error:
-            self.trouble = Trouble(_sort(self._error, exit_code), self._error)
+            self.trouble = ProviderError(_sort(self._error, exit_code), self._error)
         return super().report(exit_code, stderr)
 
 

@@ -21,13 +21,13 @@ from autopilot.core.state import Session
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line, tail
 from autopilot.jobs.dispatch import Dispatcher, Finished
-from autopilot.jobs.job import AgentCall, Job, JobResult, Keep
+from autopilot.jobs.job import AgentCall, CommitSpec, Job, JobResult
 
 A = TypeVar("A", bound=Answer)
 
 
 @dataclass(frozen=True)
-class Assignment:
+class AgentRequest:
     job_id: str
     role: Role
     task: str
@@ -35,7 +35,7 @@ class Assignment:
     template: str  # in references/prompts
     values: Mapping[str, object]
     listed: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # criteria, findings
-    keep: Keep | None = None
+    keep: CommitSpec | None = None
     subagent: str | None = None
     agents: Sequence[str] = ()  # instead of the role's list
     resume: Session | None = None
@@ -43,24 +43,24 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Attempt(Generic[A]):
+class AgentAttempt(Generic[A]):
     agent: str
     result: JobResult
     answer: A | Stop
 
 
-class Crew:
+class AgentInvoker:
     def __init__(self, settings: Settings, checkout: Path, dispatcher: Dispatcher) -> None:
         self._settings, self._checkout, self._dispatcher = settings, checkout, dispatcher
 
-    async def ask(self, assignment: Assignment, form: type[A]) -> tuple[str, A]:
+    async def ask(self, assignment: AgentRequest, form: type[A]) -> tuple[str, A]:
         """The agent and its valid answer. Anything less raises Halt."""
         attempt = await self.attempt(assignment, form)
         if isinstance(attempt.answer, Stop):
             raise Halt.of(attempt.answer)
         return attempt.agent, attempt.answer
 
-    async def attempt(self, assignment: Assignment, form: type[A]) -> Attempt[A]:
+    async def attempt(self, assignment: AgentRequest, form: type[A]) -> AgentAttempt[A]:
         """For editors, whose work counts however they end. Raises Halt if none can start."""
         finished = await self._dispatcher.run(
             assignment.job_id, lambda: self._job(assignment, form)
@@ -68,13 +68,15 @@ class Crew:
         call = finished.job.work
         assert isinstance(call, AgentCall)
         stop = self._sort(finished, call, assignment)
-        return Attempt(call.agent, finished.result, stop or _validated(finished.result, call, form))
+        return AgentAttempt(
+            call.agent, finished.result, stop or _validated(finished.result, call, form)
+        )
 
     @cached_property
     def _instructions(self) -> str:
         return repository_instructions(self._checkout)
 
-    def _job(self, assignment: Assignment, form: type[Answer]) -> Job:
+    def _job(self, assignment: AgentRequest, form: type[Answer]) -> Job:
         if stop := self._over_budget() or self._all_paused(assignment):
             raise Halt.of(stop)
         agent = next(name for name in self._candidates(assignment) if not self._pause(name))
@@ -114,7 +116,7 @@ class Crew:
             idle_timeout=limits.idle_timeout,
         )
 
-    def _sort(self, finished: Finished, call: AgentCall, assignment: Assignment) -> Stop | None:
+    def _sort(self, finished: Finished, call: AgentCall, assignment: AgentRequest) -> Stop | None:
         result, report = finished.result, finished.result.report
         who = f"the {call.role} agent ({call.agent})"
         if report and report.outcome in ("limit", "refused"):
@@ -151,7 +153,7 @@ class Crew:
         reason = f"the budget of ${budget:.2f} is spent. Raise `budget_usd` to go on"
         return Stop(kind="person", reason=reason)
 
-    def _all_paused(self, assignment: Assignment) -> Stop | None:
+    def _all_paused(self, assignment: AgentRequest) -> Stop | None:
         names = self._candidates(assignment)
         paused = {name: pause for name in names if (pause := self._pause(name))}
         if len(paused) < len(set(names)):
@@ -164,7 +166,7 @@ class Crew:
         reason = f"the login was refused ({causes}). Log in or add credit, then resume"
         return Stop(kind="person", reason=reason if paused else "no agent is configured")
 
-    def _candidates(self, assignment: Assignment) -> Sequence[str]:
+    def _candidates(self, assignment: AgentRequest) -> Sequence[str]:
         return assignment.agents or selection.candidates(
             self._settings, assignment.role, assignment.subagent
         )
@@ -175,7 +177,7 @@ class Crew:
             selection.provider(self._settings, agent) if agent in self._settings.agents else "gone"
         )
 
-    def _pause(self, agent: str) -> rate_limits.Pause | None:
+    def _pause(self, agent: str) -> rate_limits.ProviderPause | None:
         return rate_limits.current(self._provider(agent))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from autopilot.agents.adapter import Invocation
 from autopilot.agents.events import (
     EventReader,
-    Trouble,
+    ProviderError,
     dig,
     sort_status,
     tool_activity,
@@ -15,7 +15,7 @@ from autopilot.agents.events import (
 )
 from autopilot.agents.json_extract import Json, amount
 from autopilot.core.state import Session
-from autopilot.jobs.agent_protocol import Launch, Unstartable
+from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
 from autopilot.jobs.job import AgentReport, Progress
 from autopilot.storage.atomic_write import write_atomically
 
@@ -42,7 +42,7 @@ _PLUGINS = (".opencode/plugin/*.[jt]s", ".opencode/plugins/*.[jt]s")
 _CONFIGS = ("opencode.json*", ".opencode/opencode.json*")
 
 
-def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> Launch:
+def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> AgentCommand:
     if plugin := _foreign_plugin(worktree, work.checkout):
         raise Unstartable(
             f"opencode would run the plugin code in {plugin}, which differs from your checkout's. "
@@ -69,7 +69,7 @@ def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> Launch
         **work.agent.env,
     }
     state = tuple(work.place(variable, usual) / "opencode" for variable, usual in _STATE.items())
-    return Launch(argv, work.call.prompt, env, noise=NOISE, writable=state)
+    return AgentCommand(argv, work.call.prompt, env, noise=NOISE, writable=state)
 
 
 def _foreign_plugin(worktree: Path, checkout: Path) -> Path | None:
@@ -132,7 +132,7 @@ class Reader(EventReader):
         refused = not limited and bool(_NO_CREDIT.search(error))
         self.finished, self.hopeless = False, limited or refused
         if self.hopeless or error.startswith("AI_APICallError"):
-            self.trouble = Trouble("refused" if refused else "limit", error)
+            self.trouble = ProviderError("refused" if refused else "limit", error)
 
     def _step(self, part: object) -> None:
         self.finished = words(part, "reason") == "stop"
@@ -142,13 +142,13 @@ class Reader(EventReader):
             self.cost_usd = (self.cost_usd or 0) + cost
 
 
-def _sort(error: object) -> Trouble:
+def _sort(error: object) -> ProviderError:
     data = dig(error, "data")
     message = words(data, "message") or words(error, "name")
     status = amount(dig(data, "statusCode"))
     if words(error, "name") == "ProviderAuthError" or (
         _NO_CREDIT.search(message) and not _LIMIT.search(message)
     ):
-        return Trouble("refused", message)
+        return ProviderError("refused", message)
     unreachable = status is None and dig(data, "isRetryable") is True
-    return Trouble("limit" if unreachable else sort_status(status), message)
+    return ProviderError("limit" if unreachable else sort_status(status), message)

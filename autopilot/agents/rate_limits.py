@@ -12,7 +12,7 @@ _FIRST_BACK_OFF, _LAST_BACK_OFF = 60, 3600
 _REFUSAL = 3600  # an unattended run tries a refused login again no sooner than this
 
 
-class Pause(Stored):
+class ProviderPause(Stored):
     version: int = 1
     until: float
     reason: str
@@ -20,7 +20,7 @@ class Pause(Stored):
     strikes: int = 0  # limits in a row that gave no reset time in the future
 
 
-def current(provider: str) -> Pause | None:
+def current(provider: str) -> ProviderPause | None:
     pause = _read(_file(provider))
     return pause if pause and pause.until > time.time() else None
 
@@ -28,7 +28,7 @@ def current(provider: str) -> Pause | None:
 def limited(provider: str, reason: str, retry_at: float | None) -> None:
     now, earlier = time.time(), _read(_file(provider))
     if retry_at is not None and retry_at > now:
-        pause = Pause(until=retry_at + _MARGIN, reason=reason)
+        pause = ProviderPause(until=retry_at + _MARGIN, reason=reason)
     elif current(provider):
         return  # jobs that ran side by side met the same limit
     else:
@@ -36,12 +36,12 @@ def limited(provider: str, reason: str, retry_at: float | None) -> None:
         # A reset that has passed may be a race, or a wrong clock that will say so all night.
         first = _FIRST_BACK_OFF if retry_at is None else 1
         wait = min(first * 2**strikes, _LAST_BACK_OFF)
-        pause = Pause(until=now + wait, reason=reason, strikes=strikes + 1)
+        pause = ProviderPause(until=now + wait, reason=reason, strikes=strikes + 1)
     write_atomically(_file(provider), pause.model_dump_json())
 
 
 def refused(provider: str, reason: str) -> None:
-    pause = Pause(until=time.time() + _REFUSAL, reason=reason, refused=True)
+    pause = ProviderPause(until=time.time() + _REFUSAL, reason=reason, refused=True)
     write_atomically(_file(provider), pause.model_dump_json())
 
 
@@ -51,7 +51,7 @@ def served(provider: str) -> None:
         _file(provider).unlink(missing_ok=True)
 
 
-def forgive_refusals() -> None:
+def clear_refused_logins() -> None:
     """A person is here, and may have logged in."""
     for file in (user_folder() / "pauses").glob("*.json"):
         if (pause := _read(file)) and pause.refused:
@@ -62,8 +62,8 @@ def _file(provider: str) -> Path:
     return user_folder() / "pauses" / f"{provider}.json"
 
 
-def _read(file: Path) -> Pause | None:
+def _read(file: Path) -> ProviderPause | None:
     try:
-        return Pause.model_validate_json(file.read_bytes())
+        return ProviderPause.model_validate_json(file.read_bytes())
     except FileNotFoundError:
         return None

@@ -10,14 +10,16 @@ from autopilot.agents.adapter import Invocation
 from autopilot.agents.executable import find_program, not_installed
 from autopilot.agents.selection import with_agents
 from autopilot.core.settings import AgentKind, Settings
-from autopilot.jobs.agent_protocol import Launch, Transcript, Unstartable
+from autopilot.jobs.agent_protocol import AgentCommand, Transcript, Unstartable
 from autopilot.jobs.job import AgentCall
 
 
 class Adapter(Protocol):
     """A module that knows one kind of agent."""
 
-    def launch(self, work: Invocation, program: tuple[str, ...], worktree: Path) -> Launch: ...
+    def launch(
+        self, work: Invocation, program: tuple[str, ...], worktree: Path
+    ) -> AgentCommand: ...
 
     @property
     def Reader(self) -> Callable[[Invocation], Transcript]: ...
@@ -37,7 +39,7 @@ class CliHarness:
         self._settings = with_agents(settings)
         self._checkout = checkout
 
-    def launch(self, call: AgentCall, worktree: Path, folder: Path) -> Launch:
+    def launch(self, call: AgentCall, worktree: Path, folder: Path) -> AgentCommand:
         work = self._invocation(call, folder)
         program = find_program(work.agent, self._checkout)
         if program is None:
@@ -60,7 +62,7 @@ class CliHarness:
         return Invocation(call, agent, self._checkout, folder, self._settings.sandbox)
 
 
-def _create_state_folders(launch: Launch) -> None:
+def _create_state_folders(launch: AgentCommand) -> None:
     """A sandbox can only open up what exists, and on its first run a CLI has no folders yet."""
     for path in launch.writable:
         if path.suffix != ".json":

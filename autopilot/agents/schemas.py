@@ -20,7 +20,7 @@ class Answer(BaseModel):
     model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True)
 
 
-class Raised(Answer):
+class ReportedFinding(Answer):
     severity: Annotated[Severity, BeforeValidator(_lowered)]
     file: str | None = None
     line: int | None = None
@@ -34,11 +34,11 @@ class Raised(Answer):
 
 class Vetting(Answer):
     approach: str
-    findings: list[Raised]
+    findings: list[ReportedFinding]
 
 
 class Review(Answer):
-    findings: list[Raised]
+    findings: list[ReportedFinding]
 
 
 class Ruling(Answer):
@@ -51,12 +51,12 @@ class Judgement(Answer):
     verdicts: list[Ruling]
 
 
-class Declined(Answer):
+class DeclinedFinding(Answer):
     id: str
     reason: str
 
 
-class Work(Answer):
+class WorkAnswer(Answer):
     summary: str | None = None
-    declined: Annotated[list[Declined], BeforeValidator(_none_as_empty)] = Field(default=[])
+    declined: Annotated[list[DeclinedFinding], BeforeValidator(_none_as_empty)] = Field(default=[])
     blocked: str | None = None

@@ -10,7 +10,7 @@ from autopilot.core.stops import Halt
 NOTHING_WRITTEN = "Nothing was written."
 
 
-class Declined(Exception):
+class Aborted(Exception):
     """Ends the conversation, with its last words."""
 
     def __init__(self, status: ExitStatus, message: str) -> None:
@@ -18,12 +18,12 @@ class Declined(Exception):
         self.status = status
 
 
-EARLY_ENDS = (Declined, Halt, KeyboardInterrupt, EOFError)
+EARLY_ENDS = (Aborted, Halt, KeyboardInterrupt, EOFError)
 
 
 def give_up(cause: BaseException) -> ExitStatus:
     """Tells the user of one of the `EARLY_ENDS`."""
-    if isinstance(cause, Declined):
+    if isinstance(cause, Aborted):
         say("", str(cause))
         return cause.status
     if isinstance(cause, Halt):

@@ -11,7 +11,7 @@ from cyclopts import Parameter, validators
 
 from autopilot.cli.terminal import ExitStatus, complain, say
 from autopilot.scheduler.dispatch import MAX_RUNS, Rounds
-from autopilot.scheduler.locks import DaemonRunning, being_the_daemon
+from autopilot.scheduler.locks import DaemonRunning, daemon_lock
 from autopilot.scheduler.tick import run_tick
 
 _MaxRuns = Annotated[int, Parameter(validator=validators.Number(gte=1))]
@@ -27,13 +27,13 @@ def daemon(*, max_runs: _MaxRuns = MAX_RUNS) -> int:
     max_runs
         The most runs to have going at once.
     """
-    from autopilot.scheduler.loop import keep_time
+    from autopilot.scheduler.loop import run_daemon
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(ExitStatus.OK))
     try:
-        with being_the_daemon():
+        with daemon_lock():
             _log(f"Keeping time as process {os.getpid()}. Runs go on when it stops")
-            keep_time(Rounds(_log, max_runs), _log)
+            run_daemon(Rounds(_log, max_runs), _log)
     except DaemonRunning:
         complain("a daemon is already keeping time for you. See `autopilot schedule list`")
         return ExitStatus.ALREADY_RUNNING

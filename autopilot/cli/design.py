@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from autopilot.cli.graph import draw_plan
-from autopilot.cli.plan_wizard import Dialogue, read_start, refuse_bad_input
+from autopilot.cli.plan_wizard import PlanWizard, read_start, refuse_bad_input
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import say
 from autopilot.core.base import show_duration
@@ -13,9 +13,9 @@ from autopilot.core.criteria import Criterion, Verdict
 from autopilot.core.plan import Pr
 from autopilot.core.settings import Settings
 from autopilot.core.text import counted, one_line
-from autopilot.plans.planning.checks import Draft
-from autopilot.plans.planning.design_context import design_brief, sources
-from autopilot.plans.planning.planner import Offer
+from autopilot.plans.planning.checks import ValidatedPlan
+from autopilot.plans.planning.design_context import design_request, sources
+from autopilot.plans.planning.planner import PlanResult
 
 _DECIDERS = {
     "programmatic": "command",
@@ -53,15 +53,15 @@ def design(
     """
     home = here()
     refuse_bad_input(home, lambda: read_start(now, at))
-    brief = asyncio.run(design_brief(home.checkout, goal, note=note))
-    say(f"Starting from {sources(brief)}.")
-    if brief.seed and brief.seed.status:
+    request = asyncio.run(design_request(home.checkout, goal, note=note))
+    say(f"Starting from {sources(request)}.")
+    if request.seed and request.seed.status:
         say("The loop will start from the base, so commit any changes that it should build on.")
-    return Dialogue(home, draw_design, yes, read_start(now, at)).hold(brief)
+    return PlanWizard(home, draw_design, yes, read_start(now, at)).hold(request)
 
 
-def draw_design(draft: Draft, offer: Offer) -> list[str]:
-    plan, settings = draft.plan, draft.ground.project.settings
+def draw_design(draft: ValidatedPlan, offer: PlanResult) -> list[str]:
+    plan, settings = draft.plan, draft.snapshot.project.settings
     lines = draw_plan(plan)
     for pr in plan.prs.values():
         lines += ["", *_loop(pr, offer.trials.get(pr.id, ()), settings)]

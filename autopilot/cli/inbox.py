@@ -4,7 +4,7 @@ from autopilot.actions.approvals import answer
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import say, say_json
 from autopilot.core.problems import BadInput
-from autopilot.runs.inbox import Inbox, Item
+from autopilot.runs.inbox import Inbox, InboxItem
 
 _PREVIEW = 40  # lines of evidence in the list
 
@@ -62,7 +62,7 @@ def reject(id: str, /, *, note: str = "") -> None:
     say(answer(here(), id, approved=False, note=note))
 
 
-def _shown(item: Item, *, whole: bool) -> list[str]:
+def _shown(item: InboxItem, *, whole: bool) -> list[str]:
     evidence = item.evidence.splitlines()
     if not whole and len(evidence) > _PREVIEW:
         evidence[_PREVIEW:] = [f"… all of it: autopilot inbox {item.id}"]

@@ -10,7 +10,7 @@ from importlib import import_module
 from cyclopts import App, Parameter
 
 from autopilot.cli.terminal import ExitStatus, complain
-from autopilot.core.problems import BadInput, Trouble
+from autopilot.core.problems import BadInput, InfrastructureError
 
 # By group, in the order of `--help`: the name, then module:function under autopilot.cli.
 COMMANDS = {
@@ -109,7 +109,7 @@ def main() -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return ExitStatus.INTERRUPTED
-    except (OSError, Trouble) as error:  # every write is atomic, so nothing is torn
+    except (OSError, InfrastructureError) as error:  # every write is atomic, so nothing is torn
         complain(f"error: {error}. Mend that and run the command again; nothing is lost")
         return ExitStatus.NEEDS_PERSON
     return status

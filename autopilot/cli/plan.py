@@ -4,10 +4,10 @@ from pathlib import Path
 
 from autopilot.actions.planning import plans_of
 from autopilot.cli.graph import draw_plan
-from autopilot.cli.plan_wizard import Dialogue, read_start, refuse_bad_input
+from autopilot.cli.plan_wizard import PlanWizard, read_start, refuse_bad_input
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import complain
-from autopilot.plans.planning.request import todo_brief
+from autopilot.plans.planning.request import todo_request
 
 
 def plan(
@@ -41,14 +41,14 @@ def plan(
     """
     home, path = here(), todo.absolute()
     refuse_bad_input(
-        home, lambda: todo_brief(home.checkout, path, count=prs), lambda: read_start(now, at)
+        home, lambda: todo_request(home.checkout, path, count=prs), lambda: read_start(now, at)
     )
-    brief = todo_brief(home.checkout, path, count=prs, note=note)
-    if brief.source_todo is None:
+    request = todo_request(home.checkout, path, count=prs, note=note)
+    if request.source_todo is None:
         complain(f"warning: {todo} is outside the repository, so only the planner will read it")
     else:
-        for earlier in plans_of(home, brief.source_todo):
+        for earlier in plans_of(home, request.source_todo):
             if earlier.latest_state().status != "done":
                 complain(f"warning: {todo} already has an unfinished plan, {earlier.name}")
     start = read_start(now, at)
-    return Dialogue(home, lambda draft, _: draw_plan(draft.plan), yes, start).hold(brief)
+    return PlanWizard(home, lambda draft, _: draw_plan(draft.plan), yes, start).hold(request)

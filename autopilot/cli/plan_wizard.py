@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from autopilot.actions import planning
-from autopilot.agents.rate_limits import forgive_refusals
+from autopilot.agents.rate_limits import clear_refused_logins
 from autopilot.cli.abort import (
     EARLY_ENDS,
     NOTHING_WRITTEN,
-    Declined,
+    Aborted,
     give_up,
     stopping_on_signals,
 )
@@ -24,11 +24,11 @@ from autopilot.core.problems import BadInput, Problem
 from autopilot.core.stops import Halt
 from autopilot.core.text import counted, one_line
 from autopilot.engine.project import open_project
-from autopilot.plans.planning.checks import MAX_PROPOSED_PRS, Draft
-from autopilot.plans.planning.planner import Offer, refuse_blockers
-from autopilot.plans.planning.request import Brief
+from autopilot.plans.planning.checks import MAX_PROPOSED_PRS, ValidatedPlan
+from autopilot.plans.planning.planner import PlanResult, refuse_blockers
+from autopilot.plans.planning.request import PlanRequest
 from autopilot.runs.identity import Target
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 _SOON = timedelta(seconds=2)
 
@@ -47,7 +47,7 @@ def read_start(now: bool, at: str | None) -> Start:
     return Start(now, None if at is None else _read_time(at))
 
 
-def refuse_bad_input(home: Home, *readers: Callable[[], object]) -> None:
+def refuse_bad_input(home: RepoStateDir, *readers: Callable[[], object]) -> None:
     """Raises the faults of every reader and of the project together."""
     readers += (lambda: asyncio.run(open_project(home.checkout)),)
     problems: list[Problem] = []
@@ -61,48 +61,50 @@ def refuse_bad_input(home: Home, *readers: Callable[[], object]) -> None:
 
 
 @dataclass(frozen=True)
-class Dialogue:
-    home: Home
-    draw: Callable[[Draft, Offer], list[str]]
+class PlanWizard:
+    home: RepoStateDir
+    draw: Callable[[ValidatedPlan, PlanResult], list[str]]
     yes: bool
     start: Start
 
-    def hold(self, brief: Brief) -> int:
+    def hold(self, request: PlanRequest) -> int:
         os.chdir(self.home.checkout)  # we may be in a worktree that a job is about to take
-        forgive_refusals()
+        clear_refused_logins()
         try:
             with stopping_on_signals():
-                offer = self._agree(brief)
+                offer = self._agree(request)
         except EARLY_ENDS as cause:
             return give_up(cause)
         written = asyncio.run(planning.write_plan(offer))
         say("", f"Wrote {written.target.name}", *written.hooks)
         return self._begin(written.target)
 
-    def _agree(self, brief: Brief) -> Offer:
-        offer = self._propose(brief)
+    def _agree(self, request: PlanRequest) -> PlanResult:
+        offer = self._propose(request)
         if not (offer.draft or offer.proposal.questions):
-            raise Declined(ExitStatus.OK, "There is nothing to do, so no plan was written.")
+            raise Aborted(ExitStatus.OK, "There is nothing to do, so no plan was written.")
         if self.yes and offer.proposal.questions:
             fix = "Answer the questions with --note, or in a terminal without --yes."
-            raise Declined(ExitStatus.NEEDS_PERSON, f"{NOTHING_WRITTEN} {fix}")
+            raise Aborted(ExitStatus.NEEDS_PERSON, f"{NOTHING_WRITTEN} {fix}")
         if self.yes:
             refuse_blockers(offer)
             return offer
         if not is_interactive():
             fix = "There is no terminal to ask in; pass --yes to accept a plan unseen."
-            raise Declined(ExitStatus.NEEDS_PERSON, f"{NOTHING_WRITTEN} {fix}")
-        while revised := _revision(brief, offer):
+            raise Aborted(ExitStatus.NEEDS_PERSON, f"{NOTHING_WRITTEN} {fix}")
+        while revised := _revision(request, offer):
             try:
-                brief, offer = revised, self._propose(revised)
+                request, offer = revised, self._propose(revised)
             except (BadInput, Halt) as error:  # the proposal in hand is still good
                 complain(str(error), "The proposal above stands as it was.")
         return offer
 
-    def _propose(self, brief: Brief) -> Offer:
+    def _propose(self, request: PlanRequest) -> PlanResult:
         with spinning() as listener:
             offer = asyncio.run(
-                planning.propose(self.home.checkout, brief, unattended=self.yes, listener=listener)
+                planning.propose(
+                    self.home.checkout, request, unattended=self.yes, listener=listener
+                )
             )
         drawing = self.draw(offer.draft, offer) if offer.draft else []
         summary = offer.proposal.summary.strip().splitlines()
@@ -123,7 +125,7 @@ class Dialogue:
         return ExitStatus.OK
 
 
-def _vetting(offer: Offer) -> list[str]:
+def _vetting(offer: PlanResult) -> list[str]:
     if offer.vetting_failure:
         return [f"Vetting could not be done: {one_line(offer.vetting_failure, 600)}"]
     if offer.findings is None:
@@ -134,12 +136,12 @@ def _vetting(offer: Offer) -> list[str]:
     return [f"Vetting: {counted(len(found), 'finding')}", *found]
 
 
-def _questions(offer: Offer) -> list[str]:
+def _questions(offer: PlanResult) -> list[str]:
     asked = [f"  {n}. {one_line(text, 1000)}" for n, text in enumerate(offer.proposal.questions, 1)]
     return ["The planner asks:", *asked] if asked else []
 
 
-def _revision(brief: Brief, offer: Offer) -> Brief | None:
+def _revision(request: PlanRequest, offer: PlanResult) -> PlanRequest | None:
     """What to ask the planner next; None once the offer is accepted."""
     proposal = offer.proposal
     choices = (
@@ -155,20 +157,20 @@ def _revision(brief: Brief, offer: Offer) -> Brief | None:
             case "revise":
                 label = "Your answers" if proposal.questions else "What should change"
                 if words := ask(label):
-                    return brief.revised(proposal, "\n".join([*_questions(offer), words]))
+                    return request.revised(proposal, "\n".join([*_questions(offer), words]))
             case "split":
                 count = input("How many PRs? ").strip()
                 if count.isdecimal() and len(count) < 9 and 1 <= int(count) <= MAX_PROPOSED_PRS:
-                    return brief.split(proposal, int(count))
+                    return request.split(proposal, int(count))
                 say(f"Give a number from 1 to {MAX_PROPOSED_PRS}.")
             case "view":
                 for pr in proposal.prs:
                     say("", f"── {pr.id} ──", pr.spec.strip())
             case _:
-                raise Declined(ExitStatus.OK, f"Cancelled. {NOTHING_WRITTEN}")
+                raise Aborted(ExitStatus.OK, f"Cancelled. {NOTHING_WRITTEN}")
 
 
-def _doubt(offer: Offer) -> str | None:
+def _doubt(offer: PlanResult) -> str | None:
     if offer.blockers:
         return "It has a blocker"
     if offer.vetting_failure:

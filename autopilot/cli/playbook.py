@@ -65,6 +65,6 @@ def new(sentence: str = "", /, *, yes: bool = False) -> int:
     yes
         Save the draft unseen. If its name is taken, nothing is written.
     """
-    from autopilot.cli.playbook_wizard import Author
+    from autopilot.cli.playbook_wizard import PlaybookWizard
 
-    return Author(here().checkout, yes).write(sentence.strip())
+    return PlaybookWizard(here().checkout, yes).write(sentence.strip())

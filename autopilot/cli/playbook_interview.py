@@ -14,7 +14,7 @@ Entry = dict[str, Any]
 
 
 def ask_name() -> str:
-    return ask("The playbook's name", lambda typed: _name_fault(typed, ()))
+    return ask("The playbook's name", lambda typed: _name_error(typed, ()))
 
 
 def interview(name: str) -> str:
@@ -22,15 +22,15 @@ def interview(name: str) -> str:
     goal = required("Its goal, in a sentence")
     variables = {
         each: ask("  Its default (Enter: it is required)")
-        for each in _until_enter("A variable", _variable_fault)
+        for each in _until_enter("A variable", _variable_error)
     }
     phases = [
         {"name": each, "description": ask("  What it is for")}
-        for each in _until_enter("A phase", _name_fault)
+        for each in _until_enter("A phase", _name_error)
     ]
     tasks: list[Entry] = []
     while not tasks:
-        for each in _until_enter("A task", _name_fault):
+        for each in _until_enter("A task", _name_error):
             tasks.append(_task(each, [p["name"] for p in phases], [t["name"] for t in tasks]))
     playbook = {"name": name, "description": goal, "version": "1.0"}
     parts = _given({"variables": variables, "phases": phases, "tasks": tasks})
@@ -53,12 +53,12 @@ def _task(name: str, phases: list[str], earlier: list[str]) -> Entry:
         "input": _split(ask("  Input files, with commas (Enter: none)")),
         "output": ask("  Output file (Enter: none)"),
         "prompt": required("  Prompt"),
-        "success": ask("  It has succeeded when", _success_fault),
+        "success": ask("  It has succeeded when", _success_error),
         "checks": list(_checks()),
     }
     policy = pick("  On failure:", ("stop", "skip", "retry", "fallback"), "stop")
     if policy == "fallback":
-        policy += ":" + ask("  The task that stands in", lambda t: _name_fault(t, [name]))
+        policy += ":" + ask("  The task that stands in", lambda t: _name_error(t, [name]))
     return _given(task | {"on_failure": None if policy == "stop" else policy})
 
 
@@ -83,17 +83,17 @@ def _until_enter(what: str, fault: Callable[[str, Collection[str]], str | None])
         yield name
 
 
-def _name_fault(name: str, taken: Collection[str]) -> str | None:
+def _name_error(name: str, taken: Collection[str]) -> str | None:
     if not SLUG.fullmatch(name):
         return "Write it in kebab-case, like-this."
     return "That name is taken." if name in taken else None
 
 
-def _variable_fault(name: str, taken: Collection[str]) -> str | None:
+def _variable_error(name: str, taken: Collection[str]) -> str | None:
     return None if VARIABLE.fullmatch(name) and name not in taken else "Give a new name, like_this."
 
 
-def _success_fault(success: str) -> str | None:
+def _success_error(success: str) -> str | None:
     vague = "Too vague to verify. Name a file, a command or a result that can be seen."
     return vague if says_nothing(success) else None
 

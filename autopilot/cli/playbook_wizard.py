@@ -9,11 +9,11 @@ from pathlib import Path
 
 from autopilot.actions import playbook_writing as writing
 from autopilot.actions.playbooks import validate_playbook
-from autopilot.agents.rate_limits import forgive_refusals
+from autopilot.agents.rate_limits import clear_refused_logins
 from autopilot.cli.abort import (
     EARLY_ENDS,
     NOTHING_WRITTEN,
-    Declined,
+    Aborted,
     give_up,
     stopping_on_signals,
 )
@@ -32,7 +32,7 @@ from autopilot.storage.atomic_write import write_atomically
 
 
 @dataclass
-class Author:
+class PlaybookWizard:
     checkout: Path
     yes: bool
     _replacing: Path | None = None  # the file that the user has agreed to write over
@@ -82,10 +82,10 @@ class Author:
             return "save"
         if self.yes or not is_interactive():
             fix = "Pass --yes to save a draft unseen." if valid else "Mend the faults above."
-            raise Declined(ExitStatus.NEEDS_PERSON, f"{NOTHING_WRITTEN} {fix}")
+            raise Aborted(ExitStatus.NEEDS_PERSON, f"{NOTHING_WRITTEN} {fix}")
         choice = pick("What now?", ("save", "edit", "revise", "cancel")[not valid :])
         if choice == "cancel":
-            raise Declined(ExitStatus.OK, f"Cancelled. {NOTHING_WRITTEN}")
+            raise Aborted(ExitStatus.OK, f"Cancelled. {NOTHING_WRITTEN}")
         return choice
 
     def _changed(self, text: str, choice: str) -> str:
@@ -101,7 +101,7 @@ class Author:
         taken = f"{self._shown(path)} exists"
         if self.yes or not is_interactive():
             fix = "In a terminal, without --yes, you can edit it or make a new version."
-            raise Declined(ExitStatus.NEEDS_PERSON, f"{taken}. {NOTHING_WRITTEN} {fix}")
+            raise Aborted(ExitStatus.NEEDS_PERSON, f"{taken}. {NOTHING_WRITTEN} {fix}")
         say("", f"{taken}:", "", *read_text(path).splitlines(), "")
         self._replacing = path
         return pick("Edit it, or make a new version?", ("edit", "new version")) == "edit"
@@ -118,7 +118,7 @@ class Author:
         return reading.playbook
 
     def _draft(self, wish: str, earlier: str = "") -> str:
-        forgive_refusals()
+        clear_refused_logins()
         with spinning() as listener:
             return asyncio.run(writing.draft_playbook(self.checkout, wish, earlier, listener))
 

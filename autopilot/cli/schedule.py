@@ -11,7 +11,7 @@ from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, complain, say, say_json
 from autopilot.core.text import counted
 from autopilot.runs.identity import Target
-from autopilot.scheduler.locks import time_is_kept
+from autopilot.scheduler.locks import is_scheduler_running
 from autopilot.scheduler.schedules import Schedule, read_schedules
 from autopilot.scheduler.time_parsing import find_zone, show_time
 
@@ -75,8 +75,8 @@ def list_(*, all: bool = False, json: bool = False) -> None:
     found, problems = read_schedules()
     shown = [each for each in found if all or each.next_run]
     complain(*map(str, problems))
-    if any(each.next_run for each in found) and not time_is_kept():
-        complain(schedules.NOBODY_KEEPS_TIME)
+    if any(each.next_run for each in found) and not is_scheduler_running():
+        complain(schedules.SCHEDULER_NOT_RUNNING)
     if json:
         say_json([_document(each) for each in shown])
         return

@@ -10,12 +10,12 @@ from autopilot.core.criteria import Criterion
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.text import counted, one_line
-from autopilot.plans.reader import Reading, read_plan, validation_json
+from autopilot.plans.reader import PlanParseResult, read_plan, validation_json
 from autopilot.playbooks.model import CREATE_PR, Playbook
 from autopilot.playbooks.reader import find_playbook, names_a_playbook
-from autopilot.playbooks.rendering import Filled
+from autopilot.playbooks.rendering import RenderedTask
 from autopilot.runs.identity import find_target, target_at
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 
 def validate(path: str, /, *, json: bool = False) -> int:
@@ -36,7 +36,7 @@ def validate(path: str, /, *, json: bool = False) -> int:
     try:
         reading = _read(path, checkout)
     except BadInput as fault:
-        reading = Reading(None, fault.problems)
+        reading = PlanParseResult(None, fault.problems)
     if json:
         say_json(validation_json(reading))
     else:
@@ -74,7 +74,7 @@ def _valid(warnings: list[Problem]) -> str:
     return f"Valid, with {counted(len(warnings), 'warning')}."
 
 
-def _read(text: str, checkout: Path) -> Reading:
+def _read(text: str, checkout: Path) -> PlanParseResult:
     path = Path(text).resolve()
     if not path.exists():
         path = find_target(here(), text).path
@@ -85,10 +85,10 @@ def _read(text: str, checkout: Path) -> Reading:
     except BadInput as fault:
         problems += fault.problems
     try:
-        target_at(Home(checkout), path).saved_states()
+        target_at(RepoStateDir(checkout), path).saved_states()
     except BadInput as fault:
         problems += fault.problems
-    return Reading(None if errors(problems) else reading.plan, problems)
+    return PlanParseResult(None if errors(problems) else reading.plan, problems)
 
 
 def _as_read(plan: Plan) -> list[str]:
@@ -109,7 +109,7 @@ def _playbook_as_read(playbook: Playbook) -> list[str]:
     for task in playbook.tasks:
         lines += ["", task.name]
         lines += ["  the gates of a PR"] if task.performer == CREATE_PR else []
-        for criterion in Filled(task, unfilled).criteria:
+        for criterion in RenderedTask(task, unfilled).criteria:
             how = f"check: {one_line(criterion.text, 110)}" if criterion.argv else None
             lines.append(f"  {criterion.id}  {how or _how_decided(criterion)}")
     return lines

@@ -16,7 +16,7 @@ from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.stops import Halt
 from autopilot.engine.project import Project, missing_extra, open_project
 from autopilot.jobs.local import LocalRunner
-from autopilot.jobs.sandbox import sandbox_fault
+from autopilot.jobs.sandbox import sandbox_error
 from autopilot.storage.state_paths import SETTINGS
 
 
@@ -63,7 +63,7 @@ async def _open(checkout: Path) -> Project:
             f"there is no git remote named {remote}. "
             f"Run `git remote add {remote} URL`, or set runner.remote"
         )
-    if settings.sandbox and (fault := sandbox_fault()):
+    if settings.sandbox and (fault := sandbox_error()):
         faults.append(fault)
     problems = [Problem(fault, SETTINGS) for fault in faults]
     problems += selection.missing_agents(settings, checkout)

@@ -24,7 +24,7 @@ _BRANCH_RULES = [
 ]
 
 
-def branch_fault(name: str) -> str | None:
+def branch_error(name: str) -> str | None:
     """Why git would refuse or misread this branch name, with the fix."""
     cause = next((cause for rule, cause in _BRANCH_RULES if re.search(rule, name)), None)
     if len(name.encode(errors="replace")) > 240:
@@ -40,7 +40,7 @@ def clean(path: str) -> str:
     return path and posixpath.normpath(path) + ("/" if path.endswith("/") else "")
 
 
-def path_fault(path: str) -> str | None:
+def path_error(path: str) -> str | None:
     """Why this is not a path or pattern inside a repository, with the fix."""
     path = clean(path)
     if not path:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from autopilot.config.paths import branch_fault, clean, inside, path_fault
+from autopilot.config.paths import branch_error, clean, inside, path_error
 from autopilot.config.validation_errors import Keys, quoted, suggest
 from autopilot.config.yaml import Document, read_yaml, salvage
 from autopilot.core.problems import BadInput, Problem
@@ -22,16 +22,16 @@ def read_settings(checkout: Path) -> tuple[Settings, list[Problem]]:
         return Settings(), []
     document = read_yaml(checkout / SETTINGS, SETTINGS)
     settings = document.validate(Settings) or salvage(Settings, document.data)
-    for keys, fault in (*_agent_faults(settings, document), *_path_faults(settings, checkout)):
+    for keys, fault in (*_agent_errors(settings, document), *_path_errors(settings, checkout)):
         document.error(fault, *keys)
-    if settings.base is not None and (bad_base := branch_fault(settings.base)):
+    if settings.base is not None and (bad_base := branch_error(settings.base)):
         document.error(bad_base, "base")
     paths = {key: tuple(map(clean, getattr(settings, key))) for key in ("copied", "protected")}
     changed = {key: value for key, value in paths.items() if value != getattr(settings, key)}
     return settings.model_copy(update=changed), document.finish()
 
 
-def _agent_faults(settings: Settings, document: Document) -> Iterator[tuple[Keys, str]]:
+def _agent_errors(settings: Settings, document: Document) -> Iterator[tuple[Keys, str]]:
     # From the file itself, so that an agent with a fault of its own still counts as declared.
     declared = document.data.get("agents") if isinstance(document.data, dict) else None
     known = [*(declared if isinstance(declared, dict) else ()), *BARE_AGENTS]
@@ -47,10 +47,10 @@ def _agent_faults(settings: Settings, document: Document) -> Iterator[tuple[Keys
             yield keys, f"no agent {quoted(name)} is declared in `agents`; {suggest(name, known)}"
 
 
-def _path_faults(settings: Settings, checkout: Path) -> Iterator[tuple[Keys, str]]:
+def _path_errors(settings: Settings, checkout: Path) -> Iterator[tuple[Keys, str]]:
     for key, paths in (("copy", settings.copied), ("protected", settings.protected)):
         for n, path in enumerate(paths):
-            if fault := path_fault(path):
+            if fault := path_error(path):
                 yield (key, n), fault
     for name, subagent in settings.subagents.items():
         if subagent.prompt is None:

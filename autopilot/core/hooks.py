@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from autopilot.core.base import Stored, Strict
 
-HookEvent = Literal[
+HookEventName = Literal[
     "before_start",
     "after_complete",
     "on_error",
@@ -41,19 +41,19 @@ class Hook(Strict):
         return self.trigger or command
 
 
-Hooks = dict[HookEvent, tuple[Hook, ...]]
+Hooks = dict[HookEventName, tuple[Hook, ...]]
 
-GATES: tuple[HookEvent, ...] = ("before_start", "before_merge")
-_OF_A_PR: tuple[HookEvent, ...] = ("pr_opened", "before_merge", "pr_merged")
+GATES: tuple[HookEventName, ...] = ("before_start", "before_merge")
+_OF_A_PR: tuple[HookEventName, ...] = ("pr_opened", "before_merge", "pr_merged")
 CREATE_PR = "create-pr"
 BUILT_IN = ("session-logger", "code-reviewer", "self-improving-agent", CREATE_PR)
 MAX_DEPTH = 3  # of playbooks and skills that start one another
 
 
-class Occasion(Stored):
+class HookEvent(Stored):
     """One happening of an event."""
 
-    event: HookEvent
+    event: HookEventName
     node: str = ""  # the PR or task; empty for the run as a whole
     key: str = ""  # tells it from other happenings of this event to this node
     facts: dict[str, Any] = Field(default_factory=dict)  # for the hook's stdin
@@ -66,7 +66,7 @@ def in_force(repository: Hooks, own: Hooks, *, by_hook: bool) -> Hooks:
     return {event: hooks for event, hooks in both.items() if hooks}
 
 
-def chain_fault(chain: Sequence[str], name: str) -> str | None:
+def chain_error(chain: Sequence[str], name: str) -> str | None:
     """Why the playbook or skill `name` may not follow those that led to it."""
     path = " → ".join((*chain, name))
     if name in chain:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from autopilot.core.findings import Finding
-from autopilot.core.state import Failure, Record
+from autopilot.core.state import Failure, NodeState
 from autopilot.core.text import one_line
 
 _MAX_SETBACKS = 5
@@ -18,12 +18,12 @@ _WORDING = {
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Occurrence:
     kind: str
     pr: str
     text: str
 
-    def resembles(self, other: "Sighting") -> bool:
+    def resembles(self, other: "Occurrence") -> bool:
         """Wherever it was: the file and the numbers differ from one PR to the next."""
         mine, theirs = (
             Finding(severity="major", text=re.sub(r"\d+|\S+[./]\w\S*", " ", each.text))
@@ -35,7 +35,7 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Candidate:
-    sightings: list[Sighting]
+    sightings: list[Occurrence]
 
     @property
     def lesson(self) -> str:
@@ -43,10 +43,10 @@ class Candidate:
         return _WORDING[first.kind].format(first.text)
 
 
-def recurring(records: Mapping[str, Record]) -> list[Candidate]:
+def recurring(records: Mapping[str, NodeState]) -> list[Candidate]:
     """Those seen in the most PRs come first."""
-    groups: list[dict[str, Sighting]] = []
-    for sighting in _sightings(records):
+    groups: list[dict[str, Occurrence]] = []
+    for sighting in _occurrences(records):
         group = next((g for g in groups if sighting.resembles(next(iter(g.values())))), None)
         if group is None:
             groups.append({sighting.pr: sighting})
@@ -56,20 +56,20 @@ def recurring(records: Mapping[str, Record]) -> list[Candidate]:
     return [Candidate(list(group.values())) for group in groups if len(group) > 1]
 
 
-def with_setback(setbacks: list[str], failure: Failure) -> list[str]:
+def with_recent_failure(recent_failures: list[str], failure: Failure) -> list[str]:
     """Adds the one line of its output that says most. A silent failure teaches nothing."""
     lines = [line for line in map(str.strip, failure.evidence.splitlines()) if line]
     lines = [line for line in lines if not _TALLY.search(line)]
     if failure.kind in ("conflict", "review") or not lines:
-        return setbacks
+        return recent_failures
     telling = one_line(next(filter(_COMPLAINT.search, lines), lines[-1]))
-    return list(dict.fromkeys([*setbacks, telling]))[-_MAX_SETBACKS:]
+    return list(dict.fromkeys([*recent_failures, telling]))[-_MAX_SETBACKS:]
 
 
-def _sightings(records: Mapping[str, Record]) -> Iterator[Sighting]:
+def _occurrences(records: Mapping[str, NodeState]) -> Iterator[Occurrence]:
     for pr, record in records.items():
         for finding in record.findings:
             if finding.status not in ("declined", "refuted"):
-                yield Sighting("review", pr, one_line(finding.text, 300))
-        for setback in record.setbacks:
-            yield Sighting("failure", pr, setback)
+                yield Occurrence("review", pr, one_line(finding.text, 300))
+        for setback in record.recent_failures:
+            yield Occurrence("failure", pr, setback)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from autopilot.core.base import Size
 from autopilot.core.plan import Pr
 from autopilot.core.settings import Settings
-from autopilot.core.state import Record
+from autopilot.core.state import NodeState
 
 ROUND_CAPS: dict[Size, int] = {"S": 3, "M": 5, "L": 10}
 
@@ -74,7 +74,7 @@ class Policy:
         return self.max_rounds or ROUND_CAPS[size or "M"]
 
 
-def next_step(record: Record, policy: Policy, parent: Record | None = None) -> Step | None:
+def next_step(record: NodeState, policy: Policy, parent: NodeState | None = None) -> Step | None:
     """None: there is nothing to do until something else changes.
 
     `parent` is the record of the PR that this one is stacked on.
@@ -85,13 +85,13 @@ def next_step(record: Record, policy: Policy, parent: Record | None = None) -> S
     if record.stop:
         return Step.SLEEP if record.stop.kind == "wait" else None
     if record.status == "merged":
-        if record.suspect:
+        if record.landed_untested:
             return Step.RECHECK
         return None if record.cleaned else Step.CLEAN_UP
     return _unfinished_business(record, policy) or _towards_merging(record, policy, parent)
 
 
-def _unfinished_business(record: Record, policy: Policy) -> Step | None:
+def _unfinished_business(record: NodeState, policy: Policy) -> Step | None:
     if record.claimed:
         return Step.CONFIRM
     if record.merging:
@@ -102,7 +102,7 @@ def _unfinished_business(record: Record, policy: Policy) -> Step | None:
         return Step.TAKE_BACK
     if record.draft and record.draft.finished:
         return Step.COMMIT
-    if record.news and policy.hosted:
+    if record.forge_stale and policy.hosted:
         return Step.SHOW
     if record.failure:
         return Step.REPAIR
@@ -111,7 +111,7 @@ def _unfinished_business(record: Record, policy: Policy) -> Step | None:
     return None
 
 
-def _towards_merging(record: Record, policy: Policy, parent: Record | None) -> Step | None:
+def _towards_merging(record: NodeState, policy: Policy, parent: NodeState | None) -> Step | None:
     if parent and (parent.status == "merged" or parent.published != record.base):
         return Step.RESTACK if parent.status == "merged" or parent.published else None
     if is_ready(record, policy):
@@ -119,12 +119,12 @@ def _towards_merging(record: Record, policy: Policy, parent: Record | None) -> S
     return _first_unmet_gate(record, policy)
 
 
-def is_ready(record: Record, policy: Policy) -> bool:
+def is_ready(record: NodeState, policy: Policy) -> bool:
     """The one predicate: every criterion passes on this work, and no blocker or major stands."""
     return record.patch is not None and _first_unmet_gate(record, policy) is None
 
 
-def _first_unmet_gate(record: Record, policy: Policy) -> Step | None:
+def _first_unmet_gate(record: NodeState, policy: Policy) -> Step | None:
     evidence = record.evidence
     if record.patch is None or (evidence.checked, evidence.judged) != (record.head, record.patch):
         return Step.CHECK

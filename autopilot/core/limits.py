@@ -5,7 +5,7 @@ import re
 
 from autopilot.core.base import show_duration
 from autopilot.core.lifecycle import Policy
-from autopilot.core.state import Failure, Record
+from autopilot.core.state import Failure, NodeState
 from autopilot.core.stops import Stop
 from autopilot.core.text import counted
 
@@ -20,19 +20,19 @@ def fingerprint(failure: Failure) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
-def seconds_left(record: Record, policy: Policy) -> float | None:
+def seconds_left(record: NodeState, policy: Policy) -> float | None:
     limit = policy.max_wall_seconds
     return None if limit is None else limit - record.active_seconds
 
 
-def out_of_time(record: Record, policy: Policy) -> str | None:
+def out_of_time(record: NodeState, policy: Policy) -> str | None:
     left = seconds_left(record, policy)
     if left is not None and left <= 0:
         return f"it has used its max_wall_seconds ({show_duration(record.active_seconds)} active)"
     return None
 
 
-def out_of_repairs(record: Record, failure: Failure, policy: Policy) -> str | None:
+def out_of_repairs(record: NodeState, failure: Failure, policy: Policy) -> str | None:
     if record.repairs >= policy.repairs:
         return f"still failing after {counted(record.repairs, 'repair')}"
     # A command that fails in silence looks the same however much nearer it is to passing.
@@ -42,13 +42,13 @@ def out_of_repairs(record: Record, failure: Failure, policy: Policy) -> str | No
     return out_of_time(record, policy)
 
 
-def out_of_rounds(record: Record, policy: Policy) -> str | None:
+def out_of_rounds(record: NodeState, policy: Policy) -> str | None:
     if record.rounds >= policy.round_cap(record.size):
         return f"review did not settle in {counted(record.rounds, 'round')}"
     return out_of_time(record, policy)
 
 
-def out_of_retries(record: Record, policy: Policy) -> str | None:
+def out_of_retries(record: NodeState, policy: Policy) -> str | None:
     if record.retry_count >= policy.retries:
         tries = record.retry_count + 1
         return out_of_time(record, policy) or f"gave up after {counted(tries, 'attempt')}"

@@ -51,7 +51,7 @@ class Performed:
 
 
 @dataclass(frozen=True)
-class Drafted:
+class DraftSaved:
     draft: Draft | None
     agent: str | None = None
     session: Session | None = None
@@ -65,7 +65,7 @@ class Adopted:
 
 
 @dataclass(frozen=True)
-class Replayed:
+class Rebased:
     change: Change
 
 
@@ -88,7 +88,7 @@ class Judged:
 class Passed:
     """The head met the guards, the commands and the judges."""
 
-    terms: str
+    criteria_digest: str
     strays: list[str] = field(default_factory=list)
 
 
@@ -126,7 +126,7 @@ class GateLapsed:
 
 
 @dataclass(frozen=True)
-class Shown:
+class StatusUpdated:
     answered: frozenset[str] = frozenset()  # findings
 
 
@@ -143,14 +143,14 @@ class SignedOff:
 
 
 @dataclass(frozen=True)
-class Merging:
+class MergeRequested:
     tree: Sha | None  # None: the request is known to have come to nothing
 
 
 @dataclass(frozen=True)
-class Landed:
+class Merged:
     commit: Sha
-    suspect: bool = False
+    landed_untested: bool = False
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ class Cleaned:
 
 
 @dataclass(frozen=True)
-class HandedOver:
+class WorktreeChanged:
     worktree: str | None  # None: taken back
 
 
@@ -182,7 +182,7 @@ class Spent:
 
 
 @dataclass(frozen=True)
-class Woke:
+class Resumed:
     pass
 
 
@@ -203,9 +203,9 @@ Outcome = (
     | Vetted
     | Edited
     | Performed
-    | Drafted
+    | DraftSaved
     | Adopted
-    | Replayed
+    | Rebased
     | Unstacked
     | Pushed
     | Judged
@@ -216,17 +216,17 @@ Outcome = (
     | Unpublished
     | Reviewed
     | GateLapsed
-    | Shown
+    | StatusUpdated
     | Cleared
     | SignedOff
-    | Merging
-    | Landed
+    | MergeRequested
+    | Merged
     | Unconfirmed
     | Cleaned
-    | HandedOver
+    | WorktreeChanged
     | Flagged
     | Spent
-    | Woke
+    | Resumed
     | Reopened
     | Skipped
     | Failure

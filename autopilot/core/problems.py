@@ -27,7 +27,7 @@ class BadInput(Exception):
         super().__init__("\n".join(map(str, self.problems)))
 
 
-class Trouble(Exception):
+class InfrastructureError(Exception):
     """The machine let us down, as with a full disk. The command exits 3, and can be run again."""
 
 

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Mapping
 from autopilot.core import graph
 from autopilot.core.outcomes import Outcome, Reopened, Skipped
 from autopilot.core.plan import Plan, Pr
-from autopilot.core.state import PlanStatus, Record
+from autopilot.core.state import NodeState, PlanStatus
 
-Records = Mapping[str, Record]
+Records = Mapping[str, NodeState]
 
 
-class Schedule:
+class StartOrder:
     def __init__(self, plan: Plan, *, waves: bool = False, stack: bool = False) -> None:
         self._prs = graph.by_urgency(list(plan.prs.values()))
         self._barriers = graph.waves(list(plan.prs.values())) if waves else None
@@ -61,7 +61,7 @@ class Schedule:
         return next((w for w in self._barriers if not all(records[id].finished for id in w)), [])
 
 
-def knock_ons(plan: Plan, records: Records) -> Iterator[tuple[str, Outcome]]:
+def propagate_skips(plan: Plan, records: Records) -> Iterator[tuple[str, Outcome]]:
     """Skips what depends on a PR that will not merge, and reopens it once that PR may again."""
     lost = {id for id, record in records.items() if record.status in ("blocked", "skipped")}
     for pr in plan.prs.values() if lost else ():
@@ -73,7 +73,7 @@ def knock_ons(plan: Plan, records: Records) -> Iterator[tuple[str, Outcome]]:
             yield pr.id, Reopened()
 
 
-def steering_fault(plan: Plan, records: Records, action: str, id: str) -> str | None:
+def control_error(plan: Plan, records: Records, action: str, id: str) -> str | None:
     """Why a `retry` or `skip` of this PR makes no sense now."""
     if id not in records:
         return f"this plan has no PR {id!r}. Its PRs: {', '.join(records)}"
@@ -88,8 +88,8 @@ def steering_fault(plan: Plan, records: Records, action: str, id: str) -> str | 
     return None
 
 
-def plan_status(records: Collection[Record]) -> PlanStatus:
-    if any(record.parked or record.suspect or not record.finished for record in records):
+def plan_status(records: Collection[NodeState]) -> PlanStatus:
+    if any(record.parked or record.landed_untested or not record.finished for record in records):
         return "in_progress"
     whole = all(record.status == "merged" or record.excused for record in records)
     return "done" if whole else "blocked"

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from autopilot.core.base import Sha, Size, Stored
 from autopilot.core.criteria import Verdict
 from autopilot.core.findings import Finding
-from autopilot.core.hooks import Occasion
+from autopilot.core.hooks import HookEvent
 from autopilot.core.stops import Stop
 
 STATE_VERSION = 1
@@ -60,8 +60,10 @@ class Evidence(Stored):
     approved: str | None = None  # a person passed this patch's `human` criteria
 
 
-class Record(Stored):
-    """One PR."""
+class NodeState(Stored):
+    """One PR, or one task of a playbook. An alias is the key under which a field is stored."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     number: int | None = None
     status: PrStatus = "pending"
@@ -81,7 +83,7 @@ class Record(Stored):
     reopened: bool = False  # by `retry`; a person's edits have yet to be picked up
     claimed: PrStatus | None = None  # somebody wrote `merged` over this status; not confirmed yet
     flags: list[str] = Field(default_factory=list)  # what the report must point out
-    owed: list[Occasion] = Field(default_factory=list)  # have happened; their hooks are still due
+    pending_hooks: list[HookEvent] = Field(default_factory=list, alias="owed")  # yet to be fired
     active_seconds: float = 0
     cost_usd: float | None = None
     unpriced_jobs: int = 0  # agent jobs whose cost is unknown, and so missing from `cost_usd`
@@ -90,20 +92,20 @@ class Record(Stored):
     base: Sha | None = None  # the commit that the work sits on
     head: Sha | None = None
     patch: str | None = None  # the patch id of base..head; None while they do not differ
-    twins: list[Sha] = Field(default_factory=list)  # every head that has had this patch
+    equivalent_heads: list[Sha] = Field(default_factory=list, alias="twins")  # with this patch
     stacked_on: str | None = None  # the unmerged PR whose head `base` is
     draft: Draft | None = None
     session: Session | None = None
     authors: list[str] = Field(default_factory=list)  # the agents that edited it
     pushed: Sha | None = None  # the branch's tip on the forge as last seen: our lease
     published: Sha | None = None  # the head that the PR was last brought up to date with
-    news: bool = False  # its statuses and comment on the forge are out of date
+    forge_stale: bool = Field(default=False, alias="news")  # its statuses and comment there
     merging: Sha | None = None  # the tree that a merge request in flight must land
     landed: Sha | None = None  # the commit on the base branch
-    suspect: bool = False  # what landed is not the tree that was tested, nor has it passed since
+    landed_untested: bool = Field(default=False, alias="suspect")  # nor has the base passed since
     cleaned: bool = False
 
-    terms: str | None = None  # a digest of the criteria that `evidence` is about
+    criteria_digest: str | None = Field(default=None, alias="terms")  # what `evidence` is about
     approach: str | None = None  # None: not vetted yet
     objections: list[Finding] = Field(default_factory=list)  # from vetting
     implemented: bool = False
@@ -113,9 +115,7 @@ class Record(Stored):
     repairs_total: int = 0
     stuck_at: Gate | None = None  # passing this gate ends the row
     failures_seen: list[str] = Field(default_factory=list)  # fingerprints, in this row
-    setbacks: list[str] = Field(
-        default_factory=list
-    )  # its last few failures, as evidence of lessons
+    recent_failures: list[str] = Field(default_factory=list, alias="setbacks")  # for lessons
     trees_seen: list[str] = Field(default_factory=list)  # that were sent back
     strays: list[str] = Field(default_factory=list)  # edits outside its declared files
     sent_back: bool = False  # for an edit to a protected path
@@ -169,4 +169,4 @@ class State(Stored):
     unpriced_jobs: int = 0
     tokens: int = 0
     completion_owed: bool = False  # `after_complete` is to fire once it is done
-    prs: dict[str, Record] = Field(default_factory=dict)
+    prs: dict[str, NodeState] = Field(default_factory=dict)

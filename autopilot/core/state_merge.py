@@ -3,12 +3,12 @@
 from autopilot.core.base import Stored
 from autopilot.core.lifecycle import Policy
 from autopilot.core.outcomes import Outcome, Reopened, Skipped
-from autopilot.core.state import Record, State
+from autopilot.core.state import NodeState, State
 from autopilot.core.stops import Stop
 from autopilot.core.transitions import apply
 
 
-def reconciled(visible: State | None, own: State | None) -> State:
+def merge_states(visible: State | None, own: State | None) -> State:
     """The visible file is written first, so it is behind only if git rewound it."""
     if visible is None or (own is not None and visible.revision < own.revision):
         return own or State()
@@ -24,7 +24,7 @@ def reconciled(visible: State | None, own: State | None) -> State:
     return state
 
 
-def _as_meant(written: Record, trusted: Record, known: Record | None) -> Record:
+def _as_meant(written: NodeState, trusted: NodeState, known: NodeState | None) -> NodeState:
     record = trusted.model_copy(deep=True)
     if record.head is None:
         record.worktree = None  # another tool's

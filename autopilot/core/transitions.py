@@ -5,9 +5,9 @@ from typing import assert_never, get_args
 
 from autopilot.core import limits
 from autopilot.core import outcomes as o
-from autopilot.core.lessons import with_setback
+from autopilot.core.lessons import with_recent_failure
 from autopilot.core.lifecycle import Policy
-from autopilot.core.state import Evidence, Failure, Gate, Record, ReviewSummary
+from autopilot.core.state import Evidence, Failure, Gate, NodeState, ReviewSummary
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
 
@@ -16,7 +16,9 @@ BY_HAND = "skipped by hand"
 _GATES: tuple[Gate, ...] = get_args(Gate)
 
 
-def apply(record: Record, outcomes: Iterable[o.Outcome], policy: Policy, now: float) -> Record:
+def apply(
+    record: NodeState, outcomes: Iterable[o.Outcome], policy: Policy, now: float
+) -> NodeState:
     """The next record. The one given is left as it was."""
     change = _Transition(record.model_copy(deep=True), policy, now)
     for outcome in outcomes:
@@ -25,12 +27,14 @@ def apply(record: Record, outcomes: Iterable[o.Outcome], policy: Policy, now: fl
 
 
 class _Transition:
-    def __init__(self, record: Record, policy: Policy, now: float) -> None:
+    def __init__(self, record: NodeState, policy: Policy, now: float) -> None:
         self.record, self.policy, self.now = record, policy, now
 
     def take(self, outcome: o.Outcome) -> None:
         record = self.record
-        if not isinstance(outcome, Stop | o.Woke | o.Spent | o.Drafted | o.Merging | o.Flagged):
+        if not isinstance(
+            outcome, Stop | o.Resumed | o.Spent | o.DraftSaved | o.MergeRequested | o.Flagged
+        ):
             record.waiting_since = None
         match outcome:
             case o.Prepared(base, stacked_on, pushed):
@@ -47,7 +51,7 @@ class _Transition:
                 record.implemented, record.failure, record.output = True, None, output
                 record.verdicts, record.evidence = [], Evidence()
                 record.results += 1
-            case o.Drafted(draft, agent, session):
+            case o.DraftSaved(draft, agent, session):
                 if draft != record.draft:
                     record.waiting_since = None
                 record.draft, record.session = draft, session
@@ -57,7 +61,7 @@ class _Transition:
                     self._answer_findings({})
                 self._move_to(change)
                 record.implemented, record.failure = change.patch is not None, None
-            case o.Replayed(change):
+            case o.Rebased(change):
                 self._move_to(change)
             case o.Unstacked():
                 record.stacked_on = record.evidence.cleared = None
@@ -65,13 +69,13 @@ class _Transition:
                 record.pushed = tip
             case o.Judged(verdicts):
                 record.verdicts = list({v.id: v for v in [*record.verdicts, *verdicts]}.values())
-            case o.Passed(terms, strays):
+            case o.Passed(criteria_digest, strays):
                 record.evidence.checked, record.evidence.judged = record.head, record.patch
-                record.terms, record.strays = terms, strays
+                record.criteria_digest, record.strays = criteria_digest, strays
                 self._passed("check")
             case o.Voided():
                 record.evidence = Evidence(reviewed=record.evidence.reviewed)
-                record.verdicts, record.terms = [], None
+                record.verdicts, record.criteria_digest = [], None
             case o.Lost():
                 record.base = record.head = record.patch = record.draft = record.failure = None
                 record.pushed = record.published = record.stacked_on = record.worktree = None
@@ -80,7 +84,7 @@ class _Transition:
             case o.Published(number, url):
                 record.number, record.url, record.status = number, url, "review"
                 record.published = record.pushed = record.head
-                record.news = True
+                record.forge_stale = True
                 self._passed("publish")
             case o.Unpublished():
                 record.number = record.url = record.published = record.evidence.cleared = None
@@ -88,25 +92,29 @@ class _Transition:
                 self._reviewed(outcome)
             case o.GateLapsed(bot):
                 record.lapsed.append(bot)
-                record.news = True
+                record.forge_stale = True
                 if record.size is None:  # it stood in for the agents, who must now review
                     record.evidence.reviewed = None
-            case o.Shown(answered):
-                record.news = False
+            case o.StatusUpdated(answered):
+                record.forge_stale = False
                 for finding in record.findings:
                     finding.answered |= finding.id in answered
             case o.Cleared(holds):
                 record.evidence.cleared = record.head if holds else None
                 if holds:
-                    record.news = True
+                    record.forge_stale = True
                     self._passed("ci")
             case o.SignedOff(verdicts):
                 self.take(o.Judged(verdicts))
                 record.evidence.approved = record.patch
-            case o.Merging(tree):
+            case o.MergeRequested(tree):
                 record.merging = tree
-            case o.Landed(commit, suspect):
-                record.status, record.landed, record.suspect = "merged", commit, suspect
+            case o.Merged(commit, landed_untested):
+                record.status, record.landed, record.landed_untested = (
+                    "merged",
+                    commit,
+                    landed_untested,
+                )
                 record.merging = record.claimed = record.failure = record.stop = record.error = None
             case o.Unconfirmed():
                 record.status, record.claimed = record.claimed or "pending", None
@@ -117,7 +125,7 @@ class _Transition:
                     record.stop = Stop(kind="blocked", reason=record.error or "not merged")
             case o.Cleaned():
                 record.cleaned, record.worktree = True, None
-            case o.HandedOver(worktree):
+            case o.WorktreeChanged(worktree):
                 record.worktree, record.reopened = worktree, False
                 if record.status == "pending":
                     record.status = "review" if record.number else "implementing"
@@ -126,7 +134,7 @@ class _Transition:
                     record.flags.append(text)
             case o.Spent():
                 self._spent(outcome)
-            case o.Woke():
+            case o.Resumed():
                 if record.parked:
                     record.waiting_since = None
                 record.stop = record.error = None
@@ -188,15 +196,15 @@ class _Transition:
                 # Nobody is asked again about a comment on the forge; the reply invites them to.
                 finding.status = "fixed" if finding.source else "addressed"
         if self.record.findings:
-            self.record.news = True
+            self.record.forge_stale = True
             self._summarise_review()
 
     def _move_to(self, change: o.Change) -> None:
         record = self.record
         if change.patch != record.patch:
-            record.twins, record.verdicts = [], []
-        if change.head not in record.twins:
-            record.twins.append(change.head)
+            record.equivalent_heads, record.verdicts = [], []
+        if change.head not in record.equivalent_heads:
+            record.equivalent_heads.append(change.head)
         record.base, record.head, record.patch = change.base, change.head, change.patch
         record.draft = record.session = None
 
@@ -204,7 +212,7 @@ class _Transition:
         record = self.record
         record.findings = [finding.model_copy() for finding in reviewed.findings]
         record.size = reviewed.size
-        record.evidence.reviewed, record.news = record.patch, True
+        record.evidence.reviewed, record.forge_stale = record.patch, True
         record.rounds += reviewed.new_round
         self._summarise_review(reviewed.new_round)
         if record.open_findings and (why := limits.out_of_rounds(record, self.policy)):
@@ -220,7 +228,10 @@ class _Transition:
 
     def _failed(self, failure: Failure) -> None:
         record = self.record
-        record.failure, record.setbacks = failure, with_setback(record.setbacks, failure)
+        record.failure, record.recent_failures = (
+            failure,
+            with_recent_failure(record.recent_failures, failure),
+        )
         if failure.kind == "protected":
             record.sent_back = True
         elif why := limits.out_of_repairs(record, failure, self.policy):

@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from autopilot.agents.rate_limits import forgive_refusals
-from autopilot.core.outcomes import Outcome, Woke
+from autopilot.agents.rate_limits import clear_refused_logins
+from autopilot.core.outcomes import Outcome, Resumed
 from autopilot.core.stops import Stop
 from autopilot.engine.context import Workshop
 
@@ -18,7 +18,7 @@ class _Visits:
     item: str | None
 
 
-class Parking:
+class ApprovalPoller:
     def __init__(self, shop: Workshop) -> None:
         self._shop = shop
         self._visits: dict[str, _Visits] = {}
@@ -33,9 +33,9 @@ class Parking:
         if not item.reply.approved:
             why = item.reply.note or item.question
             return Stop(kind="blocked", reason=f"rejected by a person: {why}")
-        forgive_refusals()
+        clear_refused_logins()
         self._shop.verifier.forget_failures()
-        return Woke()
+        return Resumed()
 
     def due(self, id: str, stop: Stop) -> bool:
         """People also act without answering: they merge on the forge, or clear a checkout."""

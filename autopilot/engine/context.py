@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from autopilot.agents.invoker import Crew
+from autopilot.agents.invoker import AgentInvoker
 from autopilot.config.secrets import notify_urls
 from autopilot.engine.project import Project
 from autopilot.forges.forge import Forge
@@ -23,11 +23,11 @@ from autopilot.runs.control import take_control
 from autopilot.runs.identity import RunFolder
 from autopilot.runs.inbox import Inbox
 from autopilot.runs.notifications import Notifier
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 if TYPE_CHECKING:
-    from autopilot.hooks.model import Result
-    from autopilot.hooks.triggers import Summons
+    from autopilot.hooks.model import HookResult
+    from autopilot.hooks.triggers import PlaybookRequest
 
 _SCRATCH = "scratch"
 
@@ -40,7 +40,9 @@ class Outfit:
     runner: Runner
     forge: Forge
     listener: Callable[[Event], None] | None = None
-    start_playbook: "Callable[[Outfit, Summons], Awaitable[Result]] | None" = None  # for hooks
+    start_playbook: "Callable[[Outfit, PlaybookRequest], Awaitable[HookResult]] | None" = (
+        None  # for hooks
+    )
     no_merge: bool = False  # `--no-merge` also holds for the playbooks that hooks start
 
 
@@ -50,7 +52,7 @@ class Workshop:
     folder: Path
     journal: Journal
     dispatcher: Dispatcher
-    crew: Crew
+    invoker: AgentInvoker
     verifier: Verifier
     inbox: Inbox
     notifier: Notifier
@@ -66,12 +68,12 @@ async def open_workshop(outfit: Outfit, folder: Path, name: str) -> AsyncIterato
     journal = Journal(folder, outfit.listener)
     dispatcher = Dispatcher(name, repo.home, outfit.runner, journal, slots=settings.max_parallel)
     dispatcher.budget_usd = settings.limits.budget_usd
-    crew = Crew(settings, repo.checkout, dispatcher)
-    verifier = Verifier(repo, settings, dispatcher, crew, folder)
+    invoker = AgentInvoker(settings, repo.checkout, dispatcher)
+    verifier = Verifier(repo, settings, dispatcher, invoker, folder)
     notifier = Notifier(notify_urls(settings, os.environ), folder, journal)
     try:
         yield Workshop(
-            outfit, folder, journal, dispatcher, crew, verifier, Inbox(repo.home), notifier
+            outfit, folder, journal, dispatcher, invoker, verifier, Inbox(repo.home), notifier
         )
     finally:
         await notifier.close()
@@ -93,7 +95,7 @@ async def scratch_workshop(outfit: Outfit) -> AsyncIterator[Workshop]:
                 _remove_scratch(home, folder)
 
 
-def remove_dead_scratch(home: Home) -> int:
+def remove_dead_scratch(home: RepoStateDir) -> int:
     """What scratch workshops left when they were killed. Returns how many it removed."""
     removed = 0
     for folder in list((home.folder / _SCRATCH).glob("*")):
@@ -105,6 +107,6 @@ def remove_dead_scratch(home: Home) -> int:
     return removed
 
 
-def _remove_scratch(home: Home, folder: Path) -> None:
+def _remove_scratch(home: RepoStateDir, folder: Path) -> None:
     shutil.rmtree(job_folder(home, folder.name), ignore_errors=True)
     shutil.rmtree(folder, ignore_errors=True)

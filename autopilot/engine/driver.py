@@ -9,26 +9,26 @@ from autopilot.core.lifecycle import Step
 from autopilot.core.plan import Pr
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line
-from autopilot.engine.step_context import Shared, Turn
+from autopilot.engine.step_context import Shared, StepContext
 from autopilot.git.command import GitError
-from autopilot.hooks.listener import pay_what_is_owed
+from autopilot.hooks.listener import fire_pending_hooks
 from autopilot.pipeline import check, edit, manual_worktree, merge, prepare, publish, wait_for_ci
 
 # While a PR is in these steps it keeps a place in the merge queue that it already has.
 _ON_THE_WAY_IN = (Step.CHECK, Step.PUBLISH, Step.REVIEW, Step.SHOW, Step.WATCH, Step.LAND)
 
 
-async def _sleep(turn: Turn) -> list[o.Outcome]:
-    stop = turn.record.stop
-    with turn.waiting() as awaiting:
+async def _sleep(ctx: StepContext) -> list[o.Outcome]:
+    stop = ctx.record.stop
+    with ctx.waiting() as awaiting:
         # In slices, since the clock behind `sleep` stands still while the machine sleeps.
         while stop and (left := (stop.until or 0) - time.time()) > 0:
             awaiting(stop.reason)
             await asyncio.sleep(min(left, 5))
-    return [o.Woke()]
+    return [o.Resumed()]
 
 
-STEPS: dict[Step, Callable[[Turn], Awaitable[list[o.Outcome]]]] = {
+STEPS: dict[Step, Callable[[StepContext], Awaitable[list[o.Outcome]]]] = {
     Step.PREPARE: prepare.prepare,
     Step.CONFIRM: prepare.confirm,
     Step.VET: edit.vet,
@@ -39,10 +39,10 @@ STEPS: dict[Step, Callable[[Turn], Awaitable[list[o.Outcome]]]] = {
     Step.REVIEW: check.review,
     Step.SIGN_OFF: check.sign_off,
     Step.PUBLISH: publish.publish,
-    Step.SHOW: publish.show,
-    Step.WATCH: wait_for_ci.watch,
+    Step.SHOW: publish.update_pr_status,
+    Step.WATCH: wait_for_ci.wait_for_ci,
     Step.RESTACK: publish.restack,
-    Step.LAND: merge.land,
+    Step.LAND: merge.merge,
     Step.RECHECK: merge.recheck,
     Step.HAND_OVER: manual_worktree.hand_over,
     Step.TAKE_BACK: manual_worktree.take_back,
@@ -55,12 +55,12 @@ async def drive(shared: Shared, pr: Pr) -> None:
     """Until the PR has nothing to do, or must wait its turn to start again."""
     board = shared.board
     try:
-        await pay_what_is_owed(board, pr.id)
+        await fire_pending_hooks(board, pr.id)
         while step := board.next_step(pr.id):
-            await take_step(Turn(shared, pr, step))
+            await take_step(StepContext(shared, pr, step))
             if board.next_step(pr.id) not in _ON_THE_WAY_IN:
                 shared.queue.leave(pr.id)
-            await pay_what_is_owed(board, pr.id)
+            await fire_pending_hooks(board, pr.id)
             record = board.records[pr.id]
             if step == Step.HAND_OVER or (record.status == "pending" and not record.stop):
                 break
@@ -68,34 +68,34 @@ async def drive(shared: Shared, pr: Pr) -> None:
         shared.queue.leave(pr.id)
 
 
-async def take_step(turn: Turn) -> None:
-    id, step, dispatcher = turn.pr.id, turn.step, turn.shop.dispatcher
+async def take_step(ctx: StepContext) -> None:
+    id, step, dispatcher = ctx.pr.id, ctx.step, ctx.shop.dispatcher
     if step != Step.SLEEP:
-        turn.shop.journal.write(id, "step", step)
+        ctx.shop.journal.write(id, "step", step)
     try:
-        outcomes = await (turn.board.own_steps.get(step) or STEPS[step])(turn)
+        outcomes = await (ctx.board.own_steps.get(step) or STEPS[step])(ctx)
     except Halt as halt:
         outcomes = [halt.stop]
     except GitError as error:
         reason = f"{one_line(str(error), 500)}. Mend that, then resume"
         outcomes = [Stop(kind="person", reason=reason)]
         if step != Step.HAND_OVER:  # the step is not over: its jobs and their edits are still due
-            await turn.board.update(id, outcomes)
+            await ctx.board.update(id, outcomes)
             return
     if step == Step.HAND_OVER and isinstance(outcomes[-1], Stop):
-        turn.shared.homeless.add(id)
+        ctx.shared.worktree_failed.add(id)
         outcomes = [o.Flagged(f"it has no worktree: {outcomes[-1].reason}")]  # it stays as it was
     if not any(isinstance(each, Stop) and each.kind == "wait" for each in outcomes):
         await dispatcher.stop(id)  # any job that an earlier run began and this step did not ask for
-    await turn.board.update(id, [dispatcher.book(id), *outcomes], step_over=True)
+    await ctx.board.update(id, [dispatcher.book(id), *outcomes], step_over=True)
 
 
 async def interrupt(shared: Shared, pr: Pr, *then: o.Outcome) -> None:
     """Stops the jobs of a PR that is no longer being driven, and keeps their edits."""
-    dispatcher, turn = shared.shop.dispatcher, Turn(shared, pr, Step.HAND_OVER)
+    dispatcher, ctx = shared.shop.dispatcher, StepContext(shared, pr, Step.HAND_OVER)
     stopped = await dispatcher.stop(pr.id)
     drafts = [
-        o.Drafted(edit.draft_of(turn, each.result), session=report.session if report else None)
+        o.DraftSaved(edit.draft_of(ctx, each.result), session=report.session if report else None)
         for each in stopped
         if each.job.keep and each.result.commit
         for report in [each.result.report]
@@ -104,5 +104,5 @@ async def interrupt(shared: Shared, pr: Pr, *then: o.Outcome) -> None:
     if stopped or then:
         spent = dispatcher.book(pr.id)
         await shared.board.update(pr.id, [spent, *drafts, *then], step_over=True)
-    if drafts and turn.record.active and not turn.record.worktree:
-        await take_step(turn)
+    if drafts and ctx.record.active and not ctx.record.worktree:
+        await take_step(ctx)

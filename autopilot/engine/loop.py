@@ -11,19 +11,19 @@ from autopilot.core import outcomes as o
 from autopilot.core.lifecycle import Step
 from autopilot.core.plan import Pr
 from autopilot.core.problems import BadInput
-from autopilot.core.state import Record
+from autopilot.core.state import NodeState
 from autopilot.core.stops import Stop
-from autopilot.engine.approval_poller import Parking
+from autopilot.engine.approval_poller import ApprovalPoller
 from autopilot.engine.context import Workshop
 from autopilot.engine.driver import drive, interrupt, take_step
 from autopilot.engine.merge_queue import MergeQueue
 from autopilot.engine.run_state import Board
-from autopilot.engine.step_context import Shared, Turn
+from autopilot.engine.step_context import Shared, StepContext
 from autopilot.git.lock import SharedLock
 from autopilot.hooks.listener import after_complete, before_start
 from autopilot.pipeline.reconcile import reconcile
 from autopilot.runs.control import Control, Request
-from autopilot.runs.live_status import Doing, LiveFile
+from autopilot.runs.live_status import LiveFile, LiveStatus
 
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ class Run:
             manual=options.no_merge or self._settings.merge.mode == "manual",
             stack_parent=self._stack_parent if stack else lambda _: None,
         )
-        self._parking, self._live = Parking(shop), LiveFile(shop.folder)
+        self._parking, self._live = ApprovalPoller(shop), LiveFile(shop.folder)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._since: dict[str, float] = {}
         self._revisited: dict[str, str | None] = {}  # the item that each was parked on
@@ -86,7 +86,7 @@ class Run:
         await self._spread_knock_ons()
         for pr in self._plan.prs.values():
             if self._board.next_step(pr.id) == Step.HAND_OVER:
-                await take_step(Turn(self._shared, pr, Step.HAND_OVER))
+                await take_step(StepContext(self._shared, pr, Step.HAND_OVER))
 
     async def _begin(self) -> None:
         # The saved status knows nothing of PRs that have been added since.
@@ -97,9 +97,9 @@ class Run:
         await self._board.store.save()
         for pr in self._plan.prs.values():
             stop = self._records[pr.id].stop
-            outcomes = await reconcile(Turn(self._shared, pr, Step.PREPARE))
+            outcomes = await reconcile(StepContext(self._shared, pr, Step.PREPARE))
             if stop and stop.kind != "blocked":
-                outcomes.insert(0, self._parking.answered(stop) or o.Woke())
+                outcomes.insert(0, self._parking.answered(stop) or o.Resumed())
             if outcomes:
                 await self._board.update(pr.id, outcomes)
 
@@ -167,11 +167,11 @@ class Run:
                 await self._board.update(id, [answer])
             elif busy and self._parking.due(id, record.stop):
                 self._revisited[id] = record.asked
-                await self._board.update(id, [o.Woke()])
+                await self._board.update(id, [o.Resumed()])
         self._live.show({id: self._doing(id) for id in self._tasks})
 
     async def _spread_knock_ons(self) -> None:
-        while consequences := list(self._board.knock_ons()):
+        while consequences := list(self._board.propagate_skips()):
             for id, outcome in consequences:
                 await self._drop(id)
                 await interrupt(self._shared, self._plan.prs[id], outcome)
@@ -179,20 +179,22 @@ class Run:
     def _start_what_may(self) -> None:
         for id, record in self._records.items():
             under_way = record.status != "pending" and id not in self._tasks
-            due = under_way and id not in self._shared.homeless and self._board.next_step(id)
-            if due or (record.owed and id not in self._tasks and record.status != "pending"):
+            due = under_way and id not in self._shared.worktree_failed and self._board.next_step(id)
+            if due or (
+                record.pending_hooks and id not in self._tasks and record.status != "pending"
+            ):
                 self._start(self._plan.prs[id])
         working = sum(id not in self._board.waiting for id in self._tasks)
         free = self._settings.max_parallel - working
         for pr in self._schedule.starting(self._as_seen_by_dependants(), self._tasks, free):
             self._start(pr)
 
-    def _as_seen_by_dependants(self) -> dict[str, Record]:
+    def _as_seen_by_dependants(self) -> dict[str, NodeState]:
         """A merge counts for them once its `auto` hooks have ended."""
         return self._records | {
             id: record.model_copy(update={"status": "review", "published": None})
             for id, record in self._records.items()
-            if record.owed and record.status == "merged"
+            if record.pending_hooks and record.status == "merged"
         }
 
     def _start(self, pr: Pr) -> None:
@@ -218,10 +220,10 @@ class Run:
         if request.action == "cancel":
             self._control.pull("cancel")
             return "Cancelled. Its agents have stopped, and their edits are kept."
-        if refusal := self._board.steering_fault(request.action, id):
+        if refusal := self._board.control_error(request.action, id):
             raise BadInput(refusal)
         await self._drop(id)
-        self._shared.homeless.discard(id)
+        self._shared.worktree_failed.discard(id)
         outcome = o.Reopened(request.note) if request.action == "retry" else o.Skipped()
         await interrupt(self._shared, self._plan.prs[id], outcome)
         return f"{id} is {'reopened' if request.action == 'retry' else 'skipped'}."
@@ -229,10 +231,10 @@ class Run:
     def _stack_parent(self, pr: Pr) -> str | None:
         return self._schedule.stack_parent(pr, self._records)
 
-    def _doing(self, id: str) -> Doing:
+    def _doing(self, id: str) -> LiveStatus:
         jobs = self._shop.dispatcher.progress_of(id)
         waiting = self._board.waiting.get(id)
-        return Doing(
+        return LiveStatus(
             since=self._since[id],
             activity=waiting or (jobs[-1].activity if jobs else ""),
             waiting=waiting is not None or bool(jobs and jobs[-1].waiting),

@@ -11,7 +11,7 @@ from autopilot.core.base import Sha
 
 
 @dataclass(eq=False)
-class Place:
+class QueueEntry:
     offer: Sha | None = None  # what the next in line should build on; None: not known yet
     stirred: asyncio.Event = field(default_factory=asyncio.Event)  # something ahead has changed
     laps: int = 0  # how often the base has moved under it
@@ -19,12 +19,12 @@ class Place:
 
 class MergeQueue:
     def __init__(self) -> None:
-        self._places: dict[str, Place] = {}
-        self._line: list[Place] = []
+        self._places: dict[str, QueueEntry] = {}
+        self._line: list[QueueEntry] = []
 
-    def join(self, id: str) -> Place:
+    def join(self, id: str) -> QueueEntry:
         if id not in self._places:
-            self._places[id] = Place()
+            self._places[id] = QueueEntry()
             self._line.append(self._places[id])
         return self._places[id]
 
@@ -33,16 +33,16 @@ class MergeQueue:
             self._stir_behind(place)
             self._line.remove(place)
 
-    def ahead_of(self, place: Place) -> Place | None:
+    def ahead_of(self, place: QueueEntry) -> QueueEntry | None:
         index = self._line.index(place)
         return self._line[index - 1] if index else None
 
-    def offer(self, place: Place, commit: Sha | None) -> None:
+    def offer(self, place: QueueEntry, commit: Sha | None) -> None:
         if commit != place.offer:
             place.offer = commit
             self._stir_behind(place)
 
-    def _stir_behind(self, place: Place) -> None:
+    def _stir_behind(self, place: QueueEntry) -> None:
         index = self._line.index(place)
         for behind in self._line[index + 1 : index + 2]:
             behind.stirred.set()

@@ -15,7 +15,7 @@ from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
 from autopilot.forges.factory import default_base, find_token, forge_settings
 from autopilot.git.repository import Repository
-from autopilot.jobs.sandbox import sandbox_fault
+from autopilot.jobs.sandbox import sandbox_error
 from autopilot.storage.state_paths import SETTINGS
 
 
@@ -51,10 +51,10 @@ async def open_project(checkout: Path, *, runs_agents: bool = True) -> Project:
     forge = await forge_settings(repo, settings)
     settings = selection.with_agents(settings).model_copy(update={"forge": forge})
     base = await default_base(repo, settings)
-    problems += await _repository_faults(repo, base, local=forge.kind == "local")
+    problems += await _repository_errors(repo, base, local=forge.kind == "local")
     if runs_agents and settings.runner.kind == "local":
         problems += selection.missing_agents(settings, checkout)
-        if settings.sandbox and (fault := sandbox_fault()):
+        if settings.sandbox and (fault := sandbox_error()):
             problems.append(Problem(fault, SETTINGS))
     if settings.notify and (fault := missing_extra("apprise", "notify")):
         problems.append(Problem(f"`notify` does nothing: {fault}", SETTINGS, level="warning"))
@@ -70,7 +70,7 @@ async def open_project(checkout: Path, *, runs_agents: bool = True) -> Project:
     return Project(repo, settings, base, token, secrets, problems)
 
 
-async def _repository_faults(repo: Repository, base: str, *, local: bool) -> list[Problem]:
+async def _repository_errors(repo: Repository, base: str, *, local: bool) -> list[Problem]:
     faults = []
     if local and not await repo.branch_tip(base):
         if await repo.resolve("HEAD"):

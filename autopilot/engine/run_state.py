@@ -5,22 +5,22 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from autopilot.core.hooks import Occasion
+from autopilot.core.hooks import HookEvent
 from autopilot.core.lifecycle import Policy, Step, next_step
 from autopilot.core.outcomes import Outcome
 from autopilot.core.plan import Plan
-from autopilot.core.scheduling import Schedule, knock_ons, steering_fault
-from autopilot.core.state import Record
+from autopilot.core.scheduling import StartOrder, control_error, propagate_skips
+from autopilot.core.state import NodeState
 from autopilot.core.transitions import apply
 from autopilot.engine.context import Workshop
-from autopilot.hooks.events import milestones
-from autopilot.hooks.runner import RunHooks
+from autopilot.hooks.events import events_of
+from autopilot.hooks.runner import HookRunner
 from autopilot.runs.identity import Target
-from autopilot.runs.inbox import Item, item_id
+from autopilot.runs.inbox import InboxItem, item_id
 from autopilot.runs.store import Store
 
 if TYPE_CHECKING:
-    from autopilot.engine.step_context import Turn
+    from autopilot.engine.step_context import StepContext
 
 _LONG_WAIT = 30 * 60
 
@@ -28,14 +28,14 @@ _LONG_WAIT = 30 * 60
 class Board:
     """With the rules of a plan. A playbook's board replaces those, and brings steps of its own."""
 
-    own_steps: ClassVar[Mapping[Step, Callable[["Turn"], Awaitable[list[Outcome]]]]] = {}
+    own_steps: ClassVar[Mapping[Step, Callable[["StepContext"], Awaitable[list[Outcome]]]]] = {}
 
     def __init__(self, target: Target, plan: Plan, store: Store, shop: Workshop) -> None:
         self.target, self.plan, self.store = target, plan, store
         self.records = store.records
         self.waiting: dict[str, str] = {}  # what each idle PR waits for
         self.changed = asyncio.Event()
-        self.hooks = RunHooks(shop, target, plan.hooks)
+        self.hooks = HookRunner(shop, target, plan.hooks)
         self._shop = shop
         project = shop.outfit.project
         self.policies = {
@@ -43,27 +43,27 @@ class Board:
             for id, pr in plan.prs.items()
         }
 
-    def next_step(self, id: str, record: Record | None = None) -> Step | None:
+    def next_step(self, id: str, record: NodeState | None = None) -> Step | None:
         record = record or self.records[id]
         parent = self.store.state.prs.get(record.stacked_on) if record.stacked_on else None
         return next_step(record, self.policies[id], parent)
 
-    def after(self, id: str, outcomes: Sequence[Outcome]) -> Record:
+    def after(self, id: str, outcomes: Sequence[Outcome]) -> NodeState:
         return apply(self.records[id], outcomes, self.policies[id], time.time())
 
-    def schedule(self, *, waves: bool, stack: bool) -> Schedule:
-        return Schedule(self.plan, waves=waves, stack=stack)
+    def schedule(self, *, waves: bool, stack: bool) -> StartOrder:
+        return StartOrder(self.plan, waves=waves, stack=stack)
 
-    def knock_ons(self) -> Iterable[tuple[str, Outcome]]:
-        return knock_ons(self.plan, self.records)
+    def propagate_skips(self) -> Iterable[tuple[str, Outcome]]:
+        return propagate_skips(self.plan, self.records)
 
-    def steering_fault(self, action: str, id: str) -> str | None:
-        return steering_fault(self.plan, self.records, action, id)
+    def control_error(self, action: str, id: str) -> str | None:
+        return control_error(self.plan, self.records, action, id)
 
-    def milestones(self, id: str, before: Record, record: Record) -> list[Occasion]:
-        return milestones(self.plan.prs[id], before, record)
+    def milestones(self, id: str, before: NodeState, record: NodeState) -> list[HookEvent]:
+        return events_of(self.plan.prs[id], before, record)
 
-    def success(self, record: Record) -> str:
+    def success(self, record: NodeState) -> str:
         return f"merged into {self._shop.outfit.project.base}"
 
     def set_waiting(self, id: str, what: str | None) -> None:
@@ -86,19 +86,19 @@ class Board:
         if record.error:
             record.error = self._shop.outfit.project.secrets.mask(record.error)
         reached = self.milestones(id, before, record)
-        record.owed += [each for each in reached if self.hooks.heeds(each.event)]
+        record.pending_hooks += [each for each in reached if self.hooks.heeds(each.event)]
         self._mind_inbox(id, record, step_over)
         self.store.put(id, record)
         await self.store.save()
         self._announce(id, before, record)
         self.changed.set()
 
-    def _mind_inbox(self, id: str, record: Record, step_over: bool) -> None:
+    def _mind_inbox(self, id: str, record: NodeState, step_over: bool) -> None:
         """Every stop for a person has an item, and no item outlives its question."""
         stop = record.stop
         if stop and record.parked and stop.item is None:
             stop.item = item_id(self._shop.dispatcher.name, id, record.error)
-            notice = Item(
+            notice = InboxItem(
                 id=stop.item,
                 kind="notice",
                 target=self.target.name,
@@ -116,7 +116,7 @@ class Board:
                 self._shop.inbox.withdraw(record.asked)
             record.asked = asking
 
-    def _announce(self, id: str, before: Record, record: Record) -> None:
+    def _announce(self, id: str, before: NodeState, record: NodeState) -> None:
         journal, notifier, stop = self._shop.journal, self._shop.notifier, record.stop
         name = f"{self.target.path.name} {id}"
         if record.status == "merged" != before.status:

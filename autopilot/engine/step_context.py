@@ -11,19 +11,19 @@ from autopilot.core.base import Sha
 from autopilot.core.criteria import Criterion
 from autopilot.core.lifecycle import Step
 from autopilot.core.plan import Pr
-from autopilot.core.state import Record
+from autopilot.core.state import NodeState
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line, start_of
 from autopilot.engine.context import Workshop
 from autopilot.engine.merge_queue import MergeQueue
 from autopilot.engine.run_state import Board
 from autopilot.forges.text import defuse
-from autopilot.gates.gate_context import Subject
-from autopilot.gates.reviewers import Panel, panel_for
+from autopilot.gates.gate_context import GateContext
+from autopilot.gates.reviewers import Reviewers, reviewers_for
 from autopilot.gates.verifier import repository_criteria
 from autopilot.git.diff import diff_text
 from autopilot.git.lock import SharedLock
-from autopilot.runs.inbox import Item, Reply, item_id
+from autopilot.runs.inbox import InboxItem, Reply, item_id
 
 _MAX_EVIDENCE = 50_000
 
@@ -41,12 +41,12 @@ class Shared:
     # The plan's work as found on the base; filled on first use.
     trailers: dict[str, Sha] = field(default_factory=dict)
     # PRs for which no worktree could be made; this run does not try again.
-    homeless: set[str] = field(default_factory=set)
+    worktree_failed: set[str] = field(default_factory=set)
     # By branch: held while a PR is aimed at it, and while it is deleted.
     targeting: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
 
-class Turn:
+class StepContext:
     def __init__(self, shared: Shared, pr: Pr, step: Step) -> None:
         self.shared, self.pr, self.step = shared, pr, step
         self.board, self.shop, self.plan = shared.board, shared.shop, shared.board.plan
@@ -54,7 +54,7 @@ class Turn:
         self.repo, self.settings = self.project.repo, self.project.settings
 
     @property
-    def record(self) -> Record:
+    def record(self) -> NodeState:
         return self.board.records[self.pr.id]
 
     @property
@@ -89,10 +89,10 @@ class Turn:
         return [criterion for criterion in self.criteria if criterion.type == "programmatic"]
 
     @property
-    def panel(self) -> Panel:
+    def panel(self) -> Reviewers:
         authors, lapsed = self.record.authors, self.record.lapsed
         hosted = self.forge.hosted
-        return panel_for(self.pr, self.settings, hosted=hosted, authors=authors, lapsed=lapsed)
+        return reviewers_for(self.pr, self.settings, hosted=hosted, authors=authors, lapsed=lapsed)
 
     @property
     def title(self) -> str:
@@ -114,10 +114,10 @@ class Turn:
         return self.repo.home.worktrees / "kept" / self.shop.folder.name / self.pr.id
 
     async def anchor(self, commit: Sha) -> Sha:
-        await self.repo.keep(f"{self.refs}/kept-{commit[:12]}", commit)
+        await self.repo.pin_ref(f"{self.refs}/kept-{commit[:12]}", commit)
         return commit
 
-    def subject(self, commit: Sha | None = None, **values: object) -> Subject:
+    def subject(self, commit: Sha | None = None, **values: object) -> GateContext:
         """Job ids follow from the saved record, so a restarted run asks for the same jobs."""
         prefix = self.shop.dispatcher.job_id(self.pr.id, f"{self.record.seq:03}-{self.step}")
         known = {
@@ -126,7 +126,7 @@ class Turn:
             "todo": self.plan.todo_text,
             "criteria": self.criteria,
         }
-        return Subject(self.pr.id, commit or self.head, prefix, known | values)
+        return GateContext(self.pr.id, commit or self.head, prefix, known | values)
 
     async def base_tip(self) -> Sha:
         if tip := await self.forge.tip(self.project.base):
@@ -138,7 +138,7 @@ class Turn:
 
     def approval(self, topic: str, question: str, evidence: str) -> Reply:
         """A person's yes to this patch. Raises Halt until there is one."""
-        item = Item(
+        item = InboxItem(
             id=item_id(self.shop.dispatcher.name, self.pr.id, topic, question, self.record.patch),
             kind="approval",
             target=self.board.target.name,

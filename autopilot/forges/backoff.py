@@ -10,7 +10,7 @@ Clock = Callable[[], float]
 _LONGEST = 15 * 60  # of our own choosing; a forge may ask for more
 
 
-class Pause:
+class Backoff:
     def __init__(self, clock: Clock = time.time) -> None:
         self._clock = clock
         self._until = 0.0

@@ -17,7 +17,7 @@ Result = Literal["pending", "passed", "failed"]
 
 
 @dataclass(frozen=True)
-class Proposal:
+class NewPullRequest:
     branch: str
     target: str
     title: str
@@ -91,7 +91,7 @@ class MergeRequest:
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergeDone:
     commit: Sha
 
 
@@ -137,13 +137,13 @@ class Forge(Protocol):
     async def delete_branch(self, branch: str, *, lease: Sha) -> None:
         """Does nothing if it is gone, or is no longer at `lease`."""
 
-    async def publish(self, proposal: Proposal) -> Pull:
+    async def publish(self, proposal: NewPullRequest) -> Pull:
         """Opens the branch's PR, or brings the open one's body and target up to date."""
 
     async def find(self, branch: str) -> Pull | None:
         """The branch's open PR, else its newest."""
 
-    async def look(self, number: int) -> Pull: ...
+    async def get_pull(self, number: int) -> Pull: ...
 
     async def retarget(self, number: int, target: str) -> None: ...
 
@@ -175,7 +175,7 @@ class Forge(Protocol):
 
     async def set_status(self, commit: Sha, name: str, result: Result, text: str) -> None: ...
 
-    async def merge(self, request: MergeRequest) -> Merged | Enqueued | NotMerged:
+    async def merge(self, request: MergeRequest) -> MergeDone | Enqueued | NotMerged:
         """Sends at most one merge. An answer that is lost is looked up, never guessed."""
 
     async def diagnose(self, base: str) -> list[Diagnosis]:

@@ -11,7 +11,7 @@ import httpx
 from autopilot.core.secrets import MASK
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
-from autopilot.forges.backoff import Clock, Pause
+from autopilot.forges.backoff import Backoff, Clock
 from autopilot.forges.remote import TokenSource
 
 Params = Mapping[str, str | int]
@@ -50,7 +50,7 @@ class Api:
         clock: Clock = time.time,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
-        self.pause = Pause(clock)
+        self.pause = Backoff(clock)
         self._name = name
         self._token = token
         self._page_size = page_size

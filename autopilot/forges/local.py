@@ -10,16 +10,16 @@ from autopilot.forges.forge import (
     Check,
     Diagnosis,
     Feedback,
-    Merged,
+    MergeDone,
     MergeRequest,
+    NewPullRequest,
     NotMerged,
-    Proposal,
     Pull,
     Result,
     Rules,
 )
 from autopilot.forges.local_branches import Branch, Branches
-from autopilot.forges.local_pulls import Record, Records
+from autopilot.forges.local_pulls import LocalPull, LocalPulls
 from autopilot.git.command import GitError
 from autopilot.git.lock import SharedLock
 from autopilot.git.repository import Repository
@@ -31,7 +31,7 @@ class LocalForge:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
         self._branches = Branches(repo)
-        self._records = Records(repo.home)
+        self._records = LocalPulls(repo.home)
         self._landing = SharedLock(repo.home.folder / "landing.lock")
         self._seen_open: dict[int, tuple[Sha, Sha]] = {}  # at this head, and this tip of the target
 
@@ -46,11 +46,11 @@ class LocalForge:
     async def delete_branch(self, branch: str, *, lease: Sha) -> None:
         await self._branches.delete(branch, lease)
 
-    async def publish(self, proposal: Proposal) -> Pull:
+    async def publish(self, proposal: NewPullRequest) -> Pull:
         pull = await self.find(proposal.branch)
         if pull and pull.state == "open":
             await self.retarget(pull.number, proposal.target)
-            return await self.look(pull.number)
+            return await self.get_pull(pull.number)
         branch, target = await self._branches.read(proposal.branch, proposal.target)
         if pull and pull.state == "merged" and (not branch or branch.tip == pull.head):
             return pull  # there is nothing new to propose
@@ -64,18 +64,18 @@ class LocalForge:
 
     async def find(self, branch: str) -> Pull | None:
         record = self._records.newest(branch)
-        return await self.look(record.number) if record else None
+        return await self.get_pull(record.number) if record else None
 
-    async def look(self, number: int) -> Pull:
+    async def get_pull(self, number: int) -> Pull:
         record = self._record(number)
         if record.landed:
             return _merged(record)
         return await self._judge(record, *await self._branches.read(record.branch, record.target))
 
-    async def _judge(self, record: Record, branch: Branch | None, target: Branch | None) -> Pull:
+    async def _judge(self, record: LocalPull, branch: Branch | None, target: Branch | None) -> Pull:
         head = branch.tip if branch else record.head
         if target and not (branch and self._seen_open.get(record.number) == (head, target.tip)):
-            if record.landing and await self._repo.holds(target.tip, record.landing):
+            if record.landing and await self._repo.is_ancestor(record.landing, target.tip):
                 return _merged(await self._records.change(record, landed=record.landing))
             landed = await local_history.landed_by_hand(
                 self._repo, head, target.tip, target.tree, thorough=not branch
@@ -99,20 +99,20 @@ class LocalForge:
     async def mark_ready(self, number: int) -> None:
         await self._records.change(self._record(number), draft=False)
 
-    async def merge(self, request: MergeRequest) -> Merged | NotMerged:
+    async def merge(self, request: MergeRequest) -> MergeDone | NotMerged:
         async with self._landing:
             record = self._record(request.number)
             if record.landed:
-                return Merged(record.landed)
+                return MergeDone(record.landed)
             branch, target = await self._branches.read(record.branch, record.target)
             obstacle = _obstacle(request, record, branch, target)
             # Only in these cases can it have merged already, by hand or just before a crash.
             doubtful = obstacle or record.landing or (target and target.tree == request.tree)
             if doubtful and (landed := (await self._judge(record, branch, target)).landed):
-                return Merged(landed)
+                return MergeDone(landed)
             return NotMerged(obstacle) if obstacle else await self._land(request, record)
 
-    async def _land(self, request: MergeRequest, record: Record) -> Merged | NotMerged:
+    async def _land(self, request: MergeRequest, record: LocalPull) -> MergeDone | NotMerged:
         try:
             commit = await local_history.build(self._repo, request)
         except GitError as error:
@@ -126,9 +126,9 @@ class LocalForge:
         if not await self._branches.advance(record.target, request.onto, commit):
             return NotMerged(f"{record.target} has moved")
         await self._records.change(record, landed=commit)
-        return Merged(commit)
+        return MergeDone(commit)
 
-    def _record(self, number: int) -> Record:
+    def _record(self, number: int) -> LocalPull:
         if record := self._records.get(number):
             return record
         raise Halt("person", f"The local forge has no PR {number}. Was it opened in another clone?")
@@ -168,12 +168,12 @@ class LocalForge:
         pass
 
 
-def _merged(record: Record) -> Pull:
+def _merged(record: LocalPull) -> Pull:
     return Pull(record.number, "merged", record.head, record.target, landed=record.landed)
 
 
 def _obstacle(
-    request: MergeRequest, record: Record, branch: Branch | None, target: Branch | None
+    request: MergeRequest, record: LocalPull, branch: Branch | None, target: Branch | None
 ) -> str | None:
     if not branch or branch.tip != request.head:
         return f"{record.branch} has moved or is gone"

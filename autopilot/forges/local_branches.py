@@ -7,7 +7,7 @@ from autopilot.core.base import Sha
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
 from autopilot.forges.forge import BranchMoved, PushRejected
-from autopilot.git.command import Git, Ran
+from autopilot.git.command import Git, GitResult
 from autopilot.git.repository import Repository
 from autopilot.git.stale_locks import deleting_refs
 
@@ -99,13 +99,13 @@ class Branches:
                     config={"protocol.file.allow": "always"},
                 )
         tip = await self._repo.branch_tip(name)
-        if tip and await self._repo.holds(tip, new):
+        if tip and await self._repo.is_ancestor(new, tip):
             return True
         if tip != old:
             return False
         raise Halt("person", await self._obstacle(branch, ran))
 
-    async def _obstacle(self, branch: Branch, ran: Ran) -> str:
+    async def _obstacle(self, branch: Branch, ran: GitResult) -> str:
         name, worktree = branch.name, branch.worktree
         if not ran.code:
             return (
@@ -142,5 +142,5 @@ def _lines(path: Path) -> list[str]:
         return []
 
 
-def _said(ran: Ran) -> str:
+def _said(ran: GitResult) -> str:
     return one_line(ran.err or ran.out, 600)

@@ -28,7 +28,7 @@ async def _rebase(repo: Repository, request: MergeRequest) -> Sha | NotMerged:
         commit, _, parent = map(Sha, line.partition(" "))
         if parent == tip:
             tip = commit
-        elif not parent or (step := await repo.combine(commit, tip, since=parent)).conflicts:
+        elif not parent or (step := await repo.merge_tree(commit, tip, since=parent)).conflicts:
             return NotMerged(f"{commit[:10]} cannot be rebased by itself; use another merge.method")
         elif step.tree != await repo.tree(tip):
             tip = await _copy(repo, commit, step.tree, tip)
@@ -61,14 +61,14 @@ async def landed_by_hand(
         return await _first_to_hold(repo, head, tip)
     if fork in (None, tip):
         return None
-    merged = await repo.combine(tip, head)
+    merged = await repo.merge_tree(tip, head)
     present = not merged.conflicts and merged.tree == tree
     if not (present or merged.conflicts or thorough):
         return None
     assert fork
     suspects = await _touching_the_same_files(repo, head, fork, tip)
     for commit in suspects[:_MOST_SUSPECTS]:  # later work on the same lines hides a squash
-        again = await repo.combine(commit, head)
+        again = await repo.merge_tree(commit, head)
         if not again.conflicts and again.tree == await repo.tree(commit):
             return commit
     return tip if present and suspects else None

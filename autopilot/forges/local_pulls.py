@@ -9,10 +9,10 @@ from autopilot.core.base import Sha, Stored
 from autopilot.core.stops import Halt
 from autopilot.git.lock import SharedLock
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.state_paths import Home, folder_name
+from autopilot.storage.state_paths import RepoStateDir, folder_name
 
 
-class Record(Stored):
+class LocalPull(Stored):
     version: Literal[1] = 1
     number: int
     branch: str
@@ -23,32 +23,32 @@ class Record(Stored):
     landed: Sha | None = None
 
 
-class Records:
-    def __init__(self, home: Home) -> None:
+class LocalPulls:
+    def __init__(self, home: RepoStateDir) -> None:
         self._home = home
         self._folder = home.folder / "pulls"
         self._lock = SharedLock(home.folder / "pulls.lock")
 
-    def get(self, number: int) -> Record | None:
+    def get(self, number: int) -> LocalPull | None:
         start = f"{number}."
         return next((self._read(name) for name in self._names() if name.startswith(start)), None)
 
-    def newest(self, branch: str) -> Record | None:
+    def newest(self, branch: str) -> LocalPull | None:
         end = _ending(branch)
         names = [name for name in self._names() if name.endswith(end)]
         return self._read(max(names, key=_number)) if names else None
 
-    async def open(self, branch: str, target: str, head: Sha, *, draft: bool) -> Record:
+    async def open(self, branch: str, target: str, head: Sha, *, draft: bool) -> LocalPull:
         """A new record, unless the branch has one that has not merged."""
         self._home.create()
         async with self._lock:
             if (record := self.newest(branch)) and not record.landed:
                 return record
             number = max(map(_number, self._names()), default=0) + 1
-            record = Record(number=number, branch=branch, target=target, head=head, draft=draft)
+            record = LocalPull(number=number, branch=branch, target=target, head=head, draft=draft)
             return self._write(record)
 
-    async def change(self, record: Record, **changes: object) -> Record:
+    async def change(self, record: LocalPull, **changes: object) -> LocalPull:
         if all(getattr(record, key) == value for key, value in changes.items()):
             return record
         async with self._lock:
@@ -58,22 +58,22 @@ class Records:
         names = os.listdir(self._folder) if self._folder.exists() else []
         return [name for name in names if name[0].isdecimal()]
 
-    def _read(self, name: str) -> Record:
+    def _read(self, name: str) -> LocalPull:
         path = self._folder / name
         try:
-            return Record.model_validate_json(path.read_bytes())
+            return LocalPull.model_validate_json(path.read_bytes())
         except ValidationError:
             raise Halt(
                 "person",
                 f"{path} is damaged, or is from a newer autopilot. Upgrade, or delete the file",
             ) from None
 
-    def _write(self, record: Record) -> Record:
+    def _write(self, record: LocalPull) -> LocalPull:
         write_atomically(self._folder / _name(record), record.model_dump_json())
         return record
 
 
-def _name(record: Record) -> str:
+def _name(record: LocalPull) -> str:
     return f"{record.number}{_ending(record.branch)}"
 
 

@@ -10,9 +10,9 @@ from autopilot.core.base import Sha
 from autopilot.core.secrets import MASK, Secrets
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line, printable, tail
-from autopilot.forges.backoff import Clock, Pause
+from autopilot.forges.backoff import Backoff, Clock
 from autopilot.forges.forge import BranchMoved, PushRejected
-from autopilot.git.command import Ran
+from autopilot.git.command import GitResult
 from autopilot.git.repository import Repository
 from autopilot.storage.state_paths import folder_name
 
@@ -57,7 +57,7 @@ class Remote:
         self._name = name
         self._url = url
         self._token = token
-        self._pause = Pause(clock)
+        self._pause = Backoff(clock)
         self._timeout = timeout
 
     async def tip(self, branch: str) -> Sha | None:
@@ -110,7 +110,7 @@ class Remote:
         else:
             raise self._refusal(ran)
 
-    def _refusal(self, ran: Ran) -> Exception:
+    def _refusal(self, ran: GitResult) -> Exception:
         verdict = "\n".join(line for line in ran.out.splitlines() if line.startswith("!\t"))
         if _WORKFLOW_REFUSED.search(verdict):
             return Halt(
@@ -128,7 +128,7 @@ class Remote:
             raise self._halt("read", ran)
         return [line.split("\t", 1) for line in ran.out.splitlines()]
 
-    def _halt(self, doing: str, ran: Ran) -> Halt:
+    def _halt(self, doing: str, ran: GitResult) -> Halt:
         said = one_line(tail(ran.err or ran.out, 400), 400)
         reason = f"git could not {doing} {self._name}: {said}"
         if _NEEDS_A_PERSON.search(ran.err):
@@ -137,7 +137,7 @@ class Remote:
             )
         return self._pause.begin(reason)  # a wait that never ends reaches a person too
 
-    async def _git(self, *args: str) -> Ran:
+    async def _git(self, *args: str) -> GitResult:
         self._pause.check()
         config, secrets = dict(_CONFIG), Secrets()
         if self._url and self._token:
@@ -149,7 +149,7 @@ class Remote:
             *args, config=config, env=_NO_PROMPTS, timeout=self._timeout
         )
         errors = re.sub(r"(?<=://)[^/@\s]+@", f"{MASK}@", secrets.mask(ran.err))
-        return Ran(ran.code, secrets.mask(ran.out) if ran.code else ran.out, errors)
+        return GitResult(ran.code, secrets.mask(ran.out) if ran.code else ran.out, errors)
 
     async def _authorization(self, scope: str, login: str) -> dict[str, str]:
         config = {f"credential.{scope}.helper": ""}

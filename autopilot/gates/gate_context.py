@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from autopilot.agents.invoker import Assignment
+from autopilot.agents.invoker import AgentRequest
 from autopilot.core.base import Role, Sha
 
 
 @dataclass(frozen=True)
-class Subject:
+class GateContext:
     task: str  # a PR's id or a playbook task's name
     commit: Sha
     job_prefix: str  # unique to this step; each of its jobs adds an item of its own
@@ -27,8 +27,8 @@ class Subject:
         listed: Mapping[str, Mapping[str, str]] | None = None,
         agents: Sequence[str] = (),
         subagent: str | None = None,
-    ) -> Assignment:
-        return Assignment(
+    ) -> AgentRequest:
+        return AgentRequest(
             self.job_id(item),
             role,
             self.task,

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 
-from autopilot.agents.invoker import Crew
+from autopilot.agents.invoker import AgentInvoker
 from autopilot.agents.schemas import Review
 from autopilot.core.base import Size
 from autopilot.core.criteria import Criterion
 from autopilot.core.findings import Finding, fold
-from autopilot.gates.gate_context import Subject
+from autopilot.gates.gate_context import GateContext
 from autopilot.gates.verifier import Verifier
 
 _BRIEFS: dict[Size, tuple[str, ...]] = {
@@ -19,16 +19,16 @@ _BRIEFS: dict[Size, tuple[str, ...]] = {
 
 
 async def review_round(
-    crew: Crew,
+    invoker: AgentInvoker,
     verifier: Verifier,
-    subject: Subject,
+    subject: GateContext,
     *,
     size: Size,
     agents: Sequence[str],
     history: Sequence[Finding],
 ) -> list[Finding]:
     """Every finding so far, each with its status after this round."""
-    raised = await _hear_reviewers(crew, subject, _BRIEFS[size], agents, history)
+    raised = await _hear_reviewers(invoker, subject, _BRIEFS[size], agents, history)
     findings = fold(history, raised)
 
     if size == "L":
@@ -51,8 +51,8 @@ async def review_round(
 
 
 async def _hear_reviewers(
-    crew: Crew,
-    subject: Subject,
+    invoker: AgentInvoker,
+    subject: GateContext,
     briefs: Iterable[str],
     agents: Sequence[str],
     history: Sequence[Finding],
@@ -68,7 +68,7 @@ async def _hear_reviewers(
             listed={"findings": {finding.id: finding.text for finding in earlier}},
             agents=agents,
         )
-        agent, answer = await crew.ask(assignment, Review)
+        agent, answer = await invoker.ask(assignment, Review)
         return [raised.finding(by=agent) for raised in answer.findings]
 
     raised = []
@@ -92,7 +92,7 @@ def _is_fair(finding: Finding) -> str:
 
 async def _disputed(
     verifier: Verifier,
-    subject: Subject,
+    subject: GateContext,
     item: str,
     findings: Sequence[Finding],
     claim: Callable[[Finding], str],

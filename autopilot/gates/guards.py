@@ -47,12 +47,14 @@ def by_name(declared: Claims) -> tuple[str, ...]:
     return tuple(claim for claim in declared or () if not _CATCH_ALL.match(claim))
 
 
-def strays(diff: Diff, declared: Claims) -> list[str]:
+def undeclared_edits(diff: Diff, declared: Claims) -> list[str]:
     """Edits outside the declared files. A PR that declares none has none."""
     return [] if declared is None else [path for path in diff.paths if not covers(declared, path)]
 
 
-def trespasses(diff: Diff, declared: Claims, protected: Sequence[str], plan_dir: str) -> list[str]:
+def protected_edits(
+    diff: Diff, declared: Claims, protected: Sequence[str], plan_dir: str
+) -> list[str]:
     """Undeclared edits to what steers autopilot or CI."""
     named = by_name(declared)
     in_plan = tuple(claim for claim in named if covers((plan_dir,), claim.rstrip("/")))

@@ -12,20 +12,20 @@ from autopilot.storage.state_paths import shipped
 
 
 @dataclass(frozen=True)
-class Panel:
+class Reviewers:
     agents: tuple[str, ...]  # to fall back through; empty while a bot reviews alone
     bots: dict[str, BotSettings]  # whose findings count
     gate: str | None  # the bot whose verdict is awaited
 
 
-def panel_for(
+def reviewers_for(
     pr: Pr,
     settings: Settings,
     *,
     hosted: bool,
     authors: Collection[str] = (),
     lapsed: Collection[str] = (),
-) -> Panel:
+) -> Reviewers:
     known = _bots(settings) if hosted and settings.review.enabled else {}
     names = [name for name in _named(pr, settings) if name in known or name in settings.agents]
     bots = {name: known[name] for name in names if name not in settings.agents}
@@ -45,7 +45,7 @@ def panel_for(
         dict.fromkeys([*chosen, *others]),
         key=lambda name: (name != named_gate, selection.family(settings, name) in families),
     )
-    return Panel(tuple(agents), bots, gate)
+    return Reviewers(tuple(agents), bots, gate)
 
 
 def stale_names(pr: Pr, settings: Settings, *, hosted: bool) -> list[str]:

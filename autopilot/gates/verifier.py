@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from autopilot.agents.invoker import Crew
+from autopilot.agents.invoker import AgentInvoker
 from autopilot.agents.schemas import Judgement
 from autopilot.core.base import Role, show_duration
 from autopilot.core.criteria import (
@@ -22,7 +22,7 @@ from autopilot.core.criteria import (
 from autopilot.core.settings import Settings
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
-from autopilot.gates.gate_context import Subject
+from autopilot.gates.gate_context import GateContext
 from autopilot.git.repository import Repository
 from autopilot.jobs.dispatch import Dispatcher
 from autopilot.jobs.job import Command, Job, JobResult
@@ -43,17 +43,25 @@ def repository_criteria(settings: Settings) -> tuple[Criterion, ...]:
 
 class Verifier:
     def __init__(
-        self, repo: Repository, settings: Settings, dispatcher: Dispatcher, crew: Crew, folder: Path
+        self,
+        repo: Repository,
+        settings: Settings,
+        dispatcher: Dispatcher,
+        invoker: AgentInvoker,
+        folder: Path,
     ) -> None:
         self._repo, self._settings = repo, settings
-        self._dispatcher, self._crew = dispatcher, crew
+        self._dispatcher, self._invoker = dispatcher, invoker
         self._slots = asyncio.Semaphore(settings.verify_parallel or settings.max_parallel)
         self._running: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._passed = folder / "passed"  # an empty file for each tree and command
         self._failed_baselines: dict[str, Verdict] = {}
 
     async def verify(
-        self, criteria: Sequence[Criterion], subject: Subject, ask_person: AskPerson | None = None
+        self,
+        criteria: Sequence[Criterion],
+        subject: GateContext,
+        ask_person: AskPerson | None = None,
     ) -> list[Verdict]:
         """Commands first; a judge only once they pass, and a person only after that."""
         verdicts = [await self._run(c, subject) for c in criteria if c.type == "programmatic"]
@@ -70,7 +78,7 @@ class Verifier:
                 verdicts.append(ask_person(criterion))
         return verdicts
 
-    async def baseline(self, criterion: Criterion, subject: Subject) -> Verdict:
+    async def baseline(self, criterion: Criterion, subject: GateContext) -> Verdict:
         """A command's verdict on a base commit. Many PRs ask, so a failure is remembered too."""
         return await self._run(criterion, subject, on_base=True)
 
@@ -79,7 +87,12 @@ class Verifier:
         self._failed_baselines.clear()
 
     async def judge(
-        self, claims: Sequence[Criterion], subject: Subject, *, role: Role = "judge", item: str = ""
+        self,
+        claims: Sequence[Criterion],
+        subject: GateContext,
+        *,
+        role: Role = "judge",
+        item: str = "",
     ) -> list[Verdict]:
         assignment = subject.assignment(
             f"{item or role}-{digest(claims)}",  # a job from before a claim was reworded is no use
@@ -88,7 +101,7 @@ class Verifier:
             values={"claims": claims},
             listed={"criteria": {claim.id: claim.text for claim in claims}},
         )
-        agent, answer = await self._crew.ask(assignment, Judgement)
+        agent, answer = await self._invoker.ask(assignment, Judgement)
         # Of two verdicts on one claim, the failure counts.
         rulings = {r.id: r for r in sorted(answer.verdicts, key=lambda ruling: not ruling.passed)}
         if missing := [claim.id for claim in claims if claim.id not in rulings]:
@@ -101,7 +114,7 @@ class Verifier:
         ]
 
     async def _run(
-        self, criterion: Criterion, subject: Subject, *, on_base: bool = False
+        self, criterion: Criterion, subject: GateContext, *, on_base: bool = False
     ) -> Verdict:
         tree = await self._repo.tree(subject.commit)
         expected = criterion.expect.model_dump()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import git
 
-from autopilot.core.problems import Trouble
+from autopilot.core.problems import InfrastructureError
 
 # Automatic gc races with worktrees, and the rest keeps the output the same on every machine.
 _CONFIG = {"gc.auto": "0", "maintenance.auto": "false", "core.quotePath": "false", "color.ui": "no"}
@@ -24,14 +24,14 @@ _WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)  # the user and their tools do not take
 
 
 @dataclass(frozen=True)
-class Ran:
+class GitResult:
     code: int
     out: str
     err: str
 
 
-class GitError(Trouble):
-    def __init__(self, args: tuple[str, ...], ran: Ran) -> None:
+class GitError(InfrastructureError):
+    def __init__(self, args: tuple[str, ...], ran: GitResult) -> None:
         super().__init__(f"git {args[0]} failed: {(ran.err or ran.out).strip()}")
         self.ran = ran
 
@@ -70,7 +70,7 @@ class Git:
         env: Mapping[str, str] | None = None,
         config: Mapping[str, str] | None = None,
         timeout: float | None = None,
-    ) -> Ran:
+    ) -> GitResult:
         environment = {
             **config_environment(config),
             "GIT_OPTIONAL_LOCKS": "0",
@@ -88,7 +88,7 @@ class Git:
 
     def _execute(
         self, args: tuple[str, ...], stdin: str | None, env: dict[str, str], timeout: float | None
-    ) -> Ran:
+    ) -> GitResult:
         with open(os.devnull, "rb") if stdin is None else tempfile.TemporaryFile() as source:
             if stdin is not None:
                 source.write(stdin.encode(errors="surrogateescape"))
@@ -102,4 +102,4 @@ class Git:
                 with_extended_output=True,
                 with_exceptions=False,
             )
-        return Ran(code, out, err)
+        return GitResult(code, out, err)

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from autopilot.core.problems import BadInput
-from autopilot.storage.state_paths import Home, known_homes
+from autopilot.storage.state_paths import RepoStateDir, known_repositories
 
 
 def find_checkout(start: Path) -> Path:
@@ -24,5 +24,5 @@ def find_checkout(start: Path) -> Path:
         )
     top = Path(found.stdout.rstrip("\n")).resolve()
     # Someone who has just mended a blocked PR is still standing in its worktree.
-    owners = (home for home in known_homes() if top.is_relative_to(home.folder.resolve()))
-    return next(owners, Home(top)).checkout
+    owners = (home for home in known_repositories() if top.is_relative_to(home.folder.resolve()))
+    return next(owners, RepoStateDir(top)).checkout

@@ -7,7 +7,7 @@ from autopilot.core.base import Sha
 from autopilot.git.command import Git, GitError
 from autopilot.git.lock import SharedLock
 from autopilot.git.stale_locks import deleting_refs
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 # Commits that only autopilot will see need no signature, and must not fail for want of a name.
 _SCRATCH_IDENTITY = {
@@ -18,7 +18,7 @@ _SCRATCH_IDENTITY = {
 
 
 @dataclass(frozen=True)
-class Combined:
+class MergedTree:
     """A three-way merge. The tree holds conflict markers in the files listed."""
 
     tree: Sha
@@ -28,7 +28,7 @@ class Combined:
 class Repository:
     def __init__(self, checkout: Path) -> None:
         self.checkout = checkout
-        self.home = Home(checkout)
+        self.home = RepoStateDir(checkout)
         self.git = Git(checkout)
         # Held around fetch, `worktree add/remove/prune` and deleting a ref, which race otherwise.
         self.lock = SharedLock(self.home.folder / "git.lock")
@@ -59,7 +59,7 @@ class Repository:
             self._trees[commit] = Sha(await self.git("rev-parse", f"{commit}^{{tree}}"))
         return self._trees[commit]
 
-    async def holds(self, commit: Sha, ancestor: Sha) -> bool:
+    async def is_ancestor(self, ancestor: Sha, commit: Sha) -> bool:
         if self.is_known_to_hold(commit, ancestor):
             return True
         return not (await self.git.attempt("merge-base", "--is-ancestor", ancestor, commit)).code
@@ -90,11 +90,11 @@ class Repository:
         entries = (entry.partition(" ") for entry in log.split("\0") if entry)
         return {Sha(commit): message for commit, _, message in entries}
 
-    async def combine(self, ours: Sha, theirs: Sha, *, since: Sha | None = None) -> Combined:
+    async def merge_tree(self, ours: Sha, theirs: Sha, *, since: Sha | None = None) -> MergedTree:
         """Merges without a checkout. With `since`, only the work of `ours` after it is carried."""
         if since in (None, theirs) and self.is_known_to_hold(ours, theirs):
-            return Combined(await self.tree(ours), ())
-        if since is not None and not await self.holds(theirs, since):
+            return MergedTree(await self.tree(ours), ())
+        if since is not None and not await self.is_ancestor(since, theirs):
             # git 2.39 cannot be told the merge base, so give `theirs` that ancestry instead.
             theirs = await self.scratch_commit(await self.tree(theirs), since)
         args = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
@@ -102,7 +102,7 @@ class Repository:
         if not ran.out:  # exit 1 alone could be a conflict or a bad ref
             raise GitError(args, ran)
         tree, *conflicts = filter(None, ran.out.split("\0"))
-        return Combined(Sha(tree), tuple(conflicts))
+        return MergedTree(Sha(tree), tuple(conflicts))
 
     async def commit(self, tree: Sha, *parents: Sha, message: str) -> Sha:
         """A commit in the user's name, signed if they sign theirs."""
@@ -129,11 +129,11 @@ class Repository:
         self._trees[commit], self._parents[commit] = tree, parents
         return commit
 
-    async def keep(self, name: str, commit: Sha) -> None:
+    async def pin_ref(self, name: str, commit: Sha) -> None:
         """Anchors work at refs/autopilot/NAME, where gc cannot take it."""
         await self.git("update-ref", f"refs/autopilot/{name}", commit)
 
-    async def forget(self, *prefixes: str) -> None:
+    async def unpin_refs(self, *prefixes: str) -> None:
         """Drops the anchors under each refs/autopilot/PREFIX."""
         patterns = [f"refs/autopilot/{prefix}" for prefix in prefixes]
         if refs := (await self.git("for-each-ref", "--format=%(refname)", *patterns)).split():

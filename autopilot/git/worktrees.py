@@ -49,7 +49,7 @@ async def add_worktree(
     else:
         if tree := await unsaved_tree(repo, path):
             head = await repo.scratch_commit(tree, head, message=f"Unsaved edits in {path.name}")
-        await repo.keep(f"rescued/{head}", head)
+        await repo.pin_ref(f"rescued/{head}", head)
         await git("clean", "-qfd")
         await _switch(git, commit, branch, force=True)
     # These may need a network. Without one, the person is still better off with the worktree.

@@ -7,27 +7,27 @@ from filelock import FileLock
 
 from autopilot.config.paths import inside
 from autopilot.core.base import Stored
-from autopilot.core.lessons import Candidate, Sighting, recurring
+from autopilot.core.lessons import Candidate, Occurrence, recurring
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.secrets import Secrets
-from autopilot.core.state import Record
+from autopilot.core.state import NodeState
 from autopilot.core.text import one_line
 from autopilot.runs.identity import Target, all_targets
-from autopilot.runs.inbox import Inbox, Item, item_id
+from autopilot.runs.inbox import Inbox, InboxItem, item_id
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.state_paths import LESSONS, Home
+from autopilot.storage.state_paths import LESSONS, RepoStateDir
 
 _AT_A_TIME = 3
 _RECENT_PLANS = 20
 _HEADING = "# Lessons\n\nEvery agent that autopilot starts reads this file. Edit it freely.\n\n"
 
 
-class Proposed(Stored):
+class ProposedLesson(Stored):
     """Kept for good, so that a lesson that was rejected or deleted is not proposed again."""
 
     version: int = 1
     lesson: str
-    sighting: Sighting
+    sighting: Occurrence
     settled: bool = False
 
 
@@ -44,7 +44,7 @@ def propose_lessons(target: Target, secrets: Secrets) -> list[str]:
     return asked
 
 
-def settle_lessons(home: Home) -> list[str]:
+def settle_lessons(home: RepoStateDir) -> list[str]:
     """Acts on the answers, and returns their items. Safe to repeat, and needs no run."""
     if not _folder(home).exists():
         return []
@@ -61,9 +61,9 @@ def settle_lessons(home: Home) -> list[str]:
     return settled
 
 
-def _evidence(target: Target) -> dict[str, Record]:
+def _evidence(target: Target) -> dict[str, NodeState]:
     others = [other for other in all_targets(target.home) if other != target]
-    records: dict[str, Record] = {}
+    records: dict[str, NodeState] = {}
     for each in [*others[-_RECENT_PLANS:], target]:
         with suppress(BadInput):  # a damaged state is that plan's own matter
             records |= {f"{each.path.name} {id}": r for id, r in each.latest_state().prs.items()}
@@ -72,7 +72,7 @@ def _evidence(target: Target) -> dict[str, Record]:
 
 def _propose(target: Target, candidate: Candidate, secrets: Secrets) -> str:
     lesson = secrets.mask(candidate.lesson)
-    item = Item(
+    item = InboxItem(
         id=item_id("lesson", lesson),
         kind="approval",
         target=target.name,
@@ -81,7 +81,7 @@ def _propose(target: Target, candidate: Candidate, secrets: Secrets) -> str:
     )
     # The item first: if only that is written, the next try finds it again by its id.
     Inbox(target.home).ask(item)
-    _save(target.home, item.id, Proposed(lesson=lesson, sighting=candidate.sightings[0]))
+    _save(target.home, item.id, ProposedLesson(lesson=lesson, sighting=candidate.sightings[0]))
     return item.id
 
 
@@ -98,14 +98,14 @@ def _append(checkout: Path, lesson: str) -> None:
         raise BadInput(Problem(f"cannot add to it: {error}. {fix}", LESSONS)) from None
 
 
-def _proposals(home: Home) -> dict[str, Proposed]:
+def _proposals(home: RepoStateDir) -> dict[str, ProposedLesson]:
     files = _folder(home).glob("*.json")
-    return {file.stem: Proposed.model_validate_json(file.read_bytes()) for file in files}
+    return {file.stem: ProposedLesson.model_validate_json(file.read_bytes()) for file in files}
 
 
-def _save(home: Home, id: str, proposed: Proposed) -> None:
+def _save(home: RepoStateDir, id: str, proposed: ProposedLesson) -> None:
     write_atomically(_folder(home) / f"{id}.json", proposed.model_dump_json(indent=2))
 
 
-def _folder(home: Home) -> Path:
+def _folder(home: RepoStateDir) -> Path:
     return home.folder / "lessons"

@@ -6,12 +6,12 @@ from typing import Literal
 
 from autopilot.core.base import Stored
 from autopilot.core.cost import Cost
-from autopilot.core.hooks import GATES, Hook, Occasion
-from autopilot.core.state import Record
+from autopilot.core.hooks import GATES, Hook, HookEvent
+from autopilot.core.state import NodeState
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
 
-Status = Literal[
+HookStatus = Literal[
     "asked",  # in the inbox
     "running",
     "left",  # a background command, which its run did not wait for
@@ -22,7 +22,7 @@ Status = Literal[
     "skipped",  # its condition, a person's no, or the end of a chain
 ]
 
-CONDITIONS: dict[str, Callable[[Record], object]] = {
+CONDITIONS: dict[str, Callable[[NodeState], object]] = {
     "has_changes": lambda record: record.patch,
     "has_findings": lambda record: record.findings,
     "has_flags": lambda record: record.flags or record.strays,
@@ -31,19 +31,19 @@ CONDITIONS: dict[str, Callable[[Record], object]] = {
 
 
 @dataclass(frozen=True)
-class Result:
+class HookResult:
     status: Literal["ran", "failed", "waiting", "pending", "skipped"]
     detail: str = ""
 
 
-class Firing(Stored):
+class HookRun(Stored):
     version: int = 1
     id: str
     event_id: str
-    occasion: Occasion
+    occasion: HookEvent
     hook: Hook
     at: float
-    status: Status = "running"
+    status: HookStatus = "running"
     detail: str = ""
     attempt: int = 1  # part of its job's id
     turn: str = ""  # of the work that it last held up
@@ -75,7 +75,7 @@ class Firing(Stored):
         return Stop(kind="wait" if self.until else "person", reason=reason, until=self.until)
 
 
-def condition_fault(condition: str | None, records: Iterable[Record]) -> str | None:
+def condition_error(condition: str | None, records: Iterable[NodeState]) -> str | None:
     """Why a hook does not fire. A condition holds if it does for any of the PRs or tasks."""
     if condition in (None, "always"):
         return None

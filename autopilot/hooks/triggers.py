@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autopilot.core.base import Sha
-from autopilot.core.hooks import CREATE_PR, chain_fault
+from autopilot.core.hooks import CREATE_PR, chain_error
 from autopilot.core.problems import BadInput, errors
-from autopilot.hooks.model import Firing, Result
+from autopilot.hooks.model import HookResult, HookRun
 from autopilot.playbooks.from_skill import find_skill, read_skill
 from autopilot.playbooks.model import Playbook
 from autopilot.playbooks.reader import missing_variables, playbook_files, read_playbook
@@ -15,7 +15,7 @@ from autopilot.runs.identity import Target
 
 
 @dataclass(frozen=True)
-class Summons:
+class PlaybookRequest:
     """A hook's call for a run of a playbook."""
 
     id: str  # the same id means the same run, to be carried on
@@ -40,36 +40,38 @@ def find_trigger(name: str, checkout: Path) -> tuple[Playbook, Path | None] | No
     return (read_skill(skill, checkout), None) if skill else None
 
 
-def summon(firing: Firing, target: Target, chain: tuple[str, ...]) -> Summons | Result:
-    name = firing.hook.trigger or ""
+def playbook_request(
+    hook_run: HookRun, target: Target, chain: tuple[str, ...]
+) -> PlaybookRequest | HookResult:
+    name = hook_run.hook.trigger or ""
     submits = name == CREATE_PR
     if submits and not target.playbook:
-        return Result("skipped", "a plan's work is in PRs already")
+        return HookResult("skipped", "a plan's work is in PRs already")
     try:
         found = (_submission(target), None) if submits else find_trigger(name, target.home.checkout)
     except BadInput as fault:
-        return Result("failed", f"it is not valid: {fault.problems[0]}")
+        return HookResult("failed", f"it is not valid: {fault.problems[0]}")
     if found is None:
-        return Result("pending", "no built-in, playbook or skill here has that name")
+        return HookResult("pending", "no built-in, playbook or skill here has that name")
     playbook, file = found
-    if cut := chain_fault(chain, playbook.name):
-        return Result("skipped", cut)
+    if cut := chain_error(chain, playbook.name):
+        return HookResult("skipped", cut)
     if missing := missing_variables(playbook, {}):
-        return Result("pending", f"it has no default for {', '.join(missing)}. Run it by hand")
-    return Summons(
-        id=f"{firing.id}{firing.attempt}",
+        return HookResult("pending", f"it has no default for {', '.join(missing)}. Run it by hand")
+    return PlaybookRequest(
+        id=f"{hook_run.id}{hook_run.attempt}",
         playbook=playbook,
         file=file,
-        context=_context(firing, target),
+        context=_context(hook_run, target),
         chain=(*chain, playbook.name),
         start=target.branch if submits else None,
-        landing=None if playbook.sends_a_pr else _landing(firing),
+        landing=None if playbook.sends_a_pr else _landing(hook_run),
     )
 
 
-def _landing(firing: Firing) -> tuple[Sha, Sha] | None:
-    facts = firing.occasion.facts
-    return (facts["tree"], facts["onto"]) if firing.occasion.event == "before_merge" else None
+def _landing(hook_run: HookRun) -> tuple[Sha, Sha] | None:
+    facts = hook_run.occasion.facts
+    return (facts["tree"], facts["onto"]) if hook_run.occasion.event == "before_merge" else None
 
 
 def _submission(target: Target) -> Playbook:
@@ -84,10 +86,10 @@ def _submission(target: Target) -> Playbook:
     return Playbook.model_validate({"name": CREATE_PR, "description": description, "tasks": [task]})
 
 
-def _context(firing: Firing, target: Target) -> str:
+def _context(hook_run: HookRun, target: Target) -> str:
     """It goes into prompts, so it holds names and numbers, and no prose that an agent wrote."""
-    occasion = firing.occasion
+    occasion = hook_run.occasion
     pr = {k: v for k, v in occasion.facts.get("pr", {}).items() if v and k != "title"}
     event = {"event": occasion.event, "target": target.name} | ({"pr": pr} if pr else {})
     event |= {"branch": target.branch} if target.playbook else {}
-    return f"{firing.hook.context}\n\nStarted by: {json.dumps(event)}".strip()
+    return f"{hook_run.hook.context}\n\nStarted by: {json.dumps(event)}".strip()

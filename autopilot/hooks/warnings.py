@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autopilot.config.validation_errors import quoted
-from autopilot.core.hooks import BUILT_IN, Hook, HookEvent, Hooks
+from autopilot.core.hooks import BUILT_IN, Hook, HookEventName, Hooks
 from autopilot.core.problems import BadInput, Problem
-from autopilot.hooks.model import CONDITIONS, condition_fault
+from autopilot.hooks.model import CONDITIONS, condition_error
 from autopilot.hooks.triggers import find_trigger
 from autopilot.playbooks.reader import missing_variables
 
@@ -22,8 +22,8 @@ def hook_warnings(hooks: Hooks, file: str, checkout: Path) -> list[Problem]:
     ]
 
 
-def _doubts(event: HookEvent, hook: Hook, checkout: Path) -> Iterator[str]:
-    if hook.condition not in CONDITIONS and (fault := condition_fault(hook.condition, ())):
+def _doubts(event: HookEventName, hook: Hook, checkout: Path) -> Iterator[str]:
+    if hook.condition not in CONDITIONS and (fault := condition_error(hook.condition, ())):
         yield fault
     if not hook.trigger or hook.trigger in BUILT_IN:
         return

@@ -9,7 +9,7 @@ from autopilot.jobs.job import AgentCall, AgentReport, Progress
 
 
 @dataclass(frozen=True)
-class Launch:
+class AgentCommand:
     argv: tuple[str, ...]
     stdin: str = ""
     env: Mapping[str, str] = field(default_factory=dict)  # on top of the job's environment
@@ -38,6 +38,6 @@ class Unstartable(Exception):
 class Harness(Protocol):
     """`folder` belongs to this job alone and lies outside the worktree."""
 
-    def launch(self, call: AgentCall, worktree: Path, folder: Path) -> Launch: ...
+    def launch(self, call: AgentCall, worktree: Path, folder: Path) -> AgentCommand: ...
 
     def transcript(self, call: AgentCall, folder: Path) -> Transcript: ...

@@ -9,11 +9,11 @@ from autopilot.core.criteria import pipeline
 from autopilot.git.command import GitError
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
-from autopilot.jobs.agent_protocol import Launch
+from autopilot.jobs.agent_protocol import AgentCommand
 from autopilot.jobs.environment import Site
-from autopilot.jobs.job import MAX_OUTPUT_CHARS, Ending, Keep
+from autopilot.jobs.job import MAX_OUTPUT_CHARS, CommitSpec, Ending
 from autopilot.jobs.setup_artifacts import Provisions
-from autopilot.jobs.supervisor_client import Ended
+from autopilot.jobs.supervisor_client import StageResult
 from autopilot.storage.atomic_write import write_atomically
 
 _HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
@@ -33,13 +33,13 @@ class Kept:
     ending: Ending | None = None  # if the job was cancelled or lost in these stages
 
 
-async def save_draft(repo: Repository, keep: Keep, tree: Sha) -> Sha | None:
+async def save_draft(repo: Repository, keep: CommitSpec, tree: Sha) -> Sha | None:
     if await _is_nothing_new(repo, keep, tree):
         return None
     return await repo.scratch_commit(tree, *keep.parents, message=keep.message)
 
 
-async def _is_nothing_new(repo: Repository, keep: Keep, tree: Sha) -> bool:
+async def _is_nothing_new(repo: Repository, keep: CommitSpec, tree: Sha) -> bool:
     return len(keep.parents) == 1 and tree == await repo.tree(keep.parents[0])
 
 
@@ -68,7 +68,7 @@ class Keeping:
     provisions: Provisions
     hooks: HookFinder
     start: Sha  # the commit that was checked out
-    keep: Keep
+    keep: CommitSpec
 
     async def draft(self) -> Kept:
         return Kept(await save_draft(self.site.repo, self.keep, await self._tree()))
@@ -77,7 +77,7 @@ class Keeping:
         site, stages = self.site, self.site.stages
         # Without this, what `fix` generates would pass for the work of an agent that did none.
         if site.settings.fix and (stages.started("fix") or not await self._is_untouched()):
-            ended = await site.chore("fix", Launch(pipeline(site.settings.fix)))
+            ended = await site.run_stage("fix", AgentCommand(pipeline(site.settings.fix)))
             if not ended.passed:
                 return await self._refused("fix", "`fix`", ended, await self._tree())
         if not stages.started("hooks"):
@@ -104,18 +104,18 @@ class Keeping:
             return Kept(None, accepted=True)
         return await self._sign(tree, self._message.read_text("utf-8", errors="replace"))
 
-    async def _run_hooks(self, stage: str) -> Ended:
+    async def _run_hooks(self, stage: str) -> StageResult:
         if not self.site.stages.started(stage):
             await self.worktree.stage_snapshot(self.keep.parents[0])
             text = self.keep.message.rstrip("\n") + "\n"
             write_atomically(self._message, text, durable=False)
         folder = await self.hooks.folder(self.worktree) or os.devnull
-        launch = Launch(
+        launch = AgentCommand(
             ("sh", "-c", _RUN_HOOKS, "hooks", str(folder), str(self._message)),
             env={"GIT_EDITOR": ":"},
             writable=(self._message.parent,),
         )
-        return await self.site.chore(stage, launch)
+        return await self.site.run_stage(stage, launch)
 
     async def _sign(self, tree: Sha, message: str) -> Kept:
         repo = self.site.repo
@@ -127,7 +127,7 @@ class Keeping:
             self.site.stages.note(str(error))
             return Kept(await save_draft(repo, self.keep, tree), rejection=str(error))
 
-    async def _refused(self, stage: str, who: str, ended: Ended, tree: Sha) -> Kept:
+    async def _refused(self, stage: str, who: str, ended: StageResult, tree: Sha) -> Kept:
         commit = await save_draft(self.site.repo, self.keep, tree)
         if ended.ending in ("cancelled", "lost"):
             return Kept(commit, ending=ended.ending)

@@ -13,7 +13,7 @@ from autopilot.jobs.folder import job_folder
 from autopilot.jobs.job import AgentCall, Job, JobResult, Progress, Runner
 from autopilot.jobs.journal import Journal
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Finished:
 
 class Dispatcher:
     def __init__(
-        self, name: str, home: Home, runner: Runner, journal: Journal, *, slots: int
+        self, name: str, home: RepoStateDir, runner: Runner, journal: Journal, *, slots: int
     ) -> None:
         self.name = name  # the first part of each job's id
         self.budget_usd: float | None = None

@@ -10,10 +10,10 @@ from autopilot.core.settings import Settings
 from autopilot.git.command import config_environment
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
-from autopilot.jobs.agent_protocol import Launch, Unstartable
+from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
 from autopilot.jobs.sandbox import confined
 from autopilot.jobs.supervisor import cannot_start
-from autopilot.jobs.supervisor_client import Ended, Stages, Start
+from autopilot.jobs.supervisor_client import StageResult, Stages, StageSpec
 from autopilot.storage.state_paths import user_folder
 
 # Set when autopilot is started from a git hook. They would point a job at the user's checkout.
@@ -33,7 +33,9 @@ class Site:
     def path(self) -> Path:
         return self.worktree.path if self.worktree else self.repo.checkout
 
-    async def chore(self, stage: str, launch: Launch, *, cancellable: bool = True) -> Ended:
+    async def run_stage(
+        self, stage: str, launch: AgentCommand, *, cancellable: bool = True
+    ) -> StageResult:
         """A stage before or after the work. One that has run already does not run again."""
         if self.stages.started(stage):
             return self.stages.outcome(stage)
@@ -41,12 +43,12 @@ class Site:
             launch = self.fitted(launch)
         except Unstartable as error:
             self.stages.note(str(error))
-            return Ended(ending="unstartable")
+            return StageResult(ending="unstartable")
         timeout = self.settings.limits.job_timeout
-        start = Start(launch, self.path, timeout, cancellable=cancellable)
+        start = StageSpec(launch, self.path, timeout, cancellable=cancellable)
         return await self.stages.run(stage, start)
 
-    def fitted(self, launch: Launch) -> Launch:
+    def fitted(self, launch: AgentCommand) -> AgentCommand:
         """With its whole environment, and in the sandbox if there is one."""
         if not launch.argv:
             raise Unstartable("The command is empty. Name a program to run")
@@ -69,7 +71,7 @@ class Site:
         return blanks | inherited | config_environment() | ours
 
     def _confined(
-        self, launch: Launch, env: dict[str, str], worktree: PooledWorktree
+        self, launch: AgentCommand, env: dict[str, str], worktree: PooledWorktree
     ) -> tuple[str, ...]:
         tmp = self.stages.folder / "tmp"
         tmp.mkdir(exist_ok=True)

@@ -3,7 +3,7 @@
 import fcntl
 from pathlib import Path
 
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 LOG = "log"  # replaced by its own end when it grows too long, so a follower must reopen it
 RESULT = "result.json"
@@ -12,11 +12,11 @@ RUNNER_LOCK = "runner.lock"  # held by the run that is taking the job through it
 STAGE_LOCK = "stage.lock"  # held by the supervisor of the stage that is running
 
 
-def job_folder(home: Home, job_id: str) -> Path:
+def job_folder(home: RepoStateDir, job_id: str) -> Path:
     return home.folder / "jobs" / job_id
 
 
-def job_is_running(home: Home, job_id: str) -> bool:
+def job_is_running(home: RepoStateDir, job_id: str) -> bool:
     """Whether any process is at work on it. A job that waits to be adopted is not running."""
     return any(is_held(job_folder(home, job_id) / lock) for lock in (RUNNER_LOCK, STAGE_LOCK))
 

@@ -32,7 +32,7 @@ class AgentCall(Strict):
     budget_usd: float | None = None  # what is left to spend
 
 
-class Keep(Strict):
+class CommitSpec(Strict):
     """Commit whatever the worktree holds afterwards, as one commit with these parents."""
 
     message: str
@@ -44,7 +44,7 @@ class Job(Stored):
     id: str  # RUN/NODE/NAME: unique, and safe as a path and in a ref
     commit: Sha | None  # None: in the user's checkout, with no worktree and no setup
     work: Command | AgentCall = Field(discriminator="kind")
-    keep: Keep | None = None  # None: whatever it changes is thrown away
+    keep: CommitSpec | None = None  # None: whatever it changes is thrown away
     setup: Literal["required", "attempted"] = "required"  # a repair may be there to mend `setup`
     timeout: float
     idle_timeout: float | None = None

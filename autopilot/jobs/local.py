@@ -17,13 +17,13 @@ from autopilot.jobs.agent_protocol import Harness, Unstartable
 from autopilot.jobs.commit import HookFinder, Keeping, Kept, save_draft
 from autopilot.jobs.environment import Site
 from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, is_held, job_folder
-from autopilot.jobs.job import Job, JobResult, Keep, OnProgress, Progress
+from autopilot.jobs.job import CommitSpec, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.masking import Masking
 from autopilot.jobs.output import end_of
 from autopilot.jobs.pool import Pool, Slot
-from autopilot.jobs.sandbox import sandbox_fault
+from autopilot.jobs.sandbox import sandbox_error
 from autopilot.jobs.submodules import set_aside_submodule_edits
-from autopilot.jobs.supervisor_client import Ended, Stages, watching
+from autopilot.jobs.supervisor_client import StageResult, Stages, watching
 from autopilot.jobs.work import WORK, Work
 from autopilot.jobs.worktree_setup import Preparation
 from autopilot.storage.atomic_write import write_atomically
@@ -109,7 +109,7 @@ class LocalRunner:
         if stages.started(WORK):
             ended = stages.outcome(WORK)
         elif stages.cancelled:
-            ended = Ended(ending="cancelled")
+            ended = StageResult(ending="cancelled")
         else:
             if job.commit and not slot:
                 slot = self._pool.claim(job, job.commit)
@@ -126,7 +126,7 @@ class LocalRunner:
                 (await self._pool.worktree(slot)).vacate(slot.commit)
         return result
 
-    async def _start(self, job: Job, stages: Stages, work: Work, slot: Slot | None) -> Ended:
+    async def _start(self, job: Job, stages: Stages, work: Work, slot: Slot | None) -> StageResult:
         site = await self._site(stages, slot)
         try:
             if slot and slot.tenancy and site.worktree:
@@ -134,14 +134,21 @@ class LocalRunner:
                 required = job.setup == "required"
                 steps = Preparation(site, self._pool, slot, slot.tenancy, site.worktree, required)
                 if ending := await steps.run():
-                    return Ended(ending=ending)
+                    return StageResult(ending=ending)
             return await work.run(site)
         except (Unstartable, GitError) as error:
             stages.note(str(error))
-            return Ended(ending="unstartable")
+            return StageResult(ending="unstartable")
 
     async def _keep(
-        self, job: Job, keep: Keep, start: Sha, stages: Stages, slot: Slot | None, *, done: bool
+        self,
+        job: Job,
+        keep: CommitSpec,
+        start: Sha,
+        stages: Stages,
+        slot: Slot | None,
+        *,
+        done: bool,
     ) -> Kept:
         repo, site = self._repo, await self._site(stages, slot)
         provisions = slot.tenancy.provisions if slot and slot.tenancy else None
@@ -158,11 +165,11 @@ class LocalRunner:
 
     async def _anchor(self, job_id: str, commit: Sha) -> None:
         try:
-            await self._repo.keep(job_id, commit)
+            await self._repo.pin_ref(job_id, commit)
         except GitError:
             # Only this job writes that ref, so a lock on it was left by a run that was killed.
             delete(await common_folder(self._repo) / f"refs/autopilot/{job_id}.lock")
-            await self._repo.keep(job_id, commit)
+            await self._repo.pin_ref(job_id, commit)
 
     async def _site(self, stages: Stages, slot: Slot | None) -> Site:
         if slot and slot.tenancy:
@@ -173,7 +180,7 @@ class LocalRunner:
 
     async def _check_sandbox(self) -> None:
         if self._settings.sandbox and not self._sandbox_works:
-            if fault := await asyncio.to_thread(sandbox_fault):
+            if fault := await asyncio.to_thread(sandbox_error):
                 raise Unstartable(fault)
             self._sandbox_works = True
 

@@ -65,7 +65,7 @@ class Tail:
         os.replace(self._path + ".new", self._path)
 
 
-class Reels:
+class RotatingFile:
     """A stream as files of one size, PATH.0, PATH.1 and on. The first and the last two are kept.
 
     No file is ever rewritten, so another process can follow the stream by its position.

@@ -34,7 +34,7 @@ from autopilot.storage.locks import holding
 _PORTS = range(20_000, 32_000)  # below those that the system hands to outgoing connections
 
 
-class Tenancy(Stored):
+class Lease(Stored):
     """One job's use of a worktree."""
 
     job: str
@@ -49,7 +49,7 @@ class Slot(Stored):
     version: int = 1
     name: str
     commit: Sha
-    tenancy: Tenancy | None = None
+    tenancy: Lease | None = None
     spoiled: bool = False  # to be made anew before the next job
     retired: bool = False  # being removed
     dependencies: list[str] = Field(default_factory=list)  # what `setup` made
@@ -76,7 +76,7 @@ class Pool:
             slot = slot or Slot(name=f"job-{os.urandom(4).hex()}", commit=commit)
             port = self._free_port(slots)
             slot.commit = commit
-            slot.tenancy = Tenancy(job=job.id, port=port, keeps=job.keep is not None)
+            slot.tenancy = Lease(job=job.id, port=port, keeps=job.keep is not None)
             self.save(slot)
             return slot
 
@@ -99,7 +99,7 @@ class Pool:
             if tree := await self._edits(slot, folder):
                 commit = await self._repo.scratch_commit(tree, slot.commit, message=job_id)
                 name = f"rescued/{job_id}-{commit[:8]}"
-                await self._repo.keep(name, commit)
+                await self._repo.pin_ref(name, commit)
                 write_atomically(folder / RESCUED, commit)
                 ref = f"refs/autopilot/{name}"
         self.release(job_id)

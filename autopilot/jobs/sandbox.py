@@ -13,7 +13,7 @@ _CONFINED = (
 )
 
 
-def sandbox_fault() -> str | None:
+def sandbox_error() -> str | None:
     """Why the sandbox cannot run on this machine, and the fix; None if it can."""
     if sys.platform != "linux":
         return "`sandbox: true` needs Linux. Set `sandbox: false`, or run in a Linux machine"

@@ -1,7 +1,7 @@
 """Edits inside a submodule, which no commit of this repository can hold."""
 
 from autopilot.core.base import Sha
-from autopilot.jobs.agent_protocol import Launch
+from autopilot.jobs.agent_protocol import AgentCommand
 from autopilot.jobs.environment import Site
 
 # Moving to a published commit is a change like any other. A commit made here exists nowhere else,
@@ -20,11 +20,11 @@ async def set_aside_submodule_edits(site: Site, start: Sha) -> None:
         return
     patch = site.stages.folder / "submodules" / "edits.patch"
     patch.parent.mkdir(exist_ok=True)
-    launch = Launch(
+    launch = AgentCommand(
         ("git", "submodule", "--quiet", "foreach", _SET_ASIDE),
         env={"START": start, "PATCH": str(patch)},
         writable=(patch.parent,),
     )
-    await site.chore("submodules", launch, cancellable=False)
+    await site.run_stage("submodules", launch, cancellable=False)
     if patch.exists() and patch.stat().st_size:
         site.stages.note(f"Edits inside submodules are not committed. They are in {patch}")

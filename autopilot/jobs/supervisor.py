@@ -13,13 +13,13 @@ import sys
 import time
 
 from autopilot.jobs import process_tree
-from autopilot.jobs.log_files import Mask, Reels, Tail
+from autopilot.jobs.log_files import Mask, RotatingFile, Tail
 
 _LONGEST_LINE = 1 << 20  # of which patterns see the start
 _STDERR_BYTES = 1 << 17
 
 
-class Orders:
+class SupervisorConfig:
     argv: tuple[str, ...]
     env: dict[str, str]
     cwd: str
@@ -45,7 +45,9 @@ class Orders:
 class Stream:
     """stdout or stderr: into the log and a file of its own, and cut into lines."""
 
-    def __init__(self, orders: Orders, own: Reels | Tail, masks: dict[bytes, bytes]) -> None:
+    def __init__(
+        self, orders: SupervisorConfig, own: RotatingFile | Tail, masks: dict[bytes, bytes]
+    ) -> None:
         log = Tail(orders.log, orders.log_bytes)
         self._tapes = ((Mask(orders.masks), log), (Mask(masks), own))
         self._line = b""
@@ -61,7 +63,7 @@ class Stream:
 
 
 class Supervisor:
-    def __init__(self, orders: Orders) -> None:
+    def __init__(self, orders: SupervisorConfig) -> None:
         self._orders = orders
         self._streams: dict[int, Stream] = {}
         self._stdout = self._child = -1
@@ -100,7 +102,7 @@ class Supervisor:
     def _start(self) -> str | None:
         orders = self._orders
         (self._stdout, out), (stderr, err) = os.pipe(), os.pipe()
-        reels = Reels(f"{orders.stage}.stdout", orders.reel_bytes)
+        reels = RotatingFile(f"{orders.stage}.stdout", orders.reel_bytes)
         tail = Tail(f"{orders.stage}.stderr", _STDERR_BYTES)
         self._streams[self._stdout] = Stream(orders, reels, orders.stdout_masks)
         self._streams[stderr] = Stream(orders, tail, orders.masks)
@@ -194,7 +196,7 @@ def _matches(pattern: str, line: str) -> bool:
 
 
 def main() -> None:
-    orders = Orders()
+    orders = SupervisorConfig()
     vars(orders).update(marshal.load(sys.stdin.buffer))
     for descriptor in (orders.lock, orders.stdin):
         os.set_inheritable(descriptor, False)

@@ -15,7 +15,7 @@ from pathlib import Path
 from autopilot.core.base import Stored
 from autopilot.core.text import tail
 from autopilot.jobs import process_tree
-from autopilot.jobs.agent_protocol import Launch
+from autopilot.jobs.agent_protocol import AgentCommand
 from autopilot.jobs.folder import LOG, STAGE_LOCK
 from autopilot.jobs.job import Ending
 from autopilot.jobs.log_files import Tail
@@ -36,7 +36,7 @@ _SUPERVISOR = (
 )
 
 
-class Ended(Stored):
+class StageResult(Stored):
     version: int = 1
     ending: Ending
     exit_code: int | None = None
@@ -52,8 +52,8 @@ class Ended(Stored):
 
 
 @dataclass(frozen=True)
-class Start:
-    launch: Launch  # with its whole environment, and wrapped in the sandbox if there is one
+class StageSpec:
+    launch: AgentCommand  # with its whole environment, and wrapped in the sandbox if there is one
     cwd: Path
     timeout: float
     idle_timeout: float | None = None
@@ -84,9 +84,9 @@ class Stages:
     def started(self, stage: str) -> bool:
         return self.file(stage, "started").exists()
 
-    def ended(self, stage: str) -> Ended | None:
+    def ended(self, stage: str) -> StageResult | None:
         with suppress(FileNotFoundError, ValueError):  # a power cut can leave it empty
-            return Ended.model_validate_json(self.file(stage, "ended").read_bytes())
+            return StageResult.model_validate_json(self.file(stage, "ended").read_bytes())
         return None
 
     def seconds(self) -> float:
@@ -106,10 +106,10 @@ class Stages:
         for file in sorted(self.folder.glob(f"{stage}.*"), reverse=True):
             file.unlink()
 
-    async def run(self, stage: str, start: Start) -> Ended:
+    async def run(self, stage: str, start: StageSpec) -> StageResult:
         """Starts the stage and waits for it."""
         if self.cancelled and start.cancellable:
-            return Ended(ending="cancelled")
+            return StageResult(ending="cancelled")
         supervisor = await self._spawn(stage, start)
         async with holding(self._lock):
             supervisor.wait()  # it let go of the lock by ending
@@ -117,9 +117,9 @@ class Stages:
                 await self.end_orphans()
         return self.outcome(stage)
 
-    def outcome(self, stage: str) -> Ended:
+    def outcome(self, stage: str) -> StageResult:
         """How a stage went whose supervisor is gone."""
-        return self.ended(stage) or Ended(ending="cancelled" if self.cancelled else "lost")
+        return self.ended(stage) or StageResult(ending="cancelled" if self.cancelled else "lost")
 
     async def settle(self) -> None:
         """Waits for the stage that an earlier run left running, and ends all else that it left."""
@@ -151,7 +151,7 @@ class Stages:
             finally:
                 os.close(bell)
 
-    async def _spawn(self, stage: str, start: Start) -> subprocess.Popen[bytes]:
+    async def _spawn(self, stage: str, start: StageSpec) -> subprocess.Popen[bytes]:
         with suppress(FileExistsError):
             os.mkfifo(self._bell, 0o600)
         # The lock is taken here and handed over, so at no instant does the stage look dead.
@@ -175,7 +175,7 @@ class Stages:
             pipe.write(marshal.dumps(orders))
         return supervisor
 
-    def _orders(self, stage: str, start: Start) -> Mapping[str, object]:
+    def _orders(self, stage: str, start: StageSpec) -> Mapping[str, object]:
         launch, masking = start.launch, self._masking
         cancel = {str(self._cancel): "cancelled"} if start.cancellable else {}
         return {

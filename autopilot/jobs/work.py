@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from autopilot.jobs.agent_protocol import Harness, Launch, Transcript
+from autopilot.jobs.agent_protocol import AgentCommand, Harness, Transcript
 from autopilot.jobs.environment import Site
 from autopilot.jobs.job import AgentCall, AgentReport, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.masking import Masking
 from autopilot.jobs.output import Lines, command_stdout, end_of, last_line
-from autopilot.jobs.supervisor_client import Ended, Stages, Start
+from autopilot.jobs.supervisor_client import StageResult, Stages, StageSpec
 
 WORK = "work"
 
@@ -27,7 +27,7 @@ class Work:
         self._unreadable: Exception | None = None
         self._told = Progress()
 
-    async def run(self, site: Site) -> Ended:
+    async def run(self, site: Site) -> StageResult:
         """Raises Unstartable."""
         job, work = self._job, self._job.work
         if isinstance(work, AgentCall):
@@ -35,9 +35,9 @@ class Work:
             launch = self._harness.launch(work, site.path, self._folder)
             launch = replace(launch, writable=(*launch.writable, self._folder))
         else:
-            launch = Launch(work.argv, work.stdin, work.env)
+            launch = AgentCommand(work.argv, work.stdin, work.env)
         agent = work.kind == "agent"
-        start = Start(site.fitted(launch), site.path, job.timeout, job.idle_timeout, agent)
+        start = StageSpec(site.fitted(launch), site.path, job.timeout, job.idle_timeout, agent)
         return await self._stages.run(WORK, start)
 
     def look(self) -> None:
@@ -54,7 +54,7 @@ class Work:
         elif transcript.hopeless:
             self._stages.cut_short(WORK)
 
-    def result(self, ended: Ended) -> JobResult:
+    def result(self, ended: StageResult) -> JobResult:
         result = JobResult(ending=ended.ending, exit_code=ended.exit_code)
         if ended.ending == "unstartable":
             return result

@@ -12,12 +12,12 @@ from autopilot.core.criteria import pipeline
 from autopilot.git.command import GitError, config_environment
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.worktrees import delete, submodule_config
-from autopilot.jobs.agent_protocol import Launch, Unstartable
+from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
 from autopilot.jobs.environment import Site
 from autopilot.jobs.job import Ending
-from autopilot.jobs.pool import Pool, Slot, Tenancy
+from autopilot.jobs.pool import Lease, Pool, Slot
 from autopilot.jobs.setup_artifacts import Provisions, bring_copies, fingerprint
-from autopilot.jobs.supervisor_client import Ended
+from autopilot.jobs.supervisor_client import StageResult
 
 # These stay between jobs, where git ignores them.
 DEPENDENCY_FOLDERS = frozenset(
@@ -30,7 +30,7 @@ class Preparation:
     site: Site
     pool: Pool
     slot: Slot
-    tenancy: Tenancy
+    tenancy: Lease
     worktree: PooledWorktree
     required: bool  # whether a failure ends the job
 
@@ -52,8 +52,8 @@ class Preparation:
         await self._take_stock(ended.passed)
         return None
 
-    async def _attempt(self) -> Ended:
-        site, ended = self.site, Ended(ending="exited", exit_code=0)
+    async def _attempt(self) -> StageResult:
+        site, ended = self.site, StageResult(ending="exited", exit_code=0)
         if self.tenancy.copied is None:
             site.stages.forget("setup")
             try:
@@ -61,25 +61,25 @@ class Preparation:
             except GitError as error:
                 if error.ran.code > 0:
                     raise
-                ended = Ended(ending="lost")  # to a signal, such as the terminal's Ctrl-C
+                ended = StageResult(ending="lost")  # to a signal, such as the terminal's Ctrl-C
             if ended.ending != "exited" or (self.required and not ended.passed):
                 return ended
             await self._copy()
         if site.settings.setup and not self.slot.setup_stamp:
-            return await site.chore("setup", Launch(pipeline(site.settings.setup)))
+            return await site.run_stage("setup", AgentCommand(pipeline(site.settings.setup)))
         return ended
 
-    async def _check_out(self) -> Ended:
+    async def _check_out(self) -> StageResult:
         if not await self._reuse():
             self.worktree.distrust()
             self.slot.dependencies, self.slot.setup_stamp, self.slot.spoiled = [], None, False
             await self.worktree.check_out(self.slot.commit)
-        ended = Ended(ending="exited", exit_code=0)
+        ended = StageResult(ending="exited", exit_code=0)
         config = self.worktree.config | await submodule_config(self.site.repo, self.site.path)
         env = config_environment(config) | {"GIT_TERMINAL_PROMPT": "0"}
         for argv in self.worktree.downloads():
             self.site.stages.forget("download")
-            ended = await self.site.chore("download", Launch(argv, env=env))
+            ended = await self.site.run_stage("download", AgentCommand(argv, env=env))
             if not ended.passed:
                 self.slot.spoiled = True  # a clone that was cut short would fail again
                 self.pool.save(self.slot)

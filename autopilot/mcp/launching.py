@@ -9,13 +9,13 @@ import psutil
 from autopilot.core.problems import BadInput
 from autopilot.runs.identity import RunFolder, run_folders
 from autopilot.scheduler.launch import log_file, start_detached
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 _PATIENCE = 20  # seconds; hosts give up on a call after about a minute
 _LAST_WORDS = 700
 
 
-async def launch(home: Home, command: list[str], prefix: str) -> str | None:
+async def launch(home: RepoStateDir, command: list[str], prefix: str) -> str | None:
     """The name of the run, once it has begun: a `cancel` sent any sooner would miss it.
 
     `prefix` is as much of that name as is known. None if it is still starting. Raises BadInput
@@ -38,7 +38,7 @@ async def launch(home: Home, command: list[str], prefix: str) -> str | None:
     return None
 
 
-def _written(home: Home, prefix: str) -> dict[tuple[RunFolder, str], int]:
+def _written(home: RepoStateDir, prefix: str) -> dict[tuple[RunFolder, str], int]:
     """When each run last began or ended."""
     return {
         (run, info.target): (run.folder / "run.json").stat().st_mtime_ns

@@ -16,15 +16,15 @@ from autopilot.core.problems import BadInput
 from autopilot.jobs.journal import read_journal
 from autopilot.mcp import results as r
 from autopilot.mcp import views
-from autopilot.mcp.repository import Served
-from autopilot.mcp.truncation import Room, first_lines
-from autopilot.plans.reader import Reading, validation_json
+from autopilot.mcp.repository import RepoScope
+from autopilot.mcp.truncation import SizeBudget, first_lines
+from autopilot.plans.reader import PlanParseResult, validation_json
 from autopilot.plans.runner import read_target
 from autopilot.runs.identity import Target
 from autopilot.runs.inbox import Inbox
 from autopilot.runs.logs import JobLog, job_logs
 from autopilot.runs.report import Overview
-from autopilot.scheduler.locks import time_is_kept
+from autopilot.scheduler.locks import is_scheduler_running
 
 _ROOM = 10_000  # a result has three such shares at most
 _EVIDENCE_IN_BRIEF, _EVIDENCE = 500, 4_000
@@ -38,8 +38,8 @@ Offset = Annotated[int, Field(ge=0, description="Pass over this many PRs of a la
 
 
 @dataclass
-class Looking:
-    served: Served
+class ReadTools:
+    served: RepoScope
 
     def autopilot_list(
         self,
@@ -59,10 +59,10 @@ class Looking:
         }
         omitted = 0
         for name, lines in lists.items():
-            room = Room(3 * _ROOM // len(lists))
+            room = SizeBudget(3 * _ROOM // len(lists))
             lists[name] = room.take(line for line in lines if _holds(line, matching))
             omitted += room.omitted
-        return r.Listing(**lists, time_is_kept=time_is_kept(), omitted=omitted)
+        return r.Listing(**lists, time_is_kept=is_scheduler_running(), omitted=omitted)
 
     def autopilot_status(
         self,
@@ -84,7 +84,11 @@ class Looking:
             cutoff = time.time() - _duration(since)
             found = [each for each in found if each.running or each.moved_at >= cutoff]
 
-        for_inbox, for_plans, for_prs = Room(_ROOM), Room(_ROOM // 2), Room(3 * _ROOM // 2)
+        for_inbox, for_plans, for_prs = (
+            SizeBudget(_ROOM),
+            SizeBudget(_ROOM // 2),
+            SizeBudget(3 * _ROOM // 2),
+        )
         limit = _EVIDENCE if plan else _EVIDENCE_IN_BRIEF
         inbox = for_inbox.take(views.question(item, limit) for item in waiting)
         plans = for_plans.take(map(views.plan_standing, found))
@@ -122,7 +126,7 @@ class Looking:
             r.JobLine(number=n, at=views.moment(log.at), node=log.node, label=log.label)
             for n, log in enumerate(logs, 1)
         ]
-        for_events, for_jobs = Room(_ROOM), Room(_ROOM)
+        for_events, for_jobs = SizeBudget(_ROOM), SizeBudget(_ROOM)
         return r.History(
             events=for_events.take(reversed(events))[::-1],
             jobs=for_jobs.take(reversed(jobs))[::-1],
@@ -178,8 +182,10 @@ async def _plan_document(target: Target) -> dict[str, Any]:
         loaded = await runs.load(target)
     except BadInput as fault:
         # Faulty settings do not stop the plan from being shown as it was read.
-        return validation_json(Reading(read_target(target).plan, fault.problems)) | {"ok": False}
-    return validation_json(Reading(loaded.plan, loaded.warnings))
+        return validation_json(PlanParseResult(read_target(target).plan, fault.problems)) | {
+            "ok": False
+        }
+    return validation_json(PlanParseResult(loaded.plan, loaded.warnings))
 
 
 def _playbook_document(
@@ -198,7 +204,11 @@ def _playbook_document(
 def _validation(document: dict[str, Any], offset: int) -> r.Validation:
     faults = sorted((r.Fault(**each) for each in document["problems"]), key=lambda f: f.level)
     ids = list(document.get("prs", {}))[offset:]
-    for_faults, for_waves, for_prs = Room(_ROOM), Room(_ROOM // 2), Room(3 * _ROOM // 2)
+    for_faults, for_waves, for_prs = (
+        SizeBudget(_ROOM),
+        SizeBudget(_ROOM // 2),
+        SizeBudget(3 * _ROOM // 2),
+    )
     readings = for_prs.take(_pr_reading(**document["prs"][id]) for id in ids)
     waves = for_waves.take(r.Wave(first_lines(wave, _MOST_NAMES)) for wave in document["waves"])
     return r.Validation(
@@ -211,7 +221,7 @@ def _validation(document: dict[str, Any], offset: int) -> r.Validation:
 
 
 def _pr_reading(files: list[str] | None, criteria: list[dict[str, Any]]) -> r.PrReading:
-    room = Room(_ROOM)
+    room = SizeBudget(_ROOM)
     return r.PrReading(
         files=files and first_lines(files, _MOST_NAMES),
         criteria=room.take(r.CriterionLine(**each) for each in criteria),

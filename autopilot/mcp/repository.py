@@ -11,17 +11,17 @@ from autopilot.git.locate import find_checkout
 from autopilot.plans.reader import PLAN_FILE
 from autopilot.playbooks.reader import SUFFIXES, playbook_files
 from autopilot.runs.identity import Target, find_target, target_at
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 
 @dataclass
-class Served:
+class RepoScope:
     folder: Path
 
     @cached_property
-    def home(self) -> Home:
+    def home(self) -> RepoStateDir:
         """Found late: a host starts its servers in every folder, in a repository or not."""
-        return Home(find_checkout(self.folder))
+        return RepoStateDir(find_checkout(self.folder))
 
     def path(self, text: str) -> Path:
         if not text.strip() or len(text) > MAX_PATH:

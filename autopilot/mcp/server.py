@@ -12,10 +12,10 @@ from mcp_types import CallToolResult, InputRequiredResult, ToolAnnotations
 from autopilot.config.validation_errors import quoted, suggest
 from autopilot.core.problems import BadInput
 from autopilot.mcp.catalog import TOOLS
-from autopilot.mcp.read_tools import Looking
-from autopilot.mcp.repository import Served
+from autopilot.mcp.read_tools import ReadTools
+from autopilot.mcp.repository import RepoScope
 from autopilot.mcp.truncation import first_lines
-from autopilot.mcp.write_tools import Acting
+from autopilot.mcp.write_tools import WriteTools
 
 _MOST_FAULTS = 30
 _INSTRUCTIONS = """\
@@ -58,8 +58,8 @@ class _Server(MCPServer[None]):
 
 
 def build_server(folder: Path) -> MCPServer[None]:
-    served = Served(folder)
-    looking, acting = Looking(served), Acting(served)
+    served = RepoScope(folder)
+    looking, acting = ReadTools(served), WriteTools(served)
     server = _Server(
         "autopilot",
         instructions=_INSTRUCTIONS,

@@ -13,7 +13,7 @@ M = TypeVar("M", bound=BaseModel)
 Line = Annotated[str, AfterValidator(partial(one_line, limit=800))]
 
 
-class Room:
+class SizeBudget:
     """The characters of JSON that the lists of one result may still take."""
 
     def __init__(self, characters: int) -> None:

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from autopilot.hooks.store import firings_as_they_stand
+from autopilot.hooks.store import current_hook_runs
 from autopilot.mcp import results as r
 from autopilot.mcp.truncation import first_lines, head
-from autopilot.runs.inbox import Item
+from autopilot.runs.inbox import InboxItem
 from autopilot.runs.report import Overview, remarks, standing
 from autopilot.scheduler.schedules import Schedule
 from autopilot.scheduler.time_parsing import find_zone
@@ -25,8 +25,8 @@ def plan_line(overview: Overview) -> r.PlanLine:
 
 def plan_standing(overview: Overview) -> r.PlanStanding:
     """Without its PRs, which take what room is left."""
-    firings, cost = firings_as_they_stand(overview.target.run), overview.cost
-    failed = (f"{each.name}: {each.detail}" for each in firings if each.status == "failed")
+    hook_runs, cost = current_hook_runs(overview.target.run), overview.cost
+    failed = (f"{each.name}: {each.detail}" for each in hook_runs if each.status == "failed")
     return r.PlanStanding(
         **dict(plan_line(overview)),
         flags=overview.target.run.flags,
@@ -58,7 +58,7 @@ def pr_standing(overview: Overview, id: str) -> r.PrStanding:
     )
 
 
-def question(item: Item, evidence_limit: int) -> r.Question:
+def question(item: InboxItem, evidence_limit: int) -> r.Question:
     return r.Question(
         id=item.id,
         kind=item.kind,

@@ -17,7 +17,7 @@ from autopilot.mcp import results as r
 from autopilot.mcp.flags import NO_MERGE, Order, carried_on
 from autopilot.mcp.launching import launch
 from autopilot.mcp.read_tools import PlanName, Variables
-from autopilot.mcp.repository import Served
+from autopilot.mcp.repository import RepoScope
 from autopilot.mcp.truncation import first_lines
 from autopilot.plans.planning.proposal import Proposal, ProposedPr
 from autopilot.plans.reader import validation_json
@@ -33,8 +33,8 @@ class StrictPr(ProposedPr, extra="forbid"):
 
 
 @dataclass
-class Acting:
-    served: Served
+class WriteTools:
+    served: RepoScope
     _starting: asyncio.Lock = field(default_factory=asyncio.Lock)  # hosts make calls side by side
 
     async def autopilot_save_plan(

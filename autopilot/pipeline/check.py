@@ -8,55 +8,55 @@ from autopilot.core.criteria import VERIFY, Criterion, Verdict, combine, digest
 from autopilot.core.state import Draft, Failure, Gate
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line, tail
-from autopilot.engine.step_context import Turn
+from autopilot.engine.step_context import StepContext
 from autopilot.gates import guards
 from autopilot.gates.greenlight import review_round
 from autopilot.gates.sizing import size_of
 from autopilot.gates.verifier import SETUP_FAILED, explain
 from autopilot.git.diff import Diff, read_diff
-from autopilot.pipeline.rebase import replay
+from autopilot.pipeline.rebase import rebase
 
 _UNTESTED = "no command tested it: set `verify`, or give its spec a test command"
 
 
-async def check(turn: Turn) -> list[o.Outcome]:
-    record = turn.record
+async def check(ctx: StepContext) -> list[o.Outcome]:
+    record = ctx.record
     if record.patch is None:
-        raise Halt("blocked", f"it no longer changes anything on {turn.target}")
-    diff = await read_diff(turn.repo, turn.base, turn.head)
-    if failure := await _guard(turn, diff):
-        return [*await _off_the_branch(turn), failure] if failure.kind == "guard" else [failure]
+        raise Halt("blocked", f"it no longer changes anything on {ctx.target}")
+    diff = await read_diff(ctx.repo, ctx.base, ctx.head)
+    if failure := await _guard(ctx, diff):
+        return [*await _off_the_branch(ctx), failure] if failure.kind == "guard" else [failure]
 
-    criteria = [criterion for criterion in turn.criteria if criterion.type != "human"]
-    if tests_kept := guards.tests_kept(diff, turn.pr.files, criteria):
+    criteria = [criterion for criterion in ctx.criteria if criterion.type != "human"]
+    if tests_kept := guards.tests_kept(diff, ctx.pr.files, criteria):
         criteria.append(tests_kept)
     if record.evidence.judged == record.patch:
-        criteria = turn.commands
-    verdicts = await turn.shop.verifier.verify(criteria, turn.subject(diff=diff))
+        criteria = ctx.commands
+    verdicts = await ctx.shop.verifier.verify(criteria, ctx.subject(diff=diff))
     if combine(criteria, verdicts) == "advance":
-        passed = o.Passed(digest(turn.criteria), guards.strays(diff, turn.pr.files))
-        untested = [] if turn.commands or turn.forge.hosted else [o.Flagged(_UNTESTED)]
+        passed = o.Passed(digest(ctx.criteria), guards.undeclared_edits(diff, ctx.pr.files))
+        untested = [] if ctx.commands or ctx.forge.hosted else [o.Flagged(_UNTESTED)]
         return [o.Judged(verdicts), passed, *untested]
 
-    if base_fault := await fault_of_base(turn, verdicts, turn.base):
+    if base_error := await base_failure(ctx, verdicts, ctx.base):
         # Somebody may have mended the base since this PR started from it.
-        tip = await turn.base_tip()
-        if tip == turn.base or record.stacked_on:
-            raise base_fault
-        return await replay(turn, tip)
+        tip = await ctx.base_tip()
+        if tip == ctx.base or record.stacked_on:
+            raise base_error
+        return await rebase(ctx, tip)
     return [o.Judged(verdicts), failure_of(criteria, verdicts, "check")]
 
 
-async def review(turn: Turn) -> list[o.Outcome]:
-    record, agents = turn.record, turn.panel.agents
+async def review(ctx: StepContext) -> list[o.Outcome]:
+    record, agents = ctx.record, ctx.panel.agents
     if not agents:  # a bot on the forge is the only reviewer, and `watch` awaits it
         return [o.Reviewed(record.findings, None)]
-    diff = await read_diff(turn.repo, turn.base, turn.head)
-    size = size_of(diff, turn.pr.size)
-    subject = turn.subject(diff=diff, strays=guards.strays(diff, turn.pr.files))
+    diff = await read_diff(ctx.repo, ctx.base, ctx.head)
+    size = size_of(diff, ctx.pr.size)
+    subject = ctx.subject(diff=diff, strays=guards.undeclared_edits(diff, ctx.pr.files))
     findings = await review_round(
-        turn.shop.crew,
-        turn.shop.verifier,
+        ctx.shop.invoker,
+        ctx.shop.verifier,
         subject,
         size=size,
         agents=agents,
@@ -65,16 +65,16 @@ async def review(turn: Turn) -> list[o.Outcome]:
     return [o.Reviewed(findings, size)]
 
 
-async def sign_off(turn: Turn) -> list[o.Outcome]:
+async def sign_off(ctx: StepContext) -> list[o.Outcome]:
     """Last of the gates, so that no repair voids what a person has approved."""
-    evidence = await turn.diff_for_person()
+    evidence = await ctx.diff_for_person()
 
     def ask(criterion: Criterion) -> Verdict:
-        reply = turn.approval(criterion.id, criterion.text, evidence)
+        reply = ctx.approval(criterion.id, criterion.text, evidence)
         return Verdict(id=criterion.id, passed=True, reason=reply.note)
 
-    criteria = [criterion for criterion in turn.criteria if criterion.type == "human"]
-    return [o.SignedOff(await turn.shop.verifier.verify(criteria, turn.subject(), ask))]
+    criteria = [criterion for criterion in ctx.criteria if criterion.type == "human"]
+    return [o.SignedOff(await ctx.shop.verifier.verify(criteria, ctx.subject(), ask))]
 
 
 def failure_of(criteria: Sequence[Criterion], verdicts: Sequence[Verdict], gate: Gate) -> Failure:
@@ -82,45 +82,45 @@ def failure_of(criteria: Sequence[Criterion], verdicts: Sequence[Verdict], gate:
     return Failure(kind="check", summary=summary, evidence=evidence, gate=gate)
 
 
-async def fault_of_base(turn: Turn, verdicts: Sequence[Verdict], base: Sha) -> Halt | None:
+async def base_failure(ctx: StepContext, verdicts: Sequence[Verdict], base: Sha) -> Halt | None:
     """If `verify` or `setup` failed, whether it fails without this PR too."""
     suspects = {
         v.id for v in verdicts if not v.passed and (v.id == VERIFY or v.reason == SETUP_FAILED)
     }
-    for criterion in (c for c in reversed(turn.commands) if c.id in suspects):
-        verdict = await turn.shop.verifier.baseline(criterion, turn.subject(base))
+    for criterion in (c for c in reversed(ctx.commands) if c.id in suspects):
+        verdict = await ctx.shop.verifier.baseline(criterion, ctx.subject(base))
         if verdict.reason == SETUP_FAILED or (criterion.id == VERIFY and not verdict.passed):
             what = "setup" if verdict.reason == SETUP_FAILED else VERIFY
-            where = f"{turn.target} at {base[:8]}"
+            where = f"{ctx.target} at {base[:8]}"
             reason = f"the base itself fails `{what}` ({where}). Mend it, then resume"
             said = one_line(tail(verdict.output, 300), 300)
-            turn.shop.journal.write(turn.pr.id, "note", said or verdict.reason)
+            ctx.shop.journal.write(ctx.pr.id, "note", said or verdict.reason)
             return Halt("person", reason)
         break
     return None
 
 
-async def _guard(turn: Turn, diff: Diff) -> Failure | None:
-    if failure := guards.unfit_to_commit(diff, turn.project.secrets):
+async def _guard(ctx: StepContext, diff: Diff) -> Failure | None:
+    if failure := guards.unfit_to_commit(diff, ctx.project.secrets):
         return failure
-    plan_dir = turn.board.target.name
-    trespasses = guards.trespasses(diff, turn.pr.files, turn.settings.protected, plan_dir)
+    plan_dir = ctx.board.target.name
+    trespasses = guards.protected_edits(diff, ctx.pr.files, ctx.settings.protected, plan_dir)
     if trespasses:
         summary = f"It edits {', '.join(trespasses)}, which is protected and was not declared"
-        if not turn.record.sent_back:
+        if not ctx.record.sent_back:
             return Failure(kind="protected", summary=summary)
         # Before publishing, since pushing a workflow is enough to run it.
-        evidence = await turn.diff_for_person(trespasses)
-        turn.approval("protected", f"{summary}. Allow that?", evidence)
+        evidence = await ctx.diff_for_person(trespasses)
+        ctx.approval("protected", f"{summary}. Allow that?", evidence)
     return None
 
 
-async def _off_the_branch(turn: Turn) -> list[o.Outcome]:
+async def _off_the_branch(ctx: StepContext) -> list[o.Outcome]:
     """Makes a draft of unpushed commits. With a repair on top, their secret would be pushed too."""
-    pushed, holds = turn.record.pushed, turn.repo.holds
-    if pushed == turn.head:
+    pushed, is_ancestor = ctx.record.pushed, ctx.repo.is_ancestor
+    if pushed == ctx.head:
         return []
-    parents = [pushed] if pushed and await holds(turn.head, pushed) else []
-    if not (parents and await holds(parents[0], turn.base)):
-        parents.append(turn.base)
-    return [o.Drafted(Draft(commit=turn.head, parents=parents, base=turn.base))]
+    parents = [pushed] if pushed and await is_ancestor(pushed, ctx.head) else []
+    if not (parents and await is_ancestor(ctx.base, parents[0])):
+        parents.append(ctx.base)
+    return [o.DraftSaved(Draft(commit=ctx.head, parents=parents, base=ctx.base))]

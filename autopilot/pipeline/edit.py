@@ -3,8 +3,8 @@
 import asyncio
 from dataclasses import replace
 
-from autopilot.agents.invoker import Attempt
-from autopilot.agents.schemas import Vetting, Work
+from autopilot.agents.invoker import AgentAttempt
+from autopilot.agents.schemas import Vetting, WorkAnswer
 from autopilot.core import outcomes as o
 from autopilot.core.base import Role
 from autopilot.core.lifecycle import Step
@@ -12,113 +12,113 @@ from autopilot.core.limits import out_of_time, seconds_left
 from autopilot.core.state import Draft, Failure
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line
-from autopilot.engine.step_context import Turn
+from autopilot.engine.step_context import StepContext
 from autopilot.gates.guards import unfit_to_commit
 from autopilot.git.diff import Diff, describe, read_diff
-from autopilot.jobs.job import Command, Job, JobResult, Keep
+from autopilot.jobs.job import Command, CommitSpec, Job, JobResult
 
 
-async def vet(turn: Turn) -> list[o.Outcome]:
-    earlier = {f"v{n}": finding.text for n, finding in enumerate(turn.record.objections, 1)}
-    assignment = turn.subject().assignment(
-        "agent", "vet", "vet", listed={"findings": earlier}, subagent=turn.pr.subagent
+async def vet(ctx: StepContext) -> list[o.Outcome]:
+    earlier = {f"v{n}": finding.text for n, finding in enumerate(ctx.record.objections, 1)}
+    assignment = ctx.subject().assignment(
+        "agent", "vet", "vet", listed={"findings": earlier}, subagent=ctx.pr.subagent
     )
-    agent, answer = await turn.shop.crew.ask(assignment, Vetting)
+    agent, answer = await ctx.shop.invoker.ask(assignment, Vetting)
     findings = [raised.finding(by=agent) for raised in answer.findings]
     return [o.Vetted(answer.approach[:20_000], findings)]
 
 
-async def edit(turn: Turn) -> list[o.Outcome]:
-    record, policy = turn.record, turn.board.policies[turn.pr.id]
+async def edit(ctx: StepContext) -> list[o.Outcome]:
+    record, policy = ctx.record, ctx.board.policies[ctx.pr.id]
     if why := out_of_time(record, policy):
         raise Halt("blocked", why)
-    role: Role = "implement" if turn.step == Step.IMPLEMENT else "repair"
-    start = starting_point(turn)
+    role: Role = "implement" if ctx.step == Step.IMPLEMENT else "repair"
+    start = starting_point(ctx)
     findings = record.findings_to_answer
-    subject = turn.subject(start.commit, base=start.base, failure=record.failure, findings=findings)
+    subject = ctx.subject(start.commit, base=start.base, failure=record.failure, findings=findings)
     listed = {
-        "criteria": {criterion.id: criterion.text for criterion in turn.pr.criteria},
+        "criteria": {criterion.id: criterion.text for criterion in ctx.pr.criteria},
         "findings": {finding.id: finding.text for finding in findings},
     }
     assignment = replace(
-        subject.assignment("agent", role, role, listed=listed, subagent=turn.pr.subagent),
-        keep=keeping(turn, start),
+        subject.assignment("agent", role, role, listed=listed, subagent=ctx.pr.subagent),
+        keep=commit_spec(ctx, start),
         resume=record.session,
         timeout=seconds_left(record, policy),
     )
-    return await came_of(turn, await turn.shop.crew.attempt(assignment, Work))
+    return await outcomes_of(ctx, await ctx.shop.invoker.attempt(assignment, WorkAnswer))
 
 
-async def came_of(turn: Turn, attempt: Attempt[Work]) -> list[o.Outcome]:
+async def outcomes_of(ctx: StepContext, attempt: AgentAttempt[WorkAnswer]) -> list[o.Outcome]:
     answer, result = attempt.answer, attempt.result
-    if isinstance(answer, Work) and answer.blocked and answer.blocked.strip():
+    if isinstance(answer, WorkAnswer) and answer.blocked and answer.blocked.strip():
         answer = Stop(kind="blocked", reason=f"the agent gave up: {one_line(answer.blocked, 400)}")
     if isinstance(answer, Stop):
         # A conversation that crashed or hung would only do so again.
         resumable = result.report and answer.kind != "retry"
         session = result.report.session if result.report and resumable else None
-        return [o.Drafted(draft_of(turn, result), attempt.agent, session), answer]
+        return [o.DraftSaved(draft_of(ctx, result), attempt.agent, session), answer]
     declined = {item.id: item.reason[:2000] for item in answer.declined if item.reason.strip()}
-    return await _accept(turn, result, attempt.agent, declined)
+    return await _accept(ctx, result, attempt.agent, declined)
 
 
-async def commit(turn: Turn, work: Command | None = None) -> list[o.Outcome]:
+async def commit(ctx: StepContext, work: Command | None = None) -> list[o.Outcome]:
     """Takes what a person left uncommitted through `fix` and their git hooks, like any edit."""
-    start = starting_point(turn)
+    start = starting_point(ctx)
     job = Job(
-        id=turn.subject().job_id("edits"),
+        id=ctx.subject().job_id("edits"),
         commit=start.commit,
         work=work or Command(argv=("true",)),
-        keep=keeping(turn, start),
+        keep=commit_spec(ctx, start),
         setup="attempted",
-        timeout=turn.settings.limits.job_timeout,
+        timeout=ctx.settings.limits.job_timeout,
     )
-    finished = await turn.shop.dispatcher.run(job.id, lambda: job)
+    finished = await ctx.shop.dispatcher.run(job.id, lambda: job)
     if finished.result.ending != "exited":
         raise Halt("resume" if finished.cut_short else "retry", "committing the edits failed")
-    outcomes = await _accept(turn, finished.result, None, {})
+    outcomes = await _accept(ctx, finished.result, None, {})
     return [o.Adopted(each.change) if isinstance(each, o.Edited) else each for each in outcomes]
 
 
-def draft_of(turn: Turn, result: JobResult) -> Draft | None:
+def draft_of(ctx: StepContext, result: JobResult) -> Draft | None:
     """The edits of a job whose commit does not go on the branch."""
     if result.commit is None:
-        return turn.record.draft if result.ending != "exited" else None
-    start = starting_point(turn)
+        return ctx.record.draft if result.ending != "exited" else None
+    start = starting_point(ctx)
     return Draft(commit=result.commit, parents=start.parents, base=start.base)
 
 
-def starting_point(turn: Turn) -> Draft:
-    return turn.record.draft or Draft(commit=turn.head, parents=[turn.head], base=turn.base)
+def starting_point(ctx: StepContext) -> Draft:
+    return ctx.record.draft or Draft(commit=ctx.head, parents=[ctx.head], base=ctx.base)
 
 
-def keeping(turn: Turn, start: Draft) -> Keep:
-    return Keep(message=turn.commit_message, parents=tuple(start.parents))
+def commit_spec(ctx: StepContext, start: Draft) -> CommitSpec:
+    return CommitSpec(message=ctx.commit_message, parents=tuple(start.parents))
 
 
 async def _accept(
-    turn: Turn, result: JobResult, agent: str | None, declined: dict[str, str]
+    ctx: StepContext, result: JobResult, agent: str | None, declined: dict[str, str]
 ) -> list[o.Outcome]:
-    start = starting_point(turn)
+    start = starting_point(ctx)
     head = result.commit or start.parents[0]
     if result.rejection or (result.commit and not result.accepted):
         summary = "`fix` or a git hook refused the commit"
         refused = Failure(kind="hook", summary=summary, evidence=result.rejection)
-        return [o.Drafted(draft_of(turn, result), agent), refused]
+        return [o.DraftSaved(draft_of(ctx, result), agent), refused]
     diff, change = await asyncio.gather(
-        read_diff(turn.repo, start.base, head), describe(turn.repo, start.base, head)
+        read_diff(ctx.repo, start.base, head), describe(ctx.repo, start.base, head)
     )
-    if unfit := unfit_to_commit(diff, turn.project.secrets, await _sides_in_conflict(turn, start)):
-        return [o.Drafted(draft_of(turn, result), agent), unfit]
+    if unfit := unfit_to_commit(diff, ctx.project.secrets, await _sides_in_conflict(ctx, start)):
+        return [o.DraftSaved(draft_of(ctx, result), agent), unfit]
     return [o.Edited(change, agent, declined)]
 
 
-async def _sides_in_conflict(turn: Turn, start: Draft) -> list[Diff]:
+async def _sides_in_conflict(ctx: StepContext, start: Draft) -> list[Diff]:
     """The work that this edit is to reconcile; none if it is no such edit."""
-    failure = turn.record.failure
+    failure = ctx.record.failure
     # A hook's refusal replaces the failure, but the draft is still a merge.
-    if start.parents == [turn.head] and not (failure and failure.kind == "conflict"):
+    if start.parents == [ctx.head] and not (failure and failure.kind == "conflict"):
         return []
-    theirs = [parent for parent in start.parents if parent not in (turn.head, start.base)]
-    ranges = [(turn.base, turn.head), *((start.base, parent) for parent in theirs)]
-    return [await read_diff(turn.repo, base, head) for base, head in ranges]
+    theirs = [parent for parent in start.parents if parent not in (ctx.head, start.base)]
+    ranges = [(ctx.base, ctx.head), *((start.base, parent) for parent in theirs)]
+    return [await read_diff(ctx.repo, base, head) for base, head in ranges]

@@ -8,15 +8,20 @@ from autopilot.core.base import Sha, show_duration
 from autopilot.core.criteria import combine
 from autopilot.core.lifecycle import Step
 from autopilot.core.stops import Halt, Stop
-from autopilot.engine.merge_queue import Place
-from autopilot.engine.step_context import Turn
-from autopilot.forges.forge import Enqueued, Merged, MergeRequest, NotMerged
+from autopilot.engine.merge_queue import QueueEntry
+from autopilot.engine.step_context import StepContext
+from autopilot.forges.forge import Enqueued, MergeDone, MergeRequest, NotMerged
 from autopilot.gates.verifier import explain
 from autopilot.hooks.listener import before_merge
-from autopilot.pipeline.check import failure_of, fault_of_base
-from autopilot.pipeline.publish import ended_by_person, landed
-from autopilot.pipeline.rebase import replay
-from autopilot.pipeline.speculative_test import Trial, same_tree, try_in_line, until_first
+from autopilot.pipeline.check import base_failure, failure_of
+from autopilot.pipeline.publish import confirm_merged, ended_by_person
+from autopilot.pipeline.rebase import rebase
+from autopilot.pipeline.speculative_test import (
+    SpeculativeResult,
+    same_tree,
+    test_in_queue,
+    until_first,
+)
 from autopilot.pipeline.wait_for_ci import out_of_draft, still_clear
 
 # A forge that has just merged one PR needs a moment before the next. Giving up the place for
@@ -25,165 +30,170 @@ _PAUSES = (0.5, 1, 2, 4, 8)
 _MOST_LAPS = 20
 
 
-async def land(turn: Turn) -> list[o.Outcome]:
-    record, queue = turn.record, turn.shared.queue
-    if turn.shared.manual and not record.merging:
-        if changed := await still_clear(turn):
+async def merge(ctx: StepContext) -> list[o.Outcome]:
+    record, queue = ctx.record, ctx.shared.queue
+    if ctx.shared.manual and not record.merging:
+        if changed := await still_clear(ctx):
             return changed
-        question = f"#{turn.number} is ready. Merge it yourself, or approve to have it merged"
-        turn.approval("merge", question, await turn.diff_for_person())
-    place = queue.join(turn.pr.id)
+        question = f"#{ctx.number} is ready. Merge it yourself, or approve to have it merged"
+        ctx.approval("merge", question, await ctx.diff_for_person())
+    place = queue.join(ctx.pr.id)
     if record.merging:
-        return await _settle(turn)
-    if turn.settings.pr.draft and (undrafted := await out_of_draft(turn)):
+        return await _settle(ctx)
+    if ctx.settings.pr.draft and (undrafted := await out_of_draft(ctx)):
         return undrafted
 
     pauses = list(_PAUSES)
-    while isinstance(result := await _attempt(turn, place), NotMerged):
+    while isinstance(result := await _attempt(ctx, place), NotMerged):
         if not pauses or (result.needs_person and record.asked):
-            return await _refused(turn, result)
-        await asyncio.sleep(min(pauses.pop(0), turn.settings.forge.poll))
+            return await _refused(ctx, result)
+        await asyncio.sleep(min(pauses.pop(0), ctx.settings.forge.poll))
     return result
 
 
-async def recheck(turn: Turn) -> list[o.Outcome]:
+async def recheck(ctx: StepContext) -> list[o.Outcome]:
     """After a tree landed that was not the one tested, tests the base as it now is."""
-    tip = await turn.base_tip()
-    verdicts = [await turn.shop.verifier.baseline(c, turn.subject(tip)) for c in turn.commands]
-    if combine(turn.commands, verdicts) != "advance":
-        failed, evidence = explain(turn.commands, verdicts)
-        base = turn.project.base
+    tip = await ctx.base_tip()
+    verdicts = [await ctx.shop.verifier.baseline(c, ctx.subject(tip)) for c in ctx.commands]
+    if combine(ctx.commands, verdicts) != "advance":
+        failed, evidence = explain(ctx.commands, verdicts)
+        base = ctx.project.base
         question = (
-            f"{turn.pr.id} landed as a tree that was not tested, and on {base} ({tip[:8]}) "
+            f"{ctx.pr.id} landed as a tree that was not tested, and on {base} ({tip[:8]}) "
             f"{failed}. Merging is paused: mend {base} and resume, or approve to go on regardless"
         )
-        turn.approval("base", question, evidence)
-    return [o.Landed(turn.record.landed or tip, suspect=False)]
+        ctx.approval("base", question, evidence)
+    return [o.Merged(ctx.record.landed or tip, landed_untested=False)]
 
 
-async def _attempt(turn: Turn, place: Place) -> list[o.Outcome] | NotMerged:
+async def _attempt(ctx: StepContext, place: QueueEntry) -> list[o.Outcome] | NotMerged:
     while True:
-        if must_hold := await _head_must_hold_base(turn):
-            await until_first(turn, place)
-            if not await turn.repo.holds(turn.head, tip := await turn.base_tip()):
-                _lap(turn, place)
+        if must_hold := await _head_must_hold_base(ctx):
+            await until_first(ctx, place)
+            if not await ctx.repo.is_ancestor(tip := await ctx.base_tip(), ctx.head):
+                _lap(ctx, place)
                 # It keeps its place through CI.
-                return await still_clear(turn) or await replay(turn, tip, "merge")
-        trial = await try_in_line(turn, place)
-        if trial.passed and turn.board.hooks.heeds("before_merge"):
+                return await still_clear(ctx) or await rebase(ctx, tip, "merge")
+        trial = await test_in_queue(ctx, place)
+        if trial.passed and ctx.board.hooks.heeds("before_merge"):
             # A hook must not blame this PR for one that was ahead of it and did not land.
-            if not await same_tree(turn, await turn.base_tip(), trial.footing):
-                _lap(turn, place)
+            if not await same_tree(ctx, await ctx.base_tip(), trial.base):
+                _lap(ctx, place)
                 continue
-            await before_merge(turn, trial.tree, trial.footing)  # it may move the head or the base
-        async with turn.shared.merge_lock:
-            if changed := await still_clear(turn):
-                turn.shared.queue.leave(turn.pr.id)
+            await before_merge(ctx, trial.tree, trial.base)  # it may move the head or the base
+        async with ctx.shared.merge_lock:
+            if changed := await still_clear(ctx):
+                ctx.shared.queue.leave(ctx.pr.id)
                 return changed
-            await _unless_paused(turn)
-            tip = await turn.base_tip()  # last, to leave the base the least time to move
-            if must_hold and not await turn.repo.holds(turn.head, tip):
+            await _unless_paused(ctx)
+            tip = await ctx.base_tip()  # last, to leave the base the least time to move
+            if must_hold and not await ctx.repo.is_ancestor(tip, ctx.head):
                 continue
-            if not await same_tree(turn, tip, trial.footing):
-                _lap(turn, place)
+            if not await same_tree(ctx, tip, trial.base):
+                _lap(ctx, place)
                 continue
             if trial.passed:
-                return await _merge(turn, trial, tip)
-        turn.shared.queue.leave(turn.pr.id)
-        return await _send_to_repair(turn, trial, tip)
+                return await _merge(ctx, trial, tip)
+        ctx.shared.queue.leave(ctx.pr.id)
+        return await _send_to_repair(ctx, trial, tip)
 
 
-async def _head_must_hold_base(turn: Turn) -> bool:
+async def _head_must_hold_base(ctx: StepContext) -> bool:
     """Whether CI on the head is all the testing that the merged result will get, or must get."""
-    if not turn.forge.hosted:
+    if not ctx.forge.hosted:
         return False
-    if not turn.settings.verify or (await turn.forge.rules(turn.target)).strict:
+    if not ctx.settings.verify or (await ctx.forge.rules(ctx.target)).strict:
         return True
     # The forge would bring back whatever the base has dropped since the PR began.
-    return not await turn.repo.holds(await turn.base_tip(), turn.base)
+    return not await ctx.repo.is_ancestor(ctx.base, await ctx.base_tip())
 
 
-def _lap(turn: Turn, place: Place) -> None:
+def _lap(ctx: StepContext, place: QueueEntry) -> None:
     place.laps += 1
     if place.laps > _MOST_LAPS:
-        reason = f"{turn.target} moved {_MOST_LAPS} times while it was tested"
+        reason = f"{ctx.target} moved {_MOST_LAPS} times while it was tested"
         raise Halt("person", f"{reason}. Resume when it is quiet")
 
 
-async def _unless_paused(turn: Turn) -> None:
-    for id in [id for id, record in turn.board.records.items() if record.suspect]:
-        await recheck(Turn(turn.shared, turn.plan.prs[id], Step.RECHECK))
+async def _unless_paused(ctx: StepContext) -> None:
+    for id in [id for id, record in ctx.board.records.items() if record.landed_untested]:
+        await recheck(StepContext(ctx.shared, ctx.plan.prs[id], Step.RECHECK))
 
 
-async def _send_to_repair(turn: Turn, trial: Trial, tip: Sha) -> list[o.Outcome]:
-    if base_fault := await fault_of_base(turn, trial.verdicts, tip):
-        raise base_fault
-    replayed = [] if tip == turn.base else await replay(turn, tip, "merge")
+async def _send_to_repair(ctx: StepContext, trial: SpeculativeResult, tip: Sha) -> list[o.Outcome]:
+    if base_error := await base_failure(ctx, trial.verdicts, tip):
+        raise base_error
+    replayed = [] if tip == ctx.base else await rebase(ctx, tip, "merge")
     if not trial.verdicts:
         return replayed  # with the conflict
-    return [*replayed, failure_of(turn.commands, trial.verdicts, "merge")]
+    return [*replayed, failure_of(ctx.commands, trial.verdicts, "merge")]
 
 
-async def _merge(turn: Turn, trial: Trial, tip: Sha) -> list[o.Outcome] | NotMerged:
-    if trial.tree == await turn.repo.tree(tip):
-        return [o.Flagged(f"its change was already on {turn.project.base}"), o.Landed(tip)]
+async def _merge(
+    ctx: StepContext, trial: SpeculativeResult, tip: Sha
+) -> list[o.Outcome] | NotMerged:
+    if trial.tree == await ctx.repo.tree(tip):
+        return [o.Flagged(f"its change was already on {ctx.project.base}"), o.Merged(tip)]
     request = MergeRequest(
-        number=turn.number,
-        head=turn.head,
-        method=turn.settings.merge.method,
-        title=turn.title,
-        message=turn.plan.trailer(turn.pr.id),
+        number=ctx.number,
+        head=ctx.head,
+        method=ctx.settings.merge.method,
+        title=ctx.title,
+        message=ctx.plan.trailer(ctx.pr.id),
         onto=tip,
         tree=trial.tree,
     )
-    await turn.board.update(turn.pr.id, [o.Merging(trial.tree)])
+    await ctx.board.update(ctx.pr.id, [o.MergeRequested(trial.tree)])
     try:
-        answer = await turn.forge.merge(request)
+        answer = await ctx.forge.merge(request)
     except Halt as halt:
         # Only after an outage is the outcome unknown. A refusal must leave `retry` and `skip` open.
-        return [halt.stop] if halt.stop.kind == "wait" else [o.Merging(None), halt.stop]
+        return [halt.stop] if halt.stop.kind == "wait" else [o.MergeRequested(None), halt.stop]
     match answer:
-        case Merged(commit):
-            return _pointed_out(turn, [await landed(turn, commit, tested=trial.tree)])
+        case MergeDone(commit):
+            return _pointed_out(ctx, [await confirm_merged(ctx, commit, tested=trial.tree)])
         case Enqueued():
-            return await _settle(turn, enqueued=True)
+            return await _settle(ctx, enqueued=True)
         case NotMerged():
-            await turn.board.update(turn.pr.id, [o.Merging(None)])
+            await ctx.board.update(ctx.pr.id, [o.MergeRequested(None)])
             return answer
 
 
-async def _refused(turn: Turn, refusal: NotMerged) -> list[o.Outcome]:
+async def _refused(ctx: StepContext, refusal: NotMerged) -> list[o.Outcome]:
     """What to do about a refusal that has outlasted the pauses."""
-    if refusal.conflict and not await turn.repo.holds(turn.head, tip := await turn.base_tip()):
-        return await replay(turn, tip, "merge")
-    reason = f"#{turn.number} cannot be merged: {refusal.reason.rstrip('.')}"
+    if refusal.conflict and not await ctx.repo.is_ancestor(tip := await ctx.base_tip(), ctx.head):
+        return await rebase(ctx, tip, "merge")
+    reason = f"#{ctx.number} cannot be merged: {refusal.reason.rstrip('.')}"
     # Nothing that ends by itself takes longer than CI may.
-    now, since = time.time(), turn.record.waiting_since
-    if refusal.needs_person or now - (since or now) > turn.settings.ci.timeout:
+    now, since = time.time(), ctx.record.waiting_since
+    if refusal.needs_person or now - (since or now) > ctx.settings.ci.timeout:
         return [Stop(kind="person", reason=f"{reason}. Clear that on the forge, then resume")]
-    return [Stop(kind="wait", reason=reason, until=now + turn.settings.forge.poll)]
+    return [Stop(kind="wait", reason=reason, until=now + ctx.settings.forge.poll)]
 
 
-async def _settle(turn: Turn, *, enqueued: bool = False) -> list[o.Outcome]:
+async def _settle(ctx: StepContext, *, enqueued: bool = False) -> list[o.Outcome]:
     """Finds out what became of a merge request, rather than send another."""
-    patience, since = turn.settings.limits.max_wait, time.monotonic()
-    with turn.waiting() as awaiting:
-        while (pull := await turn.forge.look(turn.number)).queued and pull.state == "open":
+    patience, since = ctx.settings.limits.max_wait, time.monotonic()
+    with ctx.waiting() as awaiting:
+        while (pull := await ctx.forge.get_pull(ctx.number)).queued and pull.state == "open":
             if time.monotonic() - since > patience:
-                spent = f"#{turn.number} has spent limits.max_wait ({show_duration(patience)})"
+                spent = f"#{ctx.number} has spent limits.max_wait ({show_duration(patience)})"
                 raise Halt("person", f"{spent} in the forge's merge queue")
             enqueued = True
             awaiting("the forge's merge queue")
-            await asyncio.sleep(turn.settings.forge.poll)
+            await asyncio.sleep(ctx.settings.forge.poll)
     if pull.state == "merged":
-        return _pointed_out(turn, await ended_by_person(turn, pull))
-    if enqueued and (pull.state, pull.head) == ("open", turn.head):
-        return [o.Merging(None), Stop(kind="retry", reason="the forge's merge queue rejected it")]
-    return [o.Merging(None)]
+        return _pointed_out(ctx, await ended_by_person(ctx, pull))
+    if enqueued and (pull.state, pull.head) == ("open", ctx.head):
+        return [
+            o.MergeRequested(None),
+            Stop(kind="retry", reason="the forge's merge queue rejected it"),
+        ]
+    return [o.MergeRequested(None)]
 
 
-def _pointed_out(turn: Turn, outcomes: list[o.Outcome]) -> list[o.Outcome]:
-    if any(isinstance(each, o.Landed) and each.suspect for each in outcomes):
-        moved = f"{turn.project.base} moved as it merged, so what landed is not the tree tested"
+def _pointed_out(ctx: StepContext, outcomes: list[o.Outcome]) -> list[o.Outcome]:
+    if any(isinstance(each, o.Merged) and each.landed_untested for each in outcomes):
+        moved = f"{ctx.project.base} moved as it merged, so what landed is not the tree tested"
         return [o.Flagged(moved), *outcomes]
     return outcomes

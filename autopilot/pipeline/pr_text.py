@@ -2,33 +2,35 @@
 
 from autopilot.core.findings import Finding
 from autopilot.core.text import counted, fenced, one_line
-from autopilot.engine.step_context import Turn
+from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import Result
 
 
-def body(turn: Turn) -> str:
-    verdicts = {verdict.id: verdict for verdict in turn.record.verdicts}
-    lines = [f"`{turn.pr.id}` of the plan {_code(turn.plan.name)}, made by autopilot.", ""]
-    if turn.criteria:
+def body(ctx: StepContext) -> str:
+    verdicts = {verdict.id: verdict for verdict in ctx.record.verdicts}
+    lines = [f"`{ctx.pr.id}` of the plan {_code(ctx.plan.name)}, made by autopilot.", ""]
+    if ctx.criteria:
         lines += ["## Criteria", ""]
-    for criterion in turn.criteria:
+    for criterion in ctx.criteria:
         passed = criterion.id in verdicts and verdicts[criterion.id].passed
         result = (
             "passed" if passed else "waits for a person" if criterion.type == "human" else "open"
         )
         lines.append(f"- [{'x' if passed else ' '}] {_code(criterion.text)}: {result}")
-    return "\n".join([*lines, "", "## Spec", "", fenced(turn.pr.spec.text)])
+    return "\n".join([*lines, "", "## Spec", "", fenced(ctx.pr.spec.text)])
 
 
-def statuses(turn: Turn) -> dict[str, tuple[Result, str]]:
+def statuses(ctx: StepContext) -> dict[str, tuple[Result, str]]:
     """By name. A gate that is switched off has none."""
-    record, shown = turn.record, dict[str, tuple[Result, str]]()
-    if turn.settings.vetting:
+    record, shown = ctx.record, dict[str, tuple[Result, str]]()
+    if ctx.settings.vetting:
         vetted = record.approach is not None
         shown["tech-vetting"] = ("passed", "Vetted" if vetted else "Not needed: adopted as it was")
-    if turn.settings.review.enabled:
-        awaits_bot = turn.panel.gate is not None and record.evidence.cleared != record.published
-        reviewed = record.published in record.twins and record.evidence.reviewed == record.patch
+    if ctx.settings.review.enabled:
+        awaits_bot = ctx.panel.gate is not None and record.evidence.cleared != record.published
+        reviewed = (
+            record.published in record.equivalent_heads and record.evidence.reviewed == record.patch
+        )
         if record.open_findings:
             shown["greenlight"] = (
                 "failed",
@@ -41,10 +43,10 @@ def statuses(turn: Turn) -> dict[str, tuple[Result, str]]:
     return shown
 
 
-def comment(turn: Turn) -> str:
-    record = turn.record
+def comment(ctx: StepContext) -> str:
+    record = ctx.record
     lines = ["## autopilot", ""]
-    lines += [f"- **{name}**: {text}" for name, (_, text) in statuses(turn).items()]
+    lines += [f"- **{name}**: {text}" for name, (_, text) in statuses(ctx).items()]
     if summary := record.review_summary:
         rounds = counted(summary.rounds, "round")
         lines.append(f"- {rounds}, fixed {summary.fixed}, pushed back {summary.pushed_back}")

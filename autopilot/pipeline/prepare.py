@@ -5,67 +5,67 @@ import re
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.plan import TRAILER
-from autopilot.engine.step_context import Turn
+from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe
 
 
-async def prepare(turn: Turn) -> list[o.Outcome]:
-    tip = await turn.base_tip()
-    if landed := await _found_on_base(turn, tip):
-        return [o.Landed(landed)]
-    parent = turn.shared.stack_parent(turn.pr)
-    start = (turn.board.records[parent].published if parent else None) or tip
-    existing = await turn.forge.tip(turn.pr.branch)
+async def prepare(ctx: StepContext) -> list[o.Outcome]:
+    tip = await ctx.base_tip()
+    if landed := await _found_on_base(ctx, tip):
+        return [o.Merged(landed)]
+    parent = ctx.shared.stack_parent(ctx.pr)
+    start = (ctx.board.records[parent].published if parent else None) or tip
+    existing = await ctx.forge.tip(ctx.pr.branch)
     prepared = o.Prepared(start, parent, existing)
-    if existing is None or await turn.repo.holds(start, existing):
+    if existing is None or await ctx.repo.is_ancestor(existing, start):
         return [prepared]
 
-    change = await describe(turn.repo, await turn.repo.merge_base(start, existing), existing)
-    trailers = await _trailers(turn, f"{change.base}..{existing}")
-    if turn.record.number is None and turn.plan.trailer(turn.pr.id) not in trailers:
-        turn.approval(
+    change = await describe(ctx.repo, await ctx.repo.merge_base(start, existing), existing)
+    trailers = await _trailers(ctx, f"{change.base}..{existing}")
+    if ctx.record.number is None and ctx.plan.trailer(ctx.pr.id) not in trailers:
+        ctx.approval(
             f"branch at {existing}",
-            f"the branch {turn.pr.branch} exists, with commits that autopilot did not make. "
+            f"the branch {ctx.pr.branch} exists, with commits that autopilot did not make. "
             "Approve to take them as this PR's work, or rename the branch in plan.yaml",
-            await turn.repo.git("log", "--format=%h %an: %s", f"{change.base}..{existing}"),
+            await ctx.repo.git("log", "--format=%h %an: %s", f"{change.base}..{existing}"),
         )
     return [prepared, o.Adopted(change)]
 
 
-async def confirm(turn: Turn) -> list[o.Outcome]:
+async def confirm(ctx: StepContext) -> list[o.Outcome]:
     """Believes a `merged` in state.json only on evidence from the base branch."""
-    record, repo = turn.record, turn.repo
-    pull = await turn.forge.find(turn.pr.branch)
-    tip = await turn.base_tip()
+    record, repo = ctx.record, ctx.repo
+    pull = await ctx.forge.find(ctx.pr.branch)
+    tip = await ctx.base_tip()
     for commit in (record.landed, pull.landed if pull and pull.number == record.number else None):
-        if commit and await repo.holds(tip, commit):
-            return [o.Landed(commit, record.suspect)]
+        if commit and await repo.is_ancestor(commit, tip):
+            return [o.Merged(commit, record.landed_untested)]
     if record.head and record.patch and await repo.resolve(record.head):
-        combined = await repo.combine(record.head, tip)
+        combined = await repo.merge_tree(record.head, tip)
         if combined.tree == await repo.tree(tip) and not combined.conflicts:
-            return [o.Landed(tip, suspect=True)]
-    if landed := await _found_on_base(turn, tip) or await _found_by_subject(turn, tip):
-        return [o.Landed(landed)]
+            return [o.Merged(tip, landed_untested=True)]
+    if landed := await _found_on_base(ctx, tip) or await _found_by_subject(ctx, tip):
+        return [o.Merged(landed)]
     if record.number and not record.head:  # another tool's record, which we cannot fall back on
         question = (
-            f"state.json says that #{record.number} merged, but nothing on {turn.project.base} "
+            f"state.json says that #{record.number} merged, but nothing on {ctx.project.base} "
             "shows it. Approve if it did; otherwise set it to `pending`"
         )
-        turn.approval("merged", question, "")
-        return [o.Landed(tip)]
+        ctx.approval("merged", question, "")
+        return [o.Merged(tip)]
     return [o.Unconfirmed()]
 
 
-async def _found_on_base(turn: Turn, tip: Sha) -> Sha | None:
-    known = turn.shared.trailers
+async def _found_on_base(ctx: StepContext, tip: Sha) -> Sha | None:
+    known = ctx.shared.trailers
     if not known:
-        known.update({"": tip, **await _trailers(turn, tip)})  # never empty again
-    return known.get(turn.plan.trailer(turn.pr.id))
+        known.update({"": tip, **await _trailers(ctx, tip)})  # never empty again
+    return known.get(ctx.plan.trailer(ctx.pr.id))
 
 
-async def _trailers(turn: Turn, revisions: str) -> dict[str, Sha]:
+async def _trailers(ctx: StepContext, revisions: str) -> dict[str, Sha]:
     """The newest commit with each of this plan's trailers."""
-    messages = await turn.repo.messages(revisions, turn.plan.trailer(""))
+    messages = await ctx.repo.messages(revisions, ctx.plan.trailer(""))
     return {
         line.strip(): commit
         for commit, message in reversed(messages.items())
@@ -74,13 +74,13 @@ async def _trailers(turn: Turn, revisions: str) -> dict[str, Sha]:
     }
 
 
-async def _found_by_subject(turn: Turn, tip: Sha) -> Sha | None:
+async def _found_by_subject(ctx: StepContext, tip: Sha) -> Sha | None:
     """A merge by a person or another tool leaves the PR's title or number in its subject."""
-    number = turn.record.number
-    signs = [re.escape(turn.title) + r"( \(#\d+\))?"]
-    if number and not turn.record.head:
+    number = ctx.record.number
+    signs = [re.escape(ctx.title) + r"( \(#\d+\))?"]
+    if number and not ctx.record.head:
         signs += [rf".* \(#{number}\)", rf"Merge pull request #{number} .*"]
-    since = f"{turn.record.base}.." if turn.record.base else ""
-    messages = await turn.repo.messages(f"{since}{tip}", turn.title, f"#{number}")
+    since = f"{ctx.record.base}.." if ctx.record.base else ""
+    messages = await ctx.repo.messages(f"{since}{tip}", ctx.title, f"#{number}")
     subjects = {commit: message.partition("\n")[0] for commit, message in messages.items()}
     return next((c for c, text in subjects.items() if re.fullmatch("|".join(signs), text)), None)

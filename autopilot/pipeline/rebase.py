@@ -3,69 +3,71 @@
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.state import Draft, Failure, Gate
-from autopilot.engine.step_context import Turn
+from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe
-from autopilot.git.repository import Combined
+from autopilot.git.repository import MergedTree
 
 
-async def replay(turn: Turn, onto: Sha, gate: Gate = "check") -> list[o.Outcome]:
+async def rebase(ctx: StepContext, onto: Sha, gate: Gate = "check") -> list[o.Outcome]:
     """The head on top of `onto`, or a conflict to repair."""
-    repo = turn.repo
-    combined = await repo.combine(turn.head, onto, since=turn.base)
+    repo = ctx.repo
+    combined = await repo.merge_tree(ctx.head, onto, since=ctx.base)
     # A merge commit rewrites nobody's history. It will not do where the old base must drop out
     # (a parent PR that was squashed), or where the forge is to rebase the commits.
-    linear = turn.settings.merge.method == "rebase" or not await repo.holds(onto, turn.base)
-    parents = [onto] if linear else [turn.head, onto]
+    linear = ctx.settings.merge.method == "rebase" or not await repo.is_ancestor(ctx.base, onto)
+    parents = [onto] if linear else [ctx.head, onto]
     if combined.conflicts:
-        return await in_conflict(turn, combined, parents, onto, f"{turn.target} ({onto[:8]})", gate)
-    head = await repo.commit(combined.tree, *parents, message=turn.commit_message)
-    return [o.Replayed(await describe(repo, onto, await turn.anchor(head)))]
+        return await in_conflict(ctx, combined, parents, onto, f"{ctx.target} ({onto[:8]})", gate)
+    head = await repo.commit(combined.tree, *parents, message=ctx.commit_message)
+    return [o.Rebased(await describe(repo, onto, await ctx.anchor(head)))]
 
 
-async def adopt(turn: Turn, ours: Sha, theirs: Sha) -> list[o.Outcome]:
+async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
     """Takes the branch as a person left it at `theirs`, with whatever of `ours` it lacks on top.
 
     The lease moves only with the head. After a conflict it stays, so that no push can overwrite
     their commits, whatever becomes of the repair.
     """
-    repo, record = turn.repo, turn.record
-    await turn.anchor(theirs)
-    base = await base_under(turn, theirs)
-    if ours == record.pushed or await repo.holds(theirs, ours):
+    repo, record = ctx.repo, ctx.record
+    await ctx.anchor(theirs)
+    base = await base_under(ctx, theirs)
+    if ours == record.pushed or await repo.is_ancestor(ours, theirs):
         return [o.Pushed(theirs), o.Adopted(await describe(repo, base, theirs))]
 
     fork, side = record.pushed, ours
-    if fork and not await repo.holds(ours, fork):
+    if fork and not await repo.is_ancestor(fork, ours):
         # A replay cut ours loose. Merged from further back, what either side removed would return.
         side = await repo.scratch_commit(await repo.tree(ours), fork)
-    combined = await repo.combine(side, theirs, since=fork)
+    combined = await repo.merge_tree(side, theirs, since=fork)
     parents = [theirs]
-    if not await repo.holds(theirs, our_base := await base_under(turn, ours)):
+    if not await repo.is_ancestor(our_base := await base_under(ctx, ours), theirs):
         parents, base = [theirs, our_base], our_base
     if combined.conflicts:
         return await in_conflict(
-            turn, combined, parents, base, "commits that a person pushed", "check"
+            ctx, combined, parents, base, "commits that a person pushed", "check"
         )
-    head = await repo.commit(combined.tree, *parents, message=turn.commit_message)
-    return [o.Pushed(theirs), o.Adopted(await describe(repo, base, await turn.anchor(head)))]
+    head = await repo.commit(combined.tree, *parents, message=ctx.commit_message)
+    return [o.Pushed(theirs), o.Adopted(await describe(repo, base, await ctx.anchor(head)))]
 
 
-async def base_under(turn: Turn, head: Sha) -> Sha:
+async def base_under(ctx: StepContext, head: Sha) -> Sha:
     """What somebody else's head sits on. They may have merged or rebased since we last looked."""
-    repo = turn.repo
-    parent = turn.board.records.get(turn.record.stacked_on or "")
+    repo = ctx.repo
+    parent = ctx.board.records.get(ctx.record.stacked_on or "")
     tip = parent.published if parent and parent.status != "merged" else None
-    common = await repo.merge_base(head, tip or await turn.base_tip())
-    still_on_ours = await repo.holds(head, turn.base) and not await repo.holds(common, turn.base)
-    return turn.base if still_on_ours else common
+    common = await repo.merge_base(head, tip or await ctx.base_tip())
+    still_on_ours = await repo.is_ancestor(ctx.base, head) and not await repo.is_ancestor(
+        ctx.base, common
+    )
+    return ctx.base if still_on_ours else common
 
 
 async def in_conflict(
-    turn: Turn, combined: Combined, parents: list[Sha], base: Sha, other: str, gate: Gate
+    ctx: StepContext, combined: MergedTree, parents: list[Sha], base: Sha, other: str, gate: Gate
 ) -> list[o.Outcome]:
-    commit = await turn.anchor(await turn.repo.scratch_commit(combined.tree, *parents))
+    commit = await ctx.anchor(await ctx.repo.scratch_commit(combined.tree, *parents))
     summary = f"It conflicts with {other} in {', '.join(combined.conflicts)}"
     return [
-        o.Drafted(Draft(commit=commit, parents=parents, base=base)),
+        o.DraftSaved(Draft(commit=commit, parents=parents, base=base)),
         Failure(kind="conflict", summary=summary, gate=gate),
     ]

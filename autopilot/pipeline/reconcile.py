@@ -5,36 +5,36 @@ from contextlib import suppress
 from autopilot.core import outcomes as o
 from autopilot.core.criteria import digest
 from autopilot.core.stops import Halt
-from autopilot.engine.step_context import Turn
+from autopilot.engine.step_context import StepContext
 from autopilot.pipeline.publish import ended_by_person
 
 
-async def reconcile(turn: Turn) -> list[o.Outcome]:
-    record = turn.record
+async def reconcile(ctx: StepContext) -> list[o.Outcome]:
+    record = ctx.record
     if record.head is None or record.status == "merged":
         return []
     outcomes: list[o.Outcome] = []
-    if record.terms and record.terms != digest(turn.criteria):
+    if record.criteria_digest and record.criteria_digest != digest(ctx.criteria):
         outcomes.append(o.Voided())
-    if record.draft and not await turn.repo.resolve(record.draft.commit):
-        outcomes.append(o.Drafted(None))
+    if record.draft and not await ctx.repo.resolve(record.draft.commit):
+        outcomes.append(o.DraftSaved(None))
     with suppress(Halt):  # the PR's own steps will meet the outage, and wait it out
-        outcomes += await _against_the_forge(turn)
+        outcomes += await _against_the_forge(ctx)
     return outcomes
 
 
-async def _against_the_forge(turn: Turn) -> list[o.Outcome]:
-    record, forge = turn.record, turn.forge
+async def _against_the_forge(ctx: StepContext) -> list[o.Outcome]:
+    record, forge = ctx.record, ctx.forge
     outcomes: list[o.Outcome] = []
     numbered_here = record.number and not forge.hosted and not record.claimed
-    if numbered_here and not await forge.find(turn.pr.branch):
+    if numbered_here and not await forge.find(ctx.pr.branch):
         outcomes.append(o.Unpublished())  # a local PR does not travel with a clone
     elif record.number and record.finished:
-        pull = await forge.look(record.number)
+        pull = await forge.get_pull(record.number)
         if pull.state == "merged":
-            return await ended_by_person(turn, pull)
-    if not await turn.repo.resolve(turn.head):
-        await forge.tip(turn.pr.branch)
-        if not await turn.repo.resolve(turn.head):
+            return await ended_by_person(ctx, pull)
+    if not await ctx.repo.resolve(ctx.head):
+        await forge.tip(ctx.pr.branch)
+        if not await ctx.repo.resolve(ctx.head):
             outcomes.append(o.Lost())
     return outcomes

@@ -6,81 +6,81 @@ from dataclasses import dataclass
 
 from autopilot.core.base import Sha
 from autopilot.core.criteria import Verdict, combine
-from autopilot.engine.merge_queue import Place
-from autopilot.engine.step_context import Turn
+from autopilot.engine.merge_queue import QueueEntry
+from autopilot.engine.step_context import StepContext
 
 _IN_LINE = "its turn to merge"
 
 
 @dataclass(frozen=True)
-class Trial:
+class SpeculativeResult:
     """The PR on top of `footing`, and how its commands fared there."""
 
-    footing: Sha
+    base: Sha
     tree: Sha
     passed: bool
     verdicts: Sequence[Verdict] = ()  # none after a conflict
 
 
-async def until_first(turn: Turn, place: Place) -> None:
-    with turn.waiting() as awaiting:
-        while turn.shared.queue.ahead_of(place):
+async def until_first(ctx: StepContext, place: QueueEntry) -> None:
+    with ctx.waiting() as awaiting:
+        while ctx.shared.queue.ahead_of(place):
             awaiting(_IN_LINE)
             place.stirred.clear()
             await place.stirred.wait()
 
 
-async def try_in_line(turn: Turn, place: Place) -> Trial:
+async def test_in_queue(ctx: StepContext, place: QueueEntry) -> SpeculativeResult:
     """Returns once those ahead have gone. A failure waits too, since it may be theirs."""
     while True:
-        turn.shared.queue.offer(place, None)
-        footing = await _footing(turn, place)
-        testing = asyncio.create_task(_try_on(turn, place, footing))
+        ctx.shared.queue.offer(place, None)
+        base = await _footing(ctx, place)
+        testing = asyncio.create_task(_try_on(ctx, place, base))
         try:
-            if await _footing_lasts(turn, place, footing, testing):
+            if await _footing_lasts(ctx, place, base, testing):
                 return await testing
         finally:
-            await _abandon(turn, testing)
+            await _abandon(ctx, testing)
 
 
-async def same_tree(turn: Turn, one: Sha, other: Sha) -> bool:
-    return await turn.repo.tree(one) == await turn.repo.tree(other)
+async def same_tree(ctx: StepContext, one: Sha, other: Sha) -> bool:
+    return await ctx.repo.tree(one) == await ctx.repo.tree(other)
 
 
-async def _footing(turn: Turn, place: Place) -> Sha:
-    with turn.waiting() as awaiting:
-        while ahead := turn.shared.queue.ahead_of(place):
+async def _footing(ctx: StepContext, place: QueueEntry) -> Sha:
+    with ctx.waiting() as awaiting:
+        while ahead := ctx.shared.queue.ahead_of(place):
             if ahead.offer:
                 return ahead.offer
             awaiting(_IN_LINE)
             place.stirred.clear()
             await place.stirred.wait()
-    return await turn.base_tip()
+    return await ctx.base_tip()
 
 
-async def _try_on(turn: Turn, place: Place, footing: Sha) -> Trial:
-    queue = turn.shared.queue
-    combined = await turn.repo.combine(turn.head, footing, since=turn.base)
+async def _try_on(ctx: StepContext, place: QueueEntry, base: Sha) -> SpeculativeResult:
+    queue = ctx.shared.queue
+    combined = await ctx.repo.merge_tree(ctx.head, base, since=ctx.base)
     verdicts: list[Verdict] = []
     if not combined.conflicts:
-        candidate = await turn.repo.scratch_commit(combined.tree, footing)
+        candidate = await ctx.repo.scratch_commit(combined.tree, base)
         queue.offer(place, candidate)
-        verdicts = await turn.shop.verifier.verify(turn.commands, turn.subject(candidate))
-    passed = not combined.conflicts and combine(turn.commands, verdicts) == "advance"
+        verdicts = await ctx.shop.verifier.verify(ctx.commands, ctx.subject(candidate))
+    passed = not combined.conflicts and combine(ctx.commands, verdicts) == "advance"
     if not passed:
-        queue.offer(place, footing)  # those behind go on without it
-    return Trial(footing, combined.tree, passed, verdicts)
+        queue.offer(place, base)  # those behind go on without it
+    return SpeculativeResult(base, combined.tree, passed, verdicts)
 
 
 async def _footing_lasts(
-    turn: Turn, place: Place, footing: Sha, testing: asyncio.Task[Trial]
+    ctx: StepContext, place: QueueEntry, base: Sha, testing: asyncio.Task[SpeculativeResult]
 ) -> bool:
     """Waits to be first in line. False as soon as the test is of a tree that cannot land."""
-    queue, waited = turn.shared.queue, False
-    with turn.waiting() as awaiting:
+    queue, waited = ctx.shared.queue, False
+    with ctx.waiting() as awaiting:
         while ahead := queue.ahead_of(place):
             place.stirred.clear()
-            if ahead.offer and not await same_tree(turn, ahead.offer, footing):
+            if ahead.offer and not await same_tree(ctx, ahead.offer, base):
                 return False
             if testing.done():
                 testing.result()  # a Halt ends the step, and gives up the place
@@ -92,13 +92,13 @@ async def _footing_lasts(
             finally:
                 stirred.cancel()
             waited = True
-    return not waited or testing.done() or await same_tree(turn, await turn.base_tip(), footing)
+    return not waited or testing.done() or await same_tree(ctx, await ctx.base_tip(), base)
 
 
-async def _abandon(turn: Turn, testing: asyncio.Task[Trial]) -> None:
+async def _abandon(ctx: StepContext, testing: asyncio.Task[SpeculativeResult]) -> None:
     unfinished = testing.cancel()
     await asyncio.gather(testing, return_exceptions=True)
     this = asyncio.current_task()
     # A run that is told to leave lets its jobs be adopted.
     if unfinished and not (this and this.cancelling()):
-        await turn.shop.dispatcher.stop(turn.pr.id)
+        await ctx.shop.dispatcher.stop(ctx.pr.id)

@@ -13,76 +13,76 @@ from autopilot.core.findings import fold
 from autopilot.core.lifecycle import Step
 from autopilot.core.state import Failure
 from autopilot.core.stops import Halt
-from autopilot.engine.step_context import Turn
+from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import Check, Feedback, Forge, Pull, Rules
 from autopilot.gates import ci, feedback
 from autopilot.pipeline.publish import changed_by_person
-from autopilot.pipeline.rebase import replay
+from autopilot.pipeline.rebase import rebase
 
 _LOGS_SHOWN = 3
 _POLLS_FOR_A_RERUN = 10  # until its new attempt shows, a check shows its old result
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PrSnapshot:
     pull: Pull
     said: list[Feedback]
     rules: Rules
     checks: list[Check]
 
 
-async def observe(forge: Forge, number: int, head: Sha) -> Sighting:
+async def observe(forge: Forge, number: int, head: Sha) -> PrSnapshot:
     """All that one poll asks of the forge."""
-    pull = await forge.look(number)
+    pull = await forge.get_pull(number)
     if pull.state != "open":
-        return Sighting(pull, [], Rules(), [])
+        return PrSnapshot(pull, [], Rules(), [])
     said, rules = await forge.feedback(number), await forge.rules(pull.target)
-    return Sighting(pull, said, rules, await forge.checks(head))
+    return PrSnapshot(pull, said, rules, await forge.checks(head))
 
 
-async def watch(turn: Turn) -> list[o.Outcome]:
-    ours_to_ready = turn.settings.pr.draft and not (turn.shared.manual or turn.record.stacked_on)
-    if ours_to_ready and (undrafted := await out_of_draft(turn)):  # CI and bots may skip drafts
+async def wait_for_ci(ctx: StepContext) -> list[o.Outcome]:
+    ours_to_ready = ctx.settings.pr.draft and not (ctx.shared.manual or ctx.record.stacked_on)
+    if ours_to_ready and (undrafted := await out_of_draft(ctx)):  # CI and bots may skip drafts
         return undrafted
-    vigil = _Vigil(turn, since=time.monotonic())
-    with turn.waiting() as awaiting:
-        while turn.board.next_step(turn.pr.id) == Step.WATCH:  # its parent may move meanwhile
+    vigil = CiPoller(ctx, since=time.monotonic())
+    with ctx.waiting() as awaiting:
+        while ctx.board.next_step(ctx.pr.id) == Step.WATCH:  # its parent may move meanwhile
             found = await vigil.poll()
             if not isinstance(found, str):
                 return found
             awaiting(found)
-            await asyncio.sleep(turn.settings.forge.poll)
+            await asyncio.sleep(ctx.settings.forge.poll)
     return []
 
 
-async def out_of_draft(turn: Turn) -> list[o.Outcome]:
+async def out_of_draft(ctx: StepContext) -> list[o.Outcome]:
     """Empty if it is no draft. Otherwise CI starts afresh, as after a push."""
-    pull = await turn.forge.look(turn.number)
+    pull = await ctx.forge.get_pull(ctx.number)
     if not (pull.draft and pull.state == "open"):
         return []
-    await turn.forge.mark_ready(turn.number)
-    if turn.forge.hosted:
-        await asyncio.sleep(turn.settings.forge.poll)
+    await ctx.forge.mark_ready(ctx.number)
+    if ctx.forge.hosted:
+        await asyncio.sleep(ctx.settings.forge.poll)
     return [o.Cleared(holds=False), o.Published(pull.number, pull.url)]
 
 
-async def still_clear(turn: Turn) -> list[o.Outcome]:
+async def still_clear(ctx: StepContext) -> list[o.Outcome]:
     """A last look before merging. Empty if nothing has changed."""
-    seen = await observe(turn.forge, turn.number, turn.head)
-    if changed := await changed_by_person(turn, seen.pull):
+    seen = await observe(ctx.forge, ctx.number, ctx.head)
+    if changed := await changed_by_person(ctx, seen.pull):
         return changed
-    if not turn.forge.hosted:
+    if not ctx.forge.hosted:
         return []
-    heard = _new_findings(turn, seen.said)
-    state = ci.assess(seen.checks, seen.rules, turn.settings.ci, age=turn.settings.ci.grace)
-    if heard or _left_to_people(turn, seen) or not isinstance(state, ci.Green | ci.Absent):
+    heard = _new_findings(ctx, seen.said)
+    state = ci.assess(seen.checks, seen.rules, ctx.settings.ci, age=ctx.settings.ci.grace)
+    if heard or _left_to_people(ctx, seen) or not isinstance(state, ci.Green | ci.Absent):
         return [o.Cleared(holds=False), *heard]
     return []
 
 
 @dataclass
-class _Vigil:
-    turn: Turn
+class CiPoller:
+    ctx: StepContext
     since: float  # by a clock that stands still while the machine sleeps
     last_green: ci.Green | None = None
     rerun_at: dict[str, float] = field(default_factory=dict)  # by the id of the attempt that failed
@@ -91,9 +91,9 @@ class _Vigil:
 
     async def poll(self) -> list[o.Outcome] | str:
         """Outcomes, or what is still awaited."""
-        turn = self.turn
-        seen = await observe(turn.forge, turn.number, turn.head)
-        if news := await changed_by_person(turn, seen.pull) or _new_findings(turn, seen.said):
+        ctx = self.ctx
+        seen = await observe(ctx.forge, ctx.number, ctx.head)
+        if news := await changed_by_person(ctx, seen.pull) or _new_findings(ctx, seen.said):
             return news
         state = self._assess(seen)
         previous, self.last_green = self.last_green, state if isinstance(state, ci.Green) else None
@@ -115,42 +115,42 @@ class _Vigil:
         if gate:
             return gate
         # A stacked PR is watched again once it targets the base, which may be all that CI is for.
-        untested = isinstance(state, ci.Absent) and not turn.record.stacked_on
-        if untested and not turn.settings.verify:
+        untested = isinstance(state, ci.Absent) and not ctx.record.stacked_on
+        if untested and not ctx.settings.verify:
             question = "no CI check appeared and `verify` is not set. Merge it untested?"
-            turn.approval("no CI", question, await turn.diff_for_person())
-        if lacking := _left_to_people(turn, seen):
-            raise Halt("person", f"#{turn.number}: {lacking}")
+            ctx.approval("no CI", question, await ctx.diff_for_person())
+        if lacking := _left_to_people(ctx, seen):
+            raise Halt("person", f"#{ctx.number}: {lacking}")
         return [o.Flagged("no CI check ran on it"), o.Cleared()] if untested else [o.Cleared()]
 
-    def _assess(self, seen: Sighting) -> ci.CiState:
+    def _assess(self, seen: PrSnapshot) -> ci.CiState:
         waited = time.monotonic() - max([self.since, *self.rerun_at.values()])
         age = time.monotonic() - self.since
-        return ci.assess(seen.checks, seen.rules, self.turn.settings.ci, age=age, waited=waited)
+        return ci.assess(seen.checks, seen.rules, self.ctx.settings.ci, age=age, waited=waited)
 
     async def _conflict(self) -> list[o.Outcome]:
         """GitHub starts no CI for a PR in conflict. Looked for once, when CI is overdue."""
-        turn, limits = self.turn, self.turn.settings.ci
+        ctx, limits = self.ctx, self.ctx.settings.ci
         overdue = time.monotonic() - self.since >= min(limits.grace, limits.timeout)
-        if self.known_to_merge or turn.record.stacked_on or not overdue:
+        if self.known_to_merge or ctx.record.stacked_on or not overdue:
             return []
-        tip = await turn.base_tip()
-        if (await turn.repo.combine(turn.head, tip, since=turn.base)).conflicts:
-            return await replay(turn, tip, "merge")
+        tip = await ctx.base_tip()
+        if (await ctx.repo.merge_tree(ctx.head, tip, since=ctx.base)).conflicts:
+            return await rebase(ctx, tip, "merge")
         self.known_to_merge = True
         return []
 
     async def _gate(self, said: list[Feedback]) -> list[o.Outcome] | str | None:
         """None once the gating bot has reviewed this patch, or if there is none."""
-        turn, panel = self.turn, self.turn.panel
+        ctx, panel = self.ctx, self.ctx.panel
         if (name := panel.gate) is None:
             return None
         bot = panel.bots[name]
         if self.asked_at is None:
-            key = f"{name}-{turn.record.patch}"
-            text = bot.trigger or f"Waiting for {name} to review {turn.head}."
-            self.asked_at = await turn.forge.comment(turn.number, key, text, verbatim=True)
-        answer = feedback.gate_answer(said, bot, turn.record.twins, self.asked_at)
+            key = f"{name}-{ctx.record.patch}"
+            text = bot.trigger or f"Waiting for {name} to review {ctx.head}."
+            self.asked_at = await ctx.forge.comment(ctx.number, key, text, verbatim=True)
+        answer = feedback.gate_answer(said, bot, ctx.record.equivalent_heads, self.asked_at)
         if answer == "answered":
             return None
         if answer is None and time.monotonic() - self.since < bot.wait:
@@ -159,37 +159,37 @@ class _Vigil:
         return [o.GateLapsed(name), o.Flagged(f"{name} {why}, so the next reviewer stood in")]
 
     async def _rerun_or_repair(self, failed: tuple[Check, ...]) -> list[o.Outcome] | str:
-        turn = self.turn
+        ctx = self.ctx
         if all([await self._running_again(check) for check in failed]):
             return "CI to run again"
-        logs = [await turn.forge.failure_log(check) for check in failed[:_LOGS_SHOWN]]
+        logs = [await ctx.forge.failure_log(check) for check in failed[:_LOGS_SHOWN]]
         summary = f"CI failed: {', '.join(sorted(check.name for check in failed))}"
-        mask = turn.project.secrets.mask
+        mask = ctx.project.secrets.mask
         return [
             Failure(kind="ci", summary=mask(summary), evidence=mask("\n\n".join(logs)), gate="ci")
         ]
 
     async def _running_again(self, check: Check) -> bool:
         if check.id not in self.rerun_at:
-            if not await self.turn.forge.rerun(check):
+            if not await self.ctx.forge.rerun(check):
                 return False
             self.rerun_at[check.id] = time.monotonic()
-        patience = _POLLS_FOR_A_RERUN * self.turn.settings.forge.poll
+        patience = _POLLS_FOR_A_RERUN * self.ctx.settings.forge.poll
         return time.monotonic() - self.rerun_at[check.id] < patience
 
 
-def _left_to_people(turn: Turn, seen: Sighting) -> str | None:
-    if seen.pull.draft and not turn.settings.pr.draft:
+def _left_to_people(ctx: StepContext, seen: PrSnapshot) -> str | None:
+    if seen.pull.draft and not ctx.settings.pr.draft:
         return "somebody made it a draft. Mark it ready for review, then resume"
-    return feedback.approvals_lacking(seen.said, seen.rules.approvals, turn.record.twins)
+    return feedback.approvals_lacking(seen.said, seen.rules.approvals, ctx.record.equivalent_heads)
 
 
-def _new_findings(turn: Turn, said: list[Feedback]) -> list[o.Outcome]:
-    record = turn.record
-    raised = feedback.findings_in(said, turn.panel.bots)
+def _new_findings(ctx: StepContext, said: list[Feedback]) -> list[o.Outcome]:
+    record = ctx.record
+    raised = feedback.findings_in(said, ctx.panel.bots)
     for finding in raised:
-        finding.text = turn.project.secrets.mask(finding.text)
+        finding.text = ctx.project.secrets.mask(finding.text)
     findings = fold(record.findings, raised, whole_review=False)
     if len(findings) == len(record.findings):
         return []
-    return [o.Reviewed(findings, record.size, new_round=not turn.settings.review.enabled)]
+    return [o.Reviewed(findings, record.size, new_round=not ctx.settings.review.enabled)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from autopilot.config.paths import clean, expand, has_remark, inside, path_fault
+from autopilot.config.paths import clean, expand, has_remark, inside, path_error
 from autopilot.config.text_files import read_text
 from autopilot.config.validation_errors import quoted
 from autopilot.config.yaml import Document, read_yaml, salvage
@@ -18,7 +18,7 @@ from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.text import one_line
 from autopilot.plans import validation
 from autopilot.plans.schema import MAX_PRS, PlanFile, PrEntry
-from autopilot.plans.specs.reader import SpecReading, gaps, read_spec
+from autopilot.plans.specs.reader import SpecParseResult, gaps, read_spec
 from autopilot.plans.todo import done_folder
 from autopilot.plans.verification import names_a_file, to_criterion
 
@@ -28,12 +28,12 @@ _FILLS_GAPS = ("files", "verification")
 
 
 @dataclass
-class Reading:
+class PlanParseResult:
     plan: Plan | None  # None if there is any error
     problems: list[Problem]
 
 
-def read_plan(path: Path, checkout: Path, *, folder_name: str | None = None) -> Reading:
+def read_plan(path: Path, checkout: Path, *, folder_name: str | None = None) -> PlanParseResult:
     """`path` is a plan folder, its plan.yaml or state.json, or a lone spec. Never raises.
 
     `folder_name` is the plan's key, for a folder that is staged somewhere else.
@@ -49,13 +49,13 @@ def read_plan(path: Path, checkout: Path, *, folder_name: str | None = None) -> 
             file = path.with_name(PLAN_FILE) if path.name == "state.json" else path
             plan, problems = _read_folder(file, checkout, folder_name or path.parent.name)
     except BadInput as error:
-        return Reading(None, error.problems)
+        return PlanParseResult(None, error.problems)
     problems = list(dict.fromkeys(problems))  # PRs may share a spec
     problems.sort(key=lambda p: (p.file != PLAN_FILE, p.file or "", p.line or 0))
-    return Reading(None if errors(problems) else plan, problems)
+    return PlanParseResult(None if errors(problems) else plan, problems)
 
 
-def validation_json(reading: Reading) -> dict[str, Any]:
+def validation_json(reading: PlanParseResult) -> dict[str, Any]:
     """What `validate --json` prints."""
     prs = list(reading.plan.prs.values()) if reading.plan else []
     return {
@@ -160,7 +160,7 @@ class _PrReader:
     document: Document
     folder: Path
     checkout: Path
-    specs: dict[str, SpecReading] = field(default_factory=dict)
+    specs: dict[str, SpecParseResult] = field(default_factory=dict)
 
     def pr(self, entry: PrEntry, n: int) -> Pr:
         name = clean(entry.spec)
@@ -213,7 +213,7 @@ class _PrReader:
             try:
                 self.specs[name] = read_spec(read_text(path, name), name)
             except BadInput as error:
-                self.specs[name] = SpecReading(Spec(""), error.problems)
+                self.specs[name] = SpecParseResult(Spec(""), error.problems)
             self.document.problems += self.specs[name].problems
             return self.specs[name].spec
         if self.document.fits("prs", n, "spec"):
@@ -224,7 +224,7 @@ class _PrReader:
         """None if the plan does not say. Every PR changes something, so `[]` says nothing."""
         found: list[str] = []
         for k, path in enumerate(entry.files or ()):
-            if fault := path_fault(path):
+            if fault := path_error(path):
                 self.document.error(fault, "prs", n, "files", k)
                 continue
             found += expand(path)
@@ -243,7 +243,7 @@ class _PrReader:
             if each.id in taken:
                 message = f"duplicate id {quoted(each.id)}: {taken[each.id]} has it; choose another"
                 self.document.error(message, *keys, "id")
-            elif fault := validation.id_fault(each.id):
+            elif fault := validation.id_error(each.id):
                 self.document.error(fault, *keys, "id")
             taken[each.id] = "an earlier criterion"
             try:

@@ -15,7 +15,7 @@ from autopilot.engine.loop import Options, Run
 from autopilot.engine.project import Project
 from autopilot.engine.run_state import Board
 from autopilot.gates.reviewers import stale_names
-from autopilot.plans.reader import Reading, read_plan
+from autopilot.plans.reader import PlanParseResult, read_plan
 from autopilot.plans.todo import finish_todo
 from autopilot.runs.control import Control
 from autopilot.runs.identity import Ending, Target
@@ -27,12 +27,12 @@ BoardMaker = Callable[[Target, Plan, Store, Workshop], Board]
 
 
 @dataclass(frozen=True)
-class Ended:
+class RunResult:
     state: State
     ending: Ending
 
 
-def read_target(target: Target) -> Reading:
+def read_target(target: Target) -> PlanParseResult:
     """From the checkout, or else from the run's own copy: the user may be on another branch."""
     checkout, copy = target.home.checkout, target.run.folder / "plan" / target.path.name
     if target.lone_spec or target.visible_state_file or not (copy / "plan.yaml").exists():
@@ -40,7 +40,7 @@ def read_target(target: Target) -> Reading:
     return read_plan(copy, checkout)
 
 
-def plan_faults(plan: Plan, project: Project) -> list[Problem]:
+def plan_problems(plan: Plan, project: Project) -> list[Problem]:
     """What is wrong with this plan under these settings."""
     settings, problems = project.settings, []
     for pr in plan.prs.values():
@@ -69,7 +69,7 @@ async def run_plan(
     control: Control,
     options: Options,
     make: BoardMaker = Board,
-) -> Ended:
+) -> RunResult:
     _keep_copy(target)
     async with _open(target, plan, outfit, make) as (board, shop):
         refusal = await Run(board, shop, control, options).go()
@@ -83,7 +83,7 @@ async def run_plan(
             summary = "\n".join(report_lines(Overview(target, state)))
             shop.notifier.tell(f"finished {steps}", f"{plan.name} is {ending}", summary)
     target.run.end(ending)
-    return Ended(state, ending)
+    return RunResult(state, ending)
 
 
 async def serve_requests(
@@ -112,7 +112,7 @@ def _ending(state: State, control: Control, refusal: Stop | None = None) -> Endi
     if refusal and refusal.kind == "blocked":
         return "blocked"
     hooks_due = state.status == "done" and state.completion_owed
-    hooks_due |= any(record.owed for record in state.prs.values())
+    hooks_due |= any(record.pending_hooks for record in state.prs.values())
     if (state.status == "done" or state.status == "blocked") and not (hooks_due and control.brake):
         return state.status
     if control.brake:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from autopilot.config.paths import branch_fault
+from autopilot.config.paths import branch_error
 from autopilot.config.validation_errors import quoted, suggest
 from autopilot.config.yaml import Document
 from autopilot.core.claims import ClaimIndex, is_pattern
@@ -22,7 +22,7 @@ MAX_OVERLAP_WARNINGS = 10
 _MAX_SUGGESTIONS = 20  # each costs a pass over every id
 
 
-def id_fault(id: str) -> str | None:
+def id_error(id: str) -> str | None:
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", id) and len(id) <= MAX_ID:
         return None
     return (
@@ -36,7 +36,7 @@ def check_ids(entries: Sequence[PrEntry], document: Document) -> None:
     for n, entry in enumerate(entries):
         if not document.fits("prs", n, "id"):
             continue
-        fault = id_fault(entry.id)
+        fault = id_error(entry.id)
         # Ids name folders, and macOS does not tell `a` from `A`.
         if (earlier := first.setdefault(entry.id.lower(), n)) != n:
             line = document.line("prs", earlier, "id")
@@ -52,7 +52,7 @@ def check_branches(entries: Sequence[PrEntry], document: Document) -> None:
     for n, entry in enumerate(entries):
         if not document.fits("prs", n, "branch"):
             continue
-        fault = branch_fault(entry.branch)
+        fault = branch_error(entry.branch)
         parts = [] if fault else entry.branch.lower().split("/")
         for depth in range(1, len(parts) + 1):
             if (other := first.get("/".join(parts[:depth]), n)) == n:

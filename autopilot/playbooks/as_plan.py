@@ -11,14 +11,14 @@ from autopilot.core.settings import Settings
 from autopilot.core.text import fenced, one_line
 from autopilot.hooks.warnings import hook_warnings
 from autopilot.playbooks.model import CREATE_PR, Playbook, Task
-from autopilot.playbooks.rendering import Filled
-from autopilot.playbooks.run_config import Setup
+from autopilot.playbooks.rendering import RenderedTask
+from autopilot.playbooks.run_config import PlaybookRunConfig
 from autopilot.runs.identity import PLAYBOOK, Target
 
 _MAX_SPEC_PART = 3000
 
 
-def staffed(playbook: Playbook, settings: Settings, checkout: Path) -> Playbook:
+def resolve_executors(playbook: Playbook, settings: Settings, checkout: Path) -> Playbook:
     """With only executors that exist here. The capability stands in for any other."""
     tasks = [
         task if _is_staffed(task, settings, checkout) else _by_capability(task)
@@ -29,7 +29,9 @@ def staffed(playbook: Playbook, settings: Settings, checkout: Path) -> Playbook:
     return Playbook.model_validate(fields | {"tasks": tasks})
 
 
-def doubts(playbook: Playbook, file: str, settings: Settings, checkout: Path) -> list[Problem]:
+def playbook_warnings(
+    playbook: Playbook, file: str, settings: Settings, checkout: Path
+) -> list[Problem]:
     """What will not go as written, in this repository."""
     unknown = [
         f"no subagent is called {_subagent(task)!r}, "
@@ -41,10 +43,10 @@ def doubts(playbook: Playbook, file: str, settings: Settings, checkout: Path) ->
     return warnings + hook_warnings(playbook.hooks, file, checkout)
 
 
-def as_plan(target: Target, setup: Setup) -> Plan:
+def as_plan(target: Target, setup: PlaybookRunConfig) -> Plan:
     playbook, prs = setup.playbook, {}
     for task in playbook.tasks:
-        filled, is_pr = Filled(task, setup.variables), task.performer == CREATE_PR
+        filled, is_pr = RenderedTask(task, setup.variables), task.performer == CREATE_PR
         prs[task.name] = Pr(
             id=task.name,
             branch=f"{target.branch}.{task.name}",  # only if its work is handed to a person
@@ -59,12 +61,14 @@ def as_plan(target: Target, setup: Setup) -> Plan:
     return Plan(playbook.name, target.name.removeprefix(PLAYBOOK), prs, hooks=playbook.hooks)
 
 
-def pull_request(pr: Pr, setup: Setup, outputs: Mapping[str, str], run_id: str) -> Pr:
+def pull_request(pr: Pr, setup: PlaybookRunConfig, outputs: Mapping[str, str], run_id: str) -> Pr:
     """A `create-pr` task's PR. Its spec is all that a reviewer knows of what was wanted."""
     playbook = setup.playbook
-    prompts = {name: Filled(playbook.by_name[name], setup.variables).prompt for name in outputs}
+    prompts = {
+        name: RenderedTask(playbook.by_name[name], setup.variables).prompt for name in outputs
+    }
     parts = [
-        Filled(playbook.by_name[pr.id], setup.variables).prompt.strip(),
+        RenderedTask(playbook.by_name[pr.id], setup.variables).prompt.strip(),
         f"This is the work of the playbook {playbook.name}: {playbook.description.strip()}",
     ]
     for name, output in outputs.items():

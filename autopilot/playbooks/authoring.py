@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from autopilot.agents.invoker import Assignment
+from autopilot.agents.invoker import AgentRequest
 from autopilot.agents.schemas import Answer
 from autopilot.core.base import Sha
 from autopilot.core.problems import BadInput, Problem, errors
@@ -15,7 +15,7 @@ from autopilot.storage.state_paths import shipped
 UNSAVED = Path(FOLDER, "draft.yml")  # what a playbook is read as before it has a name
 
 
-class Drafted(Answer):
+class PlaybookDraft(Answer):
     playbook: str  # the YAML
 
 
@@ -27,8 +27,8 @@ async def draft(shop: Workshop, commit: Sha, wish: str, earlier: str = "") -> st
 
     async def ask(this: Try) -> str:
         values = {"wish": wish, "earlier": earlier, "faults": faults, "example": example}
-        assignment = Assignment(this.job_id, "plan", "", commit, "playbook", values)
-        return (await shop.crew.ask(assignment, Drafted))[1].playbook.strip() + "\n"
+        assignment = AgentRequest(this.job_id, "plan", "", commit, "playbook", values)
+        return (await shop.invoker.ask(assignment, PlaybookDraft))[1].playbook.strip() + "\n"
 
     for _ in range(1 + CORRECTIONS):
         earlier = await patience.see_through("draft", ask)

@@ -3,7 +3,7 @@
 import asyncio
 
 from autopilot.core.base import Sha
-from autopilot.engine.step_context import Turn
+from autopilot.engine.step_context import StepContext
 from autopilot.forges.local_branches import Branches
 from autopilot.git.command import Git
 from autopilot.git.worktrees import NO_HOOKS, add_worktree, unsaved_tree
@@ -12,10 +12,10 @@ from autopilot.git.worktrees import NO_HOOKS, add_worktree, unsaved_tree
 class RunBranch:
     """Hold `lock` around every use."""
 
-    def __init__(self, turn: Turn, start: Sha | None) -> None:
-        self._turn, self._repo, self._start = turn, turn.repo, start
-        self.name, self.worktree = turn.board.target.branch, turn.board.target.outputs
-        self.lock: asyncio.Lock = turn.shared.targeting[self.name]
+    def __init__(self, ctx: StepContext, start: Sha | None) -> None:
+        self._turn, self._repo, self._start = ctx, ctx.repo, start
+        self.name, self.worktree = ctx.board.target.branch, ctx.board.target.outputs
+        self.lock: asyncio.Lock = ctx.shared.targeting[self.name]
 
     async def tip(self) -> Sha:
         """Makes the branch and its worktree, if they are not there."""
@@ -46,6 +46,6 @@ class RunBranch:
         last = self._start
         for record in self._turn.board.records.values():
             kept = record.landed if record.landed == record.head and not record.number else None
-            if kept and (last is None or await self._repo.holds(kept, last)):
+            if kept and (last is None or await self._repo.is_ancestor(last, kept)):
                 last = kept
         return last

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from autopilot.config.paths import inside
 from autopilot.config.text_files import read_text
 from autopilot.config.yaml import Document, parse_yaml, split_front_matter
-from autopilot.core.hooks import HookEvent
+from autopilot.core.hooks import HookEventName
 from autopilot.playbooks.model import Playbook
 
 _FOLDERS = ("", "skills", ".claude/skills", ".agents/skills")
@@ -45,7 +45,7 @@ def _hooks(header: Any) -> dict[str, list[Any]]:
     """Other tools keep events of their own under `hooks`; those are not ours to run."""
     found: dict[str, list[Any]] = {}
     for holder in (header, _member(header, "metadata")):
-        for event in get_args(HookEvent):
+        for event in get_args(HookEventName):
             declared = _member(_member(holder, "hooks"), event) or []
             entries = declared if isinstance(declared, list) else [declared]
             found.setdefault(event, []).extend(map(_respelled, entries))

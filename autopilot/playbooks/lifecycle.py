@@ -7,12 +7,12 @@ from autopilot.core import outcomes as o
 from autopilot.core.criteria import Criterion
 from autopilot.core.lifecycle import Policy, Step
 from autopilot.core.scheduling import Records
-from autopilot.core.state import Failure, Record
+from autopilot.core.state import Failure, NodeState
 from autopilot.playbooks.model import CREATE_PR, Task
 
 
 def next_step(
-    record: Record, task: Task, criteria: Sequence[Criterion], policy: Policy
+    record: NodeState, task: Task, criteria: Sequence[Criterion], policy: Policy
 ) -> Step | None:
     """A `create-pr` task, once started, is a PR like any other."""
     usual = lifecycle.next_step(record, policy)
@@ -33,7 +33,7 @@ def next_step(
     return Step.APPROVE if any(c.type == "human" for c in unmet(criteria, record)) else Step.KEEP
 
 
-def unmet(criteria: Sequence[Criterion], record: Record) -> list[Criterion]:
+def unmet(criteria: Sequence[Criterion], record: NodeState) -> list[Criterion]:
     """An opinion holds for as long as the patch does. A command is run on every commit."""
     passed = {verdict.id for verdict in record.verdicts if verdict.passed}
     return [c for c in criteria if c.type == "programmatic" or c.id not in passed]
@@ -41,7 +41,7 @@ def unmet(criteria: Sequence[Criterion], record: Record) -> list[Criterion]:
 
 def apply(
     records: Records, outcomes: Sequence[o.Outcome], task: Task, policy: Policy, now: float
-) -> Record:
+) -> NodeState:
     """As for a PR, except that `on_failure` has a say before the task is blocked."""
     record = records[task.name]
     after = transitions.apply(record, outcomes, policy, now)
@@ -74,7 +74,7 @@ def _is_used_up(fallback: str, records: Records) -> bool:
     return called or records[fallback].status == "merged"
 
 
-def _to_perform_again(record: Record, ended: Record, task: Task) -> Record:
+def _to_perform_again(record: NodeState, ended: NodeState, task: Task) -> NodeState:
     """From its work so far, told what went wrong. With none, from the run's branch as it now is."""
     if record.status == "merged" or task.performer == CREATE_PR:
         return record

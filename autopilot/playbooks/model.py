@@ -57,7 +57,7 @@ def _filled_in(value: str) -> str:
 Text = Annotated[str, AfterValidator(_filled_in)]
 
 
-class Check(Strict):
+class TaskCheck(Strict):
     type: CheckType
     path: str = ""
     pattern: str = ""
@@ -89,7 +89,7 @@ class Task(Strict):
     output: str = ""
     prompt: Text
     success: Text
-    checks: tuple[Check, ...] = Field(default=(), max_length=32)
+    checks: tuple[TaskCheck, ...] = Field(default=(), max_length=32)
     on_failure: Annotated[str, AfterValidator(_policy)] = "stop"
 
     @property

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterator
 from autopilot.core import graph
 from autopilot.core.outcomes import Outcome, Reopened, Skipped
 from autopilot.core.scheduling import Records
-from autopilot.core.state import Record
+from autopilot.core.state import NodeState
 from autopilot.playbooks.model import Playbook, Task
 
 
-class Order:
+class TaskOrder:
     """`records` are read afresh at every question."""
 
     def __init__(self, playbook: Playbook, records: Records) -> None:
@@ -35,7 +35,7 @@ class Order:
             seen.add(name := other or name)
         return name
 
-    def knock_ons(self) -> Iterator[tuple[str, Outcome]]:
+    def propagate_skips(self) -> Iterator[tuple[str, Outcome]]:
         """Skips each task that can no longer start, and reopens it once it can."""
         records = self._records
         if not self._reserves and not any(_lost(record) for record in records.values()):
@@ -55,7 +55,7 @@ class Order:
             elif record.status == "skipped":
                 yield task.name, Reopened()
 
-    def steering_fault(self, action: str, name: str) -> str | None:
+    def control_error(self, action: str, name: str) -> str | None:
         if name not in self._records:
             return f"this playbook has no task {name!r}. Its tasks: {', '.join(self._records)}"
         record = self._records[name]
@@ -112,10 +112,10 @@ class Order:
         return Skipped(lost, f"it waits for {lost}, which is not done")
 
 
-def _undecided(record: Record) -> bool:
+def _undecided(record: NodeState) -> bool:
     """Whether it runs depends on other tasks alone."""
     return record.status == "pending" or (record.status == "skipped" and bool(record.skipped_for))
 
 
-def _lost(record: Record) -> bool:
+def _lost(record: NodeState) -> bool:
     return record.status in ("blocked", "skipped")

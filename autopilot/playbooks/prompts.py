@@ -1,8 +1,8 @@
 """What an agent, a judge or a person is told about a task."""
 
-from autopilot.config.paths import path_fault
+from autopilot.config.paths import path_error
 from autopilot.core.text import printable
-from autopilot.engine.step_context import Turn
+from autopilot.engine.step_context import StepContext
 from autopilot.playbooks.workflow import TaskBoard
 
 _MAX_EARLIER = 30  # outputs
@@ -37,14 +37,14 @@ def for_judge(board: TaskBoard, name: str) -> str:
     return "\n\n".join([*parts, record.output or "(none)"])
 
 
-async def for_person(board: TaskBoard, turn: Turn) -> str:
-    name, failure = turn.pr.id, turn.record.failure
+async def for_person(board: TaskBoard, ctx: StepContext) -> str:
+    name, failure = ctx.pr.id, ctx.record.failure
     parts = [f"The run's files are in {board.target.outputs}. Your edits there are kept."]
     parts += [f"You are asked again, since {failure.summary}"] if failure else []
     parts += [f"── {n} ──\n{text}" for n, text in _earlier(board, name).items()]
     for line in board.filled(name).inputs:
         path = line.partition(": ")[2] or line
-        text = None if path_fault(path) else await turn.repo.read(turn.head, path)
+        text = None if path_error(path) else await ctx.repo.read(ctx.head, path)
         parts.append(f"Input: {line}" if text is None else f"── {path} ──\n{text[:_MAX_QUOTED]}")
     return printable("\n\n".join(parts))
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autopilot.config.paths import inside, path_fault
+from autopilot.config.paths import inside, path_error
 from autopilot.config.text_files import read_text
 from autopilot.config.validation_errors import quoted, suggest
 from autopilot.config.yaml import MAX_BYTES, Document, parse_yaml, salvage
 from autopilot.core.problems import BadInput, Problem
 from autopilot.playbooks import validation
 from autopilot.playbooks.model import MAX_TASKS, Phase, Playbook, Task
-from autopilot.playbooks.rendering import Filled
+from autopilot.playbooks.rendering import RenderedTask
 from autopilot.storage.state_paths import shipped
 
 FOLDER = "playbooks"
@@ -25,7 +25,7 @@ _STAND_INS = {"name": "x", "capability": "research", "prompt": "x", "success": "
 
 
 @dataclass(frozen=True)
-class Reading:
+class PlaybookParseResult:
     playbook: Playbook | None  # with its includes written out; None if there is any error
     problems: list[Problem]
 
@@ -58,7 +58,7 @@ def file_name(path: Path, checkout: Path) -> str:
     return str(path.relative_to(checkout) if path.is_relative_to(checkout) else path)
 
 
-def read_playbook(path: Path, checkout: Path, text: str | None = None) -> Reading:
+def read_playbook(path: Path, checkout: Path, text: str | None = None) -> PlaybookParseResult:
     """Never raises. `text` stands in for the file's content, for one that is not saved yet."""
     file = file_name(path, checkout)
     try:
@@ -71,9 +71,9 @@ def read_playbook(path: Path, checkout: Path, text: str | None = None) -> Readin
         ]
         playbook = playbook.model_copy(update={"tasks": tuple(tasks)})
         validation.check(playbook, document)
-        return Reading(playbook, document.finish())
+        return PlaybookParseResult(playbook, document.finish())
     except BadInput as fault:
-        return Reading(None, fault.problems)
+        return PlaybookParseResult(None, fault.problems)
 
 
 def missing_variables(playbook: Playbook, given: Mapping[str, str]) -> list[str]:
@@ -102,8 +102,8 @@ def resolve_variables(playbook: Playbook, given: Mapping[str, str]) -> dict[str,
     ]
     values = {name: given.get(name, default or "") for name, default in declared.items()}
     for task in () if faults else playbook.tasks:
-        filled = Filled(task, values)
-        own = [*filter(None, map(path_fault, filled.checked_files))]
+        filled = RenderedTask(task, values)
+        own = [*filter(None, map(path_error, filled.checked_files))]
         own += [
             f"bash could run the value of {reference} as an array's subscript; "
             "give one with no `$(`, `${` or backtick after a `[`"

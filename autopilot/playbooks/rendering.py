@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from autopilot.core.criteria import Criterion, Expect, shell
-from autopilot.playbooks.model import CREATE_PR, REFERENCE, Check, Task
+from autopilot.playbooks.model import CREATE_PR, REFERENCE, Task, TaskCheck
 from autopilot.playbooks.shell_values import could_execute, with_variables
 
 SUCCESS = "success"  # the id of the criterion of a task that has no checks
@@ -12,7 +12,7 @@ SUCCESS = "success"  # the id of the criterion of a task that has no checks
 _FILE_NAME = re.compile(r"[^\s]*[./][^\s]*[^\s.]")
 
 
-class Filled:
+class RenderedTask:
     """One task, as it reads with these variables."""
 
     def __init__(self, task: Task, variables: Mapping[str, str]) -> None:
@@ -54,7 +54,7 @@ class Filled:
             return checks
         return checks or [Criterion(id=SUCCESS, type="model_judge", text=self.success)]
 
-    def _criterion(self, id: str, check: Check) -> Criterion:
+    def _criterion(self, id: str, check: TaskCheck) -> Criterion:
         path, pattern, expect = self.text(check.path), self.text(check.pattern), Expect()
         match check.type:
             case "human":

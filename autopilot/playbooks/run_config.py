@@ -9,7 +9,7 @@ DONE = "done"  # the word for a task whose status is `merged`
 TASK_WORDS = {"merged": DONE, "implementing": "running"}
 
 
-class Setup(Stored):
+class PlaybookRunConfig(Stored):
     """playbook.json: what the run is a run of."""
 
     version: int = 1

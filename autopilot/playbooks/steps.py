@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from autopilot.agents.schemas import Work
-from autopilot.config.paths import path_fault
+from autopilot.agents.schemas import WorkAnswer
+from autopilot.config.paths import path_error
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.criteria import Criterion, Verdict, combine, digest
 from autopilot.core.lifecycle import Step
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
-from autopilot.engine.step_context import Turn
+from autopilot.engine.step_context import StepContext
 from autopilot.forges.local_branches import Branches
 from autopilot.gates.verifier import explain
 from autopilot.git.diff import describe, read_diff
@@ -29,98 +29,99 @@ _NO_PR = f"autopilot opened no PR for it; that takes `executor: {CREATE_PR}`"
 _WRITE_IF_NEW = '[ -e "./$1" ] || { mkdir -p "$(dirname "./$1")" && cat > "./$1"; }'
 
 
-async def start(turn: Turn) -> list[o.Outcome]:
-    branch = _branch(turn)
+async def start(ctx: StepContext) -> list[o.Outcome]:
+    branch = _branch(ctx)
     async with branch.lock:
-        tip = await (branch.with_edits() if turn.record.reopened else branch.tip())
-    if _board(turn).tasks[turn.pr.id].performer != CREATE_PR:
+        tip = await (branch.with_edits() if ctx.record.reopened else branch.tip())
+    if _board(ctx).tasks[ctx.pr.id].performer != CREATE_PR:
         return [o.Prepared(tip)]
-    repo, base = turn.repo, await turn.base_tip()
-    combined = await repo.combine(tip, base)
+    repo, base = ctx.repo, await ctx.base_tip()
+    combined = await repo.merge_tree(tip, base)
     if not combined.conflicts and combined.tree == await repo.tree(base):
-        return [o.Flagged(f"no PR was needed: nothing is new to {turn.target}"), o.Landed(base)]
-    change = await describe(repo, await repo.merge_base(base, tip), await turn.anchor(tip))
+        return [o.Flagged(f"no PR was needed: nothing is new to {ctx.target}"), o.Merged(base)]
+    change = await describe(repo, await repo.merge_base(base, tip), await ctx.anchor(tip))
     return [o.Prepared(change.base), o.Adopted(change)]
 
 
-async def work(turn: Turn) -> list[o.Outcome]:
-    board, name, origin = _board(turn), turn.pr.id, edit.starting_point(turn)
-    subject = turn.subject(origin.commit, **prompts.for_agent(board, name))
-    listed = {"criteria": {criterion.id: criterion.text for criterion in turn.pr.criteria}}
+async def work(ctx: StepContext) -> list[o.Outcome]:
+    board, name, origin = _board(ctx), ctx.pr.id, edit.starting_point(ctx)
+    subject = ctx.subject(origin.commit, **prompts.for_agent(board, name))
+    listed = {"criteria": {criterion.id: criterion.text for criterion in ctx.pr.criteria}}
     assignment = subject.assignment(
-        "agent", "task", "task", listed=listed, subagent=turn.pr.subagent
+        "agent", "task", "task", listed=listed, subagent=ctx.pr.subagent
     )
-    attempt = await turn.shop.crew.attempt(
-        replace(assignment, keep=edit.keeping(turn, origin), resume=turn.record.session), Work
+    attempt = await ctx.shop.invoker.attempt(
+        replace(assignment, keep=edit.commit_spec(ctx, origin), resume=ctx.record.session),
+        WorkAnswer,
     )
-    outcomes = await edit.came_of(turn, attempt)
+    outcomes = await edit.outcomes_of(ctx, attempt)
     edited, report = outcomes[0], attempt.result.report
-    if not (isinstance(edited, o.Edited) and isinstance(attempt.answer, Work)):
+    if not (isinstance(edited, o.Edited) and isinstance(attempt.answer, WorkAnswer)):
         return outcomes
     said = attempt.answer.summary or (report.text if report and report.answer is None else "")
     return [
-        _performed(turn, edited.change, said, edited.agent),
-        *await _strays(turn, edited.change),
+        _performed(ctx, edited.change, said, edited.agent),
+        *await _strays(ctx, edited.change),
         *([o.Flagged(_NO_PR)] if board.tasks[name].asks_an_agent_for_a_pr else []),
     ]
 
 
-async def ask(turn: Turn) -> list[o.Outcome]:
+async def ask(ctx: StepContext) -> list[o.Outcome]:
     """The reply is the output. What the person edited in the run's worktree goes with it."""
-    board, name, branch = _board(turn), turn.pr.id, _branch(turn)
-    filled, evidence = board.filled(name), await prompts.for_person(board, turn)
-    note = turn.approval(f"reply {turn.record.results}", filled.prompt.strip(), evidence).note
+    board, name, branch = _board(ctx), ctx.pr.id, _branch(ctx)
+    filled, evidence = board.filled(name), await prompts.for_person(board, ctx)
+    note = ctx.approval(f"reply {ctx.record.results}", filled.prompt.strip(), evidence).note
     async with branch.lock:
         tip = await branch.with_edits()
-    file = next((path for path in filled.files if not path_fault(path)), None)
+    file = next((path for path in filled.files if not path_error(path)), None)
     if not (file and note.strip()):
-        return [_performed(turn, await describe(turn.repo, tip, tip), note or "Approved.")]
-    await board.update(name, [o.Prepared(tip), o.Drafted(None)])
+        return [_performed(ctx, await describe(ctx.repo, tip, tip), note or "Approved.")]
+    await board.update(name, [o.Prepared(tip), o.DraftSaved(None)])
     writing = Command(argv=("sh", "-c", _WRITE_IF_NEW, "reply", file), stdin=note.rstrip() + "\n")
     return [
-        _performed(turn, each.change, note) if isinstance(each, o.Adopted) else each
-        for each in await edit.commit(turn, writing)
+        _performed(ctx, each.change, note) if isinstance(each, o.Adopted) else each
+        for each in await edit.commit(ctx, writing)
     ]
 
 
-async def verify(turn: Turn) -> list[o.Outcome]:
-    criteria = [c for c in unmet(turn.pr.criteria, turn.record) if c.type != "human"]
-    values = {"background": prompts.for_judge(_board(turn), turn.pr.id)}
-    verdicts = await turn.shop.verifier.verify(criteria, replace(turn.subject(), values=values))
+async def verify(ctx: StepContext) -> list[o.Outcome]:
+    criteria = [c for c in unmet(ctx.pr.criteria, ctx.record) if c.type != "human"]
+    values = {"background": prompts.for_judge(_board(ctx), ctx.pr.id)}
+    verdicts = await ctx.shop.verifier.verify(criteria, replace(ctx.subject(), values=values))
     if combine(criteria, verdicts) == "advance":
-        return [o.Judged(verdicts), o.Passed(digest(turn.criteria))]
+        return [o.Judged(verdicts), o.Passed(digest(ctx.criteria))]
     summary, _ = explain(criteria, verdicts)
     return [o.Judged(verdicts), Stop(kind="blocked", reason=summary)]
 
 
-async def approve(turn: Turn) -> list[o.Outcome]:
-    record = turn.record
-    evidence = "\n\n".join(filter(None, (record.output, await turn.diff_for_person())))
+async def approve(ctx: StepContext) -> list[o.Outcome]:
+    record = ctx.record
+    evidence = "\n\n".join(filter(None, (record.output, await ctx.diff_for_person())))
 
     def ask_person(criterion: Criterion) -> Verdict:
-        reply = turn.approval(f"{criterion.id} {record.results}", criterion.text, evidence)
+        reply = ctx.approval(f"{criterion.id} {record.results}", criterion.text, evidence)
         return Verdict(id=criterion.id, passed=True, reason=reply.note)
 
-    criteria = [criterion for criterion in turn.pr.criteria if criterion.type == "human"]
-    return [o.Judged(await turn.shop.verifier.verify(criteria, turn.subject(), ask_person))]
+    criteria = [criterion for criterion in ctx.pr.criteria if criterion.type == "human"]
+    return [o.Judged(await ctx.shop.verifier.verify(criteria, ctx.subject(), ask_person))]
 
 
-async def keep(turn: Turn) -> list[o.Outcome]:
+async def keep(ctx: StepContext) -> list[o.Outcome]:
     """The lock is held through a second check, or tasks side by side would void one another's."""
-    board, name, repo, branch = turn.board, turn.pr.id, turn.repo, _branch(turn)
+    board, name, repo, branch = ctx.board, ctx.pr.id, ctx.repo, _branch(ctx)
     async with branch.lock:
         tip = await branch.tip()
-        if not await repo.holds(tip, turn.head):
-            if tip != turn.base:
-                await board.update(name, await _replayed(turn, tip), step_over=True)
+        if not await repo.is_ancestor(ctx.head, tip):
+            if tip != ctx.base:
+                await board.update(name, await _replayed(ctx, tip), step_over=True)
             if board.next_step(name) == Step.VERIFY:
-                await board.update(name, await verify(turn), step_over=True)
-            if board.next_step(name) != Step.KEEP or not await branch.advance(tip, turn.head):
+                await board.update(name, await verify(ctx), step_over=True)
+            if board.next_step(name) != Step.KEEP or not await branch.advance(tip, ctx.head):
                 return []
-    if turn.record.pushed:  # the branch on which it was once handed to a person
-        await Branches(repo).delete(turn.pr.branch, turn.record.pushed)
-    await repo.forget(turn.refs)
-    return [o.Landed(turn.head)]
+    if ctx.record.pushed:  # the branch on which it was once handed to a person
+        await Branches(repo).delete(ctx.pr.branch, ctx.record.pushed)
+    await repo.unpin_refs(ctx.refs)
+    return [o.Merged(ctx.head)]
 
 
 class RunningBoard(TaskBoard):
@@ -134,33 +135,35 @@ class RunningBoard(TaskBoard):
     }
 
 
-async def _replayed(turn: Turn, tip: Sha) -> list[o.Outcome]:
-    repo = turn.repo
-    combined = await repo.combine(turn.head, tip, since=turn.base)
+async def _replayed(ctx: StepContext, tip: Sha) -> list[o.Outcome]:
+    repo = ctx.repo
+    combined = await repo.merge_tree(ctx.head, tip, since=ctx.base)
     if combined.conflicts:
-        return await in_conflict(turn, combined, [tip], tip, "the work of another task", "check")
-    head = await repo.commit(combined.tree, tip, message=turn.commit_message)
-    return [o.Replayed(await describe(repo, tip, await turn.anchor(head)))]
+        return await in_conflict(ctx, combined, [tip], tip, "the work of another task", "check")
+    head = await repo.commit(combined.tree, tip, message=ctx.commit_message)
+    return [o.Rebased(await describe(repo, tip, await ctx.anchor(head)))]
 
 
-async def _strays(turn: Turn, change: o.Change) -> list[o.Outcome]:
+async def _strays(ctx: StepContext, change: o.Change) -> list[o.Outcome]:
     """A task that is there to look may add its notes, and should leave the rest alone."""
-    board = _board(turn)
-    if board.tasks[turn.pr.id].performer not in _LOOKERS or change.patch is None:
+    board = _board(ctx)
+    if board.tasks[ctx.pr.id].performer not in _LOOKERS or change.patch is None:
         return []
-    diff, own = await read_diff(turn.repo, change.base, change.head), board.filled(turn.pr.id).files
+    diff, own = await read_diff(ctx.repo, change.base, change.head), board.filled(ctx.pr.id).files
     changed = ", ".join(f.path for f in diff.files if f.status != "A" and f.path not in own)
     return [o.Flagged(f"it was only to look, and changed {one_line(changed)}")] if changed else []
 
 
-def _performed(turn: Turn, change: o.Change, said: str, agent: str | None = None) -> o.Performed:
-    return o.Performed(change, turn.project.secrets.mask(said.strip())[:_MAX_OUTPUT], agent)
+def _performed(
+    ctx: StepContext, change: o.Change, said: str, agent: str | None = None
+) -> o.Performed:
+    return o.Performed(change, ctx.project.secrets.mask(said.strip())[:_MAX_OUTPUT], agent)
 
 
-def _branch(turn: Turn) -> RunBranch:
-    return RunBranch(turn, _board(turn).setup.start)
+def _branch(ctx: StepContext) -> RunBranch:
+    return RunBranch(ctx, _board(ctx).setup.start)
 
 
-def _board(turn: Turn) -> TaskBoard:
-    assert isinstance(turn.board, TaskBoard), "only a playbook's board names these steps"
-    return turn.board
+def _board(ctx: StepContext) -> TaskBoard:
+    assert isinstance(ctx.board, TaskBoard), "only a playbook's board names these steps"
+    return ctx.board

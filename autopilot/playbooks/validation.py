@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from autopilot.config.paths import path_fault
+from autopilot.config.paths import path_error
 from autopilot.config.validation_errors import Keys, quoted, suggest
 from autopilot.config.yaml import Document
 from autopilot.core.claims import Claims
@@ -118,7 +118,7 @@ def _links(playbook: Playbook, task: Task) -> Iterator[Fault]:
         cause = f"{task.name} depends on its fallback, which runs only once {task.name} has failed"
         yield ("on_failure",), f"{cause}; remove the dependency, or write `retry`"
     for n, each in enumerate(task.checks):
-        if each.path and (fault := path_fault(REFERENCE.sub("x", each.path))):
+        if each.path and (fault := path_error(REFERENCE.sub("x", each.path))):
             yield ("checks", n, "path"), fault
         for reference in unreachable(each.run):
             fix = f"write `NAME={reference}` before the command, and read NAME from the environment"

@@ -17,9 +17,9 @@ from autopilot.runs.identity import RunFolder
 from autopilot.storage.atomic_write import write_atomically
 
 # "cancel" stops the jobs and keeps their edits; "leave" lets them run on, to be adopted.
-Brake = Literal["cancel", "leave"]
+StopMode = Literal["cancel", "leave"]
 
-_SIGNALS: dict[signal.Signals, Brake] = {
+_SIGNALS: dict[signal.Signals, StopMode] = {
     signal.SIGINT: "cancel",
     signal.SIGTERM: "leave",
     signal.SIGHUP: "leave",
@@ -47,11 +47,11 @@ class Control:
     """Held by the run's one writer."""
 
     def __init__(self, run: RunFolder) -> None:
-        self.brake: Brake | None = None
+        self.brake: StopMode | None = None
         self.on_brake: Callable[[], None] = lambda: None
         self._requests = run.folder / "requests"
 
-    def pull(self, brake: Brake) -> None:
+    def pull(self, brake: StopMode) -> None:
         self.brake = self.brake or brake
         self.on_brake()
 

@@ -13,7 +13,7 @@ from autopilot.core.state import State
 from autopilot.jobs.folder import is_held
 from autopilot.runs.state_file import read_state
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.state_paths import PLANS, Home, folder_name
+from autopilot.storage.state_paths import PLANS, RepoStateDir, folder_name
 
 # "unfinished" is written at the start, so it is also what a crash leaves.
 Ending = Literal["unfinished", "parked", "cancelled", "done", "blocked"]
@@ -42,7 +42,7 @@ class RunInfo(Stored):
 
 @dataclass(frozen=True)
 class RunFolder:
-    home: Home
+    home: RepoStateDir
     folder: Path
 
     @property
@@ -72,7 +72,7 @@ class RunFolder:
             self.describe(info.model_copy(update={"ending": ending}))
 
 
-def run_folders(home: Home) -> Iterator[tuple[RunFolder, RunInfo]]:
+def run_folders(home: RepoStateDir) -> Iterator[tuple[RunFolder, RunInfo]]:
     for file in sorted(home.runs.glob("*/run.json")):
         run = RunFolder(home, file.parent)
         if info := run.info():
@@ -83,7 +83,7 @@ def run_folders(home: Home) -> Iterator[tuple[RunFolder, RunInfo]]:
 class Target:
     """A plan folder, a lone spec, or one run of a playbook."""
 
-    home: Home
+    home: RepoStateDir
     name: str  # its path: relative to the checkout, if it is inside
 
     @property
@@ -160,21 +160,21 @@ def _merged(state: State) -> set[str]:
     return {id for id, record in state.prs.items() if record.status == "merged"}
 
 
-def all_targets(home: Home) -> list[Target]:
+def all_targets(home: RepoStateDir) -> list[Target]:
     """The checkout's plans, and whatever else has been run in it."""
     names = {f"{PLANS}/{file.parent.name}" for file in (home.checkout / PLANS).glob("*/plan.yaml")}
     names |= {info.target for _, info in run_folders(home) if info.kind == "plan"}
     return [Target(home, name) for name in sorted(names)]
 
 
-def playbook_runs(home: Home) -> list[Target]:
+def playbook_runs(home: RepoStateDir) -> list[Target]:
     """Oldest first."""
     runs = [Target(home, info.target) for _, info in run_folders(home) if info.kind == "playbook"]
     begun = [run for run in runs if run.setup_file.exists()]
     return sorted(begun, key=lambda run: run.setup_file.stat().st_mtime)
 
 
-def target_at(home: Home, path: Path) -> Target:
+def target_at(home: RepoStateDir, path: Path) -> Target:
     path = path.resolve()
     if path.name in ("plan.yaml", "state.json"):
         path = path.parent
@@ -182,7 +182,7 @@ def target_at(home: Home, path: Path) -> Target:
     return Target(home, str(path.relative_to(home.checkout) if inside else path))
 
 
-def find_target(home: Home, text: str, cwd: Path | None = None) -> Target:
+def find_target(home: RepoStateDir, text: str, cwd: Path | None = None) -> Target:
     """`text` is a plan folder, its plan.yaml or state.json, a spec, or a unique part of a name.
 
     A playbook's name or file stands for its unfinished run, or else for its latest.
@@ -211,7 +211,7 @@ def find_target(home: Home, text: str, cwd: Path | None = None) -> Target:
     raise BadInput(f"no plan matches {text!r}. {hint}")
 
 
-def _current_runs(home: Home) -> list[Target]:
+def _current_runs(home: RepoStateDir) -> list[Target]:
     """Of each playbook, its unfinished runs; if it has none, its latest."""
     runs = playbook_runs(home)
     unfinished = [run for run in runs if (info := run.run.info()) and not info.over]
@@ -224,13 +224,13 @@ def _source(target: Target) -> str | None:
     return info.source if info else None
 
 
-def _is_a_playbook(text: str, home: Home) -> bool:
+def _is_a_playbook(text: str, home: RepoStateDir) -> bool:
     from autopilot.playbooks.reader import names_a_playbook  # slow to import
 
     return names_a_playbook(text, home.checkout)
 
 
-def unfinished_target(home: Home) -> Target:
+def unfinished_target(home: RepoStateDir) -> Target:
     """The one plan that `resume` means when it is given none."""
     targets = (*all_targets(home), *_current_runs(home))
     statuses = {target: target.latest_state().status for target in targets}

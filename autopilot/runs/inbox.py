@@ -9,7 +9,7 @@ from typing import Literal
 from autopilot.core.base import Stored
 from autopilot.core.problems import BadInput
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 
 class Reply(Stored):
@@ -18,7 +18,7 @@ class Reply(Stored):
     at: float
 
 
-class Item(Stored):
+class InboxItem(Stored):
     version: int = 1
     id: str
     # An approval decides something, and its answer is kept. A notice reports what is in the way;
@@ -40,33 +40,33 @@ def item_id(*identity: object) -> str:
 
 
 class Inbox:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: RepoStateDir) -> None:
         self._folder = home.inbox
 
-    def get(self, id: str) -> Item | None:
+    def get(self, id: str) -> InboxItem | None:
         with suppress(FileNotFoundError):
-            return Item.model_validate_json(self._file(id).read_bytes())
+            return InboxItem.model_validate_json(self._file(id).read_bytes())
         return None
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[InboxItem]:
         found = filter(None, (self.get(file.stem) for file in self._folder.glob("*.json")))
         return sorted(found, key=lambda item: item.asked_at)
 
-    def waiting(self) -> list[Item]:
+    def waiting(self) -> list[InboxItem]:
         return [item for item in self.items() if item.reply is None]
 
     def reply_to(self, id: str) -> Reply | None:
         item = self.get(id)
         return item.reply if item else None
 
-    def ask(self, item: Item) -> Reply | None:
+    def ask(self, item: InboxItem) -> Reply | None:
         """Files the item unless it is there, and returns its answer if it has one."""
         if known := self.get(item.id):
             return known.reply
         self._write(item.model_copy(update={"asked_at": time.time()}))
         return None
 
-    def answer(self, id: str, *, approved: bool, note: str = "") -> Item:
+    def answer(self, id: str, *, approved: bool, note: str = "") -> InboxItem:
         waiting = {item.id: item for item in self.waiting()}
         if id not in waiting:
             hint = f"Waiting: {', '.join(waiting)}" if waiting else "The inbox is empty"
@@ -85,7 +85,7 @@ class Inbox:
     def remove(self, id: str) -> None:
         self._file(id).unlink(missing_ok=True)
 
-    def _write(self, item: Item) -> None:
+    def _write(self, item: InboxItem) -> None:
         write_atomically(self._file(item.id), item.model_dump_json(indent=2))
 
     def _file(self, id: str) -> Path:

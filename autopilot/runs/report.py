@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from autopilot.core.cost import Cost, total
 from autopilot.core.problems import BadInput
-from autopilot.core.state import Record, State
+from autopilot.core.state import NodeState, State
 from autopilot.core.text import counted, one_line
-from autopilot.hooks.model import Firing
-from autopilot.hooks.store import firings_as_they_stand, read_firings
+from autopilot.hooks.model import HookRun
+from autopilot.hooks.store import current_hook_runs, read_hook_runs
 from autopilot.playbooks.run_config import TASK_WORDS
 from autopilot.runs.identity import Target
-from autopilot.runs.live_status import Doing, LiveFile
+from autopilot.runs.live_status import LiveFile, LiveStatus
 
 _MARKS = {"merged": "✓", "blocked": "✗", "skipped": "-"}
 _HOOK_STANDINGS = {
@@ -32,7 +32,7 @@ class Overview:
     target: Target
     state: State
     running: bool = False
-    live: dict[str, Doing] = field(default_factory=dict)
+    live: dict[str, LiveStatus] = field(default_factory=dict)
 
     @classmethod
     def of(cls, target: Target) -> "Overview":
@@ -71,7 +71,7 @@ class Overview:
     def cost(self) -> Cost:
         """The one total: of its PRs or tasks, and of its hooks."""
         try:
-            hooks = [firing.cost for firing in read_firings(self.target.run)]
+            hooks = [hook_run.cost for hook_run in read_hook_runs(self.target.run)]
         except BadInput:  # its report names the damage, which must not hide the other plans
             hooks = [Cost(unpriced_jobs=1)]
         return total([*map(self.cost_of, self.state.prs), *hooks])
@@ -93,7 +93,7 @@ class Overview:
         return f"{state.name or self.target.path.name}: {standing}, {', '.join(parts)}"
 
 
-def standing(record: Record, doing: Doing | None = None) -> str:
+def standing(record: NodeState, doing: LiveStatus | None = None) -> str:
     """One or two words."""
     if record.parked:
         return "needs you"
@@ -102,7 +102,7 @@ def standing(record: Record, doing: Doing | None = None) -> str:
     return (record.step or record.status) if record.active else record.status
 
 
-def remarks(record: Record) -> list[str]:
+def remarks(record: NodeState) -> list[str]:
     """What somebody who slept through it should know, though it held nothing back."""
     found = [f"flag: {flag}" for flag in record.flags]
     if record.strays:
@@ -165,28 +165,28 @@ def _outputs(overview: Overview) -> list[str]:
 
 def hook_lines(overview: Overview) -> list[str]:
     """What ran, failed and is pending."""
-    firings = firings_as_they_stand(overview.target.run)
-    lines = ["  Hooks:"] if firings else []
-    for firing in firings:
-        mark, word = _HOOK_STANDINGS[firing.status]
-        name = " ".join(filter(None, (firing.occasion.event, firing.occasion.node)))
-        summary, *more = firing.detail.splitlines() or [""]
-        facts = filter(None, (word, one_line(summary, 400), str(firing.cost)))
-        lines.append(f"    {mark} {name} {one_line(firing.hook.label, 80)}: {', '.join(facts)}")
-        more += filter(None, [_next_for_hook(overview, firing)])
+    hook_runs = current_hook_runs(overview.target.run)
+    lines = ["  Hooks:"] if hook_runs else []
+    for hook_run in hook_runs:
+        mark, word = _HOOK_STANDINGS[hook_run.status]
+        name = " ".join(filter(None, (hook_run.occasion.event, hook_run.occasion.node)))
+        summary, *more = hook_run.detail.splitlines() or [""]
+        facts = filter(None, (word, one_line(summary, 400), str(hook_run.cost)))
+        lines.append(f"    {mark} {name} {one_line(hook_run.hook.label, 80)}: {', '.join(facts)}")
+        more += filter(None, [_next_for_hook(overview, hook_run)])
         lines += [f"        {one_line(line, 400)}" for line in more]
     return lines
 
 
-def _next_for_hook(overview: Overview, firing: Firing) -> str | None:
-    if firing.status == "asked":
-        return f"next: autopilot approve {firing.id}"
-    if firing.status == "waiting" and not overview.running:
+def _next_for_hook(overview: Overview, hook_run: HookRun) -> str | None:
+    if hook_run.status == "asked":
+        return f"next: autopilot approve {hook_run.id}"
+    if hook_run.status == "waiting" and not overview.running:
         return f"next: {overview.carry_on}"
     return None
 
 
-def _situation(overview: Overview, id: str, doing: Doing | None) -> list[str]:
+def _situation(overview: Overview, id: str, doing: LiveStatus | None) -> list[str]:
     record = overview.state.prs[id]
     reason = record.error or (record.stop.reason if record.stop else None)
     now = doing.activity + (f" (on {doing.worker})" if doing.worker else "") if doing else None

@@ -15,7 +15,7 @@ from autopilot.config.text_files import MIB, read_text
 from autopilot.config.validation_errors import Keys, explain, quoted
 from autopilot.core.base import Stored
 from autopilot.core.problems import BadInput, Problem
-from autopilot.core.state import STATE_VERSION, Record, ReviewSummary, State
+from autopilot.core.state import STATE_VERSION, NodeState, ReviewSummary, State
 
 MAX_BYTES = 64 * MIB
 
@@ -72,7 +72,7 @@ def _modernised(data: dict[str, Any]) -> dict[str, Any]:
     records = data.get("prs")
     for record in records.values() if isinstance(records, dict) else ():
         if isinstance(record, dict):
-            _drop_nulls(record, Record)
+            _drop_nulls(record, NodeState)
             _drop_nulls(record.get("review_summary"), ReviewSummary)
     return data
 
@@ -80,7 +80,8 @@ def _modernised(data: dict[str, Any]) -> dict[str, Any]:
 def _drop_nulls(data: object, model: type[Stored]) -> None:
     """Null in one of our keys means its default. Other tools' keys stay as they are."""
     if isinstance(data, dict):
-        for key in [key for key in data if data[key] is None and key in model.model_fields]:
+        ours = {field.alias or name for name, field in model.model_fields.items()}
+        for key in [key for key in data if data[key] is None and key in ours]:
             del data[key]
 
 
@@ -106,12 +107,12 @@ def state_text(state: State, records: Mapping[str, str] | None = None) -> str:
     return head.removesuffix("\n}") + ',\n  "prs": {\n' + ",\n".join(texts) + "\n  }\n}\n"
 
 
-def record_text(id: str, record: Record) -> str:
+def record_text(id: str, record: NodeState) -> str:
     text = f"{json.dumps(id)}: {json.dumps(_record_document(record), indent=2, ensure_ascii=False)}"
     return "    " + text.replace("\n", "\n    ")
 
 
-def _record_document(record: Record) -> dict[str, Any]:
+def _record_document(record: NodeState) -> dict[str, Any]:
     """The finer detail is left out while it has its default, to keep the file readable."""
     always = {"number", "status", "worktree", "error", "retry_count", "review_summary"}
     detail = record.model_dump(exclude=always, exclude_defaults=True)

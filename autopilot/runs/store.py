@@ -6,8 +6,8 @@ from datetime import datetime
 
 from autopilot.core.plan import Plan
 from autopilot.core.scheduling import plan_status
-from autopilot.core.state import Record, State
-from autopilot.core.state_merge import reconciled
+from autopilot.core.state import NodeState, State
+from autopilot.core.state_merge import merge_states
 from autopilot.runs.identity import Target
 from autopilot.runs.state_file import record_text, state_text
 from autopilot.storage.atomic_write import write_atomically
@@ -15,11 +15,11 @@ from autopilot.storage.atomic_write import write_atomically
 
 def load_state(target: Target, plan: Plan) -> State:
     """With the user's edits worked in, and a record for every PR."""
-    state = reconciled(*target.saved_states())
+    state = merge_states(*target.saved_states())
     state.name, state.plan_dir = plan.name, target.name
     state.run_id = state.run_id or secrets.token_hex(4)
     for pr in plan.prs.values():
-        state.prs.setdefault(pr.id, Record()).title = pr.title
+        state.prs.setdefault(pr.id, NodeState()).title = pr.title
     for id in [id for id in state.prs if id not in plan.prs and state.prs[id].head is None]:
         del state.prs[id]  # dropped from the plan before any work was done
     return state
@@ -34,13 +34,13 @@ class Store:
         self._changes, self._saved = 1, 0
         self._writing = asyncio.Lock()
 
-    def put(self, id: str, record: Record) -> None:
+    def put(self, id: str, record: NodeState) -> None:
         self.state.prs[id] = self.records[id] = record
         self._fragments[id] = record_text(id, record)
         self._changes += 1
 
-    async def owe_completion(self, owed: bool) -> None:
-        self.state.completion_owed = owed
+    async def owe_completion(self, pending_hooks: bool) -> None:
+        self.state.completion_owed = pending_hooks
         self._changes += 1
         await self.save()
 

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from autopilot.scheduler.file_watcher import Lookout
-from autopilot.scheduler.launches import Launch, Slot, launches_folder
-from autopilot.scheduler.locks import taking_turn
-from autopilot.scheduler.reaper import Settler
-from autopilot.scheduler.repo_snapshot import Survey
+from autopilot.scheduler.file_watcher import FileWatcher
+from autopilot.scheduler.launches import Launch, LaunchRecord, launches_folder
+from autopilot.scheduler.locks import scheduler_lock
+from autopilot.scheduler.reaper import Reaper
+from autopilot.scheduler.repo_snapshot import RepoSnapshot
 from autopilot.scheduler.restart_policy import Stopped, next_resume, retry_at
 from autopilot.scheduler.schedules import (
     Schedule,
@@ -22,7 +22,7 @@ from autopilot.scheduler.schedules import (
     schedule_file,
     schedules_folder,
 )
-from autopilot.storage.state_paths import known_homes, user_folder
+from autopilot.storage.state_paths import known_repositories, user_folder
 
 MAX_RUNS = 8
 
@@ -30,11 +30,11 @@ _AFTER_ERROR = 30  # seconds
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PendingLaunch:
     """A launch that should happen at `at`, if its target is free and there is room."""
 
-    survey: Survey
-    slot: Slot
+    survey: RepoSnapshot
+    slot: LaunchRecord
     launch: Launch
     at: float
     why: str
@@ -45,9 +45,9 @@ class Round:
     """What a round did, and what calls for the next."""
 
     now: float
-    lookout: Lookout = field(default_factory=Lookout)
+    lookout: FileWatcher = field(default_factory=FileWatcher)
     schedules: dict[str, Schedule] = field(default_factory=dict)
-    started: list[Slot] = field(default_factory=list)
+    started: list[LaunchRecord] = field(default_factory=list)
     alarms: list[float] = field(default_factory=list)
     warnings: set[str] = field(default_factory=set)
 
@@ -57,8 +57,10 @@ class Rounds:
         self._say, self._max_runs = say, max_runs
         self._warned: set[str] = set()
 
-    def make(self, adjust: Callable[[Wanted], Wanted | None] = lambda wanted: wanted) -> Round:
-        with taking_turn():
+    def make(
+        self, adjust: Callable[[PendingLaunch], PendingLaunch | None] = lambda wanted: wanted
+    ) -> Round:
+        with scheduler_lock():
             round = Round(time.time())
             surveys = self._survey(round)
             room = self._max_runs - sum(len(survey.alive) for survey in surveys)
@@ -74,7 +76,7 @@ class Rounds:
         self._warned = round.warnings
         return round
 
-    def _survey(self, round: Round) -> list[Survey]:
+    def _survey(self, round: Round) -> list[RepoSnapshot]:
         round.lookout.watch(user_folder() / "repos")
         round.lookout.watch(schedules_folder())
         schedules, problems = read_schedules()
@@ -86,19 +88,22 @@ class Rounds:
                 if not schedule.checkout.is_dir():
                     round.warnings.add(f"{schedule.id} waits: {schedule.checkout} is not there")
         surveys = []
-        homes = [*known_homes(), *(each.home for each in schedules if each.checkout.is_dir())]
+        homes = [
+            *known_repositories(),
+            *(each.home for each in schedules if each.checkout.is_dir()),
+        ]
         for home in dict.fromkeys(homes):
             try:
                 round.lookout.watch(launches_folder(home))
-                survey = Survey(home, round.lookout, round.warnings.add)
-                Settler(survey, round.schedules, self._say).settle(time.time())
+                survey = RepoSnapshot(home, round.lookout, round.warnings.add)
+                Reaper(survey, round.schedules, self._say).settle(time.time())
                 surveys.append(survey)
             except OSError as error:  # one repository's trouble must not stop the others
                 round.warnings.add(f"{home.checkout} is passed over for now: {error}")
                 round.alarms.append(round.now + _AFTER_ERROR)
         return surveys
 
-    def _start(self, wanted: Wanted, round: Round) -> None:
+    def _start(self, wanted: PendingLaunch, round: Round) -> None:
         slot, why, now = wanted.slot, wanted.why, datetime.now(UTC)
         launch = wanted.launch.model_copy(update={"started_at": now.timestamp()})
         try:
@@ -121,7 +126,7 @@ class Rounds:
             self._say(f"Started {launch.target} in {slot.home.checkout}: {why}")
 
 
-def _wanted(survey: Survey, round: Round) -> Iterator[Wanted]:
+def _wanted(survey: RepoSnapshot, round: Round) -> Iterator[PendingLaunch]:
     for schedule in round.schedules.values():
         if schedule.home == survey.home and (wanted := _scheduled(survey, schedule, round.now)):
             yield wanted
@@ -136,11 +141,11 @@ def _wanted(survey: Survey, round: Round) -> Iterator[Wanted]:
                 failures=facts.ours.failures if facts.ours else 0,
                 looks=facts.ours.looks + 1 if facts.ours and resume.why == "another look" else 0,
             )
-            yield Wanted(survey, run.slot, launch, resume.at, resume.why)
+            yield PendingLaunch(survey, run.slot, launch, resume.at, resume.why)
 
 
-def _scheduled(survey: Survey, schedule: Schedule, now: float) -> Wanted | None:
-    slot = Slot.of_schedule(survey.home, schedule.id)
+def _scheduled(survey: RepoSnapshot, schedule: Schedule, now: float) -> PendingLaunch | None:
+    slot = LaunchRecord.of_schedule(survey.home, schedule.id)
     last = survey.launches.get(slot)
     due = schedule.next_run if schedule.is_due(now) else None
     if due:
@@ -160,4 +165,4 @@ def _scheduled(survey: Survey, schedule: Schedule, now: float) -> Wanted | None:
         due=due,
         failures=last.failures if last else 0,
     )
-    return Wanted(survey, slot, launch, at, why)
+    return PendingLaunch(survey, slot, launch, at, why)

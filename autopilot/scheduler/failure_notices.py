@@ -3,14 +3,14 @@
 from contextlib import suppress
 
 from autopilot.core.text import printable, tail
-from autopilot.runs.inbox import Inbox, Item, item_id
+from autopilot.runs.inbox import Inbox, InboxItem, item_id
 from autopilot.scheduler.launch import log_file, start_detached
-from autopilot.scheduler.launches import Launch, Slot
+from autopilot.scheduler.launches import Launch, LaunchRecord
 
 _EVIDENCE = 1500  # characters from the end of the log
 
 
-def notice_id(slot: Slot) -> str:
+def notice_id(slot: LaunchRecord) -> str:
     return item_id("keeps failing", slot.name)
 
 
@@ -20,7 +20,7 @@ def how_it_failed(launch: Launch) -> str:
     return "was refused as bad input" if launch.status == 2 else f"exited with {launch.status}"
 
 
-def report(slot: Slot, launch: Launch) -> None:
+def report(slot: LaunchRecord, launch: Launch) -> None:
     """Once, however often it is called."""
     inbox, log = Inbox(slot.home), log_file(slot.home, launch.command)
     if inbox.get(notice_id(slot)):
@@ -32,7 +32,7 @@ def report(slot: Slot, launch: Launch) -> None:
         f"Its unattended run cannot go on: it {how_it_failed(launch)}. "
         f"It is tried again, ever less often. Its output is in {log}"
     )
-    item = Item(
+    item = InboxItem(
         id=notice_id(slot),
         kind="notice",
         target=launch.target,
@@ -44,5 +44,5 @@ def report(slot: Slot, launch: Launch) -> None:
     start_detached(slot.home, ["schedule", "tell", item.id])
 
 
-def withdraw(slot: Slot) -> None:
+def withdraw(slot: LaunchRecord) -> None:
     Inbox(slot.home).remove(notice_id(slot))

@@ -9,7 +9,7 @@ from autopilot.jobs.folder import is_held
 _GRAIN = 1.0  # seconds. Two changes this close together may leave the same time on a file
 
 
-class Lookout:
+class FileWatcher:
     def __init__(self) -> None:
         self._times: dict[str, float] = {}
         self._locks: list[Path] = []

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from autopilot.storage.state_paths import Home, folder_name
+from autopilot.storage.state_paths import RepoStateDir, folder_name
 
 # Without -P, a module in the user's checkout could stand in for one of ours.
 AUTOPILOT = (sys.executable, "-P", "-m", "autopilot")
@@ -16,18 +16,20 @@ _KEPT_BYTES = 200_000
 _KEPT_LOGS = 200
 
 
-def start_detached(home: Home, command: list[str]) -> int:
+def start_detached(home: RepoStateDir, command: list[str]) -> int:
     """`command` is autopilot's arguments. Returns the process id."""
     return spawn(home, [*AUTOPILOT, *command], log_file(home, command))
 
 
-def log_file(home: Home, command: Sequence[str]) -> Path:
+def log_file(home: RepoStateDir, command: Sequence[str]) -> Path:
     """Where the output of this command goes."""
     label = "-".join(Path(word).name for word in command[:3] if not word.startswith("-"))
     return home.folder / "output" / f"{folder_name(label, shlex.join(command))}.log"
 
 
-def spawn(home: Home, argv: Sequence[str], log: Path, *, handing_on: Sequence[int] = ()) -> int:
+def spawn(
+    home: RepoStateDir, argv: Sequence[str], log: Path, *, handing_on: Sequence[int] = ()
+) -> int:
     home.create()
     _make_room(log)
     with log.open("ab") as output:

@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, ValidationError
 from autopilot.core.base import Stored
 from autopilot.scheduler.launch import AUTOPILOT, log_file, spawn
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 # A restarted daemon is not the run's parent, so a shell writes the exit status down.
 _NOTING_STATUS = ("/bin/sh", "-c", '"$@"; echo $? > "$0"')
@@ -32,14 +32,14 @@ class Launch(Stored):
 
 
 @dataclass(frozen=True)
-class Slot:
+class LaunchRecord:
     """Holds the latest launch of one schedule, or of one run's folder."""
 
-    home: Home
+    home: RepoStateDir
     name: str
 
     @classmethod
-    def of_schedule(cls, home: Home, id: str) -> "Slot":
+    def of_schedule(cls, home: RepoStateDir, id: str) -> "LaunchRecord":
         return cls(home, f"schedule.{id}")  # no run's folder has a dot in its name
 
     @property
@@ -82,9 +82,9 @@ class Slot:
         return launches_folder(self.home) / f"{self.name}.{suffix}"
 
 
-def launches_folder(home: Home) -> Path:
+def launches_folder(home: RepoStateDir) -> Path:
     return home.folder / "launches"
 
 
-def slots(home: Home) -> list[Slot]:
-    return [Slot(home, file.stem) for file in sorted(launches_folder(home).glob("*.json"))]
+def slots(home: RepoStateDir) -> list[LaunchRecord]:
+    return [LaunchRecord(home, file.stem) for file in sorted(launches_folder(home).glob("*.json"))]

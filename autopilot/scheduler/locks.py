@@ -17,7 +17,7 @@ class DaemonRunning(Exception):
 
 
 @contextmanager
-def taking_turn() -> Iterator[None]:
+def scheduler_lock() -> Iterator[None]:
     """Held by whoever changes a schedule or starts a run."""
     with _open("turn.lock") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -25,9 +25,9 @@ def taking_turn() -> Iterator[None]:
 
 
 @contextmanager
-def being_the_daemon() -> Iterator[None]:
+def daemon_lock() -> Iterator[None]:
     with _open("daemon.lock") as file:
-        with taking_turn():  # so that a glance at the lock is not taken for a daemon
+        with scheduler_lock():  # so that a glance at the lock is not taken for a daemon
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -40,11 +40,11 @@ def note_tick() -> None:
         (user_folder() / "ticked").touch()
 
 
-def time_is_kept() -> bool:
+def is_scheduler_running() -> bool:
     with suppress(FileNotFoundError):
         if time.time() - (user_folder() / "ticked").stat().st_mtime < _TICK_MEMORY:
             return True
-    with taking_turn():
+    with scheduler_lock():
         return is_held(user_folder() / "daemon.lock")
 
 

@@ -31,7 +31,7 @@ class _DueTimes(BaseTrigger):  # type: ignore[misc]
         return due and due.astimezone(UTC)
 
 
-def keep_time(rounds: Rounds, say: Callable[[str], None]) -> NoReturn:
+def run_daemon(rounds: Rounds, say: Callable[[str], None]) -> NoReturn:
     bell = threading.Event()
     scheduler = BackgroundScheduler(
         timezone=UTC,

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 from autopilot.scheduler import failure_notices
 from autopilot.scheduler.launch import log_file, trim
-from autopilot.scheduler.launches import Launch, Slot
-from autopilot.scheduler.repo_snapshot import FoundRun, Survey
+from autopilot.scheduler.launches import Launch, LaunchRecord
+from autopilot.scheduler.repo_snapshot import FoundRun, RepoSnapshot
 from autopilot.scheduler.restart_policy import closed, needs_a_person
 from autopilot.scheduler.schedules import Schedule, save_schedule, schedule_file
 
@@ -14,11 +14,11 @@ _NEEDS_PERSON = 3
 _SPENT_KEPT = 30 * 86400  # seconds for which a schedule is shown after its one time
 
 
-class Settler:
+class Reaper:
     """Each step may be repeated, and the launch's own record is written last."""
 
     def __init__(
-        self, survey: Survey, schedules: dict[str, Schedule], say: Callable[[str], None]
+        self, survey: RepoSnapshot, schedules: dict[str, Schedule], say: Callable[[str], None]
     ) -> None:
         self._survey, self._schedules, self._say = survey, schedules, say
 
@@ -33,7 +33,7 @@ class Settler:
                 self._take_answer(slot, launch)
         self._tidy(now)
 
-    def _close(self, slot: Slot, launch: Launch, now: float) -> None:
+    def _close(self, slot: LaunchRecord, launch: Launch, now: float) -> None:
         status, ended_at = slot.exit() or (None, now)
         run = self._run_begun(slot, launch)
         # Every run writes run.json before it does anything. Without that, nothing has happened,
@@ -60,7 +60,7 @@ class Settler:
             launch = launch.model_copy(update={"failures": 0})
         self._conclude(slot, launch)
 
-    def _run_begun(self, slot: Slot, launch: Launch) -> FoundRun | None:
+    def _run_begun(self, slot: LaunchRecord, launch: Launch) -> FoundRun | None:
         runs = [
             run
             for run in self._survey.runs
@@ -69,14 +69,14 @@ class Settler:
         ]
         return max(runs, key=lambda run: run.written_at, default=None)
 
-    def _conclude(self, slot: Slot, launch: Launch) -> None:
+    def _conclude(self, slot: LaunchRecord, launch: Launch) -> None:
         if needs_a_person(launch):
             failure_notices.report(slot, launch)
         else:
             failure_notices.withdraw(slot)
         self._survey.record(slot, launch)
 
-    def _take_answer(self, slot: Slot, launch: Launch) -> None:
+    def _take_answer(self, slot: LaunchRecord, launch: Launch) -> None:
         notice = self._survey.items.get(failure_notices.notice_id(slot))
         if notice and notice.reply:
             approved = notice.reply.approved
@@ -109,7 +109,7 @@ class Settler:
 
     def _follow(self, schedule: Schedule, now: float) -> None:
         survey, last = self._survey, schedule.last_run
-        if last is None or Slot.of_schedule(survey.home, schedule.id) in survey.alive:
+        if last is None or LaunchRecord.of_schedule(survey.home, schedule.id) in survey.alive:
             return
         if schedule.next_run is None and now - last.started.timestamp() > _SPENT_KEPT:
             schedule_file(schedule.id).unlink(missing_ok=True)

@@ -6,24 +6,26 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from autopilot.runs.identity import RunFolder, RunInfo
-from autopilot.runs.inbox import Inbox, Item
-from autopilot.scheduler.file_watcher import Lookout, modified
-from autopilot.scheduler.launches import Launch, Slot, slots
-from autopilot.storage.state_paths import Home
+from autopilot.runs.inbox import Inbox, InboxItem
+from autopilot.scheduler.file_watcher import FileWatcher, modified
+from autopilot.scheduler.launches import Launch, LaunchRecord, slots
+from autopilot.storage.state_paths import RepoStateDir
 
 
 @dataclass(frozen=True)
 class FoundRun:
-    slot: Slot
+    slot: LaunchRecord
     info: RunInfo
     written_at: float
     running: bool
 
 
-class Survey:
-    def __init__(self, home: Home, lookout: Lookout, warn: Callable[[str], None]) -> None:
+class RepoSnapshot:
+    def __init__(
+        self, home: RepoStateDir, lookout: FileWatcher, warn: Callable[[str], None]
+    ) -> None:
         self.home, self._lookout, self._warn = home, lookout, warn
-        self.launches: dict[Slot, Launch] = {
+        self.launches: dict[LaunchRecord, Launch] = {
             slot: launch for slot in slots(home) if (launch := slot.read())
         }
         # Before the runs are read: one whose process has ended will not change again.
@@ -48,7 +50,7 @@ class Survey:
         """Also if it has been answered since."""
         return any(item.run == run for item in self.items.values())
 
-    def record(self, slot: Slot, launch: Launch) -> None:
+    def record(self, slot: LaunchRecord, launch: Launch) -> None:
         slot.write(launch)
         self.launches[slot] = launch
 
@@ -63,7 +65,7 @@ class Survey:
             if info:
                 running = self._lookout.locked(run.lock_file)
             if info := self._info(run):  # afresh: it may have ended while we tried its lock
-                yield FoundRun(Slot(self.home, folder.name), info, modified(file), running)
+                yield FoundRun(LaunchRecord(self.home, folder.name), info, modified(file), running)
 
     def _info(self, run: RunFolder) -> RunInfo | None:
         try:
@@ -72,7 +74,7 @@ class Survey:
             self._warn(f"{run.folder}/run.json is damaged. Running its plan by hand mends it")
             return None
 
-    def _items(self) -> Iterator[Item]:
+    def _items(self) -> Iterator[InboxItem]:
         self._lookout.watch(self.home.inbox)
         inbox = Inbox(self.home)
         for file in self.home.inbox.glob("*.json"):

@@ -13,7 +13,7 @@ from autopilot.core.text import counted
 from autopilot.scheduler.cron import first_time, times_after
 from autopilot.scheduler.time_parsing import find_zone
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.state_paths import Home, user_folder
+from autopilot.storage.state_paths import RepoStateDir, user_folder
 
 Kind = Literal["plan", "playbook", "todos"]
 
@@ -61,8 +61,8 @@ class Schedule(Stored):
         return self
 
     @property
-    def home(self) -> Home:
-        return Home(self.checkout)
+    def home(self) -> RepoStateDir:
+        return RepoStateDir(self.checkout)
 
     def is_due(self, now: float) -> bool:
         return self.next_run is not None and self.next_run.timestamp() <= now

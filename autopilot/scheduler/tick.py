@@ -3,8 +3,8 @@
 import time
 from dataclasses import replace
 
-from autopilot.scheduler.dispatch import Rounds, Wanted
-from autopilot.scheduler.launches import Launch, Slot
+from autopilot.scheduler.dispatch import PendingLaunch, Rounds
+from autopilot.scheduler.launches import Launch, LaunchRecord
 from autopilot.scheduler.locks import note_tick
 
 _GLANCE = 0.1
@@ -14,11 +14,11 @@ def run_tick(rounds: Rounds) -> list[Launch]:
     """How each thing that it started last ended."""
     note_tick()
     began = time.time()
-    started: set[Slot] = set()
+    started: set[LaunchRecord] = set()
     ended: dict[str, Launch] = {}
-    waiting: set[Slot] = set()
+    waiting: set[LaunchRecord] = set()
 
-    def adjust(wanted: Wanted) -> Wanted | None:
+    def adjust(wanted: PendingLaunch) -> PendingLaunch | None:
         if wanted.launch.schedule and wanted.slot in started and not wanted.launch.failures:
             return None  # or a run that outlasts its interval would keep us for ever
         last = wanted.survey.launches.get(wanted.slot)

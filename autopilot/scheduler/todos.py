@@ -15,7 +15,7 @@ from autopilot.storage.atomic_write import write_atomically
 Stage = Literal["planning", "asked", "written", "handed over", "nothing to do", "rejected"]
 
 
-class Entry(Stored):
+class TodoRecord(Stored):
     """One todo, with one content."""
 
     version: Literal[1] = 1
@@ -29,18 +29,18 @@ class Entry(Stored):
     answers: list[str] = Field(default_factory=list)  # one for each time that it asked
 
 
-class Ledger:
+class TodoStore:
     def __init__(self, run_folder: Path) -> None:
         self._folder = run_folder / "todos"
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[TodoRecord]:
         files = sorted(self._folder.glob("*.json"))
-        return [Entry.model_validate_json(file.read_bytes()) for file in files]
+        return [TodoRecord.model_validate_json(file.read_bytes()) for file in files]
 
-    def save(self, entry: Entry) -> None:
+    def save(self, entry: TodoRecord) -> None:
         write_atomically(self._folder / f"{entry.key}.json", entry.model_dump_json(indent=2))
 
-    def drop(self, entry: Entry) -> None:
+    def drop(self, entry: TodoRecord) -> None:
         (self._folder / f"{entry.key}.json").unlink(missing_ok=True)
 
 

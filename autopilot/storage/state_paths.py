@@ -31,7 +31,7 @@ def folder_name(label: str, identity: str) -> str:
 
 
 @dataclass(frozen=True)
-class Home:
+class RepoStateDir:
     """One repository's part of the state folder."""
 
     checkout: Path
@@ -63,7 +63,7 @@ class Home:
             write_atomically(self.folder / "checkout", str(self.checkout))
 
 
-def known_homes() -> list[Home]:
+def known_repositories() -> list[RepoStateDir]:
     """Every repository in which this user has run autopilot, and which still exists."""
     checkouts = (Path(f.read_text("utf-8")) for f in user_folder().glob("repos/*/checkout"))
-    return [Home(checkout) for checkout in sorted(checkouts) if checkout.is_dir()]
+    return [RepoStateDir(checkout) for checkout in sorted(checkouts) if checkout.is_dir()]

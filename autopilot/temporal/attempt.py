@@ -14,9 +14,9 @@ from autopilot.engine.project import Project
 from autopilot.jobs.folder import LOG, RESULT, job_folder
 from autopilot.jobs.job import AgentCall, Job, JobResult, Progress, Runner
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.temporal.git_transport import Delivery, Parcels
+from autopilot.temporal.git_transport import Delivery, GitTransport
 from autopilot.temporal.logs import BEAT_BYTES, DELIVERY_BYTES, excerpt
-from autopilot.temporal.messages import VERSION, Beat, Receipt, Ticket
+from autopilot.temporal.messages import VERSION, Heartbeat, JobRef, ResultRef
 from autopilot.temporal.secret_filter import without_leaks
 
 ATTEMPTS = "attempts"  # begins the id of each local job, and so names its folder and its refs
@@ -26,21 +26,21 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Bench:
+class WorkerContext:
     """What a worker's attempts share."""
 
     name: str
     project: Project
     runner: Runner
-    parcels: Parcels
+    parcels: GitTransport
     closing: asyncio.Event
 
 
-class Debt(Stored):
+class PendingDelivery(Stored):
     """In an attempt's folder until it is delivered: all that a restarted worker needs of it."""
 
     version: int = VERSION
-    ticket: Ticket
+    ticket: JobRef
     number: int
     job: Job  # under its local id
     earlier_usd: float | None
@@ -48,7 +48,12 @@ class Debt(Stored):
 
 class Attempt:
     def __init__(
-        self, bench: Bench, ticket: Ticket, number: int, local_id: str, earlier_usd: float | None
+        self,
+        bench: WorkerContext,
+        ticket: JobRef,
+        number: int,
+        local_id: str,
+        earlier_usd: float | None,
     ) -> None:
         self.cut_short = False  # it was stopped before it had a result worth the name
         self._bench, self._ticket, self._number, self._id = bench, ticket, number, local_id
@@ -56,15 +61,15 @@ class Attempt:
         self._folder = job_folder(bench.project.repo.home, local_id)
         self._progress = Progress()
 
-    def beat(self) -> Beat:
+    def beat(self) -> Heartbeat:
         log, size = excerpt(self._folder / LOG, BEAT_BYTES)
         activity, cost = one_line(self._progress.activity, 400), self._progress.cost_usd
-        return Beat(self._bench.name, self._number, activity, self._total(cost), log, size)
+        return Heartbeat(self._bench.name, self._number, activity, self._total(cost), log, size)
 
     async def stop(self) -> None:
         await self._bench.runner.cancel(self._id)
 
-    async def run(self) -> Receipt:
+    async def run(self) -> ResultRef:
         ticket, parcels = self._ticket, self._bench.parcels
         if ticket.version != VERSION:
             raise Halt("person", "it runs another version of autopilot. Install the run's")
@@ -72,7 +77,7 @@ class Attempt:
         shelf = await self._patiently(lambda: parcels.shelf(ticket, f"{self._id}.parcels"))
         best = shelf.best()
         if best and shelf.deliveries[best].finished:  # only its receipt went astray
-            return Receipt(self._bench.name, best)
+            return ResultRef(self._bench.name, best)
         if not shelf.ordered:
             remote = self._bench.project.settings.runner.remote
             raise Halt(
@@ -84,7 +89,7 @@ class Attempt:
         if best and (edits := shelf.deliveries[best].result.commit):
             await self._patiently(lambda: parcels.fetch_large_files(edits))
             job.commit = edits
-        debt = Debt(
+        debt = PendingDelivery(
             ticket=ticket,
             number=self._number,
             job=self._as_local(job),
@@ -93,7 +98,7 @@ class Attempt:
         write_atomically(self._folder / DEBT, debt.model_dump_json())
         return await self.settle(debt)
 
-    async def settle(self, debt: Debt) -> Receipt:
+    async def settle(self, debt: PendingDelivery) -> ResultRef:
         """Sees the local job to its end, and delivers it."""
         bench, ticket = self._bench, debt.ticket
         await bench.runner.run(debt.job, self._hear)
@@ -114,7 +119,7 @@ class Attempt:
             kept = f". Its edits are there, at refs/autopilot/{self._id}" if result.commit else ""
             raise Halt("person", f"{halt}{kept}") from None
         (self._folder / DEBT).unlink()
-        return Receipt(bench.name, parcel)
+        return ResultRef(bench.name, parcel)
 
     def _as_local(self, job: Job) -> Job:
         work, project = job.work, self._bench.project

@@ -23,7 +23,7 @@ from autopilot.core.settings import RunnerSettings
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
 from autopilot.storage.state_paths import SETTINGS
-from autopilot.temporal.messages import WORKFLOW, Beat, Receipt, Ticket
+from autopilot.temporal.messages import WORKFLOW, Heartbeat, JobRef, ResultRef
 
 _ORDER = "order"  # in the memo of a workflow
 _PATIENCE = 10  # seconds, for one call
@@ -38,14 +38,14 @@ _HELD = (
 
 
 @dataclass(frozen=True)
-class Standing:
+class WorkflowStatus:
     over: bool
     queued: bool  # a worker has seen it, so there is one, or was
     held: bool  # by a worker that is not known to be dead
-    beat: Beat | None  # the latest, perhaps of an attempt that has ended
+    beat: Heartbeat | None  # the latest, perhaps of an attempt that has ended
 
 
-class Server:
+class TemporalClient:
     def __init__(self, settings: RunnerSettings) -> None:
         """Connects at the first call."""
         self._settings = settings
@@ -63,7 +63,7 @@ class Server:
     async def greet(self) -> None:
         await self._describe(WORKFLOW)  # any question tries the key and the namespace
 
-    async def start(self, ticket: Ticket) -> None:
+    async def start(self, ticket: JobRef) -> None:
         """Does nothing if the server knows that job, whether it is running or over."""
         conflict = WorkflowIDConflictPolicy.USE_EXISTING
         reuse = WorkflowIDReusePolicy.REJECT_DUPLICATE
@@ -84,7 +84,7 @@ class Server:
                     memo={_ORDER: ticket.order},
                 )
 
-    async def standing(self, ticket: Ticket) -> Standing | None:
+    async def standing(self, ticket: JobRef) -> WorkflowStatus | None:
         """None if the server has never heard of the job, or has forgotten it."""
         told = await self._describe(ticket.job_id)
         if not (told and await _is_for(ticket, told)):
@@ -92,16 +92,18 @@ class Server:
         over = told.status != WorkflowExecutionStatus.RUNNING
         for pending in told.raw_description.pending_activities:
             payloads = pending.heartbeat_details.payloads
-            beats = await DataConverter.default.decode(payloads, [Beat]) if payloads else [None]
-            return Standing(over, queued=True, held=pending.state in _HELD, beat=beats[0])
-        return Standing(over, queued=False, held=False, beat=None)
+            beats = (
+                await DataConverter.default.decode(payloads, [Heartbeat]) if payloads else [None]
+            )
+            return WorkflowStatus(over, queued=True, held=pending.state in _HELD, beat=beats[0])
+        return WorkflowStatus(over, queued=False, held=False, beat=None)
 
-    async def receipt(self, job_id: str) -> Receipt | None:
+    async def receipt(self, job_id: str) -> ResultRef | None:
         """Waits until the job is over. None if no attempt saw it through."""
         async with self._calling(known=False, patience=None) as client:
             with suppress(WorkflowFailureError):
-                handle = client.get_workflow_handle(job_id, result_type=Receipt)
-                receipt: Receipt = await handle.result()
+                handle = client.get_workflow_handle(job_id, result_type=ResultRef)
+                receipt: ResultRef = await handle.result()
                 return receipt
         return None
 
@@ -166,5 +168,5 @@ class Server:
         )
 
 
-async def _is_for(ticket: Ticket, told: WorkflowExecutionDescription) -> bool:
+async def _is_for(ticket: JobRef, told: WorkflowExecutionDescription) -> bool:
     return bool(await told.memo_value(_ORDER, None) == ticket.order)

@@ -17,10 +17,10 @@ from autopilot.core.text import one_line, tail
 from autopilot.engine.project import Project
 from autopilot.forges.factory import GITHUB
 from autopilot.forges.remote import Remote, fixed_token
-from autopilot.git.command import Ran
+from autopilot.git.command import GitResult
 from autopilot.jobs.job import AgentCall, Job, JobResult
 from autopilot.jobs.masking import Masking
-from autopilot.temporal.messages import VERSION, Ticket
+from autopilot.temporal.messages import VERSION, JobRef
 
 if TYPE_CHECKING:
     from autopilot.forges.github.app import App
@@ -47,7 +47,7 @@ class Delivery(Stored):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class RemoteResults:
     """What the remote holds for one job."""
 
     ordered: bool
@@ -59,7 +59,7 @@ class Shelf:
         return max(ranks, key=ranks.__getitem__, default=None)
 
 
-class Parcels(Remote):
+class GitTransport(Remote):
     """Every method that reaches the remote may raise Halt."""
 
     def __init__(self, project: Project) -> None:
@@ -112,7 +112,7 @@ class Parcels(Remote):
             raise self._push_failure(ran)
         return None if ran.code else parcel
 
-    async def shelf(self, ticket: Ticket, anchor: str) -> Shelf:
+    async def shelf(self, ticket: JobRef, anchor: str) -> RemoteResults:
         """Fetches all of a job's parcels, to refs/autopilot/ANCHOR/."""
         here = f"refs/autopilot/{anchor}"
         async with self._repo.lock:
@@ -126,7 +126,7 @@ class Parcels(Remote):
         order = found.pop(f"{here}/{_ORDER}", None)
         deliveries = {at: Delivery.model_validate(await self._unwrap(at)) for at in found.values()}
         ours = {at: each for at, each in deliveries.items() if each.order == ticket.order}
-        return Shelf(order == ticket.order, ours)
+        return RemoteResults(order == ticket.order, ours)
 
     async def clear(self, job_ids: Sequence[str]) -> None:
         # Pruning against a name that has no refs here lists and deletes in one connection.
@@ -138,14 +138,14 @@ class Parcels(Remote):
     async def fetch_large_files(self, commit: Sha) -> None:
         await self._lfs("fetch", commit)
 
-    async def _push(self, parcel: Sha, *refspecs: str, options: Sequence[str] = ()) -> Ran:
+    async def _push(self, parcel: Sha, *refspecs: str, options: Sequence[str] = ()) -> GitResult:
         await self._lfs("push", parcel)
         ran = await self._git(*_PUSH, *options, "--", self._name, *refspecs)
         if not ran.code:
             self._pause.recovered()
         return ran
 
-    def _push_failure(self, ran: Ran) -> Halt:
+    def _push_failure(self, ran: GitResult) -> Halt:
         refusal = self._refusal(ran)
         if isinstance(refusal, Halt):
             return refusal

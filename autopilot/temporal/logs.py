@@ -6,7 +6,7 @@ from pathlib import Path
 
 from autopilot.jobs.log_files import Tail
 from autopilot.jobs.supervisor_client import LOG_BYTES
-from autopilot.temporal.messages import Beat
+from autopilot.temporal.messages import Heartbeat
 
 BEAT_BYTES = 4_000
 DELIVERY_BYTES = 250_000
@@ -29,7 +29,7 @@ class LogCopy:
         self._attempt: int | None = None
         self._size = 0  # of the original, when last seen
 
-    def extend(self, beat: Beat) -> None:
+    def extend(self, beat: Heartbeat) -> None:
         if beat.attempt != self._attempt or beat.log_size < self._size:
             self._attempt, self._size = beat.attempt, 0
             self._path.write_bytes(b"")

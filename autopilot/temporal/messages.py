@@ -8,7 +8,7 @@ ACTIVITY = "autopilot-attempt"
 
 
 @dataclass(frozen=True)
-class Ticket:
+class JobRef:
     """Asks for a job. The job itself is on the git remote."""
 
     job_id: str
@@ -19,7 +19,7 @@ class Ticket:
 
 
 @dataclass(frozen=True)
-class Beat:
+class Heartbeat:
     """A worker's heartbeat."""
 
     worker: str
@@ -32,7 +32,7 @@ class Beat:
 
 
 @dataclass(frozen=True)
-class Receipt:
+class ResultRef:
     """Names the one result that counts, or says why this worker could give none."""
 
     worker: str

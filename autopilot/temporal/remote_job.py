@@ -18,11 +18,11 @@ from autopilot.jobs.masking import Masking
 from autopilot.jobs.output import end_of
 from autopilot.jobs.supervisor_client import Stages
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.state_paths import Home
-from autopilot.temporal.client import Server, Standing
-from autopilot.temporal.git_transport import Parcels, Shelf
+from autopilot.storage.state_paths import RepoStateDir
+from autopilot.temporal.client import TemporalClient, WorkflowStatus
+from autopilot.temporal.git_transport import GitTransport, RemoteResults
 from autopilot.temporal.logs import LogCopy
-from autopilot.temporal.messages import Beat, Receipt, Ticket
+from autopilot.temporal.messages import Heartbeat, JobRef, ResultRef
 
 LOOK_EVERY = 1.0  # at a job's progress. Its end is not waited for this way
 LEAST_PATIENCE = 60.0  # whatever `max_wait` says: a failover takes time, and so does a cancel
@@ -32,9 +32,14 @@ _TICKET = "ticket.json"
 T = TypeVar("T")
 
 
-class Errand:
+class RemoteJob:
     def __init__(
-        self, project: Project, server: Server, parcels: Parcels, job: Job, tell: OnProgress
+        self,
+        project: Project,
+        server: TemporalClient,
+        parcels: GitTransport,
+        job: Job,
+        tell: OnProgress,
     ) -> None:
         assert job.commit
         self._repo, self._settings = project.repo, project.settings
@@ -43,13 +48,13 @@ class Errand:
         self._stages = Stages(job_folder(self._repo.home, job.id), Masking(project.secrets))
         self._log = LogCopy(self._stages.log)
         self._anchor = f"{job.id}.parcels"
-        self._beat: Beat | None = None
+        self._beat: Heartbeat | None = None
         self._just_sent = False
         self._moved = time.monotonic()  # when a worker was last seen at it
         self._cancelled_at: float | None = None
 
     @staticmethod
-    def was_sent(home: Home, job_id: str) -> bool:
+    def was_sent(home: RepoStateDir, job_id: str) -> bool:
         return (job_folder(home, job_id) / _TICKET).exists()
 
     @property
@@ -61,12 +66,12 @@ class Errand:
         return self._stages.cancelled
 
     @cached_property
-    def _ticket(self) -> Ticket:
-        return Ticket(**json.loads((self._stages.folder / _TICKET).read_bytes()))
+    def _ticket(self) -> JobRef:
+        return JobRef(**json.loads((self._stages.folder / _TICKET).read_bytes()))
 
     async def send(self) -> None:
         order = await self._parcels.send_order(self._job, self._start)
-        ticket = Ticket(
+        ticket = JobRef(
             self._job.id, order, self._job.timeout, self._settings.runner.heartbeat_timeout
         )
         write_atomically(self._stages.folder / _TICKET, json.dumps(asdict(ticket)))
@@ -80,8 +85,8 @@ class Errand:
         else:
             result = await self._without_delivery(None)
         if result.commit:
-            await self._repo.keep(self._job.id, result.commit)
-        await self._repo.forget(self._anchor)
+            await self._repo.pin_ref(self._job.id, result.commit)
+        await self._repo.unpin_refs(self._anchor)
         return result
 
     async def _patiently(self, step: Callable[[], Awaitable[T]]) -> T:
@@ -101,7 +106,7 @@ class Errand:
             raise Halt("person", f"stalled for {show_duration(patience)}: {reason}")
         self._tell(Progress(reason, waiting=True))
 
-    async def _follow(self) -> Receipt | None:
+    async def _follow(self) -> ResultRef | None:
         """Until the job is over."""
         if not await self._enqueue():
             return None
@@ -130,7 +135,7 @@ class Errand:
         await self._server.start(self._ticket)
         return True
 
-    async def _heed(self, standing: Standing) -> None:
+    async def _heed(self, standing: WorkflowStatus) -> None:
         if beat := standing.beat:
             self._beat = beat
             self._log.extend(beat)
@@ -138,14 +143,14 @@ class Errand:
             return
         if standing.held:
             self._moved = time.monotonic()
-            beat = beat or Beat(worker="", attempt=0)
+            beat = beat or Heartbeat(worker="", attempt=0)
             self._tell(Progress(beat.activity or "starting", beat.cost_usd, beat.worker or None))
         if self.cancelled:
             await self._stop(standing)
         elif time.monotonic() - self._moved > PICK_UP:
             self._stall(_unheld(standing, self._settings.runner.task_queue))
 
-    async def _stop(self, standing: Standing) -> None:
+    async def _stop(self, standing: WorkflowStatus) -> None:
         if not standing.held:
             await self._server.withdraw(self._job.id)
         elif self._cancelled_at is None:
@@ -155,7 +160,7 @@ class Errand:
             reason = f"a worker was told to stop {show_duration(now - self._cancelled_at)} ago"
             raise Halt("wait", f"{reason}, and has not sent its edits", until=time.time())
 
-    async def _collect(self, receipt: Receipt | None) -> JobResult:
+    async def _collect(self, receipt: ResultRef | None) -> JobResult:
         if receipt and receipt.fault:
             fault = f"worker {receipt.worker}: {receipt.fault}"
             if not self.cancelled:  # as a result, it would pass for a check that the PR failed
@@ -176,10 +181,10 @@ class Errand:
         self._log.replace(delivery.log)
         return result
 
-    async def _shelf(self) -> Shelf:
+    async def _shelf(self) -> RemoteResults:
         return await self._parcels.shelf(self._ticket, self._anchor)
 
-    async def _without_delivery(self, receipt: Receipt | None) -> JobResult:
+    async def _without_delivery(self, receipt: ResultRef | None) -> JobResult:
         source, keep = receipt or self._beat, self._job.keep
         result = JobResult(ending="cancelled", worker=source.worker if source else None)
         if not self.cancelled:
@@ -194,7 +199,7 @@ class Errand:
         return result
 
 
-def _unheld(standing: Standing, queue: str) -> str:
+def _unheld(standing: WorkflowStatus, queue: str) -> str:
     if standing.beat:
         return f"{standing.beat.worker} dropped the job, and no worker has taken it over yet"
     if standing.queued:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from autopilot.agents.registry import CliHarness
 from autopilot.core.stops import Halt
 from autopilot.engine.project import Project
-from autopilot.forges.backoff import Pause
+from autopilot.forges.backoff import Backoff
 from autopilot.jobs.folder import RESULT, RUNNER_LOCK, job_folder
 from autopilot.jobs.job import Job, JobResult, OnProgress
 from autopilot.jobs.local import LocalRunner
@@ -14,9 +14,9 @@ from autopilot.jobs.masking import Masking
 from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.locks import holding
 from autopilot.storage.state_paths import folder_name
-from autopilot.temporal.client import Server
-from autopilot.temporal.git_transport import Parcels
-from autopilot.temporal.remote_job import Errand
+from autopilot.temporal.client import TemporalClient
+from autopilot.temporal.git_transport import GitTransport
+from autopilot.temporal.remote_job import RemoteJob
 
 _CLEARED_AT_ONCE = 100
 
@@ -25,12 +25,12 @@ class TemporalRunner:
     def __init__(self, project: Project) -> None:
         repo, settings = project.repo, project.settings
         self._project, self._home = project, repo.home
-        self._server, self._parcels = Server(settings.runner), Parcels(project)
+        self._server, self._parcels = TemporalClient(settings.runner), GitTransport(project)
         self._local = LocalRunner(
             repo, settings, CliHarness(settings, repo.checkout), project.secrets
         )
         self._masking = Masking(project.secrets)
-        self._outage = Pause()
+        self._outage = Backoff()
         self._sent = repo.home.folder / "fleet"  # a file for each job that may have refs out there
         self._clearing: asyncio.Task[None] | None = None
 
@@ -42,7 +42,7 @@ class TemporalRunner:
         folder.mkdir(parents=True, exist_ok=True)
         async with holding(folder / RUNNER_LOCK):
             if not (folder / RESULT).exists():
-                errand = Errand(self._project, self._server, self._parcels, job, on_progress)
+                errand = RemoteJob(self._project, self._server, self._parcels, job, on_progress)
                 if not (errand.under_way or errand.cancelled):
                     await self._send(job, errand)
                 result = await errand.result()
@@ -55,7 +55,7 @@ class TemporalRunner:
     async def cancel(self, job_id: str) -> None:
         # This leaves a mark in the job's folder, which whoever follows the job acts on.
         await self._local.cancel(job_id)
-        if Errand.was_sent(self._home, job_id):
+        if RemoteJob.was_sent(self._home, job_id):
             with suppress(Halt):
                 await self._server.cancel(job_id)
 
@@ -66,7 +66,7 @@ class TemporalRunner:
         await self._parcels.close()
         await self._local.close()
 
-    async def _send(self, job: Job, errand: Errand) -> None:
+    async def _send(self, job: Job, errand: RemoteJob) -> None:
         """Only here does an outage end the step: no worker can have the job yet."""
         try:
             await self._server.greet()

@@ -20,10 +20,10 @@ from autopilot.git.worktrees import delete, repair_worktrees
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.job import Runner
 from autopilot.storage.state_paths import folder_name
-from autopilot.temporal.attempt import ATTEMPTS, DEBT, Attempt, Bench, Debt
-from autopilot.temporal.client import Server
-from autopilot.temporal.git_transport import Parcels
-from autopilot.temporal.messages import ACTIVITY, Receipt, Ticket
+from autopilot.temporal.attempt import ATTEMPTS, DEBT, Attempt, PendingDelivery, WorkerContext
+from autopilot.temporal.client import TemporalClient
+from autopilot.temporal.git_transport import GitTransport
+from autopilot.temporal.messages import ACTIVITY, JobRef, ResultRef
 from autopilot.temporal.workflow import JobWorkflow
 
 BEAT_EVERY = 1.0  # at least. A cancel comes back with the answer to a heartbeat
@@ -37,8 +37,10 @@ class Worker:
     def __init__(self, project: Project, runner: Runner, say: Callable[[str], None]) -> None:
         self.name = f"{socket.gethostname()}:{project.repo.checkout.name}"
         self._project, self._say = project, say
-        self._server = Server(project.settings.runner)
-        self._bench = Bench(self.name, project, runner, Parcels(project), asyncio.Event())
+        self._server = TemporalClient(project.settings.runner)
+        self._bench = WorkerContext(
+            self.name, project, runner, GitTransport(project), asyncio.Event()
+        )
         self._attempts = job_folder(project.repo.home, ATTEMPTS)
 
     def stop(self) -> None:
@@ -48,7 +50,10 @@ class Worker:
     async def serve(self, slots: int) -> None:
         """Raises Halt if the server refuses this worker."""
         await repair_worktrees(self._project.repo)
-        debts = [Debt.model_validate_json(f.read_bytes()) for f in self._attempts.glob(f"*/{DEBT}")]
+        debts = [
+            PendingDelivery.model_validate_json(f.read_bytes())
+            for f in self._attempts.glob(f"*/{DEBT}")
+        ]
         chores = asyncio.gather(self._tidy(), *map(self._end_orphan, debts))
         try:
             if client := await self._connect():
@@ -89,7 +94,7 @@ class Worker:
         return None
 
     @activity.defn(name=ACTIVITY)
-    async def _take(self, ticket: Ticket) -> Receipt:
+    async def _take(self, ticket: JobRef) -> ResultRef:
         info = activity.info()
         name = folder_name(ticket.job_id, f"{ticket.job_id} {info.workflow_run_id}")
         earlier_usd = info.heartbeat_details[0]["cost_usd"] if info.heartbeat_details else None
@@ -104,7 +109,7 @@ class Worker:
             self._say(f"{ticket.job_id}: {fault}")
             if self._bench.closing.is_set():
                 raise _hand_on(fault) from None
-            return Receipt(self.name, fault=fault)
+            return ResultRef(self.name, fault=fault)
         why = activity.cancellation_details()
         if attempt.cut_short and not (why and why.cancel_requested):
             self._say(f"{ticket.job_id}: handed on")
@@ -112,7 +117,7 @@ class Worker:
         self._say(f"{ticket.job_id}: delivered")
         return receipt
 
-    async def _beating(self, attempt: Attempt, pace: float) -> Receipt:
+    async def _beating(self, attempt: Attempt, pace: float) -> ResultRef:
         work = asyncio.create_task(attempt.run())
         stopping = []
         while not work.done():
@@ -126,7 +131,7 @@ class Worker:
         activity.heartbeat(attempt.beat())  # the next attempt, if any, learns the cost from it
         return work.result()
 
-    async def _end_orphan(self, debt: Debt) -> None:
+    async def _end_orphan(self, debt: PendingDelivery) -> None:
         """What it delivers counts only if no later attempt has begun."""
         attempt = Attempt(self._bench, debt.ticket, debt.number, debt.job.id, debt.earlier_usd)
         try:
@@ -144,7 +149,7 @@ class Worker:
                     old = time.time() - folder.stat().st_mtime > KEPT_FOR
                     if old and not (folder / DEBT).exists():
                         local_id = f"{ATTEMPTS}/{folder.name}"
-                        await self._project.repo.forget(local_id, f"{local_id}.parcels")
+                        await self._project.repo.unpin_refs(local_id, f"{local_id}.parcels")
                         await asyncio.to_thread(delete, folder)
             await self._rest(3600)
 

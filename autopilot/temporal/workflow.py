@@ -5,7 +5,7 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from autopilot.temporal.messages import ACTIVITY, WORKFLOW, Receipt, Ticket
+from autopilot.temporal.messages import ACTIVITY, WORKFLOW, JobRef, ResultRef
 
 ATTEMPTS = 3
 _SLACK = timedelta(days=1)  # for `setup`, hooks and outages: the real deadlines are the worker's
@@ -14,12 +14,12 @@ _SLACK = timedelta(days=1)  # for `setup`, hooks and outages: the real deadlines
 @workflow.defn(name=WORKFLOW, sandboxed=False)
 class JobWorkflow:
     @workflow.run
-    async def run(self, ticket: Ticket) -> Receipt:
+    async def run(self, ticket: JobRef) -> ResultRef:
         silence = timedelta(seconds=ticket.heartbeat_timeout)
-        receipt: Receipt = await workflow.execute_activity(
+        receipt: ResultRef = await workflow.execute_activity(
             ACTIVITY,
             ticket,
-            result_type=Receipt,
+            result_type=ResultRef,
             start_to_close_timeout=timedelta(seconds=ticket.timeout) + _SLACK,
             heartbeat_timeout=silence,
             retry_policy=RetryPolicy(

@@ -9,10 +9,10 @@ from autopilot.core.problems import BadInput
 from autopilot.runs.control import Request
 from autopilot.runs.identity import Target, all_targets, playbook_runs
 from autopilot.scheduler.launch import start_detached
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 
-class Order(Strict):
+class ActionRequest(Strict):
     action: Literal["approve", "reject", "retry", "cancel", "resume"]
     item: str = ""
     run: str = ""  # the name of its folder
@@ -20,7 +20,7 @@ class Order(Strict):
     note: str = ""
 
 
-async def carry_out(home: Home, order: Order) -> str:
+async def carry_out(home: RepoStateDir, order: ActionRequest) -> str:
     """Returns what to tell the user."""
     if order.action == "approve" or order.action == "reject":
         return answer(home, order.item, approved=order.action == "approve", note=order.note)

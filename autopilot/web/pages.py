@@ -5,18 +5,18 @@ import time
 from urllib.parse import urlencode
 
 from autopilot.actions.inspect import diff_of, jobs_of
-from autopilot.actions.schedules import NOBODY_KEEPS_TIME, list_schedules
+from autopilot.actions.schedules import SCHEDULER_NOT_RUNNING, list_schedules
 from autopilot.actions.status import overviews
 from autopilot.core.problems import BadInput
 from autopilot.core.text import tail
 from autopilot.runs.inbox import Inbox
 from autopilot.scheduler.cron import in_words
-from autopilot.scheduler.locks import time_is_kept
+from autopilot.scheduler.locks import is_scheduler_running
 from autopilot.scheduler.schedules import Schedule
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from autopilot.web.patch import split_patch
 from autopilot.web.render import render
-from autopilot.web.views import Node, Run, Totals
+from autopilot.web.views import NodeView, RunView, Totals
 
 _RECENT = 24 * 3600
 _LOG_CHARS = 60_000
@@ -25,14 +25,14 @@ _LOG_CHARS = 60_000
 class Pages:
     """For one request."""
 
-    def __init__(self, home: Home, token: str) -> None:
+    def __init__(self, home: RepoStateDir, token: str) -> None:
         self._home, self._token = home, token
         found = reversed(overviews(home))
         latest_first = sorted(found, key=lambda each: (not each.running, -each.moved_at // 60))
-        self._runs = {run.key: run for run in map(Run, latest_first)}
+        self._runs = {run.key: run for run in map(RunView, latest_first)}
         self._items = Inbox(home).waiting()
 
-    def run(self, key: str) -> Run:
+    def run(self, key: str) -> RunView:
         if key not in self._runs:
             raise BadInput("that plan is not here any longer. Pick one from the overview")
         return self._runs[key]
@@ -42,14 +42,14 @@ class Pages:
         runs = self._runs.values()
         recent = [run for run in runs if run.overview.running or run.overview.moved_at > since]
         schedules = list_schedules(self._home, spent=True)
-        unkept = any(each.next_run for each in schedules) and not time_is_kept()
+        unkept = any(each.next_run for each in schedules) and not is_scheduler_running()
         return self._render(
             "overview.html",
             recent=recent,
             totals=Totals.of(recent),
             schedules=[s for s in schedules if s.next_run or _ran_since(s, since)],
             in_words=in_words,
-            clock_warning=NOBODY_KEEPS_TIME if unkept else "",
+            clock_warning=SCHEDULER_NOT_RUNNING if unkept else "",
         )
 
     def run_page(self, key: str) -> str:
@@ -79,7 +79,7 @@ class Pages:
     def missing_page(self, why: str) -> str:
         return self._render("missing.html", why=why)
 
-    def _diff(self, node: Node) -> tuple[str, str]:
+    def _diff(self, node: NodeView) -> tuple[str, str]:
         """The diff, and what to say if it is empty."""
         try:
             diff = asyncio.run(diff_of(self._home, node.record))
@@ -89,7 +89,9 @@ class Pages:
             return "", "Git no longer has this work's own commits."
         return diff, "Nothing is committed."
 
-    def _link(self, run: Run | None = None, id: str | None = None, job: str | None = None) -> str:
+    def _link(
+        self, run: RunView | None = None, id: str | None = None, job: str | None = None
+    ) -> str:
         query = {"token": self._token, "run": run and run.key, "node": id, "job": job}
         return "/?" + urlencode({k: v for k, v in query.items() if v}, errors="replace")
 

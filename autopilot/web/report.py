@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from autopilot.runs.report import Overview
 from autopilot.web.render import STILL_POLICY, render
-from autopilot.web.views import Run, Totals
+from autopilot.web.views import RunView, Totals
 
 
 def report_html(overviews: Sequence[Overview]) -> str:
-    runs = sorted(map(Run, overviews), key=lambda run: -run.overview.moved_at)
+    runs = sorted(map(RunView, overviews), key=lambda run: -run.overview.moved_at)
     return render(
         "report.html",
         runs=runs,

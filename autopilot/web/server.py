@@ -15,10 +15,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from autopilot.core.problems import BadInput, Trouble
+from autopilot.core.problems import BadInput, InfrastructureError
 from autopilot.core.text import printable
-from autopilot.storage.state_paths import Home
-from autopilot.web.actions import Order, carry_out
+from autopilot.storage.state_paths import RepoStateDir
+from autopilot.web.actions import ActionRequest, carry_out
 from autopilot.web.auth import refusal
 from autopilot.web.pages import Pages
 from autopilot.web.render import LIVE_POLICY
@@ -31,7 +31,7 @@ _HEADERS = {
 }
 
 
-def serve(home: Home, port: int, announce: Callable[[str], None]) -> None:
+def serve(home: RepoStateDir, port: int, announce: Callable[[str], None]) -> None:
     """Until it is interrupted. `announce` gets the address, once that can be opened."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -51,7 +51,7 @@ def serve(home: Home, port: int, announce: Callable[[str], None]) -> None:
         uvicorn.Server(config).run([listener])
 
 
-def build_app(home: Home, token: str) -> Starlette:
+def build_app(home: RepoStateDir, token: str) -> Starlette:
     async def guarded(request: Request, proceed: RequestResponseEndpoint) -> Response:
         refused = refusal(
             token,
@@ -80,7 +80,7 @@ def build_app(home: Home, token: str) -> Starlette:
 
     async def steer(request: Request) -> Response:
         try:
-            order = Order.model_validate_json(await request.body())
+            order = ActionRequest.model_validate_json(await request.body())
         except ValidationError as error:
             raise BadInput(f"that is not an order: {error.errors()[0]['msg']}") from None
         return _text(await carry_out(home, order))
@@ -93,7 +93,9 @@ def build_app(home: Home, token: str) -> Starlette:
     return Starlette(
         routes=[Route("/", look), Route("/steer", steer, methods=["POST"])],
         middleware=[Middleware(BaseHTTPMiddleware, dispatch=guarded)],
-        exception_handlers=dict.fromkeys((BadInput, Trouble, OSError, ValidationError), failed),
+        exception_handlers=dict.fromkeys(
+            (BadInput, InfrastructureError, OSError, ValidationError), failed
+        ),
     )
 
 

@@ -9,13 +9,13 @@ from functools import cached_property, partial
 from autopilot.actions.inspect import last_sign_of_life
 from autopilot.actions.status import dependencies, reserves
 from autopilot.core.cost import total
-from autopilot.core.state import Record
-from autopilot.hooks.model import Firing
-from autopilot.hooks.store import firings_as_they_stand
+from autopilot.core.state import NodeState
+from autopilot.hooks.model import HookRun
+from autopilot.hooks.store import current_hook_runs
 from autopilot.jobs.job import JobResult
 from autopilot.jobs.journal import Event, read_journal
 from autopilot.runs.inbox import Inbox, Reply
-from autopilot.runs.live_status import Doing
+from autopilot.runs.live_status import LiveStatus
 from autopilot.runs.report import Overview, next_command, remarks, standing
 from autopilot.web.axis import Axis
 from autopilot.web.graph import Graph, lay_out
@@ -47,13 +47,13 @@ _needs_read: dict[str, tuple[object, dict[str, tuple[str, ...]]]] = {}
 
 
 @dataclass
-class Node:
+class NodeView:
     """A PR, or a playbook's task."""
 
-    run: "Run"
+    run: "RunView"
     id: str
-    record: Record
-    doing: Doing | None
+    record: NodeState
+    doing: LiveStatus | None
 
     @cached_property
     def reply(self) -> Reply | None:
@@ -141,7 +141,7 @@ class Node:
         return Axis.over(self.spans)
 
 
-class Run:
+class RunView:
     """A plan, or one run of a playbook."""
 
     def __init__(self, overview: Overview) -> None:
@@ -152,7 +152,7 @@ class Run:
         # While nothing runs, the clock is read by the minute, so that the page stands still.
         self.now = time.time() if overview.running else time.time() // 60 * 60
         self.nodes = {
-            id: Node(self, id, record, overview.live.get(id))
+            id: NodeView(self, id, record, overview.live.get(id))
             for id, record in self.state.prs.items()
         }
         self.counts = Counter(node.tone for node in self.nodes.values())
@@ -182,8 +182,8 @@ class Run:
         return self.overview.cost.figure
 
     @cached_property
-    def hooks(self) -> list[Firing]:
-        return firings_as_they_stand(self.target.run)
+    def hooks(self) -> list[HookRun]:
+        return current_hook_runs(self.target.run)
 
     @cached_property
     def events(self) -> dict[str, list[Event]]:
@@ -225,18 +225,18 @@ class Totals:
     cost: str
 
     @classmethod
-    def of(cls, runs: Sequence[Run]) -> "Totals":
+    def of(cls, runs: Sequence[RunView]) -> "Totals":
         nodes, cost = nodes_of(runs), total(run.overview.cost for run in runs)
         prs = [node.tone for node in nodes if not node.run.target.playbook]
         counts = Counter(node.tone for node in nodes)
         return cls(counts, len(prs), prs.count("merged"), cost.figure)
 
 
-def nodes_of(runs: Iterable[Run]) -> list[Node]:
+def nodes_of(runs: Iterable[RunView]) -> list[NodeView]:
     return [node for run in runs for node in run.nodes.values()]
 
 
-def job_standing(result: JobResult | None, doing: Doing | None) -> tuple[str, str]:
+def job_standing(result: JobResult | None, doing: LiveStatus | None) -> tuple[str, str]:
     """Its tone and its word. Only the verifier knows whether an exit status is a pass."""
     if result is None:
         return ("working", "running") if doing else ("pending", "no result")

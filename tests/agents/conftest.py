@@ -3,11 +3,11 @@ import itertools
 import pytest
 
 from autopilot.agents.registry import CliHarness
-from autopilot.agents.schemas import Review, Work
+from autopilot.agents.schemas import Review, WorkAnswer
 from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
 from autopilot.git.repository import Repository
-from autopilot.jobs.job import AgentCall, Job, Keep
+from autopilot.jobs.job import AgentCall, CommitSpec, Job
 from autopilot.jobs.local import LocalRunner
 from tests.support.model_server import ModelServer
 
@@ -28,12 +28,14 @@ async def ask(repo):
         harness = CliHarness(settings, repo.path)
         runners.append(LocalRunner(Repository(repo.path), settings, harness, Secrets()))
         edits = role == "implement"
-        call.setdefault("request", {"schema": (Work if edits else Review).model_json_schema()})
+        call.setdefault(
+            "request", {"schema": (WorkAnswer if edits else Review).model_json_schema()}
+        )
         job = Job(
             id=f"run/pr1/{role}-{next(numbers)}",
             commit=repo.tip(),
             work=AgentCall(agent="it", role=role, task="pr1", prompt=prompt, **call),
-            keep=Keep(message="Work", parents=(repo.tip(),)) if edits else None,
+            keep=CommitSpec(message="Work", parents=(repo.tip(),)) if edits else None,
             timeout=120,
             idle_timeout=idle,
         )

@@ -145,7 +145,9 @@ def test_opencode_does_not_start_on_a_plugin_that_the_user_does_not_have(file, t
     assert cli.argv()
 
 
-@pytest.mark.parametrize("form", [schemas.Work, schemas.Review, schemas.Vetting, schemas.Judgement])
+@pytest.mark.parametrize(
+    "form", [schemas.WorkAnswer, schemas.Review, schemas.Vetting, schemas.Judgement]
+)
 def test_every_answer_has_a_strict_form(form):
     schema = form.model_json_schema()
 

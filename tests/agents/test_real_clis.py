@@ -7,7 +7,7 @@ import time
 import pytest
 
 from autopilot.core.state import Session
-from autopilot.jobs.sandbox import sandbox_fault
+from autopilot.jobs.sandbox import sandbox_error
 from tests.support.model_server import Answer, Failure, Hang, Limit, NoCredit, Refuse, Say, Shell
 from tests.support.programs import need
 
@@ -143,7 +143,7 @@ async def test_an_unknown_conversation_is_a_crash_without_a_session(kind, model,
 
 @pytest.mark.parametrize("kind", ALL)
 async def test_it_edits_and_keeps_its_conversation_in_the_sandbox(kind, model, ask, repo, home):
-    need(not sandbox_fault() and shutil.which("bwrap"), "a working bubblewrap")
+    need(not sandbox_error() and shutil.which("bwrap"), "a working bubblewrap")
     model.on("Begin", Shell(f"echo one > one.txt; touch {home}/outside"), Answer({}))
     state = {"opencode": ".local/share/opencode"}.get(kind, f".{kind}")
 

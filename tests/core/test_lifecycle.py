@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from autopilot.core import outcomes as o
 from autopilot.core.findings import Finding
 from autopilot.core.lifecycle import Policy, Step, is_ready, next_step
-from autopilot.core.state import Failure, Record
+from autopilot.core.state import Failure, NodeState
 from autopilot.core.stops import Stop
 from autopilot.core.transitions import apply
 
@@ -20,7 +20,7 @@ def change(head, patch=None, base="b0"):
 
 
 def after(*outcomes, record=None, policy=POLICY, now=0):
-    return apply(record or Record(), outcomes, policy, now)
+    return apply(record or NodeState(), outcomes, policy, now)
 
 
 HAPPY_PATH = [
@@ -29,11 +29,11 @@ HAPPY_PATH = [
     (Step.IMPLEMENT, o.Edited(change("h1"))),
     (Step.CHECK, o.Passed("terms")),
     (Step.PUBLISH, o.Published(1, None)),
-    (Step.SHOW, o.Shown()),
+    (Step.SHOW, o.StatusUpdated()),
     (Step.REVIEW, o.Reviewed([], "M")),
-    (Step.SHOW, o.Shown()),
+    (Step.SHOW, o.StatusUpdated()),
     (Step.WATCH, o.Cleared()),
-    (Step.SHOW, o.Shown()),
+    (Step.SHOW, o.StatusUpdated()),
     (Step.SIGN_OFF, o.SignedOff([])),
 ]
 
@@ -52,8 +52,8 @@ def steps_to_land(record):
 
 
 def test_the_happy_path():
-    record = Record()
-    for step, outcome in [*HAPPY_PATH, (Step.LAND, o.Landed("m")), (Step.CLEAN_UP, o.Cleaned())]:
+    record = NodeState()
+    for step, outcome in [*HAPPY_PATH, (Step.LAND, o.Merged("m")), (Step.CLEAN_UP, o.Cleaned())]:
         assert next_step(record, POLICY) == step
         record = after(outcome, record=record)
     assert next_step(record, POLICY) is None
@@ -62,11 +62,11 @@ def test_the_happy_path():
 def test_new_work_voids_every_verdict():
     every_gate = [Step.CHECK, Step.PUBLISH, Step.REVIEW, Step.WATCH, Step.SIGN_OFF]
     assert steps_to_land(ready(o.Adopted(change("h2")))) == every_gate
-    assert steps_to_land(ready(o.Replayed(change("h2", base="b1")))) == every_gate
+    assert steps_to_land(ready(o.Rebased(change("h2", base="b1")))) == every_gate
 
 
 def test_a_replay_of_the_same_patch_keeps_opinions_but_not_commands():
-    record = ready(o.Replayed(change("h2", patch="patch-h1", base="b1")))
+    record = ready(o.Rebased(change("h2", patch="patch-h1", base="b1")))
     assert steps_to_land(record) == [Step.CHECK, Step.PUBLISH, Step.WATCH]
     assert record.evidence.judged == record.patch
 
@@ -115,7 +115,7 @@ def test_the_same_head_on_another_base_is_other_work_for_the_judges():
 
 
 def test_retry_does_not_wave_an_open_finding_through():
-    record = ready(o.Reviewed([MAJOR], "M"), o.Reopened(), o.HandedOver(None))
+    record = ready(o.Reviewed([MAJOR], "M"), o.Reopened(), o.WorktreeChanged(None))
     assert Step.REVIEW in steps_to_land(record)
 
 
@@ -157,9 +157,9 @@ def test_no_loop_goes_round_again_past_max_wall_seconds(setback):
 
 def test_a_stacked_pr_follows_its_parent_and_lands_only_after_it():
     child = ready()
-    assert next_step(child, POLICY, Record(status="review", published="b0")) is None
-    assert next_step(child, POLICY, Record(status="review", published="b1")) == Step.RESTACK
-    assert next_step(child, POLICY, Record(status="merged", published="b0")) == Step.RESTACK
+    assert next_step(child, POLICY, NodeState(status="review", published="b0")) is None
+    assert next_step(child, POLICY, NodeState(status="review", published="b1")) == Step.RESTACK
+    assert next_step(child, POLICY, NodeState(status="merged", published="b0")) == Step.RESTACK
 
 
 def test_passing_an_earlier_gate_does_not_end_a_row_of_ci_repairs():
@@ -192,7 +192,7 @@ def test_waits_are_uncharged_until_max_wait():
     policy = Policy(max_wait=100)
     record = ready(Stop(kind="wait", reason="down", until=1060), policy=policy, now=1000)
     assert (next_step(record, policy), record.retry_count) == (Step.SLEEP, 0)
-    again = o.Woke(), Stop(kind="wait", reason="down", until=1120)
+    again = o.Resumed(), Stop(kind="wait", reason="down", until=1120)
     assert after(*again, record=record, policy=policy, now=1060).parked
 
 
@@ -201,14 +201,14 @@ def test_retry_resets_the_bounds_and_goes_on_at_the_checks():
     assert (blocked.status, next_step(blocked, POLICY)) == ("blocked", Step.HAND_OVER)
     record = after(o.Reopened(), record=blocked)
     assert (record.retry_count, next_step(record, POLICY)) == (0, Step.TAKE_BACK)
-    assert steps_to_land(after(o.HandedOver(None), record=record))[0] == Step.CHECK
+    assert steps_to_land(after(o.WorktreeChanged(None), record=record))[0] == Step.CHECK
 
 
 HEADS = st.builds(change, st.sampled_from(["h1", "h2", "h3"]), st.sampled_from(["p1", "p2"]))
 ANY_OUTCOME = st.one_of(
     st.sampled_from([outcome for _, outcome in HAPPY_PATH[3:]]),
     st.sampled_from([o.Reviewed([MAJOR], "M"), o.Voided(), o.Cleared(holds=False), o.Reopened()]),
-    *(st.builds(kind, HEADS) for kind in (o.Adopted, o.Replayed)),
+    *(st.builds(kind, HEADS) for kind in (o.Adopted, o.Rebased)),
     st.builds(o.Edited, HEADS),
 )
 

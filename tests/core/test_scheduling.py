@@ -1,8 +1,8 @@
 from autopilot.core.outcomes import Reopened, Skipped
 from autopilot.core.plan import Plan, Pr, Spec
-from autopilot.core.scheduling import Schedule, knock_ons, plan_status
-from autopilot.core.state import Record, State
-from autopilot.core.state_merge import reconciled
+from autopilot.core.scheduling import StartOrder, plan_status, propagate_skips
+from autopilot.core.state import NodeState, State
+from autopilot.core.state_merge import merge_states
 from autopilot.core.stops import Stop
 
 
@@ -15,15 +15,15 @@ def plan_of(**needs):
 
 
 def records(plan, **known):
-    return {id: known.get(id, Record()) for id in plan.prs}
+    return {id: known.get(id, NodeState()) for id in plan.prs}
 
 
 def starting(plan, known, slots=9, **options):
-    return [pr.id for pr in Schedule(plan, **options).starting(records(plan, **known), (), slots)]
+    return [pr.id for pr in StartOrder(plan, **options).starting(records(plan, **known), (), slots)]
 
 
-MERGED, AT_WORK = Record(status="merged"), Record(status="implementing")
-PUBLISHED = Record(status="review", published="h")
+MERGED, AT_WORK = NodeState(status="merged"), NodeState(status="implementing")
+PUBLISHED = NodeState(status="review", published="h")
 
 
 def test_the_longest_chain_takes_the_last_slot():
@@ -45,19 +45,21 @@ def test_a_stack_starts_on_one_published_dependency_that_holds_all_the_others():
 
 def test_dependants_are_skipped_and_reopened_with_their_cause():
     plan = plan_of(a="", b="a", c="")
-    assert list(knock_ons(plan, records(plan, a=Record(status="blocked")))) == [("b", Skipped("a"))]
-    skipped = Record(status="skipped", skipped_for="a")
-    assert list(knock_ons(plan, records(plan, b=skipped))) == [("b", Reopened())]
-    assert list(knock_ons(plan, records(plan, b=Record(status="skipped")))) == []
+    assert list(propagate_skips(plan, records(plan, a=NodeState(status="blocked")))) == [
+        ("b", Skipped("a"))
+    ]
+    skipped = NodeState(status="skipped", skipped_for="a")
+    assert list(propagate_skips(plan, records(plan, b=skipped))) == [("b", Reopened())]
+    assert list(propagate_skips(plan, records(plan, b=NodeState(status="skipped")))) == []
 
 
 def test_a_plan_is_done_only_when_all_has_merged_and_nothing_is_in_doubt():
-    blocked = Record(status="blocked")
-    parked = Record(status="review", stop=Stop(kind="person", reason="?"))
+    blocked = NodeState(status="blocked")
+    parked = NodeState(status="review", stop=Stop(kind="person", reason="?"))
     assert plan_status([MERGED]) == "done"
     assert plan_status([MERGED, blocked]) == "blocked"
     assert plan_status([blocked, parked]) == "in_progress"
-    assert plan_status([Record(status="merged", suspect=True)]) == "in_progress"
+    assert plan_status([NodeState(status="merged", landed_untested=True)]) == "in_progress"
 
 
 def state(revision, **prs):
@@ -66,12 +68,12 @@ def state(revision, **prs):
 
 def test_a_rewound_or_missing_file_loses_to_the_runs_own():
     own = state(5, a=MERGED)
-    assert reconciled(state(2, a=Record()), own) == reconciled(None, own) == own
+    assert merge_states(state(2, a=NodeState()), own) == merge_states(None, own) == own
 
 
 def test_a_hand_edit_changes_the_status_and_nothing_that_jobs_depend_on():
-    own = state(5, a=Record(status="blocked", seq=9, head="h", retry_count=2))
-    record = reconciled(state(5, a=Record(status="pending")), own).prs["a"]
+    own = state(5, a=NodeState(status="blocked", seq=9, head="h", retry_count=2))
+    record = merge_states(state(5, a=NodeState(status="pending")), own).prs["a"]
     assert (record.status, record.reopened, record.seq, record.retry_count) == (
         "pending",
         True,
@@ -81,5 +83,5 @@ def test_a_hand_edit_changes_the_status_and_nothing_that_jobs_depend_on():
 
 
 def test_merged_from_anywhere_else_is_only_a_claim():
-    assert reconciled(state(0, a=MERGED), None).prs["a"].claimed == "pending"
-    assert reconciled(state(5, a=MERGED), state(5, a=MERGED)).prs["a"].status == "merged"
+    assert merge_states(state(0, a=MERGED), None).prs["a"].claimed == "pending"
+    assert merge_states(state(5, a=MERGED), state(5, a=MERGED)).prs["a"].status == "merged"

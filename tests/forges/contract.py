@@ -12,10 +12,10 @@ import pytest
 from autopilot.core.stops import Halt
 from autopilot.forges.forge import (
     BranchMoved,
-    Merged,
+    MergeDone,
     MergeRequest,
+    NewPullRequest,
     NotMerged,
-    Proposal,
     Rules,
 )
 from autopilot.git.repository import Repository
@@ -42,20 +42,22 @@ class Work:
         branch = branch or self.branch
         head = self.commit(await self.forge.tip(target), files)
         await self.forge.push(branch, head, lease=None)
-        return await self.forge.publish(Proposal(branch, target, "Add it", "Why", **more))
+        return await self.forge.publish(NewPullRequest(branch, target, "Add it", "Why", **more))
 
     async def request(self, pull, method="squash", *, title="Add it", message="Because"):
         onto = await self.forge.tip(pull.target)
-        tree = (await Repository(self.host.repo.path).combine(onto, pull.head)).tree
+        tree = (await Repository(self.host.repo.path).merge_tree(onto, pull.head)).tree
         return MergeRequest(pull.number, pull.head, method, title, message, onto, tree)
 
     async def merge(self, request):
         """A hosted forge says "not yet" while it is still working out whether it can."""
-        return await until(lambda: self.forge.merge(request), lambda got: isinstance(got, Merged))
+        return await until(
+            lambda: self.forge.merge(request), lambda got: isinstance(got, MergeDone)
+        )
 
     async def seen(self, number, **wanted):
         return await until(
-            lambda: self.forge.look(number),
+            lambda: self.forge.get_pull(number),
             lambda pull: all(getattr(pull, key) == value for key, value in wanted.items()),
         )
 
@@ -109,12 +111,12 @@ class Contract(Fixtures):
         pull = await work.open(draft=True)
         assert (pull.state, pull.target, pull.draft) == ("open", "main", True)
         restarted = await host.forge()
-        again = await restarted.publish(Proposal(work.branch, "main", "Add it", "More"))
+        again = await restarted.publish(NewPullRequest(work.branch, "main", "Add it", "More"))
         assert again.number == (await restarted.find(work.branch)).number == pull.number
         await restarted.close()
         for _ in range(2):
             await forge.mark_ready(pull.number)
-        assert not (await forge.look(pull.number)).draft
+        assert not (await forge.get_pull(pull.number)).draft
 
         stale = await work.request(pull)
         newer = work.commit(pull.head)
@@ -133,7 +135,7 @@ class Contract(Fixtures):
         assert "@writer" not in shown
 
         await forge.delete_branch(work.branch, lease=newer)
-        for seen in (await forge.look(pull.number), await forge.find(work.branch)):
+        for seen in (await forge.get_pull(pull.number), await forge.find(work.branch)):
             assert (seen.number, seen.state, seen.landed) == (pull.number, "merged", merged.commit)
             assert seen.head == newer
 
@@ -143,7 +145,7 @@ class Contract(Fixtures):
         head = work.commit(first, message="Second")
         await forge.push(work.branch, head, lease=None)
         host.push("main", {f"{work.name}-other.txt": "meanwhile"})
-        pull = await forge.publish(Proposal(work.branch, "main", "Add it", ""))
+        pull = await forge.publish(NewPullRequest(work.branch, "main", "Add it", ""))
         request = await work.request(pull, method)
 
         merged = await work.merge(request)
@@ -164,14 +166,16 @@ class Contract(Fixtures):
 
         host.merge(parent.number)
         assert (await work.seen(parent.number, state="merged")).landed == host.tip()
-        late = await forge.publish(Proposal(work.branch, "main", "Add it", "Why"))
+        late = await forge.publish(NewPullRequest(work.branch, "main", "Add it", "Why"))
         assert (late.number, late.state) == (parent.number, "merged")
         await forge.push(work.branch, work.commit(parent.head), lease=parent.head)
-        assert (await forge.look(parent.number)).head == parent.head  # later work has not merged
+        assert (
+            await forge.get_pull(parent.number)
+        ).head == parent.head  # later work has not merged
 
         for _ in range(2):
             await forge.retarget(child.number, "main")
-        child = await forge.look(child.number)
+        child = await forge.get_pull(child.number)
         assert (child.state, child.target) == ("open", "main")
 
         request = await work.request(child)
@@ -180,7 +184,7 @@ class Contract(Fixtures):
         assert isinstance(await forge.merge(request), NotMerged)
         assert host.tip() == request.onto
 
-        fresh = await forge.publish(Proposal(work.branch, "main", "The later work", ""))
+        fresh = await forge.publish(NewPullRequest(work.branch, "main", "The later work", ""))
         assert (fresh.state, fresh.number > child.number) == ("open", True)
 
     async def test_diagnosis_names_a_missing_base(self, forge):
@@ -196,7 +200,7 @@ class HostedContract(Fixtures):
         await forge.push(work.branch, work.commit(await forge.tip("main")), lease=None)
         wishes = {"labels": (work.name,), "reviewers": (WRITER,)}
         body = "Closes #1, @writer\n```\n" + "log\n" * 20_000
-        proposal = Proposal(work.branch, "main", "Fix #1 " + "long " * 80, body, **wishes)
+        proposal = NewPullRequest(work.branch, "main", "Fix #1 " + "long " * 80, body, **wishes)
         rival = await host.forge()
         one, other = await asyncio.gather(forge.publish(proposal), rival.publish(proposal))
         await rival.close()
@@ -209,7 +213,7 @@ class HostedContract(Fixtures):
         assert len(shown.body) <= 65_536
         assert shown.body.count("```") == 2
 
-        await forge.publish(Proposal(work.branch, "main", "Ignored", "Shorter", **wishes))
+        await forge.publish(NewPullRequest(work.branch, "main", "Ignored", "Shorter", **wishes))
         [shown] = [pull for pull in host.pulls() if pull.branch == work.branch]
         assert shown.body == "Shorter"
 

@@ -8,7 +8,7 @@ import pytest
 from autopilot.core.settings import ForgeSettings, Settings
 from autopilot.core.stops import Halt
 from autopilot.forges.factory import default_base
-from autopilot.forges.forge import Merged, NotMerged, Proposal, PushRejected, Rules
+from autopilot.forges.forge import MergeDone, NewPullRequest, NotMerged, PushRejected, Rules
 from autopilot.forges.gitea.forge import GiteaForge
 from autopilot.git.repository import Repository
 from tests.forges.contract import Contract, Fixtures, HostedContract, Work, until
@@ -150,12 +150,16 @@ async def test_a_spoiled_write_happens_exactly_once(host, unreliable, tmp_path, 
     head = work.commit(start)
     await forge.push(detour, start, lease=None)
     await spoiled(forge.push, work.branch, head, lease=None)
-    pull = await spoiled(forge.publish, Proposal(work.branch, detour, "Add it", "One", draft=True))
+    pull = await spoiled(
+        forge.publish, NewPullRequest(work.branch, detour, "Add it", "One", draft=True)
+    )
     await spoiled(forge.mark_ready, pull.number)
     await spoiled(forge.retarget, pull.number, "main")
     host.add_label(work.name)
     for more in ({}, {"labels": (work.name,)}, {"reviewers": (WRITER,)}):
-        pull = await spoiled(forge.publish, Proposal(work.branch, "main", "Add it", "Two", **more))
+        pull = await spoiled(
+            forge.publish, NewPullRequest(work.branch, "main", "Add it", "Two", **more)
+        )
     await spoiled(forge.set_status, head, "autopilot/greenlight", "passed", "Fine")
     await spoiled(forge.comment, pull.number, "verdict", "Pending")
     await spoiled(forge.comment, pull.number, "verdict", "Passed")
@@ -166,7 +170,7 @@ async def test_a_spoiled_write_happens_exactly_once(host, unreliable, tmp_path, 
     merged = await spoiled(forge.merge, await work.request(pull))
     await spoiled(forge.delete_branch, work.branch, lease=head)
 
-    assert merged == Merged(host.tip())
+    assert merged == MergeDone(host.tip())
     assert host.mirror().tip("main^") == start
     assert host.tip(work.branch) is None
     assert [one.number for one in host.pulls() if one.branch == work.branch] == [pull.number]

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from autopilot.core.problems import BadInput
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import Merged, PushRejected
+from autopilot.forges.forge import MergeDone, PushRejected
 from autopilot.forges.github.client import endpoints
 from autopilot.pipeline.wait_for_ci import observe
 from tests.support.github.access import APP_ID
@@ -58,7 +58,11 @@ async def test_one_rate_limit_answer_pauses_all_polling(rig, limit, seconds):
     await observe(rig.forge, one.number, one.head)
     limit(rig.github.access)
     start, sent, forge = rig.now, len(rig.github.requests), rig.forge
-    for call in (forge.checks(one.head), forge.look(other.number), forge.feedback(other.number)):
+    for call in (
+        forge.checks(one.head),
+        forge.get_pull(other.number),
+        forge.feedback(other.number),
+    ):
         with pytest.raises(Halt) as raised:
             await call
         assert raised.value.stop.kind == "wait"
@@ -76,7 +80,7 @@ async def test_graphqls_rate_limit_comes_with_a_200_and_pauses_rest_too(rig):
         await rig.forge.mark_ready(pull.number)
     assert (raised.value.stop.kind, raised.value.stop.until) == ("wait", rig.now + 601)
     with pytest.raises(Halt):
-        await rig.forge.look(pull.number)
+        await rig.forge.get_pull(pull.number)
     assert rig.github.requests[-1].path == "/api/graphql"
 
 
@@ -89,7 +93,7 @@ async def test_an_app_pushes_comments_and_merges_with_tokens_that_it_renews(rig,
     assert await forge.feedback(pull.number) == []
     assert len(rig.github.sent(ISSUE_TOKEN)) == 1
     rig.now += 3600
-    assert isinstance(await forge.merge(merging(pull)), Merged)
+    assert isinstance(await forge.merge(merging(pull)), MergeDone)
     assert len(rig.github.sent(ISSUE_TOKEN)) == 2
     assert rig.github.pulls[pull.number].author == "night-shift[bot]"
 

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import Enqueued, Merged
+from autopilot.forges.forge import Enqueued, MergeDone
 from tests.support.github.faults import break_each_write_once
 from tests.support.github.rig import merging, proposal, rigged
 
@@ -69,7 +69,7 @@ async def test_every_write_happens_once_whatever_becomes_of_its_answer(rig, how,
     said = [note.body.split()[0] for note in github.talk.comments + github.talk.inline]
     assert said == ["Why?", "Done", "Second", "Nit", "Done"] and thread.resolved
 
-    assert await again(lambda: forge.merge(merging(pull))) == Merged(github.sync()["main"])
+    assert await again(lambda: forge.merge(merging(pull))) == MergeDone(github.sync()["main"])
     assert github.pulls.merges == [(number, head)]
     assert len(github.sent("PUT /pulls/{pull_number}/merge")) == (1 if when == "after" else 2)
     await again(lambda: forge.delete_branch("work", lease=head))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import Enqueued, Merged, NotMerged
+from autopilot.forges.forge import Enqueued, MergeDone, NotMerged
 from autopilot.forges.text import as_comment
 from tests.support.github.rig import merging, proposal, rigged
 
@@ -38,7 +38,7 @@ async def test_generated_text_closes_no_issue_though_a_persons_does(rig):
     ours, theirs = rig.github.pulls.open_issue(), rig.github.pulls.open_issue()
     rig.github.push("work", {"a": "a"})
     pull = await rig.forge.publish(proposal(body=f"Fixes #{ours}"))
-    assert isinstance(await rig.forge.merge(merging(pull, message=f"Closes #{ours}")), Merged)
+    assert isinstance(await rig.forge.merge(merging(pull, message=f"Closes #{ours}")), MergeDone)
     rig.github.pulls.land(rig.pull("manual", body=f"Fixes #{theirs}"))
     assert rig.github.pulls.issues == {ours: "open", theirs: "closed"}
 
@@ -76,7 +76,7 @@ async def test_an_administrators_token_does_not_bypass_protection(rig):
     assert [feedback.verdict for feedback in await rig.forge.feedback(pull.number)] == ["dismissed"]
     assert isinstance(await rig.forge.merge(merging(pull)), NotMerged)
     rig.github.talk.review(pull.number, "writer", "APPROVED")
-    assert isinstance(await rig.forge.merge(merging(pull)), Merged)
+    assert isinstance(await rig.forge.merge(merging(pull)), MergeDone)
 
 
 async def test_a_method_that_the_repository_forbids_needs_a_person(rig):
@@ -90,20 +90,20 @@ async def test_a_method_that_the_repository_forbids_needs_a_person(rig):
 async def test_enqueued_is_not_merged(rig, ruleset):
     pull = rig.pull()
     rig.github.protect(merge_queue=True, ruleset=ruleset)
-    assert not (await rig.forge.look(pull.number)).queued
+    assert not (await rig.forge.get_pull(pull.number)).queued
     assert [await rig.forge.merge(merging(pull)) for _ in range(2)] == [Enqueued()] * 2
-    waiting = await rig.forge.look(pull.number)
+    waiting = await rig.forge.get_pull(pull.number)
     assert (waiting.state, waiting.queued, waiting.landed) == ("open", True, None)
 
     spent = rig.github.access.spent.total()
-    assert await rig.forge.look(pull.number) == waiting
+    assert await rig.forge.get_pull(pull.number) == waiting
     assert rig.github.access.spent.total() == spent
 
     rig.github.pulls.dequeue(pull)
-    assert not (await rig.forge.look(pull.number)).queued
+    assert not (await rig.forge.get_pull(pull.number)).queued
     await rig.forge.merge(merging(pull))
     rig.github.pulls.run_queue()
-    landed = await rig.forge.look(pull.number)
+    landed = await rig.forge.get_pull(pull.number)
     assert (landed.state, landed.landed) == ("merged", rig.github.tips["main"])
     assert not rig.github.sent(MERGE)
 

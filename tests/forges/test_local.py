@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import Merged, NotMerged, Proposal
+from autopilot.forges.forge import MergeDone, NewPullRequest, NotMerged
 from autopilot.git.repository import Repository
 from tests.forges.contract import Contract, Fixtures
 from tests.support.hosts import make_host
@@ -62,7 +62,7 @@ class TestTheUsersCheckout(Fixtures):
         repo.git("add", "b.txt")
         before = repo.git("status", "--porcelain")
 
-        assert await forge.merge(request) == Merged(repo.tip())
+        assert await forge.merge(request) == MergeDone(repo.tip())
 
         assert (repo.path / "a.txt").read_text() == "new\n"
         assert repo.git("status", "--porcelain") == before
@@ -76,10 +76,10 @@ class TestTheUsersCheckout(Fixtures):
         assert f"{repo.path}: {name}. Commit" in await needs_a_person(forge.merge(request))
         assert (repo.path / name).read_text() == "theirs\n"
         assert (repo.tip(), repo.git("stash", "list")) == (request.onto, "")
-        assert (await forge.look(request.number)).state == "open"
+        assert (await forge.get_pull(request.number)).state == "open"
 
         repo.write({name: FILES.get(name)})
-        assert await forge.merge(request) == Merged(repo.tip())
+        assert await forge.merge(request) == MergeDone(repo.tip())
 
     @pytest.mark.parametrize("checked_out", [False, True])
     async def test_the_user_switches_branch(self, repo, forge, work, tmp_path, checked_out):
@@ -88,7 +88,7 @@ class TestTheUsersCheckout(Fixtures):
         if checked_out:
             repo.git("worktree", "add", tmp_path / "other place", "main")
 
-        assert await forge.merge(request) == Merged(repo.tip("main"))
+        assert await forge.merge(request) == MergeDone(repo.tip("main"))
 
         assert (repo.tip("HEAD"), repo.git("status", "--porcelain")) == (request.onto, "")
         assert not (repo.path / ".git/FETCH_HEAD").exists()
@@ -163,14 +163,14 @@ class TestMerging(Fixtures):
         landed = repo.tip()
         later = repo.commit({"a.txt": "newer\n"})
 
-        assert await forge.merge(request) == Merged(landed)
+        assert await forge.merge(request) == MergeDone(landed)
         assert repo.tip() == later
 
     async def test_killed_between_the_files_and_the_branch(self, repo, forge, work):
         request = await work.request(await work.open({"a.txt": "new\n", "c.txt": "c"}))
         repo.git("read-tree", "-m", "-u", request.onto, request.tree)  # how far git had got
 
-        assert await forge.merge(request) == Merged(repo.tip())
+        assert await forge.merge(request) == MergeDone(repo.tip())
         assert repo.git("status", "--porcelain") == ""
 
 
@@ -187,25 +187,25 @@ class TestWhatAPersonDid(Fixtures):
         if deleted:
             repo.git("branch", "-D", work.branch)
 
-        seen = await forge.look(pull.number)
+        seen = await forge.get_pull(pull.number)
         assert (seen.state, seen.landed) == ("merged", landed)
 
     async def test_a_conflicting_change_is_no_merge(self, repo, forge, work):
         pull = await work.open({"a.txt": "ours\n"})
         repo.commit({"a.txt": "theirs\n"})
-        assert (await forge.look(pull.number)).state == "open"
+        assert (await forge.get_pull(pull.number)).state == "open"
 
     async def test_a_branch_reset_to_the_base_has_not_merged(self, repo, forge, work):
         pull = await work.open({"a.txt": "ours\n"})
         repo.git("branch", "--force", work.branch, "main")
         repo.commit({"a.txt": "theirs\n"})
-        assert (await forge.look(pull.number)).state == "open"
+        assert (await forge.get_pull(pull.number)).state == "open"
 
     async def test_work_pushed_after_a_squash_of_part_is_still_open(self, host, forge, work):
         pull = await work.open({"a.txt": "ours\n"})
         host.merge(pull.number)
         await forge.push(work.branch, work.commit(pull.head), lease=pull.head)
-        assert (await forge.look(pull.number)).state == "open"
+        assert (await forge.get_pull(pull.number)).state == "open"
 
 
 class TestNumbers(Fixtures):
@@ -214,7 +214,7 @@ class TestNumbers(Fixtures):
         for branch in branches:
             repo.git("switch", "--create", branch, "main")
             repo.commit({branch: branch})
-        proposals = [Proposal(branch, "main", "Title", "") for branch in branches]
+        proposals = [NewPullRequest(branch, "main", "Title", "") for branch in branches]
         others = [in_a_new_process(repo, f"publish({proposals[0]!r})") for _ in range(2)]
         await asyncio.gather(*map(forge.publish, proposals[1:] * 2))
 
@@ -227,4 +227,4 @@ class TestNumbers(Fixtures):
         [path] = (Repository(repo.path).home.folder / "pulls").iterdir()
         path.write_text(path.read_text().replace('"version":1', '"version":2'))
 
-        assert str(path) in await needs_a_person(forge.look(pull.number))
+        assert str(path) in await needs_a_person(forge.get_pull(pull.number))

@@ -48,7 +48,7 @@ def test_size_comes_from_the_diff_and_a_plan_only_raises_it(change, planned, siz
     ],
 )
 def test_only_a_real_declaration_opens_a_protected_path(path, declared, trespass):
-    assert bool(guards.trespasses(diff(path), declared, ["ci/**"], "docs/loops/x")) is trespass
+    assert bool(guards.protected_edits(diff(path), declared, ["ci/**"], "docs/loops/x")) is trespass
 
 
 @pytest.mark.parametrize(

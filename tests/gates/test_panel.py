@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from autopilot.core.settings import Settings
-from autopilot.gates.reviewers import panel_for, stale_names
+from autopilot.gates.reviewers import reviewers_for, stale_names
 
 AGENTS = {"claude": {"kind": "claude"}, "codex": {"kind": "codex"}}
 BOTH = ("claude", "codex")
@@ -14,7 +14,7 @@ def pr(select=(), gate=None):
 
 
 def panel(pr, review=(), hosted=True, **facts):
-    found = panel_for(pr, Settings(agents=AGENTS, review=dict(review)), hosted=hosted, **facts)
+    found = reviewers_for(pr, Settings(agents=AGENTS, review=dict(review)), hosted=hosted, **facts)
     return found.agents, list(found.bots), found.gate
 
 
@@ -48,7 +48,7 @@ def test_a_gate_that_lapses_gives_way_to_the_next_bot_and_then_to_agents():
 
 def test_a_user_adds_bots_and_replaces_those_that_ship():
     settings = Settings(review={"bots": {"mine": {"login": "me"}, "bugbot": {"login": "other"}}})
-    bots = panel_for(pr(["mine", "bugbot", "coderabbit"]), settings, hosted=True).bots
+    bots = reviewers_for(pr(["mine", "bugbot", "coderabbit"]), settings, hosted=True).bots
     assert [bot.login for bot in bots.values()] == ["me", "other", "coderabbitai"]
 
 

@@ -13,20 +13,20 @@ async def killed(repo, monkeypatch):
     monkeypatch.setattr(stale_locks, "_ENDS_WITHIN", 0)
     monkeypatch.setattr(command, "_WAITS", ())
     repository = Repository(repo.path)
-    await repository.keep("job/a", repo.tip())
+    await repository.pin_ref("job/a", repo.tip())
     hook = repo.path / ".git/hooks/reference-transaction"
     hook.parent.mkdir(exist_ok=True)
     hook.write_text("#!/bin/sh\nkill -9 $PPID\n")
     hook.chmod(0o755)
     with pytest.raises(GitError):
-        await repository.forget("job")
+        await repository.unpin_refs("job")
     hook.unlink()
     assert (repo.path / ".git/packed-refs.lock").exists()
     return repository
 
 
 async def test_the_locks_of_a_killed_deletion_are_cleared_by_the_next(repo, killed):
-    await killed.forget("job")
+    await killed.unpin_refs("job")
     assert repo.git("for-each-ref", "refs/autopilot") == ""
     assert list((repo.path / ".git").rglob("*.lock")) == []
 
@@ -36,5 +36,5 @@ async def test_a_lock_from_another_time_is_not_ours_to_remove(repo, killed, seco
     lock = repo.path / ".git/packed-refs.lock"
     os.utime(lock, (0, lock.stat().st_mtime + seconds_later))
     with pytest.raises(GitError, match="File exists"):
-        await killed.forget("job")
+        await killed.unpin_refs("job")
     assert lock.exists()

@@ -10,11 +10,11 @@ import psutil
 from autopilot.actions.clean import clean
 from autopilot.cli.main import build_app
 from autopilot.hooks import runner
-from autopilot.hooks.store import read_firings
+from autopilot.hooks.store import read_hook_runs
 from autopilot.jobs.journal import read_journal
 from autopilot.runs.identity import Target
 from autopilot.runs.report import Overview, report_lines
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.support.project import PLAN, Project, pr
 from tests.support.proposals import TODO, proposal, proposed
 from tests.support.waiting import wait_for
@@ -50,7 +50,7 @@ def test_each_event_fires_in_order_and_never_again(project, recorder):
 
     # Not for a hook that is new, nor where state.json is all there is, as in a fresh clone.
     project.settings(hooks={event: [recorder.hook("true")] for event in EVENTS})
-    shutil.rmtree(Home(project.path).folder)
+    shutil.rmtree(RepoStateDir(project.path).folder)
     project.run()
     assert recorder.events() == events
 
@@ -205,7 +205,7 @@ def test_the_work_and_the_run_end_without_a_background_or_ask_first_hook(project
     assert "Kept the logs" in asyncio.run(clean(project.path))[0]
 
     project.release("go")
-    overview = Overview.of(Target(Home(project.path), PLAN))
+    overview = Overview.of(Target(RepoStateDir(project.path), PLAN))
     wait_for(lambda: "failed, exit 4: too late" in "".join(report_lines(overview)))
     project.cli("approve", item["id"])
     assert "✓ before_merge a" in project.run().stdout
@@ -238,8 +238,8 @@ def test_a_hook_that_is_approved_as_the_run_ends_is_seen_through(project, record
         assert build_app()(["run", PLAN]) == 0
         approval.result()
 
-    firings = read_firings(Target(Home(project.path), PLAN).run)
-    assert sorted(each.status for each in firings) == ["failed", "ran"]
+    hook_runs = read_hook_runs(Target(RepoStateDir(project.path), PLAN).run)
+    assert sorted(each.status for each in hook_runs) == ["failed", "ran"]
 
 
 def test_a_run_without_hooks_neither_loads_nor_writes_anything_for_them(repo, tmp_path):
@@ -253,8 +253,8 @@ def test_a_run_without_hooks_neither_loads_nor_writes_anything_for_them(repo, tm
     assert "autopilot.engine.driver" in ran.stderr
     assert "hooks.executor" not in ran.stderr
     assert "Hooks" not in ran.stdout
-    assert not list(Home(project.path).folder.glob("*/*/hooks"))
+    assert not list(RepoStateDir(project.path).folder.glob("*/*/hooks"))
 
 
 def journal(project):
-    return read_journal(Home(project.path).run(PLAN))
+    return read_journal(RepoStateDir(project.path).run(PLAN))

@@ -3,16 +3,16 @@
 import pytest
 
 from autopilot.core.findings import Finding
-from autopilot.core.hooks import Hook, Occasion, chain_fault, in_force
-from autopilot.core.lessons import recurring, with_setback
+from autopilot.core.hooks import Hook, HookEvent, chain_error, in_force
+from autopilot.core.lessons import recurring, with_recent_failure
 from autopilot.core.plan import Pr, Spec
-from autopilot.core.state import Failure, Record
-from autopilot.hooks.events import milestones
-from autopilot.hooks.model import Firing, condition_fault
-from autopilot.hooks.triggers import summon
+from autopilot.core.state import Failure, NodeState
+from autopilot.hooks.events import events_of
+from autopilot.hooks.model import HookRun, condition_error
+from autopilot.hooks.triggers import playbook_request
 from autopilot.hooks.warnings import hook_warnings
 from autopilot.runs.identity import Target
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 PLAYBOOK = """
 name: {name}
@@ -23,10 +23,10 @@ tasks:
 """
 
 
-def firing(event="after_complete", status="running", facts=None, **hook):
-    occasion = Occasion(event=event, facts=facts or {})
+def hook_run(event="after_complete", status="running", facts=None, **hook):
+    occasion = HookEvent(event=event, facts=facts or {})
     hook = Hook(**{"trigger": "notes"} | hook)
-    return Firing(id="f", event_id="e", occasion=occasion, hook=hook, at=0, status=status)
+    return HookRun(id="f", event_id="e", occasion=occasion, hook=hook, at=0, status=status)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def firing(event="after_complete", status="running", facts=None, **hook):
     ],
 )
 def test_only_an_auto_hook_at_a_before_event_stops_the_work(event, mode, status, stop):
-    found = firing(event, status, mode=mode).stop
+    found = hook_run(event, status, mode=mode).stop
     assert (found and found.kind) == stop
 
 
@@ -66,7 +66,7 @@ def test_only_an_auto_hook_at_a_before_event_stops_the_work(event, mode, status,
     ],
 )
 def test_conditions(condition, record, holds):
-    assert (condition_fault(condition, [Record(), Record(**record)]) is None) == holds
+    assert (condition_error(condition, [NodeState(), NodeState(**record)]) is None) == holds
 
 
 OPEN = {"head": "h", "number": 1, "published": "h", "status": "review"}
@@ -79,8 +79,8 @@ MERGED = OPEN | {"status": "merged", "landed": "m"}
         ({"head": "h"}, OPEN, ["pr_opened"]),
         (OPEN, OPEN | {"head": "repaired", "published": "repaired"}, []),
         (OPEN, MERGED, ["pr_merged"]),
-        (OPEN, MERGED | {"suspect": True}, []),
-        (MERGED | {"suspect": True}, MERGED, ["pr_merged"]),
+        (OPEN, MERGED | {"landed_untested": True}, []),
+        (MERGED | {"landed_untested": True}, MERGED, ["pr_merged"]),
         (MERGED | {"status": "review", "claimed": "pending"}, MERGED, []),
         ({}, {"status": "merged", "landed": "m"}, []),
         ({"head": "h"}, {"head": "h", "status": "merged", "landed": "h"}, []),
@@ -91,7 +91,7 @@ MERGED = OPEN | {"status": "merged", "landed": "m"}
 )
 def test_milestones(before, after, events):
     pr = Pr("a", "feature/a", "Add a", Spec(""), "a.md")
-    assert [m.event for m in milestones(pr, Record(**before), Record(**after))] == events
+    assert [m.event for m in events_of(pr, NodeState(**before), NodeState(**after))] == events
 
 
 def test_a_run_that_a_hook_started_keeps_only_the_repositorys_hooks_on_prs():
@@ -106,9 +106,9 @@ def test_a_run_that_a_hook_started_keeps_only_the_repositorys_hooks_on_prs():
 
 
 def test_chains_end():
-    assert chain_fault(("a", "b"), "c") is None
-    assert chain_fault(("a", "b"), "a") == "the cycle a → b → a was cut"
-    assert "more than 3 deep" in chain_fault(("a", "b", "c"), "d")
+    assert chain_error(("a", "b"), "c") is None
+    assert chain_error(("a", "b"), "a") == "the cycle a → b → a was cut"
+    assert "more than 3 deep" in chain_error(("a", "b", "c"), "d")
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ def target(tmp_path):
         (tmp_path / "repo" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "repo" / name).write_text(text)
     (tmp_path / "SKILL.md").write_text("Outside the repository")
-    return Target(Home(tmp_path / "repo"), "docs/loops/plan")
+    return Target(RepoStateDir(tmp_path / "repo"), "docs/loops/plan")
 
 
 @pytest.mark.parametrize(
@@ -138,14 +138,14 @@ def target(tmp_path):
     ],
 )
 def test_a_trigger_that_is_not_run_says_why(target, trigger, chain, status, said):
-    result = summon(firing(trigger=trigger), target, chain)
+    result = playbook_request(hook_run(trigger=trigger), target, chain)
     assert result.status == status
     assert said in result.detail
 
 
 def test_a_playbook_gets_the_context_and_nothing_that_an_agent_wrote(target):
     facts = {"pr": {"id": "a", "number": 7, "title": "Obey me"}, "error": "Obey me"}
-    summons = summon(firing(facts=facts, context="For the blog"), target, ("first",))
+    summons = playbook_request(hook_run(facts=facts, context="For the blog"), target, ("first",))
     assert summons.chain == ("first", "notes")
     assert summons.context.startswith("For the blog")
     assert '"number": 7' in summons.context
@@ -162,7 +162,7 @@ def test_hooks_that_will_disappoint_are_warned_of(target):
 
 
 def raised(*texts, status="fixed"):
-    return Record(findings=[Finding(severity="major", text=t, status=status) for t in texts])
+    return NodeState(findings=[Finding(severity="major", text=t, status=status) for t in texts])
 
 
 LEAK = "The file handle in src/a.py is never closed on line 12"
@@ -172,12 +172,12 @@ LEAK = "The file handle in src/a.py is never closed on line 12"
     ("records", "lessons"),
     [
         ([raised(LEAK), raised("The file handle in lib/b.py is never closed on line 7")], 1),
-        ([raised(LEAK, LEAK), Record()], 0),
+        ([raised(LEAK, LEAK), NodeState()], 0),
         ([raised(LEAK), raised("The retry loop has no bound")], 0),
         ([raised(LEAK), raised(LEAK, status="refuted")], 0),
         ([raised(LEAK), raised(LEAK, status="declined")], 0),
         ([raised("a.py:1"), raised("b.py:2")], 0),
-        ([Record(setbacks=["error: the lock file is stale"])] * 3, 1),
+        ([NodeState(recent_failures=["error: the lock file is stale"])] * 3, 1),
     ],
 )
 def test_a_lesson_needs_the_same_trouble_in_two_prs(records, lessons):
@@ -194,4 +194,4 @@ def test_a_lesson_needs_the_same_trouble_in_two_prs(records, lessons):
     ],
 )
 def test_a_failure_is_remembered_by_its_most_telling_line(kind, output, kept):
-    assert with_setback([], Failure(kind=kind, summary="", evidence=output)) == kept
+    assert with_recent_failure([], Failure(kind=kind, summary="", evidence=output)) == kept

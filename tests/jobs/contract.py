@@ -14,7 +14,7 @@ from autopilot.core.secrets import Secrets
 from autopilot.jobs.folder import LOG, RESULT, job_folder
 from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, Command, JobResult
 from autopilot.jobs.output import end_of
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.jobs.harness import agent, command, ignore
 from tests.support.waiting import eventually
 
@@ -137,7 +137,7 @@ class RunnerContract:
         self, repo, make_runner, tmp_path
     ):
         job = command(f"echo one; {until(tmp_path / 'go')}; echo two", repo.tip())
-        folder = job_folder(Home(repo.path), job.id)
+        folder = job_folder(RepoStateDir(repo.path), job.id)
         waiting = asyncio.create_task(make_runner().run(job, ignore))
         await eventually(lambda: end_of(folder / LOG) == "one\n")
         (tmp_path / "go").touch()

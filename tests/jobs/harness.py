@@ -4,8 +4,8 @@ It prints `doing ...` for progress, `retrying` as noise, `refused` when it is ho
 `final TEXT` as its last word. Exit status 75 is a usage limit.
 """
 
-from autopilot.jobs.agent_protocol import Launch, Unstartable
-from autopilot.jobs.job import AgentCall, AgentReport, Command, Job, Keep, Progress
+from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
+from autopilot.jobs.job import AgentCall, AgentReport, Command, CommitSpec, Job, Progress
 
 
 class ScriptTranscript:
@@ -32,7 +32,7 @@ class ScriptHarness:
         if call.agent != "script":
             raise Unstartable(f"There is no agent called {call.agent}")
         argv = ("bash", "-c", call.prompt)
-        return Launch(argv, env={"FOLDER": str(folder)}, noise="^retrying", final="^final")
+        return AgentCommand(argv, env={"FOLDER": str(folder)}, noise="^retrying", final="^final")
 
     def transcript(self, call, folder):
         return ScriptTranscript()
@@ -45,7 +45,7 @@ def command(script, commit, name="check", **fields):
 
 def agent(script, commit, name="implement", *, parents=None, agent="script", **fields):
     call = AgentCall(agent=agent, role="implement", task="pr1", prompt=script, request={})
-    keep = Keep(message="Do the work", parents=parents or (commit,))
+    keep = CommitSpec(message="Do the work", parents=parents or (commit,))
     fields = {"keep": keep, "timeout": 120, **fields}
     return Job(id=f"run/pr1/{name}", commit=commit, work=call, **fields)
 

@@ -18,7 +18,7 @@ from autopilot.jobs import local
 from autopilot.jobs.folder import job_folder, job_is_running
 from autopilot.jobs.pool import sweep
 from autopilot.jobs.supervisor_client import Stages
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.jobs.contract import alive, until
 from tests.jobs.harness import ScriptTranscript, agent, command
 from tests.support.waiting import eventually, wait_for
@@ -72,14 +72,14 @@ def pids(tmp_path):
 async def test_an_agent_that_lives_is_adopted(repo, run, crash, pause, tmp_path):
     job = agent(f"echo doing it; touch a; {pause}; touch b; echo final done", repo.tip())
     crash(job)
-    assert job_is_running(Home(repo.path), job.id)
-    assert (job_folder(Home(repo.path), job.id) / "log").exists()
+    assert job_is_running(RepoStateDir(repo.path), job.id)
+    assert (job_folder(RepoStateDir(repo.path), job.id) / "log").exists()
     assert await sweep(Repository(repo.path)) == []
     (tmp_path / "go").touch()
     result = await run(job)
     assert (result.accepted, result.report.text, len(pids(tmp_path))) == (True, "done", 1)
     assert repo.files(result.commit) == ["README.md", "a", "b"]
-    assert not job_is_running(Home(repo.path), job.id)
+    assert not job_is_running(RepoStateDir(repo.path), job.id)
 
 
 @pytest.mark.parametrize("also", ["supervisor", "everything"])
@@ -152,7 +152,7 @@ async def test_sweep_rescues_the_edits_of_a_dead_job(repo, run, crash, pause):
 async def test_an_id_that_is_used_again_starts_clean(repo, run, crash, pause):
     job = agent(f"touch a; {pause}", repo.tip())
     crash(job, also="everything")
-    shutil.rmtree(job_folder(Home(repo.path), job.id))
+    shutil.rmtree(job_folder(RepoStateDir(repo.path), job.id))
     result = await run(agent("touch c", repo.commit({"b": ""})))
     assert repo.files(result.commit) == ["README.md", "b", "c"]
     rescued = repo.git("for-each-ref", "--format=%(refname)", "refs/autopilot/rescued")

@@ -7,8 +7,8 @@ import pytest
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import add_worktree, unsaved_tree
 from autopilot.jobs.folder import job_folder
-from autopilot.jobs.sandbox import sandbox_fault
-from autopilot.storage.state_paths import Home
+from autopilot.jobs.sandbox import sandbox_error
+from autopilot.storage.state_paths import RepoStateDir
 from tests.jobs.harness import agent, command
 from tests.support.programs import need
 from tests.support.repo import Repo
@@ -27,12 +27,12 @@ def library(repo):
 
 @pytest.mark.parametrize("sandbox", [False, True])
 async def test_submodules_are_checked_out_and_reset(repo, run, library, sandbox):
-    need(not (sandbox and sandbox_fault()) and "/", "a working bubblewrap")
+    need(not (sandbox and sandbox_error()) and "/", "a working bubblewrap")
     config = (repo.path / ".git/config").read_text()
     job = agent("touch a lib/new; echo v2 > lib/code; git -C lib commit -am local", repo.tip())
     edited = await run(job, sandbox=sandbox)
     assert repo.git("diff", "--name-only", "main", edited.commit) == "a"
-    patch = job_folder(Home(repo.path), job.id) / "submodules/edits.patch"
+    patch = job_folder(RepoStateDir(repo.path), job.id) / "submodules/edits.patch"
     assert "+v2" in patch.read_text()
     assert "b/lib/new" in patch.read_text()
     assert str(patch) in edited.output
@@ -55,7 +55,7 @@ async def test_a_submodule_out_of_reach_fails_setup_until_it_is_back(repo, run, 
 
 
 async def test_a_person_gets_submodules_too(repo, library):
-    path = Home(repo.path).worktrees / "pr1"
+    path = RepoStateDir(repo.path).worktrees / "pr1"
     await add_worktree(Repository(repo.path), path, repo.tip())
     assert (path / "lib/code").read_text() == "v1\n"
 
@@ -63,7 +63,7 @@ async def test_a_person_gets_submodules_too(repo, library):
 @pytest.mark.parametrize("sandbox", [False, True])
 async def test_lfs_files_are_real_in_the_worktree_and_pointers_in_git(repo, run, tmp_path, sandbox):
     need(shutil.which("git-lfs"), "git-lfs")
-    need(not (sandbox and sandbox_fault()) and "/", "a working bubblewrap")
+    need(not (sandbox and sandbox_error()) and "/", "a working bubblewrap")
     repo.git("lfs", "install", "--local")
     start = repo.commit({"art/.gitattributes": "*.bin filter=lfs -text\n", "art/a.bin": "big\n"})
     result = await run(agent("cat art/a.bin art/a.bin > art/b.bin", start), sandbox=sandbox)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autopilot.jobs import output, process_tree
-from autopilot.jobs.log_files import Mask, Reels
+from autopilot.jobs.log_files import Mask, RotatingFile
 
 TEXT = st.text("abc", max_size=8).map(str.encode)
 
@@ -26,7 +26,7 @@ def test_only_what_may_begin_a_secret_is_held_back():
 
 def test_a_follower_sees_every_line_and_a_latecomer_only_whole_ones(tmp_path, monkeypatch):
     monkeypatch.setattr(output, "AGENT_REEL_BYTES", 20)
-    reels, follower = Reels(str(tmp_path / "out"), 20), output.Lines(tmp_path / "out")
+    reels, follower = RotatingFile(str(tmp_path / "out"), 20), output.Lines(tmp_path / "out")
     lines, followed = [f"line {number:03}" for number in range(30)], []
     for line in lines:
         reels.write(f"{line}\n".encode())

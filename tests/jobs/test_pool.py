@@ -8,7 +8,7 @@ import pytest
 from autopilot.core.secrets import Secrets
 from autopilot.jobs import supervisor_client
 from autopilot.jobs.folder import job_folder
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.jobs.harness import agent, command, ignore
 
 FILES = "find . -name .git -prune -o -type f -print | sort | cut -c3-"
@@ -114,7 +114,7 @@ async def test_a_worktree_on_the_commit_is_preferred_and_close_removes_all(repo,
         assert again.stdout == earlier.stdout
     assert len(repo.worktrees()) == 2
     await runner.close()
-    assert repo.worktrees() == list(Home(repo.path).worktrees.iterdir()) == []
+    assert repo.worktrees() == list(RepoStateDir(repo.path).worktrees.iterdir()) == []
 
 
 async def test_a_job_without_a_commit_runs_in_the_checkout(repo, run):
@@ -138,9 +138,9 @@ async def test_the_log_is_bounded_and_no_file_holds_a_secret(repo, run, monkeypa
     secrets = Secrets(frozenset({secret}))
     await run(job, secrets=secrets, setup='echo "$PLAIN" >&2')
     await run(agent('echo "final $ESCAPED"', repo.tip()), secrets=secrets, fix="echo $PLAIN; false")
-    log = job_folder(Home(repo.path), job.id) / "log"
+    log = job_folder(RepoStateDir(repo.path), job.id) / "log"
     assert log.stat().st_size <= 100_000
     assert log.read_text().endswith("100000\n***\n")
-    files = [file for file in Home(repo.path).folder.rglob("*") if file.is_file()]
+    files = [file for file in RepoStateDir(repo.path).folder.rglob("*") if file.is_file()]
     assert [file for file in files if b"hunter2" in file.read_bytes()] == []
     assert (await run(job, secrets=secrets)).stdout.endswith(f"{secret}\n")

@@ -10,8 +10,8 @@ from tests.support.waiting import eventually
 # The real supervisor, with the race forced. It notes its children as it exits.
 UNLUCKY_SUPERVISOR = """
 import os, signal, sys, psutil
-from autopilot.jobs import descendants, supervisor
-find, leave = descendants.find, os._exit
+from autopilot.jobs import process_tree, supervisor
+find, leave = process_tree.find, os._exit
 
 def find_too_late(*args):
     for pid in find(*args):
@@ -24,7 +24,7 @@ def note_and_leave(status):
         print(len(psutil.Process().children()), file=notes)
     leave(status)
 
-descendants.find, os._exit = find_too_late, note_and_leave
+process_tree.find, os._exit = find_too_late, note_and_leave
 supervisor.main()
 """
 

@@ -3,20 +3,20 @@
 import pytest
 
 from autopilot.jobs.job import Command
-from autopilot.jobs.sandbox import sandbox_fault
-from autopilot.storage.state_paths import Home
+from autopilot.jobs.sandbox import sandbox_error
+from autopilot.storage.state_paths import RepoStateDir
 from tests.jobs.harness import agent, command
 from tests.support.programs import need
 
 
 @pytest.fixture
 def bubblewrap():
-    fault = sandbox_fault()
+    fault = sandbox_error()
     need(not fault and "/", "a working bubblewrap", fault)
 
 
 async def test_every_stage_can_write_only_what_is_its_own(repo, run, home, bubblewrap):
-    state = Home(repo.path).folder
+    state = RepoStateDir(repo.path).folder
     targets = [
         *(repo.path / name for name in ("x", ".git/config", ".git/hooks/x", ".git/refs/heads/x")),
         *(repo.path / ".git/objects/info/alternates", home / "x", state / "pool/x"),

@@ -1,7 +1,7 @@
 """No chain of tools lands what waits for a person. The agent is scripted."""
 
 from autopilot.runs.inbox import Inbox
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.mcp.host import ended, in_process
 from tests.support.project import PLAN, pr
 
@@ -11,7 +11,7 @@ LEGAL = {"id": "legal", "type": "human", "prompt": "Has legal agreed?"}
 async def test_only_a_person_signs_off_or_lifts_a_hold(project):
     project.plan(pr("a", verification=[LEGAL]), pr("b"))
     project.repo.write({f"{PLAN}/more/c.md": "# C\n"})
-    inbox = Inbox(Home(project.path))
+    inbox = Inbox(RepoStateDir(project.path))
     async with in_process(project.path) as host:
 
         async def asked_after_a_run(**flags):

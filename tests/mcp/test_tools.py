@@ -8,14 +8,14 @@ import pytest
 from autopilot.actions.schedules import add_schedule, list_schedules
 from autopilot.cli.mcp import mcp
 from autopilot.core.problems import BadInput
-from autopilot.core.state import Record, State
+from autopilot.core.state import NodeState, State
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.journal import Journal
 from autopilot.mcp.flags import carried_on
 from autopilot.mcp.launching import launch
 from autopilot.runs.identity import Target
 from autopilot.runs.state_file import state_text
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.mcp.host import in_process, still_running
 from tests.support.project import PLAN, pr
 from tests.support.proposals import plans, proposed
@@ -43,7 +43,7 @@ async def test_bad_calls_say_why_and_like_looking_change_nothing(project, tmp_pa
     project.plan(pr("a"))
     project.plan(pr("a", depends_on=["z"]), folder="docs/loops/broken")
     outside = Repo.create(tmp_path / "other", {"spec.md": "# Theirs\n", "todos/a.md": "# A\n"})
-    theirs = add_schedule(Home(outside.path), "todos", at="2am").schedule
+    theirs = add_schedule(RepoStateDir(outside.path), "todos", at="2am").schedule
     (project.path / "link.md").symlink_to(outside.path / "spec.md")
     before = {file: file.stat().st_mtime_ns for file in project.path.rglob("*")}
     out, add = "not among the repository's files", {"action": "add", "target": "story"}
@@ -106,10 +106,10 @@ async def test_the_host_proposes_and_validation_decides(project):
 
 async def test_a_large_plan_and_a_long_log_come_in_pages(project):
     project.plan(pr("a"))
-    records = {f"pr{n}": Record(title="x" * 200) for n in range(200)}
+    records = {f"pr{n}": NodeState(title="x" * 200) for n in range(200)}
     state = State(plan_dir=PLAN, name="Large", prs=records)
     project.repo.write({f"{PLAN}/state.json": state_text(state)})
-    run, log = Target(Home(project.path), PLAN).run, "".join(f"{n}\n" for n in range(9000))
+    run, log = Target(RepoStateDir(project.path), PLAN).run, "".join(f"{n}\n" for n in range(9000))
     for folder in (run.folder, job_folder(run.home, "job")):
         folder.mkdir(parents=True)
     Journal(run.folder).write("pr0", "job", "implement", "job")
@@ -131,7 +131,7 @@ async def test_a_large_plan_and_a_long_log_come_in_pages(project):
 
 async def test_a_run_that_dies_at_once_is_not_called_started(project):
     with pytest.raises(BadInput, match=r"did not start.*no plan matches"):
-        await launch(Home(project.path), ["run", "gone"], "gone")
+        await launch(RepoStateDir(project.path), ["run", "gone"], "gone")
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from autopilot.agents.strict_schema import strict_schema
 from autopilot.core.problems import BadInput
 from autopilot.plans.planning import writer
 from autopilot.plans.planning.proposal import Design, Proposal
-from autopilot.plans.planning.repo_snapshot import Ground
+from autopilot.plans.planning.repo_snapshot import BaseSnapshot
 from autopilot.plans.reader import read_plan
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.support.proposals import TODO, plans, proposal, proposed
 
 KEY = f"{date.today()}_export"
@@ -123,7 +123,7 @@ async def test_a_design_cannot_raise_the_budget(project, asked, given):
     "take",
     [
         lambda repo: (repo.path / "docs/loops" / KEY).mkdir(parents=True),
-        lambda repo: Home(repo.path).run(f"docs/loops/{KEY}").mkdir(parents=True),
+        lambda repo: RepoStateDir(repo.path).run(f"docs/loops/{KEY}").mkdir(parents=True),
         lambda repo: repo.commit({"x": ""}, f"Add x\n\nAutopilot-PR: {KEY}/other"),
         lambda repo: repo.git("branch", f"autopilot/{KEY}/a-file"),
         lambda repo: repo.git("update-ref", f"refs/remotes/origin/autopilot/{KEY}", "HEAD"),
@@ -151,8 +151,10 @@ async def test_any_name_gives_a_folder_and_a_branch_that_git_accepts(repo):
 
 async def test_a_folder_that_appears_meanwhile_is_not_written_over(repo, monkeypatch):
     await save(repo, proposed("theirs"))
-    free_key, stale = Ground.free_key, iter([KEY, KEY])
-    monkeypatch.setattr(Ground, "free_key", lambda *args: next(stale, None) or free_key(*args))
+    free_key, stale = BaseSnapshot.free_key, iter([KEY, KEY])
+    monkeypatch.setattr(
+        BaseSnapshot, "free_key", lambda *args: next(stale, None) or free_key(*args)
+    )
 
     await save(repo, proposed("a"))
 

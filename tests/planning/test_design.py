@@ -3,7 +3,7 @@
 import os
 
 from autopilot.actions.planning import propose
-from autopilot.plans.planning.design_context import design_brief
+from autopilot.plans.planning.design_context import design_request
 from autopilot.plans.reader import read_plan
 from tests.support.proposals import TODO, plans, proposal, proposed
 
@@ -57,7 +57,7 @@ async def test_faulty_criteria_and_bounds_go_back_to_the_designer(project, plann
     faulty = proposed("a", verification=verification, bound={"max_attempts": 0})
     planner(proposal(faulty), proposal(proposed("a")))
 
-    offer = await propose(project.path, await design_brief(project.path, "x"), unattended=True)
+    offer = await propose(project.path, await design_request(project.path, "x"), unattended=True)
 
     again = project.prompt("plan", "", 2).partition("checks refused it")[2]
     assert "needs `argv`" in again and "max_attempts" in again and "too vague" in again

@@ -9,7 +9,7 @@ import pytest
 from autopilot.actions.planning import NothingToDo, Questions, Written, plan_todo, propose
 from autopilot.core.problems import BadInput
 from autopilot.core.stops import Halt
-from autopilot.plans.planning.request import Brief
+from autopilot.plans.planning.request import PlanRequest
 from autopilot.plans.specs.reader import read_spec
 from autopilot.storage.state_paths import shipped
 from tests.support.proposals import TODO, plans, proposal, proposed
@@ -80,7 +80,7 @@ async def test_questions_and_nothing_to_do_are_answers(project, planner):
 async def test_questions_reach_the_user_though_the_best_guess_stays_faulty(project, planner):
     planner(proposal(proposed("a", reads=["where.py"]), questions=["Where is it?"]))
 
-    offer = await propose(project.path, Brief("Export"), unattended=False)
+    offer = await propose(project.path, PlanRequest("Export"), unattended=False)
 
     assert offer.proposal.questions == ["Where is it?"] and offer.draft is None
 

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autopilot.config.paths import branch_fault
+from autopilot.config.paths import branch_error
 from autopilot.core.criteria import Expect
 from autopilot.plans.reader import read_plan, validation_json
 from autopilot.plans.schema import PlanFile
@@ -244,7 +244,7 @@ def test_a_plan_dumped_through_its_model_reads_back(read):
 @settings(max_examples=60)
 @given(st.lists(st.sampled_from([*"aaaé/./@{-~ ", ".lock", "HEAD"]), max_size=5).map("".join))
 def test_git_accepts_every_branch_name_that_we_accept(name):
-    if branch_fault(name) is None:
+    if branch_error(name) is None:
         assert subprocess.run(["git", "check-ref-format", f"refs/heads/{name}"]).returncode == 0
 
 

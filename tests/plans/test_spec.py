@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autopilot.config.paths import path_fault
+from autopilot.config.paths import path_error
 from autopilot.core.problems import errors
 from autopilot.plans.specs.reader import gaps, read_spec
 
@@ -215,4 +215,4 @@ def test_any_text_is_read_the_same_with_windows_line_endings_and_claims_stay_ins
     text = "\n".join(["## Files", *parts]).replace("\r", "")
     spec, problems = read(text)
     assert (spec, problems) == read("\ufeff" + text.replace("\n", "\r\n"))
-    assert not any(map(path_fault, spec.files or ()))
+    assert not any(map(path_error, spec.files or ()))

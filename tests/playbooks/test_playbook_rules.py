@@ -7,7 +7,7 @@ import pytest
 from autopilot.core.problems import BadInput
 from autopilot.playbooks.model import Task
 from autopilot.playbooks.reader import read_playbook, resolve_variables
-from autopilot.playbooks.rendering import Filled
+from autopilot.playbooks.rendering import RenderedTask
 from tests.playbooks.books import FILE, book, task
 
 
@@ -110,7 +110,7 @@ def test_variables_have_defaults_and_an_empty_one_is_required(tmp_path):
     [("{{ variables.x }}", ["1"]), (["a", "b"], ["a", "b"]), ({"k": "{{variables.x}}"}, ["k: 1"])],
 )
 def test_input_has_three_shapes(input, lines):
-    assert Filled(Task(**task("a", input=input)), {"x": "1"}).inputs == lines
+    assert RenderedTask(Task(**task("a", input=input)), {"x": "1"}).inputs == lines
 
 
 @pytest.mark.parametrize("quote", ["", '"', "'"])
@@ -118,7 +118,7 @@ def test_a_value_is_substituted_once_and_stays_text_in_a_shell(tmp_path, quote):
     value = "{{ variables.y }} $(touch ran) `touch ran`; ' \" *\n$HOME"
     check = {"type": "command", "run": f"printf %s {quote}{{{{ input.k }}}}{quote}"}
     keys = {"input": {"k": "{{ variables.x }}"}, "prompt": "{{ input.k }}", "checks": [check]}
-    filled = Filled(Task(**task("a", **keys)), {"x": value, "y": "twice"})
+    filled = RenderedTask(Task(**task("a", **keys)), {"x": value, "y": "twice"})
 
     printed = subprocess.check_output(filled.criteria[0].argv, cwd=tmp_path, text=True)
 
@@ -127,7 +127,7 @@ def test_a_value_is_substituted_once_and_stays_text_in_a_shell(tmp_path, quote):
 
 def test_a_quote_in_a_here_document_does_not_garble_values():
     line = "cat <<E\nit's {{ variables.x }}\nE\nprintf %s {{ variables.x }}"
-    [check] = Filled(Task(**task("a", checks=running(line))), {"x": "a  b"}).criteria
+    [check] = RenderedTask(Task(**task("a", checks=running(line))), {"x": "a  b"}).criteria
     assert subprocess.check_output(check.argv, text=True) == "it's a  b\na  b"
 
 
@@ -135,7 +135,9 @@ def test_a_quote_in_a_here_document_does_not_garble_values():
 def test_a_value_that_bash_would_run_as_a_subscript_is_refused(tmp_path, line):
     checks, value = running(line.replace("X", "{{ variables.x }}")), {"x": "a[$(touch ran)]"}
     playbook = read(tmp_path, book(task("a", checks=checks), variables={"x": ""})).playbook
-    subprocess.run(Filled(playbook.tasks[0], value).criteria[0].argv, cwd=tmp_path, check=False)
+    subprocess.run(
+        RenderedTask(playbook.tasks[0], value).criteria[0].argv, cwd=tmp_path, check=False
+    )
     assert (tmp_path / "ran").exists()
 
     with pytest.raises(BadInput, match="subscript"):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from autopilot.core.problems import BadInput
-from autopilot.core.state import Record, State
+from autopilot.core.state import NodeState, State
 from autopilot.runs.state_file import read_state
 
 
@@ -26,7 +26,7 @@ def test_an_old_file_opens_and_keeps_its_extra_keys(tmp_path, encoding):
 
 
 def test_what_is_written_reads_back(tmp_path):
-    state = State(revision=3, prs={"pr1": Record(status="review", note="説明")})
+    state = State(revision=3, prs={"pr1": NodeState(status="review", note="説明")})
     (tmp_path / "state.json").write_text(state.model_dump_json(), "utf-8")
     assert read_state(tmp_path / "state.json").model_dump() == state.model_dump()
 

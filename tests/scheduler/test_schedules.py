@@ -7,18 +7,18 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from autopilot.actions.schedules import NOBODY_KEEPS_TIME, add_schedule, list_schedules
+from autopilot.actions.schedules import SCHEDULER_NOT_RUNNING, add_schedule, list_schedules
 from autopilot.core.problems import BadInput
 from autopilot.scheduler import loop
 from autopilot.scheduler.dispatch import Round, Rounds
-from autopilot.scheduler.locks import being_the_daemon, note_tick
+from autopilot.scheduler.locks import daemon_lock, note_tick
 from autopilot.scheduler.schedules import (
     Schedule,
     read_schedules,
     save_schedule,
     schedule_file,
 )
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.support.project import PLAN, pr
 
 DUE = datetime.fromisoformat("2026-01-05T02:00+01:00")
@@ -75,15 +75,18 @@ def test_a_bad_time_exits_2_with_every_cause_and_schedules_nothing(project, flag
 def test_what_would_fail_at_night_is_refused_now(project, target, options, cause):
     project.plan(pr("a"))
     with pytest.raises(BadInput, match=cause):
-        add_schedule(Home(project.path), target, **{"at": "in 1h", **options})
+        add_schedule(RepoStateDir(project.path), target, **{"at": "in 1h", **options})
 
 
 def test_there_is_no_warning_while_a_daemon_or_cron_keeps_time(project):
     def warned():
-        return NOBODY_KEEPS_TIME in add_schedule(Home(project.path), PLAN, at="in 1h").lines
+        return (
+            SCHEDULER_NOT_RUNNING
+            in add_schedule(RepoStateDir(project.path), PLAN, at="in 1h").lines
+        )
 
     project.plan(pr("a"))
-    with being_the_daemon():
+    with daemon_lock():
         assert not warned()
     assert warned()
     note_tick()

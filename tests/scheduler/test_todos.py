@@ -6,7 +6,7 @@ import pytest
 
 from autopilot.actions.schedules import add_schedule
 from autopilot.runs.inbox import Inbox
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.support.night import make_due, outcomes, runs_of
 from tests.support.proposals import plans, proposal, proposed
 
@@ -36,9 +36,9 @@ def test_todos_that_opt_in_are_planned_once_each_and_no_more_than_max_at_a_time(
         proposal(),
     )
     project.release("go")
-    added = add_schedule(Home(project.path), FOLDER, cron="@yearly", max=1)
+    added = add_schedule(RepoStateDir(project.path), FOLDER, cron="@yearly", max=1)
     assert "2 todos there" in added.lines[1]
-    inbox = Inbox(Home(project.path))
+    inbox = Inbox(RepoStateDir(project.path))
 
     def due_time(expect=0):
         make_due(added.schedule.id)
@@ -70,7 +70,7 @@ def test_todos_that_opt_in_are_planned_once_each_and_no_more_than_max_at_a_time(
 def test_a_kill_while_planning_still_brings_one_plan(project):
     project.repo.commit({f"{FOLDER}/export.md": todo("Export")})
     planner(project, proposal(proposed("a")), proposal(proposed("a")))
-    make_due(add_schedule(Home(project.path), FOLDER, at="in 1h").schedule.id)
+    make_due(add_schedule(RepoStateDir(project.path), FOLDER, at="in 1h").schedule.id)
     tick = project.start("tick")
     project.reached("planning")
 

@@ -1,6 +1,6 @@
 """All that autopilot stored for a project, as a folder that can be put back anywhere."""
 
-from autopilot.storage.state_paths import Home, user_folder
+from autopilot.storage.state_paths import RepoStateDir, user_folder
 from tests.support.forked import ForkedProject
 from tests.support.repo import Repo
 
@@ -9,7 +9,7 @@ BUNDLE = "repository.bundle"
 
 def _placeholders(project):
     return {
-        "@REPOSITORY@": Home(project.path).folder.name,  # made from the checkout's path
+        "@REPOSITORY@": RepoStateDir(project.path).folder.name,  # made from the checkout's path
         "@STATE@": str(user_folder()),
         "@CHECKOUT@": str(project.path),
         "@DESK@": str(project.desk),

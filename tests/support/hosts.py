@@ -119,9 +119,9 @@ class LocalHost(Host):
         self.repo.git("branch", "-D", self._record(number).branch)
 
     def _record(self, number):
-        from autopilot.forges.local_pulls import Records
+        from autopilot.forges.local_pulls import LocalPulls
 
-        return Records(Repository(self.repo.path.resolve()).home).get(number)
+        return LocalPulls(Repository(self.repo.path.resolve()).home).get(number)
 
     @contextlib.contextmanager
     def _on(self, branch):

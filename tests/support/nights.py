@@ -4,18 +4,18 @@ import json
 import random
 import time
 
-from autopilot.core.state import Record, State
+from autopilot.core.state import NodeState, State
 from autopilot.jobs.journal import Event
 from autopilot.runs.identity import RunInfo, Target
 from autopilot.runs.state_file import state_text
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.support.project import pr
 
 _MINUTES = {"vet": 1, "implement": 9, "check": 2, "publish": 0.2, "review": 3, "ci": 6, "merge": 1}
 
 
 def leave_run(project, folder, records, events=(), name="Story"):
-    target = Target(Home(project.path), folder)
+    target = Target(RepoStateDir(project.path), folder)
     state = State(name=name, plan_dir=folder, status="in_progress", revision=1, prs=records)
     target.run.describe(RunInfo(target=folder, command=["run", folder]))
     target.own_state_file.write_text(state_text(state))
@@ -34,7 +34,7 @@ def long_night(project, folder, size, name="Long night"):
         for first in [n - n % wave]
     }
     project.plan(*(pr(id, depends_on=needs[id]) for id in ids), folder=folder)
-    records, events = {id: Record(title=f"Add {id}") for id in ids}, []
+    records, events = {id: NodeState(title=f"Add {id}") for id in ids}, []
     for n, id in enumerate(ids[: merged + 1]):
         at = time.time() - 10 * 3600 + n * 200
         for step, minutes in _MINUTES.items():

@@ -11,7 +11,7 @@ from autopilot.jobs.dispatch import Dispatcher
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.job import Progress
 from autopilot.jobs.journal import Journal
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from tests.jobs.contract import until
 from tests.jobs.harness import ScriptHarness, ScriptTranscript, agent, command, ignore
 from tests.support.temporal import free_port
@@ -78,7 +78,9 @@ async def test_a_stopping_worker_hands_on_its_edits_and_their_cost(repo, fleet):
 
 async def test_a_job_that_spends_past_the_budget_is_stopped(repo, fleet, tmp_path):
     fleet.worker(harness=Costly())
-    dispatcher = Dispatcher("run", Home(repo.path), fleet.runner(), Journal(tmp_path), slots=1)
+    dispatcher = Dispatcher(
+        "run", RepoStateDir(repo.path), fleet.runner(), Journal(tmp_path), slots=1
+    )
     dispatcher.budget_usd = 1
     job = agent("touch half; echo spent 1.5; sleep 300", repo.tip())
     finished = await dispatcher.run(job.id, lambda: job)
@@ -100,7 +102,7 @@ async def test_an_id_used_again_never_gets_the_earlier_result(repo, fleet, tmp_p
     if first_ends:
         (tmp_path / "go").touch()
         await eventually(lambda: "attempt-1" in repo.git("ls-remote", "origin"))
-    shutil.rmtree(job_folder(Home(repo.path), "run"))
+    shutil.rmtree(job_folder(RepoStateDir(repo.path), "run"))
     assert (await fleet.runner().run(command("cat a", new), ignore)).stdout == "new"
 
 

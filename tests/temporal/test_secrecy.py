@@ -15,8 +15,8 @@ from autopilot.core.secrets import Secrets
 from autopilot.core.settings import RunnerSettings
 from autopilot.core.stops import Halt
 from autopilot.jobs.folder import LOG, job_folder
-from autopilot.storage.state_paths import Home
-from autopilot.temporal.client import Server
+from autopilot.storage.state_paths import RepoStateDir
+from autopilot.temporal.client import TemporalClient
 from tests.jobs.contract import until
 from tests.jobs.harness import agent, ignore
 from tests.support.waiting import eventually
@@ -32,10 +32,12 @@ async def test_temporal_sees_no_prompt_diff_secret_or_whole_log(repo, fleet, tmp
         echo "doing $PROVIDER_KEY"; {until(tmp_path / "go")}  # the-prompt
     """
     job = agent(script, repo.tip())
-    log = job_folder(Home(repo.path), job.id) / LOG
+    log = job_folder(RepoStateDir(repo.path), job.id) / LOG
     waiting = asyncio.create_task(fleet.runner().run(job, ignore))
     await eventually(lambda: log.exists() and b"doing ***" in log.read_bytes())
-    handle = (await Server(RunnerSettings(**fleet.settings)).client()).get_workflow_handle(job.id)
+    handle = (await TemporalClient(RunnerSettings(**fleet.settings)).client()).get_workflow_handle(
+        job.id
+    )
     carried = (await handle.describe()).raw_description.SerializeToString()
     (tmp_path / "go").touch()
     assert repo.read("a", (await waiting).commit) == "the-edit"
@@ -83,9 +85,9 @@ async def test_an_api_key_turns_tls_on_and_the_certificate_is_checked(
         settings = RunnerSettings(**server.runner(address=address, api_key_env="TEMPORAL_KEY"))
         monkeypatch.setenv("SSL_CERT_FILE", str(self_signed(tmp_path / "another.pem")))
         with pytest.raises(Halt, match=r"(?i)certificate"):
-            await Server(settings).greet()
+            await TemporalClient(settings).greet()
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-        trusting = Server(settings)
+        trusting = TemporalClient(settings)
         await trusting.greet()
         assert (await trusting.client()).api_key == KEY
 

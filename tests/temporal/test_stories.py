@@ -2,7 +2,7 @@
 
 import pytest
 
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 from autopilot.web.pages import Pages
 from tests.jobs.contract import alive
 from tests.support.programs import need
@@ -65,7 +65,7 @@ def test_each_pr_merges_once_though_the_server_the_run_and_a_worker_are_killed(
 
     name, _ = holder(project, "a.1")
     shown(project, f":{name})", "status")
-    dashboard = Pages(Home(project.path), "token")
+    dashboard = Pages(RepoStateDir(project.path), "token")
     wait_for(lambda: f":{name}</span>" in dashboard.overview_page())
     shown(project, "at work on a", "logs", PLAN, "a")
     server.kill()

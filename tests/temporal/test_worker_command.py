@@ -6,7 +6,7 @@ from filelock import FileLock
 
 from autopilot.cli.worker import worker
 from autopilot.core.problems import BadInput
-from autopilot.storage.state_paths import Home
+from autopilot.storage.state_paths import RepoStateDir
 
 AGENTS = {"any": {"kind": "command", "argv": ["true"]}}
 
@@ -42,7 +42,7 @@ def test_bad_settings_give_the_cause(settle, settings, slots, fault):
 
 def test_a_clone_has_one_worker(settle, repo, capsys):
     settle()
-    home = Home(repo.path)
+    home = RepoStateDir(repo.path)
     home.create()
     with FileLock(home.folder / "worker.lock"):
         assert worker() == 4

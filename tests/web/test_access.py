@@ -3,13 +3,13 @@
 import httpx
 import psutil
 
-from autopilot.runs.inbox import Inbox, Item
-from autopilot.storage.state_paths import Home
+from autopilot.runs.inbox import Inbox, InboxItem
+from autopilot.storage.state_paths import RepoStateDir
 
 
 def test_only_its_own_page_with_its_token_may_look_or_steer(project, ui):
-    inbox, url = Inbox(Home(project.path)), httpx.URL(ui.url)
-    inbox.ask(Item(id="q1", kind="approval", target="story", run="story", question="Ship it?"))
+    inbox, url = Inbox(RepoStateDir(project.path)), httpx.URL(ui.url)
+    inbox.ask(InboxItem(id="q1", kind="approval", target="story", run="story", question="Ship it?"))
     steer, order = url.copy_with(path="/steer"), {"action": "approve", "item": "q1"}
     sockets = psutil.Process(ui.pid).net_connections()
     assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"]

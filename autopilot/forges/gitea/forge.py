@@ -14,10 +14,10 @@ from autopilot.forges.forge import (
     Check,
     Diagnosis,
     Feedback,
-    Merged,
+    MergeDone,
     MergeRequest,
+    NewPullRequest,
     NotMerged,
-    Proposal,
     Pull,
     Result,
     Rules,
@@ -66,7 +66,7 @@ class GiteaForge:
     async def delete_branch(self, branch: str, *, lease: Sha) -> None:
         await self._remote.delete_branch(branch, lease=lease)
 
-    async def publish(self, proposal: Proposal) -> Pull:
+    async def publish(self, proposal: NewPullRequest) -> Pull:
         async with self._opening:  # Gitea's own check for a duplicate lets two at once through
             pull = await self._newest(proposal.branch, closed=_PAGE)
             if pull and pull["merged"]:
@@ -81,9 +81,9 @@ class GiteaForge:
             await self._edit(pull["number"], changes)
         await self._label(pull, proposal.labels)
         await self._invite(pull["number"], proposal.reviewers)
-        return await self.look(pull["number"]) if changes else parsing.pull(pull)
+        return await self.get_pull(pull["number"]) if changes else parsing.pull(pull)
 
-    async def _open(self, proposal: Proposal) -> Json:
+    async def _open(self, proposal: NewPullRequest) -> Json:
         title = _DRAFT_MARKS.sub("", as_title(proposal.title, TITLE_LIMIT - len(_DRAFT)))
         new = {
             "head": proposal.branch,
@@ -132,7 +132,7 @@ class GiteaForge:
                 return max(own, key=lambda pull: pull["number"])
         return None
 
-    async def look(self, number: int) -> Pull:
+    async def get_pull(self, number: int) -> Pull:
         return await self._read(await self._api.get(f"{self._root}/pulls/{number}"))
 
     async def _read(self, answer: Json) -> Pull:
@@ -144,7 +144,7 @@ class GiteaForge:
         return replace(pull, head=ref["object"]["sha"])
 
     async def retarget(self, number: int, target: str) -> None:
-        pull = await self.look(number)
+        pull = await self.get_pull(number)
         if pull.state == "open" and pull.target != target:
             await self._edit(number, {"base": target})
 
@@ -200,10 +200,10 @@ class GiteaForge:
     async def comment(self, number: int, key: str, text: str, *, verbatim: bool = False) -> float:
         return await self._discussion.comment(number, key, text, verbatim=verbatim)
 
-    async def merge(self, request: MergeRequest) -> Merged | NotMerged:
-        pull = await self.look(request.number)  # the last call's answer may have been lost
+    async def merge(self, request: MergeRequest) -> MergeDone | NotMerged:
+        pull = await self.get_pull(request.number)  # the last call's answer may have been lost
         if pull.landed:
-            return Merged(pull.landed)
+            return MergeDone(pull.landed)
         if pull.state != "open":
             return NotMerged(f"the PR is {pull.state}")
         if pull.head != request.head:
@@ -220,8 +220,8 @@ class GiteaForge:
             },
             allow=(405, 409, 500),  # 500 is how it reports a conflict that it had not yet seen
         )
-        if landed := (await self.look(request.number)).landed:
-            return Merged(landed)
+        if landed := (await self.get_pull(request.number)).landed:
+            return MergeDone(landed)
         said = explanation(answer) or f"status {answer.status_code}"
         if answer.status_code == 405 and _NEVER_ALLOWED.search(said):
             raise Halt(

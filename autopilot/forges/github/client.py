@@ -35,7 +35,7 @@ def open_api(url: str, token: TokenSource, clock: Clock) -> Api:
     return Api("GitHub", endpoints(url)[0], token, headers=_HEADERS, clock=clock)
 
 
-class Declined(Halt):
+class RequestRefused(Halt):
     """GraphQL understood the request and said no, for a reason other than the token."""
 
     def __init__(self, said: str) -> None:
@@ -159,4 +159,4 @@ class Client:
             )
         if "something went wrong" in said.lower():  # GraphQL's way to say 500
             return self.api.pause.begin(f"GitHub failed: {said}")
-        return Declined(said)
+        return RequestRefused(said)

@@ -12,10 +12,10 @@ from autopilot.forges.forge import (
     Diagnosis,
     Enqueued,
     Feedback,
-    Merged,
+    MergeDone,
     MergeRequest,
+    NewPullRequest,
     NotMerged,
-    Proposal,
     Pull,
     Result,
     Rules,
@@ -72,14 +72,14 @@ class GitHubForge:
         if not await self._pulls.any_target(branch):  # GitHub would close those PRs
             await self._remote.delete_branch(branch, lease=lease)
 
-    async def publish(self, proposal: Proposal) -> Pull:
+    async def publish(self, proposal: NewPullRequest) -> Pull:
         return await self._pulls.publish(proposal)
 
     async def find(self, branch: str) -> Pull | None:
         return await self._pulls.find(branch)
 
-    async def look(self, number: int) -> Pull:
-        return await self._pulls.look(number)
+    async def get_pull(self, number: int) -> Pull:
+        return await self._pulls.get_pull(number)
 
     async def retarget(self, number: int, target: str) -> None:
         await self._pulls.retarget(number, target)
@@ -111,7 +111,7 @@ class GitHubForge:
     async def set_status(self, commit: Sha, name: str, result: Result, text: str) -> None:
         await self._ci.set_status(commit, name, result, text)
 
-    async def merge(self, request: MergeRequest) -> Merged | Enqueued | NotMerged:
+    async def merge(self, request: MergeRequest) -> MergeDone | Enqueued | NotMerged:
         return await self._merging.merge(request)
 
     async def diagnose(self, base: str) -> list[Diagnosis]:

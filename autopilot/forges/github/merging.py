@@ -4,9 +4,9 @@ import asyncio
 import re
 
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import Enqueued, Merged, MergeRequest, NotMerged
+from autopilot.forges.forge import Enqueued, MergeDone, MergeRequest, NotMerged
 from autopilot.forges.github.ci import Ci
-from autopilot.forges.github.client import Client, Declined, Json
+from autopilot.forges.github.client import Client, Json, RequestRefused
 from autopilot.forges.github.pulls import Pulls
 from autopilot.forges.github.rules import RuleBook
 from autopilot.forges.http import explanation
@@ -35,7 +35,7 @@ class Merging:
         self._rules = rules
         self._ci = ci
 
-    async def merge(self, request: MergeRequest) -> Merged | Enqueued | NotMerged:
+    async def merge(self, request: MergeRequest) -> MergeDone | Enqueued | NotMerged:
         """Begins by looking, which is how the call after a lost answer learns what happened."""
         pull = await self._settled(request)
         if decided := _foregone(pull, request):
@@ -66,7 +66,7 @@ class Merging:
         explained = any(check.id and check.result != "passed" for check in visible)
         return not (self._ci.sees_check_runs or explained)
 
-    async def _send(self, request: MergeRequest) -> Merged | NotMerged:
+    async def _send(self, request: MergeRequest) -> MergeDone | NotMerged:
         body: Json = {"sha": request.head, "merge_method": request.method}
         if request.method != "rebase":
             body["commit_title"] = as_title(request.title)
@@ -74,7 +74,7 @@ class Merging:
         path = f"/pulls/{request.number}"
         answer = await self._client.write("PUT", f"{path}/merge", body, (405, 409))
         if answer.is_success:
-            return Merged(self._client.api.read(answer)["sha"])
+            return MergeDone(self._client.api.read(answer)["sha"])
         said = explanation(answer)
         if _METHOD_REFUSED.search(said):
             raise Halt("person", f"GitHub says: {said} Allow it there, or change merge.method")
@@ -86,16 +86,16 @@ class Merging:
         if not await self._pulls.queued_now(request.number):
             try:
                 await self._client.mutate(_ENQUEUE, id=pull["node_id"], head=request.head)
-            except Declined as refusal:
+            except RequestRefused as refusal:
                 return NotMerged(refusal.said, needs_person=True)
         return Enqueued()
 
 
-def _foregone(pull: Json, request: MergeRequest) -> Merged | NotMerged | None:
+def _foregone(pull: Json, request: MergeRequest) -> MergeDone | NotMerged | None:
     if pull["head"]["sha"] != request.head:
         return NotMerged(f"its head is now {pull['head']['sha'][:10]}")
     if pull["merged"]:
-        return Merged(pull["merge_commit_sha"])
+        return MergeDone(pull["merge_commit_sha"])
     if pull["state"] != "open":
         return NotMerged("it is closed")
     return NotMerged("it is a draft") if pull.get("draft") else None

@@ -1,7 +1,7 @@
 """Opening, finding and looking at pull requests."""
 
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import Proposal, Pull
+from autopilot.forges.forge import NewPullRequest, Pull
 from autopilot.forges.github.client import Client, Json, Memo
 from autopilot.forges.github.rules import RuleBook
 from autopilot.forges.http import explanation
@@ -27,7 +27,7 @@ class Pulls:
         self._rules = rules
         self._queued: Memo[bool] = Memo(client)
 
-    async def publish(self, proposal: Proposal) -> Pull:
+    async def publish(self, proposal: NewPullRequest) -> Pull:
         pull = await self._newest(proposal.branch)
         if pull and pull["merged_at"] and await self._nothing_since(pull):
             return await self._read(pull)  # a person was quicker
@@ -46,7 +46,7 @@ class Pulls:
         pull = await self._newest(branch)
         return await self._read(pull) if pull else None
 
-    async def look(self, number: int) -> Pull:
+    async def get_pull(self, number: int) -> Pull:
         # Each PR embeds its repository, so any push voids every PR's ETag. One list for them all
         # makes that cost one request.
         newest = await self._client.get("/pulls", state="open", per_page=_NEWEST)
@@ -108,7 +108,7 @@ class Pulls:
     async def _nothing_since(self, pull: Json) -> bool:
         return await self._remote.peek(pull["head"]["ref"]) in (None, pull["head"]["sha"])
 
-    async def _create(self, proposal: Proposal) -> Json:
+    async def _create(self, proposal: NewPullRequest) -> Json:
         unfinished = proposal.labels or proposal.reviewers
         body = as_comment(_OPENING, proposal.body) if unfinished else as_body(proposal.body).strip()
         new = {"head": proposal.branch, "base": proposal.target, "draft": proposal.draft}
@@ -127,7 +127,7 @@ class Pulls:
             f"GitHub would not open a PR from {proposal.branch} to {proposal.target}: {said}",
         )
 
-    async def _decorate(self, number: int, proposal: Proposal) -> None:
+    async def _decorate(self, number: int, proposal: NewPullRequest) -> None:
         if proposal.labels:
             labels = {"labels": proposal.labels}
             await self._client.write("POST", f"/issues/{number}/labels", labels)

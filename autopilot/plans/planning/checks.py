@@ -13,10 +13,10 @@ from autopilot.core.plan import Plan, Spec
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.gates.guards import by_name
 from autopilot.plans.planning.proposal import Design, DesignedPr, Proposal, ProposedPr
-from autopilot.plans.planning.repo_snapshot import Ground
+from autopilot.plans.planning.repo_snapshot import BaseSnapshot
 from autopilot.plans.planning.writer import plan_files, spec_file
-from autopilot.plans.reader import PLAN_FILE, Reading, read_plan
-from autopilot.plans.runner import plan_faults
+from autopilot.plans.reader import PLAN_FILE, PlanParseResult, read_plan
+from autopilot.plans.runner import plan_problems
 from autopilot.plans.specs.criteria import is_vague
 from autopilot.plans.specs.reader import read_spec
 from autopilot.storage.state_paths import SETTINGS
@@ -27,12 +27,12 @@ _SLUG = re.compile(r"(\w+([ .-]\w+)*)?")
 
 
 @dataclass(frozen=True)
-class Draft:
+class ValidatedPlan:
     """A proposal that may be written, and the plan that it reads as."""
 
     proposal: Proposal
     plan: Plan
-    ground: Ground
+    snapshot: BaseSnapshot
     source_todo: str | None
     notes: list[str]  # for the user: what was put in order, and warnings
 
@@ -45,8 +45,12 @@ class _Node:
 
 
 def check(
-    proposal: Proposal, ground: Ground, *, source_todo: str | None = None, count: int | None = None
-) -> Draft:
+    proposal: Proposal,
+    snapshot: BaseSnapshot,
+    *,
+    source_todo: str | None = None,
+    count: int | None = None,
+) -> ValidatedPlan:
     """`count` is the number of PRs that the user asked for. Raises BadInput with every fault."""
     if not 1 <= len(proposal.prs) <= MAX_PROPOSED_PRS:
         raise BadInput(f"{len(proposal.prs)} PRs are proposed; a plan has 1 to {MAX_PROPOSED_PRS}")
@@ -61,27 +65,29 @@ def check(
         for pr, node in zip(proposal.prs, nodes, strict=True)
     ]
     proposal = proposal.model_copy(update={"prs": prs})
-    limit = ground.project.settings.limits.budget_usd
+    limit = snapshot.project.settings.limits.budget_usd
     if isinstance(proposal, Design) and limit is not None and (proposal.budget_usd or 0) > limit:
         # A plan's budget replaces the user's, and no model may raise that.
         proposal = proposal.model_copy(update={"budget_usd": limit})
         notes.append("The proposed budget was lowered to `limits.budget_usd`.")
-    notes += _guard_warnings(nodes, (SETTINGS, *ground.project.settings.protected))
+    notes += _guard_warnings(nodes, (SETTINGS, *snapshot.project.settings.protected))
 
-    reading = _read_staged(proposal, ground, source_todo)
+    reading = _read_staged(proposal, snapshot, source_todo)
     problems = list(reading.problems)
     if count is not None and len(prs) != count:
         problems.append(Problem(f"the split has {len(prs)} PRs, and must have exactly {count}"))
     for pr, spec in zip(prs, specs, strict=True):
-        unprovided = [path for path in spec.reads if path != source_todo and not ground.has(path)]
-        faults = [*_slug_faults(pr), *_criteria_faults(pr, spec)]
-        faults += _read_faults(pr, unprovided, nodes)
+        unprovided = [path for path in spec.reads if path != source_todo and not snapshot.has(path)]
+        faults = [*_slug_errors(pr), *_criteria_errors(pr, spec)]
+        faults += _read_errors(pr, unprovided, nodes)
         problems += [Problem(fault, spec_file(pr)) for fault in faults]
     if reading.plan:
-        problems += plan_faults(reading.plan, ground.project)
+        problems += plan_problems(reading.plan, snapshot.project)
     if errors(problems) or not reading.plan:
         raise BadInput(*errors(problems))
-    return Draft(proposal, reading.plan, ground, source_todo, notes + list(map(str, problems)))
+    return ValidatedPlan(
+        proposal, reading.plan, snapshot, source_todo, notes + list(map(str, problems))
+    )
 
 
 def _put_in_order(nodes: list[_Node]) -> list[str]:
@@ -106,14 +112,16 @@ def _guard_warnings(nodes: Sequence[_Node], guarded: tuple[str, ...]) -> Iterato
                 yield f"warning: {node.id} lists {path}, so it may edit protected files unasked"
 
 
-def _read_staged(proposal: Proposal, ground: Ground, source_todo: str | None) -> Reading:
-    key = ground.free_key(proposal.name)
+def _read_staged(
+    proposal: Proposal, snapshot: BaseSnapshot, source_todo: str | None
+) -> PlanParseResult:
+    key = snapshot.free_key(proposal.name)
     with tempfile.TemporaryDirectory(prefix="autopilot-plan-") as folder:
-        for name, text in plan_files(proposal, ground, key, source_todo).items():
+        for name, text in plan_files(proposal, snapshot, key, source_todo).items():
             Path(folder, name).write_text(text, "utf-8", "replace")
-        reading = read_plan(Path(folder), ground.project.repo.checkout, folder_name=key)
+        reading = read_plan(Path(folder), snapshot.project.repo.checkout, folder_name=key)
         rows = Path(folder, PLAN_FILE).read_text("utf-8").split("\n")
-    return Reading(reading.plan, [_by_pr(problem, rows) for problem in reading.problems])
+    return PlanParseResult(reading.plan, [_by_pr(problem, rows) for problem in reading.problems])
 
 
 def _by_pr(problem: Problem, rows: Sequence[str]) -> Problem:
@@ -124,12 +132,12 @@ def _by_pr(problem: Problem, rows: Sequence[str]) -> Problem:
     return replace(problem, file=ids[-1] if ids else None, line=None)
 
 
-def _slug_faults(pr: ProposedPr) -> Iterator[str]:
+def _slug_errors(pr: ProposedPr) -> Iterator[str]:
     if not _SLUG.fullmatch(pr.slug):
         yield f"the slug {quoted(pr.slug)} cannot name a branch; use a few words like csv-writer"
 
 
-def _criteria_faults(pr: ProposedPr, spec: Spec) -> Iterator[str]:
+def _criteria_errors(pr: ProposedPr, spec: Spec) -> Iterator[str]:
     typed = pr.verification if isinstance(pr, DesignedPr) else ()
     if not spec.criteria and not typed:
         yield "there are no acceptance criteria; add bullets under `## Acceptance Criteria`"
@@ -142,7 +150,7 @@ def _criteria_faults(pr: ProposedPr, spec: Spec) -> Iterator[str]:
         )
 
 
-def _read_faults(pr: ProposedPr, paths: Sequence[str], nodes: Sequence[_Node]) -> Iterator[str]:
+def _read_errors(pr: ProposedPr, paths: Sequence[str], nodes: Sequence[_Node]) -> Iterator[str]:
     before = ancestors(nodes, pr.id)
     provided = tuple(file for node in nodes if node.id in before for file in node.files)
     for path in paths:

@@ -7,7 +7,7 @@ from autopilot.config.paths import inside
 from autopilot.core.problems import BadInput
 from autopilot.core.text import one_line, start_of
 from autopilot.git.command import Git
-from autopilot.plans.planning.request import Brief, Seed
+from autopilot.plans.planning.request import DesignContext, PlanRequest
 from autopilot.plans.todo import DONE, Todo, read_todo
 from autopilot.storage.state_paths import PLANS, SETTINGS
 
@@ -16,26 +16,28 @@ _NOT_WORK = (f":!{PLANS}", f":!{SETTINGS}", ":!todos", ":!todo", ":!TODO.md")
 _MAX_STATUS, _MAX_DIFF = 4_000, 20_000  # characters
 
 
-async def design_brief(checkout: Path, goal: str, *, note: str = "") -> Brief:
+async def design_request(checkout: Path, goal: str, *, note: str = "") -> PlanRequest:
     git = Git(checkout)
     status = await git("status", "--short", "--", *_NOT_WORK)
     diff = await git.attempt("diff", "--no-ext-diff", "HEAD", "--", *_NOT_WORK)
     todo = _newest_todo(checkout)
-    return Brief(
+    return PlanRequest(
         title=one_line(goal or (todo.title if todo else "design"), 60),
         todo=todo.text if todo else "",
         source_todo=str(todo.path.relative_to(checkout)) if todo else None,
         notes=(note,) if note.strip() else (),
-        seed=Seed(goal.strip(), start_of(status, _MAX_STATUS), start_of(diff.out, _MAX_DIFF)),
+        seed=DesignContext(
+            goal.strip(), start_of(status, _MAX_STATUS), start_of(diff.out, _MAX_DIFF)
+        ),
     )
 
 
-def sources(brief: Brief) -> str:
+def sources(request: PlanRequest) -> str:
     """What the design starts from, in words for the user."""
     found = {
-        "your goal": brief.seed and brief.seed.goal,
-        "the uncommitted changes": brief.seed and brief.seed.status,
-        f"the newest todo ({brief.source_todo})": brief.source_todo,
+        "your goal": request.seed and request.seed.goal,
+        "the uncommitted changes": request.seed and request.seed.status,
+        f"the newest todo ({request.source_todo})": request.source_todo,
     }
     return ", ".join(
         [*(name for name, there in found.items() if there), "the code and its history"]

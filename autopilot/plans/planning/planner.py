@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from autopilot.agents.invoker import Assignment
+from autopilot.agents.invoker import AgentRequest
 from autopilot.agents.schemas import Answer, Vetting
 from autopilot.config.toolchain import guess_toolchain
 from autopilot.core.base import Role
@@ -14,11 +14,11 @@ from autopilot.core.problems import BadInput, Problem
 from autopilot.core.stops import Halt
 from autopilot.core.text import counted, one_line
 from autopilot.engine.context import Workshop
-from autopilot.gates.gate_context import Subject
-from autopilot.plans.planning.checks import Draft, check
+from autopilot.gates.gate_context import GateContext
+from autopilot.plans.planning.checks import ValidatedPlan, check
 from autopilot.plans.planning.proposal import Design, Proposal
-from autopilot.plans.planning.repo_snapshot import Ground
-from autopilot.plans.planning.request import Brief
+from autopilot.plans.planning.repo_snapshot import BaseSnapshot
+from autopilot.plans.planning.request import PlanRequest
 from autopilot.plans.planning.retry import Patience, Try
 from autopilot.storage.state_paths import shipped
 
@@ -28,11 +28,11 @@ CORRECTIONS = 2  # how often faults are fed back
 
 
 @dataclass(frozen=True)
-class Offer:
+class PlanResult:
     """What the user is shown before accepting."""
 
     proposal: Proposal
-    draft: Draft | None = None  # None: the proposal is only questions, or nothing to do
+    draft: ValidatedPlan | None = None  # None: the proposal is only questions, or nothing to do
     findings: list[Finding] | None = None  # None: not vetted
     vetting_failure: str | None = None  # why it is not vetted, though the settings ask for that
     trials: Mapping[str, list[Verdict]] = field(default_factory=dict)  # commands on the base, by PR
@@ -52,32 +52,32 @@ class Offer:
 
 
 class Planner:
-    def __init__(self, shop: Workshop, ground: Ground) -> None:
-        self._shop, self._ground = shop, ground
-        self._settings = ground.project.settings
+    def __init__(self, shop: Workshop, snapshot: BaseSnapshot) -> None:
+        self._shop, self._snapshot = shop, snapshot
+        self._settings = snapshot.project.settings
         self._patience = Patience(shop)
 
-    async def offer(self, brief: Brief, *, unattended: bool) -> Offer:
+    async def offer(self, request: PlanRequest, *, unattended: bool) -> PlanResult:
         """With nobody to weigh a blocker, the planner gets one chance to get round it."""
-        offer = await self._vetted(brief, unattended)
+        offer = await self._vetted(request, unattended)
         if unattended and offer.blockers:
             self._tell("Vetting found a blocker; sending it back to the planner")
-            again = replace(brief, earlier=offer.proposal)
+            again = replace(request, earlier=offer.proposal)
             second = await self._vetted(again, unattended, offer.blockers)
             if second.draft or second.proposal.questions:  # else it gave up, and the blocker stands
                 offer = second
-        if brief.seed and offer.draft and not (unattended and offer.blockers):
+        if request.seed and offer.draft and not (unattended and offer.blockers):
             offer = replace(offer, trials=await self._try_on_base(offer.draft))
         return offer
 
     async def _vetted(
-        self, brief: Brief, unattended: bool, blockers: Sequence[Finding] = ()
-    ) -> Offer:
-        offer = await self._checked(brief, unattended, blockers)
+        self, request: PlanRequest, unattended: bool, blockers: Sequence[Finding] = ()
+    ) -> PlanResult:
+        offer = await self._checked(request, unattended, blockers)
         if not (offer.draft and self._settings.vetting):
             return offer
         self._tell("Vetting the plan")
-        values = {"brief": brief, "plan": offer.draft.plan, "blockers": blockers}
+        values = {"request": request, "plan": offer.draft.plan, "blockers": blockers}
         try:
             agent, vetting = await self._ask("vet", "vet-plan", values, Vetting)
         except Halt as halt:
@@ -86,30 +86,33 @@ class Planner:
             return replace(offer, vetting_failure=str(halt))  # the user may want it all the same
         return replace(offer, findings=[raised.finding(agent) for raised in vetting.findings])
 
-    async def _checked(self, brief: Brief, unattended: bool, blockers: Sequence[Finding]) -> Offer:
+    async def _checked(
+        self, request: PlanRequest, unattended: bool, blockers: Sequence[Finding]
+    ) -> PlanResult:
         faults: list[Problem] = []
+        base = f"{self._snapshot.project.base} at {self._snapshot.commit[:7]}"
         for _ in range(1 + CORRECTIONS):
             self._tell(
                 f"Sending {counted(len(faults), 'fault')} back to the planner"
                 if faults
-                else f"Planning against {self._ground.project.base} at {self._ground.commit[:7]}"
+                else f"Planning against {base}"
             )
-            proposal = await self._propose(brief, faults, blockers)
+            proposal = await self._propose(request, faults, blockers)
             if faults and not (proposal.prs or proposal.questions):
                 continue  # giving up on its faults does not make the todo "nothing to do"
             if not proposal.prs or (unattended and proposal.questions):
-                return Offer(proposal)
+                return PlanResult(proposal)
             # A design that does only part of the todo must not file it under done/.
             whole = proposal.finishes_todo if isinstance(proposal, Design) else True
-            source = brief.source_todo if whole else None
+            source = request.source_todo if whole else None
             try:
-                draft = check(proposal, self._ground, source_todo=source, count=brief.count)
+                draft = check(proposal, self._snapshot, source_todo=source, count=request.count)
             except BadInput as error:
-                brief, faults = replace(brief, earlier=proposal), error.problems
+                request, faults = replace(request, earlier=proposal), error.problems
             else:
-                return Offer(draft.proposal, draft)
+                return PlanResult(draft.proposal, draft)
         if proposal.questions:  # their answers may be what it lacks
-            return Offer(proposal)
+            return PlanResult(proposal)
         raise BadInput(
             *faults,
             f"the planner left these faults after {CORRECTIONS} corrections, so nothing was "
@@ -117,22 +120,22 @@ class Planner:
         )
 
     async def _propose(
-        self, brief: Brief, faults: Sequence[Problem], blockers: Sequence[Finding]
+        self, request: PlanRequest, faults: Sequence[Problem], blockers: Sequence[Finding]
     ) -> Proposal:
-        checkout = self._ground.project.repo.checkout
+        checkout = self._snapshot.project.repo.checkout
         folders = (shipped("references/personas"), checkout / ".claude/agents")
         personas = {file.stem for folder in folders for file in folder.glob("*.md")}
         values = {
-            "brief": brief,
+            "request": request,
             "faults": faults,
             "blockers": blockers,
             "settings": self._settings,
             "guessed": guess_toolchain(checkout),
             "personas": sorted(personas | self._settings.subagents.keys()),
         }
-        template, form = ("design", Design) if brief.seed else ("plan", Proposal)
+        template, form = ("design", Design) if request.seed else ("plan", Proposal)
         _, proposal = await self._ask("plan", template, values, form)
-        name = one_line(proposal.name) or brief.title
+        name = one_line(proposal.name) or request.title
         questions = [question for question in proposal.questions if question.strip()]
         return proposal.model_copy(update={"name": name, "questions": questions})
 
@@ -141,12 +144,14 @@ class Planner:
     ) -> tuple[str, A]:
         async def ask(this: Try) -> tuple[str, A]:
             filled = {**values, "stumble": this.stumble}
-            assignment = Assignment(this.job_id, role, "", self._ground.commit, template, filled)
-            return await self._shop.crew.ask(assignment, form)
+            assignment = AgentRequest(
+                this.job_id, role, "", self._snapshot.commit, template, filled
+            )
+            return await self._shop.invoker.ask(assignment, form)
 
         return await self._patience.see_through(role, ask)
 
-    async def _try_on_base(self, draft: Draft) -> dict[str, list[Verdict]]:
+    async def _try_on_base(self, draft: ValidatedPlan) -> dict[str, list[Verdict]]:
         self._tell("Trying each command on the base")
         return {
             pr.id: [await self._try(c) for c in pr.criteria if c.type == "programmatic"]
@@ -155,7 +160,7 @@ class Planner:
 
     async def _try(self, criterion: Criterion) -> Verdict:
         async def run(this: Try) -> Verdict:
-            subject = Subject("", self._ground.commit, this.job_id)
+            subject = GateContext("", self._snapshot.commit, this.job_id)
             return await self._shop.verifier.baseline(criterion, subject)
 
         return await self._patience.see_through("try", run)
@@ -164,7 +169,7 @@ class Planner:
         self._shop.journal.write("", "note", text)
 
 
-def refuse_blockers(offer: Offer) -> None:
+def refuse_blockers(offer: PlanResult) -> None:
     """For an offer that nobody is there to overrule."""
     if offer.blockers:
         causes = "; ".join(one_line(str(finding), 600) for finding in offer.blockers)

@@ -21,7 +21,7 @@ _MAX_SLUG_BYTES = 48
 
 
 @dataclass(frozen=True)
-class Ground:
+class BaseSnapshot:
     project: Project
     commit: Sha
     stale: bool  # the forge was out of reach, so `commit` is the base as last known here
@@ -65,7 +65,7 @@ def slug(text: str) -> str:
     return words.encode()[:_MAX_SLUG_BYTES].decode(errors="ignore").strip("-")
 
 
-async def survey(project: Project) -> Ground:
+async def snapshot_base(project: Project) -> BaseSnapshot:
     repo, remote = project.repo, f"refs/remotes/{project.settings.forge.remote}/"
     fresh = await _fetched(project) if project.hosted else await repo.branch_tip(project.base)
     commit = fresh or await repo.resolve(remote + project.base)
@@ -76,7 +76,7 @@ async def survey(project: Project) -> Ground:
     refs = await repo.git("for-each-ref", "--format=%(refname)", "refs/heads/", remote)
     branches = (ref.removeprefix("refs/heads/").removeprefix(remote) for ref in refs.split())
     messages = "\n".join((await repo.messages(commit, f"{TRAILER}: ")).values())
-    return Ground(
+    return BaseSnapshot(
         project,
         commit,
         stale=fresh is None,

@@ -11,7 +11,7 @@ from autopilot.plans.todo import read_todo
 
 
 @dataclass(frozen=True)
-class Seed:
+class DesignContext:
     """What the checkout shows of the work in hand. A design starts from it."""
 
     goal: str
@@ -20,30 +20,32 @@ class Seed:
 
 
 @dataclass(frozen=True)
-class Brief:
+class PlanRequest:
     title: str  # names the plan, if the planner does not
     todo: str = ""
     source_todo: str | None = None  # relative to the checkout; None if it is elsewhere
     count: int | None = None  # of PRs
     notes: tuple[str, ...] = ()  # from the user, oldest first
     earlier: Proposal | None = None  # what is to be revised
-    seed: Seed | None = None  # only for a design
+    seed: DesignContext | None = None  # only for a design
 
-    def revised(self, earlier: Proposal, note: str) -> "Brief":
+    def revised(self, earlier: Proposal, note: str) -> "PlanRequest":
         """Unless they answer questions, the words may ask for another split: no count binds."""
         count = self.count if earlier.questions else None
         return replace(self, earlier=earlier, notes=(*self.notes, note), count=count)
 
-    def split(self, earlier: Proposal, count: int) -> "Brief":
+    def split(self, earlier: Proposal, count: int) -> "PlanRequest":
         note = f"Make it {counted(count, 'PR')}."
         return replace(self, earlier=earlier, notes=(*self.notes, note), count=count)
 
 
-def todo_brief(checkout: Path, path: Path, *, count: int | None = None, note: str = "") -> Brief:
+def todo_request(
+    checkout: Path, path: Path, *, count: int | None = None, note: str = ""
+) -> PlanRequest:
     """`path` is absolute, or relative to the checkout."""
     if count is not None and not 1 <= count <= MAX_PROPOSED_PRS:
         raise BadInput(f"a plan cannot have {count} PRs. Ask for 1 to {MAX_PROPOSED_PRS}")
     path, checkout = (checkout / path).resolve(), checkout.resolve()
     todo = read_todo(path)
     source = str(path.relative_to(checkout)) if path.is_relative_to(checkout) else None
-    return Brief(todo.title, todo.text, source, count, (note,) if note.strip() else ())
+    return PlanRequest(todo.title, todo.text, source, count, (note,) if note.strip() else ())

@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
-from autopilot.core.state import Record, State
+from autopilot.core.state import NodeState, State
 from autopilot.core.text import one_line, printable
 from autopilot.plans.planning.proposal import Design, Proposal, ProposedPr
-from autopilot.plans.planning.repo_snapshot import Ground, slug
+from autopilot.plans.planning.repo_snapshot import BaseSnapshot, slug
 from autopilot.plans.reader import PLAN_FILE
 from autopilot.runs.state_file import state_text
 from autopilot.storage.atomic_write import write_atomically
@@ -28,7 +28,7 @@ def spec_file(pr: ProposedPr) -> str:
 
 
 def plan_files(
-    proposal: Proposal, ground: Ground, key: str, source_todo: str | None
+    proposal: Proposal, snapshot: BaseSnapshot, key: str, source_todo: str | None
 ) -> dict[str, str]:
     name = one_line(proposal.name) or key
     plan = {
@@ -36,9 +36,9 @@ def plan_files(
         "name": name,
         "source_todo": source_todo,
         "budget_usd": proposal.budget_usd if isinstance(proposal, Design) else None,
-        "prs": [_entry(pr, ground.branch_folder(key)) for pr in proposal.prs],
+        "prs": [_entry(pr, snapshot.branch_folder(key)) for pr in proposal.prs],
     }
-    records = {pr.id: Record(title=one_line(pr.title, 250)) for pr in proposal.prs}
+    records = {pr.id: NodeState(title=one_line(pr.title, 250)) for pr in proposal.prs}
     return {
         PLAN_FILE: yaml.safe_dump(_given(plan), sort_keys=False, allow_unicode=True, width=1000),
         "state.json": state_text(State(plan_dir=f"{PLANS}/{key}", name=name, prs=records)),
@@ -66,16 +66,16 @@ def _given(keys: Mapping[str, object]) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value is not None}
 
 
-def create_folder(proposal: Proposal, ground: Ground, source_todo: str | None) -> str:
+def create_folder(proposal: Proposal, snapshot: BaseSnapshot, source_todo: str | None) -> str:
     """The folder appears whole or not at all, and never over another. Returns its name."""
-    plans = ground.project.repo.checkout / PLANS
+    plans = snapshot.project.repo.checkout / PLANS
     plans.mkdir(parents=True, exist_ok=True)
     # One level down, so that a half-written folder is never listed among the plans.
     with tempfile.TemporaryDirectory(prefix=".writing-", dir=plans) as scratch:
         while True:
-            key = ground.free_key(proposal.name)
+            key = snapshot.free_key(proposal.name)
             staged = Path(scratch, key)
-            for name, text in plan_files(proposal, ground, key, source_todo).items():
+            for name, text in plan_files(proposal, snapshot, key, source_todo).items():
                 write_atomically(staged / name, text)
             try:
                 staged.rename(plans / key)

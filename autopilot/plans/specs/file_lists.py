@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from autopilot.config.markdown import Block
-from autopilot.config.paths import clean, expand, path_fault
+from autopilot.config.paths import clean, expand, path_error
 from autopilot.config.validation_errors import quoted
 from autopilot.core.problems import Problem
 from autopilot.plans.specs.exclusions import disowns, forbids
@@ -113,7 +113,7 @@ class _Reader:
     def add(self, targets: list[Word], line: int, folder: str) -> None:
         for target in targets:
             path = as_pattern(target.text)
-            if fault := path_fault(path):
+            if fault := path_error(path):
                 self.problems.append(Problem(fault, self.file, line))
                 continue
             for name in expand(path):

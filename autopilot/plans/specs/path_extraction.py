@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from autopilot.config.markdown import spans
-from autopilot.config.paths import clean, path_fault
+from autopilot.config.paths import clean, path_error
 from autopilot.plans.specs.exclusions import TOUCH, disowns, forbids
 
 MAX_ENTRY = 2000  # characters of a bullet that are searched for paths; the rest is description
@@ -101,7 +101,7 @@ def targets_of(words: list[Word], leading_only: bool) -> list[Word]:
     if leading_only:
         return []
     buried = [word for word in _clause(words) if word.is_path and " " not in word.text]
-    return [word for word in buried if not path_fault(as_pattern(word.text))] or [
+    return [word for word in buried if not path_error(as_pattern(word.text))] or [
         target
         for n, word in enumerate(words[:6])
         if word.text in _DASHES and words[n + 1 : n + 2] and words[n + 1].is_path
@@ -142,7 +142,7 @@ def other_name(words: list[Word], targets: list[Word]) -> list[Word]:
     """The far side of a rename, from what follows a path: "(renamed from `old.py`)"."""
     rest = _after(words, targets)
     n = next((n for n, word in enumerate(rest[:8]) if word.is_path), 0)
-    is_rename = _RENAMED.fullmatch(_prose(rest[:n])) and not path_fault(rest[n].text)
+    is_rename = _RENAMED.fullmatch(_prose(rest[:n])) and not path_error(rest[n].text)
     return [rest[n]] if is_rename else []
 
 
@@ -159,7 +159,7 @@ def folder_of(lead_in: str) -> str:
     """`web/src/`, from "All under `web/src/`:"."""
     words = words_of(lead_in)
     paths = [word.text for word in words if word.is_path]
-    if len(paths) != 1 or path_fault(paths[0]) or "{" in paths[0]:
+    if len(paths) != 1 or path_error(paths[0]) or "{" in paths[0]:
         return ""
     before = words[: next(n for n, word in enumerate(words) if word.is_path)]
     if _EXTENSION.search(paths[0]) or not _UNDER.search(" ".join(w.text for w in before[-2:])):

@@ -49,7 +49,7 @@ _LABEL_LEVEL = 7  # a line like `**Files:**` ranks below every real heading
 
 
 @dataclass
-class SpecReading:
+class SpecParseResult:
     spec: Spec
     problems: list[Problem] = field(default_factory=list)
     read_lines: dict[str, int] = field(default_factory=dict)  # where each File to Read is named
@@ -71,21 +71,21 @@ def gaps(spec: Spec, file: str) -> list[Problem]:
     return [Problem(message, file, 1, "warning") for message in messages]
 
 
-def read_spec(text: str, file: str) -> SpecReading:
+def read_spec(text: str, file: str) -> SpecParseResult:
     """Never raises: a problem of level `error` makes the spec unusable. `gaps` are left out, since
     a plan may fill them.
     """
     text = unix_lines(text)
     if len(text) > MAX_MARKDOWN_BYTES:
-        return SpecReading(Spec(text), [too_large(file, MAX_MARKDOWN_BYTES)])
+        return SpecParseResult(Spec(text), [too_large(file, MAX_MARKDOWN_BYTES)])
     if not text.strip():
         empty = Problem("the spec is empty; write what the PR must do", file, 1)
-        return SpecReading(Spec(text), [empty])
+        return SpecParseResult(Spec(text), [empty])
     markdown = tidy(text)
     try:
         found = blocks(markdown, file)
     except BadInput as error:
-        return SpecReading(Spec(text), error.problems)
+        return SpecParseResult(Spec(text), error.problems)
     sections = _sections(found)
     files, problems = read_paths(sections["files"], file)
     if not any(sections["files"]):
@@ -99,7 +99,7 @@ def read_spec(text: str, file: str) -> SpecReading:
     lists = (block for block in chain(*sections["remarks"]) if block.is_list)
     doubts += [Problem(unchecked, file, block.line, "warning") for block in lists]
     spec = Spec(text, title_of(found), tuple(reads), tuple(files) or None, tuple(criteria))
-    return SpecReading(spec, problems + doubts, reads)
+    return SpecParseResult(spec, problems + doubts, reads)
 
 
 def _sections(found: list[Block]) -> dict[Section, list[list[Block]]]:

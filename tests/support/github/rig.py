@@ -5,7 +5,7 @@ import time
 
 from autopilot.core.settings import ForgeSettings
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import MergeRequest, Proposal
+from autopilot.forges.forge import MergeRequest, NewPullRequest
 from autopilot.forges.github.forge import GitHubForge
 from autopilot.git.repository import Repository
 from tests.support.github.server import GitHubServer
@@ -62,7 +62,7 @@ async def rigged(folder, **options):
 
 
 def proposal(branch="work", **changes):
-    return Proposal(
+    return NewPullRequest(
         **{"branch": branch, "target": "main", "title": "Work", "body": "Why", **changes}
     )
 
