@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from autopilot.core.base import Size
 from autopilot.core.plan import Pr
+from autopilot.core.retry import RetryPolicy
 from autopilot.core.settings import Settings
 from autopilot.core.state import NodeState
 
@@ -43,17 +44,15 @@ class Step(StrEnum):
 
 
 @dataclass(frozen=True)
-class Policy:
+class Policy(RetryPolicy):
     """The settings that steer one PR."""
 
     vetting: bool = True
     review: bool = True
     hosted: bool = False
     sign_off: bool = False  # it has `human` criteria
-    retries: int = 2
     repairs: int = 3
     max_rounds: int | None = None
-    max_wait: float = 12 * 3600
     max_wall_seconds: float | None = None
 
     @classmethod

@@ -6,7 +6,6 @@ import re
 from autopilot.core.base import show_duration
 from autopilot.core.lifecycle import Policy
 from autopilot.core.state import Failure, NodeState
-from autopilot.core.stops import Stop
 from autopilot.core.text import counted
 
 # What differs between two runs of the same failure: timings, clocks, addresses, scratch folders.
@@ -46,18 +45,3 @@ def out_of_rounds(record: NodeState, policy: Policy) -> str | None:
     if record.rounds >= policy.round_cap(record.size):
         return f"review did not settle in {counted(record.rounds, 'round')}"
     return out_of_time(record, policy)
-
-
-def out_of_retries(record: NodeState, policy: Policy) -> str | None:
-    if record.retry_count >= policy.retries:
-        tries = record.retry_count + 1
-        return out_of_time(record, policy) or f"gave up after {counted(tries, 'attempt')}"
-    return out_of_time(record, policy)
-
-
-def bounded_wait(stop: Stop, since: float, max_wait: float, now: float) -> Stop:
-    """A wait that cannot end within `max_wait` is a person's matter from the start."""
-    if max(now, stop.until or now) - since <= max_wait:
-        return stop
-    reason = f"{stop.reason}; the wait would pass limits.max_wait ({show_duration(max_wait)})"
-    return Stop(kind="person", reason=reason, until=stop.until)

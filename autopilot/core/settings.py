@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 
 from autopilot.core.base import Deadline, Duration, MergeMethod, Names, Role, Strict, Texts
 from autopilot.core.hooks import Hooks
+from autopilot.core.retry import RetryPolicy
 
 AgentKind = Literal["claude", "codex", "gemini", "opencode", "command"]
 
@@ -90,6 +91,10 @@ class Limits(Strict):
     retries: NonNegativeInt = 2
     repairs: NonNegativeInt = 3
     budget_usd: NonNegativeFloat | None = None
+
+    @property
+    def retry_policy(self) -> RetryPolicy:
+        return RetryPolicy(self.retries, self.max_wait)
 
 
 class RunnerSettings(Strict):

@@ -7,6 +7,7 @@ from autopilot.core import limits
 from autopilot.core import outcomes as o
 from autopilot.core.lessons import with_recent_failure
 from autopilot.core.lifecycle import Policy
+from autopilot.core.retry import Tries
 from autopilot.core.state import Evidence, Failure, Gate, NodeState, ReviewSummary
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
@@ -249,17 +250,15 @@ class _Transition:
 
     def _stopped(self, stop: Stop) -> None:
         record = self.record
-        if stop.kind == "retry":
-            if why := limits.out_of_retries(record, self.policy):
-                self._block(why, stop.reason)
-            else:
-                record.retry_count += 1
-        elif stop.kind == "blocked":
+        if stop.kind == "retry" and (why := limits.out_of_time(record, self.policy)):
+            self._block(why, stop.reason)
+            return
+        used = Tries(record.retry_count, record.waiting_since)
+        stop, used = self.policy.decide(stop, used, self.now)
+        record.retry_count, record.waiting_since = used.failures, used.waiting_since
+        if stop.kind == "blocked":
             self._block(stop.reason)
-        elif stop.kind != "resume":
-            if stop.kind == "wait":
-                record.waiting_since = since = record.waiting_since or self.now
-                stop = limits.bounded_wait(stop, since, self.policy.max_wait, self.now)
+        elif stop.kind in ("wait", "person"):
             record.stop = stop
             record.error = stop.reason if record.parked else None
 

@@ -19,11 +19,11 @@ from autopilot.engine.driver import drive, interrupt, take_step
 from autopilot.engine.merge_queue import MergeQueue
 from autopilot.engine.run_state import Board
 from autopilot.engine.step_context import Shared, StepContext
-from autopilot.git.lock import SharedLock
 from autopilot.hooks.listener import after_complete, before_start
 from autopilot.pipeline.reconcile import reconcile
 from autopilot.runs.control import Control, Request
 from autopilot.runs.live_status import LiveFile, LiveStatus
+from autopilot.storage.async_locks import SharedLock
 
 T = TypeVar("T")
 

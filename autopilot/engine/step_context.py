@@ -22,8 +22,8 @@ from autopilot.gates.gate_context import GateContext
 from autopilot.gates.reviewers import Reviewers, reviewers_for
 from autopilot.gates.verifier import repository_criteria
 from autopilot.git.diff import diff_text
-from autopilot.git.lock import SharedLock
 from autopilot.runs.inbox import InboxItem, Reply, item_id
+from autopilot.storage.async_locks import SharedLock
 
 _MAX_EVIDENCE = 50_000
 

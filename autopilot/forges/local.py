@@ -21,8 +21,8 @@ from autopilot.forges.forge import (
 from autopilot.forges.local_branches import Branch, Branches
 from autopilot.forges.local_pulls import LocalPull, LocalPulls
 from autopilot.git.command import GitError
-from autopilot.git.lock import SharedLock
 from autopilot.git.repository import Repository
+from autopilot.storage.async_locks import SharedLock
 
 
 class LocalForge:

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from autopilot.core.base import Sha, Stored
 from autopilot.core.stops import Halt
-from autopilot.git.lock import SharedLock
+from autopilot.storage.async_locks import SharedLock
 from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import RepoStateDir, folder_name
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from autopilot.core.base import Sha
 from autopilot.git.command import Git, GitError
-from autopilot.git.lock import SharedLock
 from autopilot.git.stale_locks import deleting_refs
+from autopilot.storage.async_locks import SharedLock
 from autopilot.storage.state_paths import RepoStateDir
 
 # Commits that only autopilot will see need no signature, and must not fail for want of a name.

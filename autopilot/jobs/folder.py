@@ -1,8 +1,8 @@
 """A job's folder. Light to import, for the commands that only look."""
 
-import fcntl
 from pathlib import Path
 
+from autopilot.storage.locks import is_held
 from autopilot.storage.state_paths import RepoStateDir
 
 LOG = "log"  # replaced by its own end when it grows too long, so a follower must reopen it
@@ -19,15 +19,3 @@ def job_folder(home: RepoStateDir, job_id: str) -> Path:
 def job_is_running(home: RepoStateDir, job_id: str) -> bool:
     """Whether any process is at work on it. A job that waits to be adopted is not running."""
     return any(is_held(job_folder(home, job_id) / lock) for lock in (RUNNER_LOCK, STAGE_LOCK))
-
-
-def is_held(lock: Path) -> bool:
-    try:
-        with lock.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            fcntl.flock(file, fcntl.LOCK_UN)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False

@@ -16,7 +16,7 @@ from autopilot.git.worktrees import common_folder, delete
 from autopilot.jobs.agent_protocol import Harness, Unstartable
 from autopilot.jobs.commit import HookFinder, Keeping, Kept, save_draft
 from autopilot.jobs.environment import Site
-from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, is_held, job_folder
+from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, job_folder
 from autopilot.jobs.job import CommitSpec, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.masking import Masking
 from autopilot.jobs.output import end_of
@@ -26,8 +26,9 @@ from autopilot.jobs.submodules import set_aside_submodule_edits
 from autopilot.jobs.supervisor_client import StageResult, Stages, watching
 from autopilot.jobs.work import WORK, Work
 from autopilot.jobs.worktree_setup import Preparation
+from autopilot.storage.async_locks import holding
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.locks import holding
+from autopilot.storage.locks import is_held
 
 
 class LocalRunner:

@@ -28,8 +28,8 @@ from autopilot.jobs.job import Job
 from autopilot.jobs.masking import Masking
 from autopilot.jobs.setup_artifacts import Provisions
 from autopilot.jobs.supervisor_client import Stages
+from autopilot.storage.async_locks import holding
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.locks import holding
 
 _PORTS = range(20_000, 32_000)  # below those that the system hands to outgoing connections
 

@@ -21,7 +21,7 @@ from autopilot.jobs.job import Ending
 from autopilot.jobs.log_files import Tail
 from autopilot.jobs.masking import Masking
 from autopilot.jobs.output import AGENT_REEL_BYTES, COMMAND_REEL_BYTES, command_stdout, end_of
-from autopilot.storage.locks import holding, take
+from autopilot.storage.async_locks import holding, take
 
 LOG_BYTES = 8_000_000
 FINAL_GRACE = 3.0  # for an agent to exit after its final line

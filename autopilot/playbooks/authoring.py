@@ -8,7 +8,7 @@ from autopilot.core.base import Sha
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.engine.context import Workshop
 from autopilot.plans.planning.planner import CORRECTIONS
-from autopilot.plans.planning.retry import Patience, Try
+from autopilot.plans.planning.retry import run_with_retries
 from autopilot.playbooks.reader import FOLDER, read_playbook
 from autopilot.storage.state_paths import shipped
 
@@ -21,17 +21,17 @@ class PlaybookDraft(Answer):
 
 async def draft(shop: Workshop, commit: Sha, wish: str, earlier: str = "") -> str:
     """Valid YAML: `earlier`, changed as wished, if there is one. Raises BadInput or Halt."""
-    checkout, patience = shop.outfit.project.repo.checkout, Patience(shop)
+    checkout = shop.outfit.project.repo.checkout
     example = shipped("references/playbooks/release-notes.yml").read_text("utf-8")
     faults: list[Problem] = []
 
-    async def ask(this: Try) -> str:
+    async def ask(job_id: str, _: str) -> str:
         values = {"wish": wish, "earlier": earlier, "faults": faults, "example": example}
-        assignment = AgentRequest(this.job_id, "plan", "", commit, "playbook", values)
+        assignment = AgentRequest(job_id, "plan", "", commit, "playbook", values)
         return (await shop.invoker.ask(assignment, PlaybookDraft))[1].playbook.strip() + "\n"
 
     for _ in range(1 + CORRECTIONS):
-        earlier = await patience.see_through("draft", ask)
+        earlier = await run_with_retries(shop, "draft", ask)
         if not (faults := errors(read_playbook(checkout / UNSAVED, checkout, earlier).problems)):
             return earlier
     fix = "Say more precisely what you want, and try again"

@@ -10,9 +10,9 @@ from typing import Literal
 from autopilot.core.base import Stored
 from autopilot.core.problems import BadInput
 from autopilot.core.state import State
-from autopilot.jobs.folder import is_held
 from autopilot.runs.state_file import read_state
 from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.locks import is_held
 from autopilot.storage.state_paths import PLANS, RepoStateDir, folder_name
 
 # "unfinished" is written at the start, so it is also what a crash leaves.

@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from autopilot.jobs.folder import is_held
+from autopilot.storage.locks import is_held
 
 _GRAIN = 1.0  # seconds. Two changes this close together may leave the same time on a file
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from autopilot.jobs.folder import is_held
+from autopilot.storage.locks import is_held
 from autopilot.storage.state_paths import user_folder
 
 _TICK_MEMORY = 25 * 3600  # cron may call `tick` just once a night

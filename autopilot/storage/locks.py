@@ -1,46 +1,16 @@
-"""File locks that wake their waiter the moment their holder ends, however it ends."""
+"""Whether a file lock is held. Free of asyncio, which `status` cannot afford to import."""
 
-import asyncio
 import fcntl
-import threading
-from collections.abc import AsyncIterator
-from concurrent.futures import Future
-from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 
-async def take(path: Path) -> BinaryIO:
-    """The lock lasts until the file is closed, here and in every child that was handed it."""
-    file = path.open("ab")
+def is_held(lock: Path) -> bool:
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_UN)
     except BlockingIOError:
-        taken: Future[None] = Future()
-        taken.set_running_or_notify_cancel()
-        # A thread of its own: hour-long waits would fill the pool that git commands run in.
-        threading.Thread(target=_wait, args=(file, taken), daemon=True).start()
-        try:
-            await asyncio.wrap_future(taken)
-        except BaseException:
-            taken.add_done_callback(lambda _: file.close())
-            raise
-    return file
-
-
-@asynccontextmanager
-async def holding(path: Path) -> AsyncIterator[None]:
-    with await take(path) as file:
-        try:
-            yield
-        finally:
-            fcntl.flock(file, fcntl.LOCK_UN)  # a child between fork and exec has a copy
-
-
-def _wait(file: BinaryIO, taken: Future[None]) -> None:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX)
-    except OSError as error:
-        taken.set_exception(error)
-    else:
-        taken.set_result(None)
+        return True
+    except FileNotFoundError:
+        pass
+    return False

@@ -11,8 +11,8 @@ from autopilot.jobs.folder import RESULT, RUNNER_LOCK, job_folder
 from autopilot.jobs.job import Job, JobResult, OnProgress
 from autopilot.jobs.local import LocalRunner
 from autopilot.jobs.masking import Masking
+from autopilot.storage.async_locks import holding
 from autopilot.storage.atomic_write import write_atomically
-from autopilot.storage.locks import holding
 from autopilot.storage.state_paths import folder_name
 from autopilot.temporal.client import TemporalClient
 from autopilot.temporal.git_transport import GitTransport

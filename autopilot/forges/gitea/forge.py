@@ -29,8 +29,8 @@ from autopilot.forges.gitea.parsing import Json
 from autopilot.forges.http import Api, explanation
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.forges.text import TITLE_LIMIT, as_body, as_title
-from autopilot.git.lock import SharedLock
 from autopilot.git.repository import Repository
+from autopilot.storage.async_locks import SharedLock
 
 _DRAFT = "WIP: "  # a title is all that makes a draft
 _DRAFT_MARKS = re.compile(r"^((WIP:|\[WIP\])\s*)+(?=\S)", re.IGNORECASE)

@@ -19,7 +19,7 @@ from autopilot.plans.planning.checks import ValidatedPlan, check
 from autopilot.plans.planning.proposal import Design, Proposal
 from autopilot.plans.planning.repo_snapshot import BaseSnapshot
 from autopilot.plans.planning.request import PlanRequest
-from autopilot.plans.planning.retry import Patience, Try
+from autopilot.plans.planning.retry import run_with_retries
 from autopilot.storage.state_paths import shipped
 
 A = TypeVar("A", bound=Answer)
@@ -55,7 +55,6 @@ class Planner:
     def __init__(self, shop: Workshop, snapshot: BaseSnapshot) -> None:
         self._shop, self._snapshot = shop, snapshot
         self._settings = snapshot.project.settings
-        self._patience = Patience(shop)
 
     async def offer(self, request: PlanRequest, *, unattended: bool) -> PlanResult:
         """With nobody to weigh a blocker, the planner gets one chance to get round it."""
@@ -142,14 +141,12 @@ class Planner:
     async def _ask(
         self, role: Role, template: str, values: Mapping[str, object], form: type[A]
     ) -> tuple[str, A]:
-        async def ask(this: Try) -> tuple[str, A]:
-            filled = {**values, "stumble": this.stumble}
-            assignment = AgentRequest(
-                this.job_id, role, "", self._snapshot.commit, template, filled
-            )
+        async def ask(job_id: str, last_error: str) -> tuple[str, A]:
+            filled = {**values, "last_error": last_error}
+            assignment = AgentRequest(job_id, role, "", self._snapshot.commit, template, filled)
             return await self._shop.invoker.ask(assignment, form)
 
-        return await self._patience.see_through(role, ask)
+        return await run_with_retries(self._shop, role, ask)
 
     async def _try_on_base(self, draft: ValidatedPlan) -> dict[str, list[Verdict]]:
         self._tell("Trying each command on the base")
@@ -159,11 +156,11 @@ class Planner:
         }
 
     async def _try(self, criterion: Criterion) -> Verdict:
-        async def run(this: Try) -> Verdict:
-            subject = GateContext("", self._snapshot.commit, this.job_id)
+        async def run(job_id: str, _: str) -> Verdict:
+            subject = GateContext("", self._snapshot.commit, job_id)
             return await self._shop.verifier.baseline(criterion, subject)
 
-        return await self._patience.see_through("try", run)
+        return await run_with_retries(self._shop, "try", run)
 
     def _tell(self, text: str) -> None:
         self._shop.journal.write("", "note", text)
