@@ -5,18 +5,24 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from autopilot.actions.wiring import SCRATCH, ScratchRun
 from autopilot.core.text import counted
-from autopilot.engine.context import remove_dead_scratch
 from autopilot.git.command import Git
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import remove_worktree, repair_worktrees, unsaved_tree
 from autopilot.hooks.store import finalize_hook_runs
-from autopilot.jobs.folder import job_folder
+from autopilot.jobs.folder import job_folder, job_is_running
 from autopilot.jobs.journal import read_journal
 from autopilot.jobs.pool import sweep
+from autopilot.playbooks.identity import PlaybookRun
 from autopilot.runs.control import AlreadyRunning, take_control
-from autopilot.runs.identity import RunFolder, Target, run_folders
+from autopilot.runs.identity import RunRef, stored_specs
 from autopilot.runs.inbox import Inbox
+from autopilot.runs.live_status import LIVE_FILE
+from autopilot.runs.spec import RUN_FILE
+from autopilot.scheduler.file_watcher import modified
+from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.stored_json import DAMAGED
 
 
 async def clean(checkout: Path, *, older_than: float = 0, worktrees: bool = False) -> list[str]:
@@ -26,34 +32,46 @@ async def clean(checkout: Path, *, older_than: float = 0, worktrees: bool = Fals
         return []
     await repair_worktrees(repo)
     done += [f"Saved the edits of a dead job at {ref}" for ref in await sweep(repo)]
-    if dead := remove_dead_scratch(repo.home):
+    if dead := _remove_dead_scratch_runs(repo.home):
         done.append(f"Removed the logs of {counted(dead, 'killed command')}, such as `plan`")
-    for run, info in run_folders(repo.home):
-        if time.time() - (run.folder / "run.json").stat().st_mtime < older_than:
+    for spec in stored_specs(repo.home):
+        run = RunRef(repo.home, spec.target)
+        if time.time() - modified(run.folder / RUN_FILE) < older_than:
             continue
-        with suppress(AlreadyRunning), take_control(run, patience=0):
-            if info.ending == "done" and not finalize_hook_runs(run):
-                done.append(f"Kept the logs of {info.target}: a hook is still to run or to end")
-            elif info.ending == "done":
+        with suppress(AlreadyRunning), take_control(run, timeout=0):
+            if spec.ending == "done" and not finalize_hook_runs(run):
+                done.append(f"Kept the logs of {run.name}: a hook is still to run or to end")
+            elif spec.ending == "done":
                 _remove_run(run)
-                done.append(f"Removed the logs of {info.target}")
-                if (outputs := Target(repo.home, info.target).outputs).exists():
-                    done.append(await _remove_if_saved(repo, outputs))
+                done.append(f"Removed the logs of {run.name}")
+                if (worktree := PlaybookRun(repo.home, run.name).worktree).exists():
+                    done.append(await _remove_if_saved(repo, worktree))
             elif worktrees:
                 kept = (repo.home.worktrees / "kept" / run.folder.name).glob("*")
                 done += [await _remove_if_saved(repo, path) for path in kept]
     return done
 
 
-def _remove_run(run: RunFolder) -> None:
+def _remove_dead_scratch_runs(home: RepoStateDir) -> int:
+    removed = 0
+    for run in [ScratchRun(home, folder.name) for folder in (home.folder / SCRATCH).glob("*")]:
+        jobs = job_folder(home, run.name).glob("*/*")
+        busy = any(job_is_running(home, f"{run.name}/{j.parent.name}/{j.name}") for j in jobs)
+        if not (busy or run.running):
+            run.remove()
+            removed += 1
+    return removed
+
+
+def _remove_run(run: RunRef) -> None:
     for name in {event.job.partition("/")[0] for event in read_journal(run.folder) if event.job}:
         shutil.rmtree(job_folder(run.home, name), ignore_errors=True)
     inbox = Inbox(run.home)
     for item in inbox.items():
         if item.run == run.folder.name and item.reply:
-            inbox.remove(item.id)
+            inbox.close(item.id)
     # The small files stay: the state and its markers are what keep a rerun from repeating itself.
-    for name in ("journal.jsonl", "live.json", "run.json"):
+    for name in ("journal.jsonl", LIVE_FILE, RUN_FILE + DAMAGED, RUN_FILE):
         (run.folder / name).unlink(missing_ok=True)
     for name in ("plan", "passed", "requests"):
         shutil.rmtree(run.folder / name, ignore_errors=True)

@@ -1,15 +1,15 @@
-"""doctor: tries what a night's run will need, while somebody is there to mend it."""
+"""doctor: tries what a night's run will need, while somebody is there to fix it."""
 
 import re
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from autopilot.actions.wiring import open_outfit
+from autopilot.actions.wiring import scratch_context
 from autopilot.agents.selection import missing_agents
 from autopilot.core.problems import BadInput, errors
 from autopilot.core.stops import Halt
 from autopilot.core.text import tail
-from autopilot.engine.context import Outfit, scratch_workshop
+from autopilot.engine.context import RunContext
 from autopilot.engine.project import Project, open_project
 from autopilot.forges.forge import Diagnosis
 from autopilot.gates.gate_context import GateContext
@@ -29,12 +29,12 @@ async def examine(checkout: Path) -> AsyncIterator[Diagnosis]:
         project = await open_project(checkout, runs_agents=False)
         for finding in _settings(project):
             yield finding
-        async with open_outfit(project) as outfit:
-            for finding in await outfit.forge.diagnose(project.base):
+        async with scratch_context(project, offline=False) as ctx:
+            for finding in await ctx.forge.diagnose(project.base_branch):
                 yield finding
-            yield await _try_verify(outfit)
-    except BadInput as fault:
-        for problem in errors(fault.problems):
+            yield await _try_verify(ctx)
+    except BadInput as error:
+        for problem in errors(error.problems):
             yield Diagnosis(False, str(problem))
     except Halt as halt:
         yield Diagnosis(False, halt.stop.reason)
@@ -53,27 +53,27 @@ def _settings(project: Project) -> list[Diagnosis]:
             names = ", ".join(settings.agents)
             found.append(Diagnosis(True, f"agents: {names} (found; their logins were not tried)"))
         if settings.sandbox:
-            fault = sandbox_error()
-            found.append(Diagnosis(fault is None, fault or "the sandbox works"))
+            error = sandbox_error()
+            found.append(Diagnosis(error is None, error or "the sandbox works"))
     return found + [Diagnosis(problem.level == "warning", str(problem)) for problem in problems]
 
 
-async def _try_verify(outfit: Outfit) -> Diagnosis:
+async def _try_verify(ctx: RunContext) -> Diagnosis:
     """In a fresh worktree, as a run would: what works in the checkout may lack `setup` there."""
-    project = outfit.project
-    criteria = repository_criteria(project.settings)
+    criteria = repository_criteria(ctx.settings)
     if not criteria:
         return Diagnosis(True, "warning: `verify` is not set, so only each PR's criteria test it")
-    tip = await outfit.forge.tip(project.base)
+    tip = await ctx.forge.tip(ctx.base_branch)
     if tip is None:
-        return Diagnosis(False, f"there is no branch {project.base} to try `verify` on. Set `base`")
-    async with scratch_workshop(outfit) as shop:
-        subject = GateContext("", tip, shop.dispatcher.job_id("doctor", "verify"))
-        [verdict] = await shop.verifier.verify(criteria, subject)
-    where = f"on {project.base}, in a fresh worktree"
+        return Diagnosis(
+            False, f"there is no branch {ctx.base_branch} to try `verify` on. Set `base`"
+        )
+    subject = GateContext("", tip, ctx.dispatcher.job_id("doctor", "verify"))
+    [verdict] = await ctx.verifier.verify(criteria, subject)
+    where = f"on {ctx.base_branch}, in a fresh worktree"
     if verdict.passed:
         return Diagnosis(True, f"verify passes {where}")
-    fix = "Mend it, or give `setup` and `copy` what it lacks"
+    fix = "Fix it, or give `setup` and `copy` what it lacks"
     return Diagnosis(
         False, f"verify fails {where}: {verdict.reason}. {fix}\n{tail(verdict.output, 1500)}"
     )

@@ -11,9 +11,10 @@ from autopilot.git.diff import diff_text
 from autopilot.git.repository import Repository
 from autopilot.jobs.folder import LOG, RESULT, job_folder
 from autopilot.jobs.job import JobResult
-from autopilot.runs.identity import Target
+from autopilot.runs.identity import RunRef
 from autopilot.runs.logs import JobLog, job_logs
 from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.stored_json import read_stored
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,11 @@ class SeenJob:
     result: JobResult | None  # None: it has not ended, or `clean` has removed it
 
 
-def jobs_of(target: Target, node: str) -> list[SeenJob]:
-    return [SeenJob(log, _result(log)) for log in job_logs(target.run, node)]
-
-
-def _result(log: JobLog) -> JobResult | None:
-    with suppress(FileNotFoundError):
-        return JobResult.model_validate_json(log.path.with_name(RESULT).read_bytes())
-    return None
+def jobs_of(target: RunRef, node: str) -> list[SeenJob]:
+    return [
+        SeenJob(log, read_stored(log.path.with_name(RESULT), JobResult))
+        for log in job_logs(target, node)
+    ]
 
 
 def last_sign_of_life(home: RepoStateDir, job: str) -> float | None:

@@ -1,19 +1,25 @@
 """From a todo, a goal or somebody else's proposal to a plan folder."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from autopilot.actions.wiring import open_outfit
+from autopilot.actions.runs import start_for_hook
+from autopilot.actions.wiring import connect, scratch_context
 from autopilot.core.cost import Cost
-from autopilot.core.hooks import BUILT_IN
+from autopilot.core.hooks import HookEvent
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput
 from autopilot.core.stops import Halt
-from autopilot.engine.context import scratch_workshop
+from autopilot.engine.context import open_context
 from autopilot.engine.project import Project, open_project
-from autopilot.hooks.listener import plan_written
-from autopilot.jobs.journal import Event
+from autopilot.hooks.events import graph_facts
+from autopilot.hooks.model import BUILT_IN
+from autopilot.hooks.report import overview_with_hooks
+from autopilot.hooks.runner import HookRunner
+from autopilot.hooks.warnings import hook_warnings
+from autopilot.jobs.journal import OnEvent
+from autopilot.plans.loading import read_plan_of
 from autopilot.plans.planning.checks import check
 from autopilot.plans.planning.planner import Planner, PlanResult, refuse_blockers
 from autopilot.plans.planning.proposal import Proposal
@@ -21,18 +27,16 @@ from autopilot.plans.planning.repo_snapshot import snapshot_base
 from autopilot.plans.planning.request import PlanRequest, todo_request
 from autopilot.plans.planning.retry import NODE
 from autopilot.plans.planning.writer import create_folder
-from autopilot.plans.runner import read_target
 from autopilot.runs.control import take_control
-from autopilot.runs.identity import Target, all_targets
-from autopilot.runs.report import Overview, hook_lines
-from autopilot.storage.state_paths import RepoStateDir
+from autopilot.runs.identity import RunRef, plan_runs
+from autopilot.storage.state_paths import SETTINGS, RepoStateDir
 
 
 @dataclass(frozen=True)
 class Written:
-    target: Target
+    run: RunRef
     notes: list[str]  # what was put in order and why, warnings, and what vetting found
-    hooks: list[str]  # how its `plan_written` hooks went
+    hooks: Sequence[str]  # how its `plan_written` hooks went
 
 
 @dataclass(frozen=True)
@@ -64,31 +68,28 @@ async def propose(
     request: PlanRequest,
     *,
     unattended: bool,
-    listener: Callable[[Event], None] | None = None,
+    on_event: OnEvent | None = None,
 ) -> PlanResult:
     """Runs the planner, and writes nothing. Raises BadInput or Halt."""
     project = await open_project(checkout)
-    snapshot = await snapshot_base(project)
-    async with (
-        open_outfit(project, listener, offline=True) as outfit,
-        scratch_workshop(outfit) as shop,
-    ):
-        for warning in project.warnings:
-            shop.journal.write("", "note", str(warning))
+    snapshot, hooks = await snapshot_base(project), project.settings.hooks
+    async with scratch_context(project, on_event) as ctx:
+        for warning in project.warnings + hook_warnings(hooks, SETTINGS, checkout):
+            ctx.journal.write("", "note", str(warning))
         if snapshot.stale:
-            stale = f"{project.base} could not be fetched, so it is taken as last known here"
-            shop.journal.write("", "note", stale)
+            stale = f"{project.base_branch} could not be fetched, so it is taken as last known here"
+            ctx.journal.write("", "note", stale)
         try:
-            return await Planner(shop, snapshot).offer(request, unattended=unattended)
+            return await Planner(ctx, snapshot).offer(request, unattended=unattended)
         finally:
-            spent = shop.dispatcher.book(NODE)
+            spent = ctx.dispatcher.book(NODE)
             if spent.cost_usd:
                 cost = Cost(spent.cost_usd, spent.unpriced_jobs)
-                shop.journal.write("", "note", f"This round of planning cost {cost}")
+                ctx.journal.write("", "note", f"This round of planning cost {cost}")
 
 
-def plans_of(home: RepoStateDir, source_todo: str) -> list[Target]:
-    readings = ((target, read_target(target).plan) for target in all_targets(home))
+def plans_of(home: RepoStateDir, source_todo: str) -> list[RunRef]:
+    readings = ((target, read_plan_of(target).plan) for target in plan_runs(home))
     return [target for target, plan in readings if plan and plan.source_todo == source_todo]
 
 
@@ -107,27 +108,31 @@ async def save_proposal(
     return await write_plan(PlanResult(draft.proposal, draft))
 
 
-async def write_plan(offer: PlanResult) -> Written:
+async def write_plan(offer: PlanResult, *, manual_merge: bool = False) -> Written:
     """Every plan that autopilot writes is written here."""
     draft = offer.draft
     assert draft, "only an offer with a draft can be accepted"
-    key = create_folder(draft.proposal, draft.snapshot, draft.source_todo)
+    key = create_folder(draft.proposal, draft.snapshot, draft.source_todo, manual_merge)
     found = [f"Vetting: {finding}" for finding in offer.findings or ()]
     target = draft.snapshot.target(key)
-    hooks = await _announce(target, draft.plan, draft.snapshot.project)
+    hooks = await _fire_plan_written(
+        target, replace(draft.plan, manual_merge=manual_merge), draft.snapshot.project
+    )
     return Written(target, offer.notes + found, hooks)
 
 
-async def _announce(target: Target, plan: Plan, project: Project) -> list[str]:
-    """Fires `plan_written`. The plan stands, whatever comes of that."""
+async def _fire_plan_written(run: RunRef, plan: Plan, project: Project) -> Sequence[str]:
+    """The plan stands, whatever comes of that."""
     if not (hooks := project.settings.hooks.get("plan_written")):
         return []
     # Planning needs no token, but a playbook may open a PR.
     offline = all(hook.run or hook.trigger in BUILT_IN for hook in hooks)
     try:
-        async with open_outfit(project, offline=offline) as outfit:
-            with take_control(target.run):
-                await plan_written(target, plan, outfit)
-    except (BadInput, Halt) as fault:
-        return [f"The plan_written hooks could not be run: {fault}"]
-    return hook_lines(Overview.of(target))
+        async with connect(project, offline=offline) as (forge, runner):
+            with take_control(run):
+                async with open_context(project, forge, runner, run, run.folder.name) as ctx:
+                    event = HookEvent(name="plan_written", facts=graph_facts(plan, {}))
+                    await HookRunner(ctx, plan, start_for_hook).fire_alone(event)
+    except (BadInput, Halt) as error:
+        return [f"The plan_written hooks could not be run: {error}"]
+    return overview_with_hooks(run).hook_lines

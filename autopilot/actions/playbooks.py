@@ -8,7 +8,9 @@ from typing import Any
 from autopilot.config.settings import read_settings
 from autopilot.core.graph import waves
 from autopilot.core.problems import BadInput, errors
-from autopilot.playbooks.as_plan import playbook_warnings
+from autopilot.hooks.warnings import hook_warnings
+from autopilot.playbooks.loading import resolve_executors
+from autopilot.playbooks.model import Playbook
 from autopilot.playbooks.reader import (
     PlaybookParseResult,
     file_name,
@@ -39,12 +41,13 @@ def list_playbooks(checkout: Path) -> list[Listed]:
     return found
 
 
-def check_playbook(path: Path, checkout: Path, variables: Mapping[str, str]) -> None:
+def check_playbook(path: Path, checkout: Path, variables: Mapping[str, str]) -> Playbook:
     """Raises BadInput unless it could be run with these variables."""
     reading = read_playbook(path, checkout)
     if reading.playbook is None:
         raise BadInput(*reading.problems)
     resolve_variables(reading.playbook, variables)
+    return reading.playbook
 
 
 def validate_playbook(path: Path, checkout: Path, text: str | None = None) -> PlaybookParseResult:
@@ -54,9 +57,9 @@ def validate_playbook(path: Path, checkout: Path, text: str | None = None) -> Pl
     try:
         settings, warnings = read_settings(checkout)
         if reading.playbook:
-            problems += playbook_warnings(
-                reading.playbook, file_name(path, checkout), settings, checkout
-            )
+            file = file_name(path, checkout)
+            problems += resolve_executors(reading.playbook, file, settings, checkout)[1]
+            problems += hook_warnings(reading.playbook.hooks, file, checkout)
     except BadInput as fault:
         return PlaybookParseResult(None, problems + fault.problems)
     return PlaybookParseResult(reading.playbook, problems + warnings)

@@ -1,16 +1,16 @@
 """Adding, listing and removing schedules. Light to import; checking a target loads the rest."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TypeVar
 
+from autopilot.actions.lookup import find_run
 from autopilot.core.base import show_duration
-from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.core.problems import BadInput, Problem, collecting, errors
 from autopilot.core.text import counted
 from autopilot.playbooks.reader import playbook_files
-from autopilot.runs.identity import Target, find_target, target_at
+from autopilot.runs.identity import RunRef
 from autopilot.scheduler.cron import first_time, in_words
 from autopilot.scheduler.locks import is_scheduler_running, scheduler_lock
 from autopilot.scheduler.schedules import (
@@ -24,18 +24,19 @@ from autopilot.scheduler.schedules import (
 from autopilot.scheduler.time_parsing import find_zone, parse_when, show_time
 from autopilot.storage.state_paths import RepoStateDir
 
-SCHEDULER_NOT_RUNNING = (
-    "warning: nothing is keeping time, so no schedule will start. Run `autopilot daemon`, "
-    "set it up with `autopilot service install`, or have cron call `autopilot tick`"
+SCHEDULER_NOT_RUNNING = Problem(
+    "the scheduler is not running, so no schedule will start. Run `autopilot daemon`, "
+    "set it up with `autopilot service install`, or have cron call `autopilot tick`",
+    level="warning",
 )
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Added:
     schedule: Schedule
-    lines: list[str]  # what was understood, and any warning
+    summary: str  # what was understood
+    notes: list[str]
+    warnings: list[Problem]
 
 
 def add_schedule(
@@ -47,40 +48,43 @@ def add_schedule(
     tz: str | None = None,
     max: int | None = None,
     variables: Mapping[str, str] | None = None,
+    no_merge: bool = False,
+    stack: bool = False,
+    until: str | None = None,
 ) -> Added:
-    """`target` is a plan, a playbook or a folder of todos. Raises BadInput with every fault."""
-    problems: list[Problem] = []
-
-    def checked(step: Callable[[], T]) -> T | None:
-        try:
-            return step()
-        except BadInput as fault:
-            problems.extend(fault.problems)
-            return None
-
-    now, given = datetime.now(UTC), dict(variables or {})
-    first = checked(lambda: _first_run(at, cron, tz, now))
-    found = checked(lambda: _find(home, target))
-    notes = checked(lambda: _check(*found, max, given)) if found else None
-    if problems or not (first and found):
+    """`target` is a plan, a playbook or a folder of todos. Raises BadInput with every error."""
+    now, given, problems = datetime.now(UTC), dict(variables or {}), list[Problem]()
+    with collecting(problems):
+        first = _first_run(at, cron, tz, now)
+        deadline = None if until is None else _first_deadline(until, tz, first, cron, now)
+    with collecting(problems):
+        kind, run = _find(home, target)
+        notes, warnings = _check(kind, run, max, given, stack)
+    if problems:
         raise BadInput(*problems)
     schedule = Schedule(
+        version=2 if no_merge or stack or deadline else 1,
         id=secrets.token_hex(4),
         checkout=home.checkout,
-        kind=found[0],
-        target=found[1].name,
+        kind=kind,
+        target=run.name,
         variables=given,
         max=max,
         cron=cron,
         tz=tz,
+        no_merge=no_merge,
+        stack=stack,
+        until=deadline.isoformat() if deadline and not cron else until,
         next_run=first,
     )
     home.create()
     save_schedule(schedule)
     start = f"{show_time(first)} (in {show_duration((first - now).total_seconds())})"
     when = f"{in_words(cron)}, first on {start}" if cron else f"once, on {start}"
-    lines = [f"Scheduled {schedule.id}: {schedule.target} runs {when}.", *(notes or ())]
-    return Added(schedule, lines if is_scheduler_running() else [*lines, SCHEDULER_NOT_RUNNING])
+    notes += [f"Its agents stop on {show_time(deadline)}."] if deadline else []
+    notes += ["Each PR waits for you to merge it."] if no_merge else []
+    warnings += [] if is_scheduler_running() else [SCHEDULER_NOT_RUNNING]
+    return Added(schedule, f"Scheduled {schedule.id}: {run.name} runs {when}.", notes, warnings)
 
 
 def list_schedules(home: RepoStateDir | None = None, *, spent: bool = False) -> list[Schedule]:
@@ -107,25 +111,42 @@ def _first_run(at: str | None, cron: str | None, tz: str | None, now: datetime) 
     raise BadInput('give either --at, like --at 2am, or --cron, like --cron "0 2 * * *"')
 
 
-def _find(home: RepoStateDir, text: str) -> tuple[Kind, Target]:
+def _first_deadline(
+    until: str, tz: str | None, first: datetime, cron: str | None, now: datetime
+) -> datetime:
+    """It counts from the due time. For one time only, "tomorrow 07:00" counts from today."""
+    if not cron and (from_now := parse_when(until, tz, now=now)) > first:
+        return from_now
+    try:
+        return parse_when(until, tz, now=first)
+    except BadInput as error:
+        cause = error.problems[0].message
+        raise BadInput(f"--until counts from the start, {show_time(first)}: {cause}") from None
+
+
+def _find(home: RepoStateDir, text: str) -> tuple[Kind, RunRef]:
     if not text.strip():
         raise BadInput("name a plan, a playbook or a folder of todos")
-    target = target_at(home, home.checkout / text)
+    target = RunRef.at(home, home.checkout / text)
     if target.path.is_dir() and not (target.visible_state_file or target.own_state_file.exists()):
         return "todos", target
     if target.path.suffix.lower() in (".yml", ".yaml"):
         return "playbook", target
     if not target.path.exists() and (file := playbook_files(home.checkout).get(text)):
-        return "playbook", target_at(home, file)
-    return "plan", find_target(home, text)
+        return "playbook", RunRef.at(home, file)
+    return "plan", find_run(home, text)
 
 
-def _check(kind: Kind, target: Target, most: int | None, variables: dict[str, str]) -> list[str]:
-    """Raises BadInput for what would stop the run, and returns what is worth knowing now."""
+def _check(
+    kind: Kind, target: RunRef, most: int | None, variables: dict[str, str], stack: bool
+) -> tuple[list[str], list[Problem]]:
+    """Raises BadInput for what would stop the run. Returns notes and warnings."""
     from autopilot.config.settings import read_settings
 
     if variables and kind != "playbook":
         raise BadInput(f"--var is for playbooks, and {target.name} is not one. Leave it out")
+    if stack and "playbook" in (kind, target.kind):
+        raise BadInput("--stack is for plans. Leave it out")
     if most is not None and (kind != "todos" or most < 1):
         raise BadInput("--max is for a folder of todos, and is 1 or more")
     read_settings(target.home.checkout)
@@ -135,17 +156,16 @@ def _check(kind: Kind, target: Target, most: int | None, variables: dict[str, st
         from autopilot.actions.playbooks import check_playbook
 
         check_playbook(target.path, target.home.checkout, variables)
-        return []
-    from autopilot.plans.runner import read_target
+        return [], []
+    from autopilot.plans.loading import read_plan_of
 
-    problems = read_target(target).problems
-    if errors(problems):
+    if errors(problems := read_plan_of(target).problems):
         raise BadInput(*problems)
     done = target.latest_state().status == "done"
-    return ["warning: this plan is already done"] if done else []
+    return [], [Problem("this plan is already done", level="warning")] if done else []
 
 
-def _check_todos(target: Target) -> list[str]:
+def _check_todos(target: RunRef) -> tuple[list[str], list[Problem]]:
     from autopilot.scheduler.todos import opted_in
 
     folder = target.path
@@ -155,4 +175,4 @@ def _check_todos(target: Target) -> list[str]:
         raise BadInput(f"{folder.name} holds plans, not todos. Name one of them")
     todos, problems = opted_in(folder)
     count = f"{counted(len(todos), 'todo')} there with `autopilot: true` in the front matter."
-    return [f"For now: {count}", *map(str, problems)]
+    return [f"For now: {count}"], problems

@@ -1,26 +1,32 @@
-"""How a repository's plans and playbook runs stand. Light to import, and reads files only."""
+"""The status of a repository's plans and playbook runs. Light to import, and reads files only."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from autopilot.actions.lookup import all_runs
 from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState, State
-from autopilot.playbooks.model import Playbook
-from autopilot.playbooks.run_config import PlaybookRunConfig
-from autopilot.runs.identity import Target, all_targets, playbook_runs
+from autopilot.hooks.report import overview_with_hooks
+from autopilot.playbooks.identity import PlaybookRun
+from autopilot.runs.identity import RunRef
 from autopilot.runs.report import Overview
 from autopilot.runs.state_file import state_document
 from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.stored_json import DAMAGED
+
+Edges = tuple[dict[str, tuple[str, ...]], dict[str, list[str]]]
 
 
-def overview_of(target: Target) -> Overview:
-    overview = Overview.of(target)
-    if target.playbook or (overview.state.name and overview.state.prs):
+def overview_of(run: RunRef) -> Overview:
+    overview = overview_with_hooks(run)
+    state = overview.state
+    if run.kind == "playbook" or (state.name and state.prs):
         return overview
     # No run of ours has written its state yet, so only the plan knows the names.
     from autopilot.plans.reader import read_plan
 
-    state = overview.state
-    if plan := read_plan(target.path, target.home.checkout).plan:
+    if plan := read_plan(run.path, run.home.checkout).plan:
         state.name = plan.name
         for pr in plan.prs.values():
             state.prs.setdefault(pr.id, NodeState()).title = pr.title
@@ -30,49 +36,49 @@ def overview_of(target: Target) -> Overview:
 def overviews(home: RepoStateDir) -> list[Overview]:
     """Oldest first. One damaged state file does not hide the other plans."""
     found = []
-    for target in [*all_targets(home), *playbook_runs(home)]:
+    for run in all_runs(home):
         try:
-            found.append(overview_of(target))
-        except BadInput as fault:
-            name = f"{target.path.name} ({fault.problems[0]})"
-            found.append(Overview(target, State(name=name, plan_dir=target.name)))
+            found.append(overview_of(run))
+        except BadInput as error:
+            name = f"{run.path.name} ({error.problems[0]})"
+            found.append(Overview(run, State(name=name, plan_dir=run.name)))
     return found
 
 
-def dependencies(overview: Overview) -> dict[str, tuple[str, ...]]:
-    """What each PR or task depends on. Nothing, for those whose plan can no longer be read."""
-    target = overview.target
-    if target.playbook:
-        declared = {task.name: task.depends_on for task in _playbook_of(target).tasks}
+def files_set_aside(home: RepoStateDir) -> list[Path]:
+    """Whoever came upon them may have had nobody to tell."""
+    places = ("inbox", "runs/*", "runs/*/requests", "runs/*/hooks")
+    return sorted(file for place in places for file in home.folder.glob(f"{place}/*{DAMAGED}"))
+
+
+def edges(overview: Overview) -> Edges:
+    """What each node depends on, and the tasks that fall back on each. Empty if unreadable."""
+    run, known = overview.run, overview.state.prs
+    needs: dict[str, tuple[str, ...]] = {}
+    reserves: dict[str, list[str]] = {}
+    if isinstance(run, PlaybookRun):
+        with suppress(BadInput):
+            playbook = run.config().playbook
+            needs, reserves = {t.name: t.depends_on for t in playbook.tasks}, playbook.reserves
     else:
-        from autopilot.plans.runner import read_target
+        from autopilot.plans.loading import read_plan_of
 
-        plan = read_target(target).plan
-        declared = {pr.id: pr.depends_on for pr in plan.prs.values()} if plan else {}
-    known = overview.state.prs
-    return {id: tuple(d for d in declared.get(id, ()) if d in known) for id in known}
-
-
-def reserves(overview: Overview) -> dict[str, list[str]]:
-    """Each task that is held in reserve, and the tasks that fall back on it."""
-    target, known = overview.target, overview.state.prs
-    declared = _playbook_of(target).reserves if target.playbook else {}
-    return {id: [each for each in declared[id] if each in known] for id in declared if id in known}
+        if plan := read_plan_of(run).plan:
+            needs = {pr.id: pr.depends_on for pr in plan.prs.values()}
+    return (
+        {id: tuple(each for each in needs.get(id, ()) if each in known) for id in known},
+        {id: [each for each in reserves[id] if each in known] for id in reserves if id in known},
+    )
 
 
 def status_document(overview: Overview) -> dict[str, Any]:
     """What `--json` prints."""
-    document, target, cost = state_document(overview.state), overview.target, overview.cost
+    document, cost = state_document(overview.state), overview.cost
     document |= {"cost_usd": cost.usd, "unpriced_jobs": cost.unpriced_jobs}
-    if not target.playbook:
+    if flags := overview.options.flags:
+        document["options"] = flags
+    if overview.run.kind == "plan":
         return document
-    tasks = {
-        id: task | {"status": overview.word(task["status"])}
-        for id, task in document.pop("prs").items()
-    }
-    worktree = str(target.outputs) if target.outputs.exists() else None
-    return document | {"branch": target.branch, "worktree": worktree, "tasks": tasks}
-
-
-def _playbook_of(target: Target) -> Playbook:
-    return PlaybookRunConfig.model_validate_json(target.setup_file.read_bytes()).playbook
+    records = document.pop("prs").items()
+    tasks = {id: task | {"status": overview.word(task["status"])} for id, task in records}
+    return document | overview.run.outputs() | {"tasks": tasks}

@@ -1,7 +1,8 @@
-"""Plans the todos of a folder, and hands each plan to whoever keeps time."""
+"""Plans the todos of a folder, and hands each plan to the scheduler."""
 
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from autopilot.actions.planning import Questions, Written, plan_todo, plans_of
@@ -13,53 +14,63 @@ from autopilot.engine.project import open_project
 from autopilot.jobs.journal import Journal
 from autopilot.plans.todo import Todo
 from autopilot.runs.control import take_control
-from autopilot.runs.identity import RunInfo, Target
-from autopilot.runs.inbox import Inbox, InboxItem, item_id
+from autopilot.runs.identity import RunRef
+from autopilot.runs.inbox import Inbox, item_id
 from autopilot.runs.notifications import Notifier
+from autopilot.runs.spec import RunOptions, RunSpec
 from autopilot.scheduler.todos import TodoRecord, TodoStore, key_of, opted_in
 from autopilot.storage.state_paths import RepoStateDir
 
 
 async def plan_folder(
-    folder: Target, say: Callable[[str], None], *, due: str | None = None, most: int | None = None
+    folder: RunRef,
+    options: RunOptions,
+    say: Callable[[str], None],
+    due: str | None,
+    most: int | None,
 ) -> bool:
-    """Carries on with what was begun or answered; at a due time, also takes up new todos.
+    """Resumes what was begun or answered; at a due time, also takes up new todos.
 
-    Returns whether a question is open.
+    Each plan's run gets `options`. Returns whether a question is open.
     """
     if not folder.path.is_dir():
         raise BadInput(f"{folder.name} is not a folder. Put it back, or remove its schedule")
-    await open_project(folder.home.checkout)  # a fault here is not the fault of any one todo
-    with take_control(folder.run):
-        desk = TodoProcessor(folder, say)
-        await desk.carry_on()
-        if due:
-            await desk.take_up(due, most)
-        return desk.asking
+    await open_project(folder.home.checkout)  # an error here is not that of any one todo
+    async with notifying(folder.home) as notifier:
+        with take_control(folder):
+            processor = TodoProcessor(folder, options, Inbox(folder.home, notifier.tell_about), say)
+            await processor.resume()
+            if due:
+                await processor.take_up(due, most)
+            return processor.asking
 
 
-async def tell_about(home: RepoStateDir, item: InboxItem) -> None:
-    """One notification for an item that no run stands behind."""
+@asynccontextmanager
+async def notifying(home: RepoStateDir) -> AsyncIterator[Notifier]:
+    """For items that belong to no run."""
     urls = notify_urls(read_settings(home.checkout)[0], os.environ)
     notifier = Notifier(urls, home.folder, Journal(home.folder))
-    body = f"{item.question}\n\nSee: autopilot inbox {item.id}"
-    notifier.tell(f"{item.id} {item.asked_at}", f"{Path(item.target).name} needs you", body)
-    await notifier.close()
+    try:
+        yield notifier
+    finally:
+        await notifier.close()
 
 
 class TodoProcessor:
     """Each stage is saved before its effect, and each effect may be repeated."""
 
-    def __init__(self, folder: Target, say: Callable[[str], None]) -> None:
-        self._folder, self._home, self._say = folder, folder.home, say
-        self._ledger, self._inbox = TodoStore(folder.run.folder), Inbox(folder.home)
+    def __init__(
+        self, folder: RunRef, options: RunOptions, inbox: Inbox, say: Callable[[str], None]
+    ) -> None:
+        self._folder, self._home, self._options = folder, folder.home, options
+        self._store, self._inbox, self._say = TodoStore(folder.folder), inbox, say
 
     @property
     def asking(self) -> bool:
-        return any(entry.stage == "asked" for entry in self._ledger.entries())
+        return any(entry.stage == "asked" for entry in self._store.entries())
 
-    async def carry_on(self) -> None:
-        for entry in self._ledger.entries():
+    async def resume(self) -> None:
+        for entry in self._store.entries():
             await self._advance(entry)
 
     async def take_up(self, due: str, most: int | None) -> None:
@@ -67,19 +78,19 @@ class TodoProcessor:
         for problem in problems:
             self._say(str(problem))
         for todo in todos:
-            entries = self._ledger.entries()
+            entries = self._store.entries()
             if most is not None and sum(entry.due == due for entry in entries) >= most:
                 return
             if key_of(todo) in (entry.key for entry in entries):
                 continue
             name = self._name(todo)
             plans, ours = plans_of(self._home, name), {entry.plan for entry in entries}
-            if open_plan := next((p for p in plans if _stands(p, ours=p.name in ours)), None):
+            if open_plan := next((p for p in plans if _is_open(p, ours=p.name in ours)), None):
                 self._say(f"{name} already has the plan {open_plan.name}")
                 continue
             earlier = [plan.name for plan in plans]
             entry = TodoRecord(key=key_of(todo), todo=name, due=due, earlier_plans=earlier)
-            self._ledger.save(entry)
+            self._store.save(entry)
             await self._advance(entry)
 
     async def _advance(self, entry: TodoRecord) -> None:
@@ -88,13 +99,13 @@ class TodoProcessor:
         if entry.stage == "planning":
             self._find_written(entry)
         if entry.stage in ("planning", "asked") and not self._still_wanted(entry):
-            self._ledger.drop(entry)
-            self._inbox.remove(_question_id(entry))
+            self._store.drop(entry)
+            self._inbox.close(_question_id(entry))
             return
         if entry.stage == "planning":
             await self._plan(entry)
         if entry.stage == "asked":
-            await self._ask(entry)
+            self._ask(entry)
         if entry.stage == "written":
             self._hand_over(entry)
 
@@ -105,15 +116,15 @@ class TodoProcessor:
             entry.answers.append(f"Asked: {entry.question}\nAnswer: {note}" if note else "")
             entry.stage = "planning" if reply.approved else "rejected"
             entry.earlier_plans = [plan.name for plan in plans_of(self._home, entry.todo)]
-            self._ledger.save(entry)
-            self._inbox.remove(id)
+            self._store.save(entry)
+            self._inbox.close(id)
 
     def _find_written(self, entry: TodoRecord) -> None:
         """A kill may have come between writing the plan and noting it."""
         for plan in plans_of(self._home, entry.todo):
             if plan.name not in entry.earlier_plans:
                 entry.stage, entry.plan = "written", plan.name
-                self._ledger.save(entry)
+                self._store.save(entry)
 
     def _still_wanted(self, entry: TodoRecord) -> bool:
         """A todo that was edited meanwhile, perhaps in answer, goes on under its new content."""
@@ -121,49 +132,44 @@ class TodoProcessor:
         key = next((key_of(todo) for todo in todos if self._name(todo) == entry.todo), None)
         if key == entry.key:
             return True
-        known = any(other.key == key for other in self._ledger.entries())
+        known = any(other.key == key for other in self._store.entries())
         if key is None or known or entry.stage == "asked":
             return False
         old, entry.key = entry.model_copy(), key
-        self._ledger.save(entry)
-        self._ledger.drop(old)
+        self._store.save(entry)
+        self._store.drop(old)
         return True
 
     async def _plan(self, entry: TodoRecord) -> None:
         note = "\n\n".join(filter(None, entry.answers))
         try:
             result = await plan_todo(self._home.checkout, Path(entry.todo), note=note)
-        except (BadInput, Halt) as fault:
-            entry.stage, entry.question = "asked", f"It could not be planned: {fault}"
+        except (BadInput, Halt) as error:
+            entry.stage, entry.question = "asked", f"It could not be planned: {error}"
         else:
             if isinstance(result, Written):
-                entry.stage, entry.plan = "written", result.target.name
+                entry.stage, entry.plan = "written", result.run.name
             elif isinstance(result, Questions):
                 entry.stage, entry.question = "asked", "\n".join(result.questions)
             else:
                 entry.stage = "nothing to do"
                 self._say(f"{entry.todo}: nothing to do. {result.summary}")
-        self._ledger.save(entry)
+        self._store.save(entry)
 
-    async def _ask(self, entry: TodoRecord) -> None:
+    def _ask(self, entry: TodoRecord) -> None:
         id = _question_id(entry)
         how = f'To have it planned again: autopilot approve {id} --note "your answer"'
         question = f"{entry.question}\n{how}"
-        run = self._folder.run.folder.name
-        self._inbox.ask(
-            InboxItem(id=id, kind="notice", target=entry.todo, run=run, question=question)
-        )
+        self._inbox.ask(self._folder.question(id, "notice", question, target=entry.todo))
         self._say(f"{entry.todo} waits for an answer. See: autopilot inbox {id}")
-        if item := self._inbox.get(id):
-            await tell_about(self._home, item)
 
     def _hand_over(self, entry: TodoRecord) -> None:
-        """As a run that is unfinished, which is what the daemon and `tick` carry on."""
-        run = Target(self._home, entry.plan).run
-        if run.info() is None:
-            run.describe(RunInfo(target=entry.plan, command=["run", entry.plan]))
+        """As a run that is unfinished, which is what the daemon and `tick` restart."""
+        run = RunRef(self._home, entry.plan)
+        if run.spec() is None:
+            run.save(RunSpec(target=entry.plan, options=self._options))
         entry.stage = "handed over"
-        self._ledger.save(entry)
+        self._store.save(entry)
         self._say(f"{entry.todo}: planned as {entry.plan}")
 
     def _name(self, todo: Todo) -> str:
@@ -174,8 +180,11 @@ def _question_id(entry: TodoRecord) -> str:
     return item_id("todo", entry.todo, entry.key, len(entry.answers))
 
 
-def _stands(plan: Target, *, ours: bool) -> bool:
+def _is_open(plan: RunRef, *, ours: bool) -> bool:
     """Whether a second plan would double this one. Ours gives way to an edit once it is stuck."""
-    status, info = plan.latest_state().status, plan.run.info()
-    stuck = status == "blocked" or (info is not None and info.ending == "cancelled")
+    try:
+        status, spec = plan.latest_state().status, plan.spec()
+    except BadInput:  # `status` names the damage, which must not stop the other todos
+        return True
+    stuck = status == "blocked" or (spec is not None and spec.ending == "cancelled")
     return status != "done" and not (ours and stuck)

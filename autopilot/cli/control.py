@@ -4,13 +4,12 @@ import asyncio
 
 from autopilot.actions import runs
 from autopilot.actions.clean import clean as clean_up
-from autopilot.cli.resolve import here, target_named
-from autopilot.cli.run import Flags, run_target
+from autopilot.cli.resolve import here, run_named
+from autopilot.cli.run import load_and_run
 from autopilot.cli.terminal import ExitStatus, say
 from autopilot.core.base import parse_duration
 from autopilot.core.problems import BadInput
 from autopilot.runs.control import Request
-from autopilot.runs.report import Overview
 
 
 def retry(plan: str, id: str, /, *, note: str = "", run: bool = False) -> int:
@@ -29,15 +28,13 @@ def retry(plan: str, id: str, /, *, note: str = "", run: bool = False) -> int:
     run
         Run the plan now, unless it is running.
     """
-    target = target_named(plan)
-    say(asyncio.run(runs.steer(target, Request(action="retry", node=id, note=note))))
-    if target.run.running:
+    target = run_named(plan)
+    say(asyncio.run(runs.send_request(target, Request(action="retry", node=id, note=note))))
+    if target.running:
         return ExitStatus.OK
     if run:
-        last = target.run.flags  # a retry must not merge what the run would not have
-        waves, stack, no_merge = (flag in last for flag in ("--waves", "--stack", "--no-merge"))
-        return run_target(target, Flags(waves=waves, stack=stack, no_merge=no_merge))
-    say(f"Carry on with: {Overview.of(target).carry_on}")
+        return load_and_run(target, target.resume_options)
+    say(f"Carry on with: {target.resume_command}")
     return ExitStatus.OK
 
 
@@ -53,7 +50,7 @@ def skip(plan: str, id: str, /) -> None:
     id
         The PR's id.
     """
-    say(asyncio.run(runs.steer(target_named(plan), Request(action="skip", node=id))))
+    say(asyncio.run(runs.send_request(run_named(plan), Request(action="skip", node=id))))
 
 
 def cancel(plan: str, /) -> None:
@@ -66,7 +63,7 @@ def cancel(plan: str, /) -> None:
     plan
         A plan folder, or a unique part of its name.
     """
-    say(asyncio.run(runs.steer(target_named(plan), Request(action="cancel"))))
+    say(asyncio.run(runs.send_request(run_named(plan), Request(action="cancel"))))
 
 
 def clean(*, older_than: str = "0", worktrees: bool = False) -> None:

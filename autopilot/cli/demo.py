@@ -8,7 +8,7 @@ from pathlib import Path
 from autopilot.actions.demo import TODO, build_demo
 from autopilot.cli.plan import plan
 from autopilot.cli.terminal import ExitStatus, say
-from autopilot.runs.identity import all_targets
+from autopilot.runs.identity import plan_runs
 from autopilot.storage.state_paths import RepoStateDir
 
 
@@ -42,7 +42,7 @@ def demo(folder: Path | None = None, /) -> int:
 
 
 def _what_next(checkout: Path) -> list[str]:
-    [*_, target] = (t for t in all_targets(RepoStateDir(checkout)) if t.path.exists())
+    [*_, target] = (t for t in plan_runs(RepoStateDir(checkout)) if t.path.exists())
     records = target.latest_state().prs
     return [
         "",

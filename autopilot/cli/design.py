@@ -33,6 +33,7 @@ def design(
     note: str = "",
     now: bool = False,
     at: str | None = None,
+    no_merge: bool = False,
 ) -> int:
     """Sharpen a rough goal into a plan with typed criteria, bounds and a budget.
 
@@ -50,6 +51,8 @@ def design(
         Run the plan as soon as it is written.
     at
         Schedule it: an ISO time, "2am", "tomorrow 01:30" or "in 2h".
+    no_merge
+        Write `merge: manual` into the plan, so that each PR waits for a person to merge it.
     """
     home = here()
     refuse_bad_input(home, lambda: read_start(now, at))
@@ -57,7 +60,7 @@ def design(
     say(f"Starting from {sources(request)}.")
     if request.seed and request.seed.status:
         say("The loop will start from the base, so commit any changes that it should build on.")
-    return PlanWizard(home, draw_design, yes, read_start(now, at)).hold(request)
+    return PlanWizard(home, draw_design, yes, read_start(now, at), no_merge).hold(request)
 
 
 def draw_design(draft: ValidatedPlan, offer: PlanResult) -> list[str]:

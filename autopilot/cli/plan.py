@@ -1,5 +1,6 @@
 """plan."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from autopilot.actions.planning import plans_of
@@ -7,6 +8,7 @@ from autopilot.cli.graph import draw_plan
 from autopilot.cli.plan_wizard import PlanWizard, read_start, refuse_bad_input
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import complain
+from autopilot.core.problems import BadInput
 from autopilot.plans.planning.request import todo_request
 
 
@@ -19,6 +21,7 @@ def plan(
     note: str = "",
     now: bool = False,
     at: str | None = None,
+    no_merge: bool = False,
 ) -> int:
     """Split a todo into pull requests, and write the plan once you accept it.
 
@@ -38,6 +41,8 @@ def plan(
         Run the plan as soon as it is written.
     at
         Schedule it: an ISO time, "2am", "tomorrow 01:30" or "in 2h".
+    no_merge
+        Write `merge: manual` into the plan, so that each PR waits for a person to merge it.
     """
     home, path = here(), todo.absolute()
     refuse_bad_input(
@@ -48,7 +53,10 @@ def plan(
         complain(f"warning: {todo} is outside the repository, so only the planner will read it")
     else:
         for earlier in plans_of(home, request.source_todo):
-            if earlier.latest_state().status != "done":
-                complain(f"warning: {todo} already has an unfinished plan, {earlier.name}")
+            with suppress(BadInput):  # a damaged state is that plan's own matter
+                if earlier.latest_state().status != "done":
+                    complain(f"warning: {todo} already has an unfinished plan, {earlier.name}")
     start = read_start(now, at)
-    return PlanWizard(home, lambda draft, _: draw_plan(draft.plan), yes, start).hold(request)
+    return PlanWizard(home, lambda draft, _: draw_plan(draft.plan), yes, start, no_merge).hold(
+        request
+    )

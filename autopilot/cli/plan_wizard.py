@@ -17,17 +17,18 @@ from autopilot.cli.abort import (
     stopping_on_signals,
 )
 from autopilot.cli.prompts import ask, pick
-from autopilot.cli.run import Flags, run_target
+from autopilot.cli.run import load_and_run
 from autopilot.cli.spinner import spinning
 from autopilot.cli.terminal import ExitStatus, complain, is_interactive, say
-from autopilot.core.problems import BadInput, Problem
+from autopilot.core.problems import BadInput, Problem, collecting
 from autopilot.core.stops import Halt
 from autopilot.core.text import counted, one_line
 from autopilot.engine.project import open_project
 from autopilot.plans.planning.checks import MAX_PROPOSED_PRS, ValidatedPlan
 from autopilot.plans.planning.planner import PlanResult, refuse_blockers
 from autopilot.plans.planning.request import PlanRequest
-from autopilot.runs.identity import Target
+from autopilot.runs.identity import RunRef
+from autopilot.runs.spec import RunOptions
 from autopilot.storage.state_paths import RepoStateDir
 
 _SOON = timedelta(seconds=2)
@@ -52,10 +53,8 @@ def refuse_bad_input(home: RepoStateDir, *readers: Callable[[], object]) -> None
     readers += (lambda: asyncio.run(open_project(home.checkout)),)
     problems: list[Problem] = []
     for read in readers:
-        try:
+        with collecting(problems):
             read()
-        except BadInput as fault:
-            problems += fault.problems
     if problems:
         raise BadInput(*problems)
 
@@ -66,6 +65,7 @@ class PlanWizard:
     draw: Callable[[ValidatedPlan, PlanResult], list[str]]
     yes: bool
     start: Start
+    no_merge: bool
 
     def hold(self, request: PlanRequest) -> int:
         os.chdir(self.home.checkout)  # we may be in a worktree that a job is about to take
@@ -75,9 +75,9 @@ class PlanWizard:
                 offer = self._agree(request)
         except EARLY_ENDS as cause:
             return give_up(cause)
-        written = asyncio.run(planning.write_plan(offer))
-        say("", f"Wrote {written.target.name}", *written.hooks)
-        return self._begin(written.target)
+        written = asyncio.run(planning.write_plan(offer, manual_merge=self.no_merge))
+        say("", f"Wrote {written.run.name}", *written.hooks)
+        return self._begin(written.run)
 
     def _agree(self, request: PlanRequest) -> PlanResult:
         offer = self._propose(request)
@@ -100,10 +100,10 @@ class PlanWizard:
         return offer
 
     def _propose(self, request: PlanRequest) -> PlanResult:
-        with spinning() as listener:
+        with spinning() as on_event:
             offer = asyncio.run(
                 planning.propose(
-                    self.home.checkout, request, unattended=self.yes, listener=listener
+                    self.home.checkout, request, unattended=self.yes, on_event=on_event
                 )
             )
         drawing = self.draw(offer.draft, offer) if offer.draft else []
@@ -112,12 +112,12 @@ class PlanWizard:
             say(*(["", *part] if part else []))
         return offer
 
-    def _begin(self, target: Target) -> int:
+    def _begin(self, target: RunRef) -> int:
         start = self.start
         if start == Start() and not self.yes:
             start = _ask_for_start()
         if start.now:
-            return run_target(target, Flags())
+            return load_and_run(target, RunOptions())
         if start.at:
             _schedule(target, start.at)
         else:
@@ -199,11 +199,12 @@ def _read_time(text: str) -> datetime:
     return parse_when(text)
 
 
-def _schedule(target: Target, at: datetime) -> None:
+def _schedule(target: RunRef, at: datetime) -> None:
     from autopilot.actions.schedules import add_schedule
 
     if at < (soon := datetime.now(at.tzinfo) + _SOON):
         say("That time has come while planning, so the plan is due at once.")
         at = soon
-    for line in add_schedule(target.home, target.name, at=at.isoformat()).lines:
-        (complain if "warning: " in line else say)(line)
+    added = add_schedule(target.home, target.name, at=at.isoformat())
+    say(added.summary, *added.notes)
+    complain(*map(str, added.warnings))

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from cyclopts import App
 
-from autopilot.actions import runs
+from autopilot.actions.loading import load_playbook
 from autopilot.cli.playbook_variables import Pairs, read_pairs
 from autopilot.cli.resolve import here
-from autopilot.cli.run import CommonFlags, Flags, load_and_run
+from autopilot.cli.run import CommonFlags, run_loaded
 from autopilot.cli.terminal import ExitStatus, complain, is_interactive, say
 from autopilot.core.problems import BadInput
 from autopilot.playbooks.reader import find_playbook, missing_variables, read_playbook
@@ -45,11 +45,8 @@ def run(file: str, /, *, var: Pairs = None, flags: CommonFlags | None = None) ->
             say("", "Interrupted. Nothing was started.")
             return ExitStatus.INTERRUPTED
     os.chdir(checkout)  # we may be in a worktree that the run is about to take back
-    return asyncio.run(
-        load_and_run(
-            lambda: runs.load_playbook(checkout, path, playbook, given), Flags(**vars(flags))
-        )
-    )
+    options = flags.options()
+    return run_loaded(asyncio.run(load_playbook(checkout, path, playbook, given)), options, flags)
 
 
 @app.command

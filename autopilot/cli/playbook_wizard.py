@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from autopilot.actions import playbook_writing as writing
+from autopilot.actions import playbook_authoring as writing
 from autopilot.actions.playbooks import validate_playbook
 from autopilot.agents.rate_limits import clear_refused_logins
 from autopilot.cli.abort import (
@@ -48,7 +48,7 @@ class PlaybookWizard:
         except EARLY_ENDS as cause:
             return give_up(cause)
         if path.exists():
-            say(f"The earlier one is kept as {self._shown(writing.set_aside(path))}")
+            say(f"The earlier one is kept as {self._shown(writing.keep_earlier(path))}")
         write_atomically(path, text)
         say(f"Wrote {self._shown(path)}", f"Run it with: autopilot playbook run {path.stem}")
         return ExitStatus.OK
@@ -81,7 +81,7 @@ class PlaybookWizard:
         if self.yes and valid:
             return "save"
         if self.yes or not is_interactive():
-            fix = "Pass --yes to save a draft unseen." if valid else "Mend the faults above."
+            fix = "Pass --yes to save a draft unseen." if valid else "Fix the faults above."
             raise Aborted(ExitStatus.NEEDS_PERSON, f"{NOTHING_WRITTEN} {fix}")
         choice = pick("What now?", ("save", "edit", "revise", "cancel")[not valid :])
         if choice == "cancel":
@@ -119,8 +119,8 @@ class PlaybookWizard:
 
     def _draft(self, wish: str, earlier: str = "") -> str:
         clear_refused_logins()
-        with spinning() as listener:
-            return asyncio.run(writing.draft_playbook(self.checkout, wish, earlier, listener))
+        with spinning() as on_event:
+            return asyncio.run(writing.draft_playbook(self.checkout, wish, earlier, on_event))
 
     def _shown(self, path: Path) -> str:
         return file_name(path, self.checkout)

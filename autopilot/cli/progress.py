@@ -2,15 +2,13 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from autopilot.cli.terminal import complain, say
 from autopilot.core.text import one_line
-from autopilot.jobs.journal import Event
-from autopilot.runs.identity import Target
-
-Listener = Callable[[Event], None]
+from autopilot.jobs.journal import Event, OnEvent
+from autopilot.runs.identity import RunRef
 
 _LABELS = {"waiting": "waiting: ", "person": "needs you: ", "blocked": "blocked: "}
 _LABELS |= {"skipped": "skipped: "}
@@ -29,17 +27,17 @@ def event_line(event: Event) -> str | None:
     return "\n".join(" ".join(filter(None, (clock, event.node, text))) for text in texts)
 
 
-def plain_lines(*, on_stderr: bool = False) -> Listener:
-    def listener(event: Event) -> None:
+def plain_lines(*, on_stderr: bool = False) -> OnEvent:
+    def on_event(event: Event) -> None:
         if line := event_line(event):
             with suppress(OSError):  # a reader that went away is no reason to stop merging
                 (complain if on_stderr else say)(line)
 
-    return listener
+    return on_event
 
 
 @contextmanager
-def showing_progress(target: Target, *, on_stderr: bool) -> Iterator[Listener]:
+def showing_progress(target: RunRef, *, on_stderr: bool) -> Iterator[OnEvent]:
     if on_stderr or not sys.stdout.isatty():
         yield plain_lines(on_stderr=on_stderr)
         return
@@ -47,8 +45,8 @@ def showing_progress(target: Target, *, on_stderr: bool) -> Iterator[Listener]:
 
     with live_table(target) as print_above:
 
-        def listener(event: Event) -> None:
+        def on_event(event: Event) -> None:
             if event.kind not in ("step", "waiting") and (line := event_line(event)):
                 print_above(line)
 
-        yield listener
+        yield on_event

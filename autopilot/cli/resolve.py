@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
+from autopilot.actions.lookup import find_run
 from autopilot.git.locate import find_checkout
-from autopilot.runs.identity import Target, find_target
+from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
 
 
@@ -17,7 +18,7 @@ def here(path: str | Path | None = None) -> RepoStateDir:
     return RepoStateDir(find_checkout(Path.cwd()))
 
 
-def target_named(plan: str) -> Target:
-    target = find_target(here(plan), plan, Path.cwd())
+def run_named(plan: str) -> RunRef:
+    target = find_run(here(plan), plan, Path.cwd())
     os.chdir(target.home.checkout)  # we may be in a worktree that the run is about to take back
     return target

@@ -1,25 +1,27 @@
-"""run and resume."""
+"""The commands `run` and `resume`."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from autopilot.actions import runs
+from autopilot.actions.loading import LoadedRun, load
+from autopilot.actions.lookup import unfinished_run
+from autopilot.actions.runs import start_run
 from autopilot.actions.status import status_document
 from autopilot.cli.graph import draw_plan, draw_playbook
 from autopilot.cli.progress import showing_progress
-from autopilot.cli.resolve import here, target_named
-from autopilot.cli.terminal import ExitStatus, complain, say, say_json
+from autopilot.cli.resolve import here, run_named
+from autopilot.cli.terminal import ExitStatus, complain, is_interactive, say, say_json
+from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput
-from autopilot.engine.loop import Options
+from autopilot.hooks.report import overview_with_hooks
 from autopilot.runs.control import AlreadyRunning
-from autopilot.runs.identity import Ending, Target, unfinished_target
-from autopilot.runs.report import Overview, report_lines
-from autopilot.runs.store import load_state
+from autopilot.runs.identity import RunRef
+from autopilot.runs.report import report_lines
+from autopilot.runs.spec import Ending, RunOptions
 
 EXIT_STATUSES: dict[Ending, ExitStatus] = {
     "done": ExitStatus.OK,
@@ -43,7 +45,18 @@ class CommonFlags:
     "Wait for people too, instead of exiting with 3."
     json: bool = False
     "Print the final state.json, and progress on stderr."
+    # From the scheduler. A schedule's --until counts from its due time, in its zone.
     unattended: Annotated[bool, Parameter(show=False)] = False
+    due: Annotated[str | None, Parameter(show=False)] = None
+    tz: Annotated[str | None, Parameter(show=False)] = None
+
+    def options(self) -> RunOptions:
+        options = RunOptions(no_merge=self.no_merge)
+        if self.until is not None:
+            from autopilot.scheduler.time_parsing import parse_deadline
+
+            options.until = parse_deadline(self.until, self.tz, self.due)
+        return options
 
 
 @Parameter(name="*")
@@ -54,9 +67,14 @@ class Flags(CommonFlags):
     stack: bool = False
     "Start a PR on top of its dependency as soon as that is published."
 
+    def options(self) -> RunOptions:
+        if self.waves and self.stack:
+            raise BadInput("--waves and --stack are opposites. Give one of them")
+        return super().options().combined(RunOptions(waves=self.waves, stack=self.stack))
+
 
 def run(plan: str, /, *, flags: Flags | None = None) -> int:
-    """Run a plan or a lone spec, or carry it on.
+    """Run a plan or a lone spec, or resume it.
 
     Example: `autopilot run docs/loops/2026-03-29_export --stack`
 
@@ -65,11 +83,12 @@ def run(plan: str, /, *, flags: Flags | None = None) -> int:
     plan
         A plan folder, a unique part of its name, or a spec.
     """
-    return run_target(target_named(plan), flags or Flags())
+    flags = flags or Flags()
+    return load_and_run(run_named(plan), flags.options(), flags)
 
 
 def resume(plan: str | None = None, /, *, flags: Flags | None = None) -> int:
-    """Carry on the unfinished plan.
+    """Resume the unfinished plan.
 
     Example: `autopilot resume`
 
@@ -78,64 +97,84 @@ def resume(plan: str | None = None, /, *, flags: Flags | None = None) -> int:
     plan
         Needed only if several are unfinished.
     """
-    name = plan or str(unfinished_target(here()).path)
-    return run_target(target_named(name), flags or Flags())
+    return run(plan or str(unfinished_run(here()).path), flags=flags)
 
 
-def run_target(target: Target, flags: Flags) -> int:
-    if flags.waves and flags.stack:
-        raise BadInput("--waves and --stack are opposites. Give one of them")
-    if target.playbook and (flags.waves or flags.stack):
+def load_and_run(run: RunRef, options: RunOptions, flags: CommonFlags | None = None) -> int:
+    if run.kind == "playbook" and (options.waves or options.stack):
         raise BadInput("--waves and --stack are for plans. Leave them out")
-    return asyncio.run(load_and_run(lambda: runs.load(target), flags))
+    return run_loaded(asyncio.run(load(run)), options, flags or CommonFlags())
 
 
-async def load_and_run(load: Callable[[], Awaitable[runs.Loaded]], flags: Flags) -> int:
-    options = Options(flags.waves, flags.stack, flags.no_merge, flags.wait, _epoch(flags.until))
-    loaded = await load()
-    target = loaded.target
+def run_loaded(loaded: LoadedRun, options: RunOptions, flags: CommonFlags) -> int:
+    run = loaded.run
     complain(*map(str, loaded.warnings))
     if flags.dry_run:
         _show_dry_run(loaded, as_json=flags.json)
         return ExitStatus.OK
     try:
-        with showing_progress(target, on_stderr=flags.json) as listener:
-            ended = await runs.run(loaded, options, listener, unattended=flags.unattended)
+        if not (flags.unattended or run.running):
+            options = _lift_stored_options(loaded, options)
+    except (KeyboardInterrupt, EOFError):
+        say("", "Interrupted. Nothing was started.")
+        return ExitStatus.INTERRUPTED
+    try:
+        with showing_progress(run, on_stderr=flags.json) as on_event:
+            starting = start_run(
+                loaded, options, on_event, unattended=flags.unattended, wait=flags.wait
+            )
+            ending = asyncio.run(starting)
     except AlreadyRunning:
-        complain(f"{target.path.name} is already running. See `autopilot status`")
+        complain(f"{run.path.name} is already running. See `autopilot status`")
         return ExitStatus.ALREADY_RUNNING
-    if flags.json:
-        say_json(status_document(Overview(target, ended.state)))
-    else:
-        say("", *report_lines(Overview(target, ended.state)))
-    if ended.ending == "cancelled" and options.until and time.time() >= options.until:
+    overview = overview_with_hooks(run, run.latest_state())
+    say_json(status_document(overview)) if flags.json else say("", *report_lines(overview))
+    if ending == "cancelled" and (spec := run.spec()) and spec.options.is_overdue(time.time()):
         (complain if flags.json else say)("It stopped because --until has come.")
         return ExitStatus.NEEDS_PERSON
-    return EXIT_STATUSES[ended.ending]
+    return EXIT_STATUSES[ending]
 
 
-def _epoch(when: str | None) -> float | None:
-    if when is None:
-        return None
-    from autopilot.scheduler.time_parsing import parse_when
+def _lift_stored_options(loaded: LoadedRun, typed: RunOptions) -> RunOptions:
+    """Typed options replace the stored ones, but never in silence. Lifting a hold asks first."""
+    spec = loaded.run.spec()
+    if spec is None or not spec.options.flags:
+        return typed
+    if all(record.cleaned for record in loaded.open(typed)[1].records.values()):
+        return typed  # no work is left for them to bear on
+    if spec.options.no_merge and not typed.no_merge and is_interactive():
+        from autopilot.cli.prompts import pick
 
-    return parse_when(when).timestamp()
+        question = "It was started with --no-merge. Lift that hold?"
+        if pick(question, ("yes", "no"), "no") == "no":
+            say("The hold stays.")
+            typed = typed.combined(RunOptions(no_merge=True))
+    lifted = [flag for flag in spec.options.switches if flag not in typed.switches]
+    lifted += ["--until"] if spec.options.until and not typed.until else []
+    for flag in lifted:
+        what = "the hold on merging" if flag == "--no-merge" else "that"
+        complain(f"note: it was last started with {flag}; this start lifts {what}")
+    return typed
 
 
-def _show_dry_run(loaded: runs.Loaded, *, as_json: bool) -> None:
-    state, project = load_state(loaded.target, loaded.plan), loaded.project
+def _show_dry_run(loaded: LoadedRun, *, as_json: bool) -> None:
+    run, definition, project = loaded.run, loaded.definition, loaded.project
+    state, settings = loaded.open(RunOptions())[1].state, project.settings
     if as_json:
-        say_json(status_document(Overview(loaded.target, state)))
+        say_json(status_document(overview_with_hooks(run, state)))
         return
-    settings = project.settings
-    word = Overview(loaded.target, state).word
+    word, branch = run.words.status, run.outputs().get("branch")
     begun = [f"{id} is {word(r.status)}" for id, r in state.prs.items() if r.status != "pending"]
-    goal = f"work on {loaded.target.branch}, from" if loaded.setup else "merge into"
     say(
-        *(draw_playbook(loaded.setup.playbook) if loaded.setup else draw_plan(loaded.plan)),
+        *(
+            draw_plan(definition)
+            if isinstance(definition, Plan)
+            else draw_playbook(definition.playbook)
+        ),
         "",
         *(["So far: " + ", ".join(begun)] if begun else []),
-        f"Would {goal} {project.base} on the {settings.forge.kind} forge, "
+        f"Would {f'work on {branch}, from' if branch else 'merge into'} {project.base_branch} "
+        f"on the {settings.forge.kind} forge, "
         f"{settings.max_parallel} jobs at a time, with {', '.join(settings.agents)}.",
         f"verify: {settings.verify or 'not set'}",
         "Dry run: nothing was started or written.",

@@ -10,10 +10,11 @@ from autopilot.cli.playbook_variables import Pairs, read_pairs
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, complain, say, say_json
 from autopilot.core.text import counted
-from autopilot.runs.identity import Target
+from autopilot.runs.identity import RunRef
+from autopilot.runs.spec import RunOptions
 from autopilot.scheduler.locks import is_scheduler_running
 from autopilot.scheduler.schedules import Schedule, read_schedules
-from autopilot.scheduler.time_parsing import find_zone, show_time
+from autopilot.scheduler.time_parsing import find_zone, parse_deadline, show_time
 
 app = App(name="schedule", help="Run a plan, a playbook or a folder of todos at set times.")
 
@@ -28,6 +29,9 @@ def add(
     tz: str | None = None,
     max: int | None = None,
     var: Pairs = None,
+    no_merge: bool = False,
+    stack: bool = False,
+    until: str | None = None,
 ) -> None:
     """Schedule a plan, a playbook or a folder of todos.
 
@@ -47,16 +51,31 @@ def add(
         The most todos to take up at each due time.
     var
         A playbook's variable, as NAME=VALUE.
+    no_merge
+        Its runs stop each PR when it is ready, for you to merge.
+    stack
+        Its runs start a PR on top of its dependency as soon as that is published.
+    until
+        Its runs stop their agents at this time after each start, like 7am.
     """
     variables = read_pairs(var)
     name = target
     with suppress(OSError):  # a name too long to be a path
         name = str(Path(target).absolute()) if target and Path(target).exists() else target
     added = schedules.add_schedule(
-        here(name), name, at=at, cron=cron, tz=tz, max=max, variables=variables
+        here(name),
+        name,
+        at=at,
+        cron=cron,
+        tz=tz,
+        max=max,
+        variables=variables,
+        no_merge=no_merge,
+        stack=stack,
+        until=until,
     )
-    for line in added.lines:
-        (complain if "warning: " in line else say)(line)
+    say(added.summary, *added.notes)
+    complain(*map(str, added.warnings))
 
 
 @app.command(name="list")
@@ -76,7 +95,7 @@ def list_(*, all: bool = False, json: bool = False) -> None:
     shown = [each for each in found if all or each.next_run]
     complain(*map(str, problems))
     if any(each.next_run for each in found) and not is_scheduler_running():
-        complain(schedules.SCHEDULER_NOT_RUNNING)
+        complain(str(schedules.SCHEDULER_NOT_RUNNING))
     if json:
         say_json([_document(each) for each in shown])
         return
@@ -103,7 +122,17 @@ def remove(id: str, /) -> None:
 
 
 @app.command(show=False)
-def todos(folder: str, /, *, due: str | None = None, max: int | None = None) -> int:
+def todos(
+    folder: str,
+    /,
+    *,
+    due: str | None = None,
+    max: int | None = None,
+    no_merge: bool = False,
+    stack: bool = False,
+    until: str | None = None,
+    tz: str | None = None,
+) -> int:
     """What the daemon starts for a folder of todos."""
     import asyncio
 
@@ -111,10 +140,11 @@ def todos(folder: str, /, *, due: str | None = None, max: int | None = None) -> 
     from autopilot.runs.control import AlreadyRunning
     from autopilot.scheduler.sleep_inhibitor import keeping_awake
 
-    target = Target(here(), str(Path(folder)))
+    target, options = RunRef(here(), str(Path(folder))), RunOptions(no_merge=no_merge, stack=stack)
+    options.until = parse_deadline(until, tz, due) if until else None
     try:
         with keeping_awake():
-            asking = asyncio.run(plan_folder(target, say, due=due, most=max))
+            asking = asyncio.run(plan_folder(target, options, say, due, max))
     except AlreadyRunning:
         complain(f"{folder} is already being planned")
         return ExitStatus.ALREADY_RUNNING
@@ -126,11 +156,15 @@ def tell(id: str, /) -> None:
     """What the daemon starts to send the notification for an inbox item."""
     import asyncio
 
-    from autopilot.actions.todos import tell_about
+    from autopilot.actions.todos import notifying
     from autopilot.runs.inbox import Inbox
 
-    if item := Inbox(here()).get(id):
-        asyncio.run(tell_about(here(), item))
+    async def send() -> None:
+        async with notifying(here()) as notifier:
+            if item := Inbox(here()).get(id):
+                notifier.tell_about(item)
+
+    asyncio.run(send())
 
 
 def _document(schedule: Schedule) -> dict[str, object]:
@@ -141,6 +175,7 @@ def _document(schedule: Schedule) -> dict[str, object]:
 def _lines(schedule: Schedule) -> list[str]:
     zone, last = find_zone(schedule.tz), schedule.last_run
     given = [f"{name}={value}" for name, value in schedule.variables.items()]
+    given += schedule.flags
     given += [f"(at most {schedule.max})"] if schedule.max else []
     lines = [" ".join([f"{schedule.id}  {schedule.target}", *given, f"in {schedule.checkout}"])]
     if schedule.next_run:

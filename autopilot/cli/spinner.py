@@ -4,13 +4,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from autopilot.cli.progress import Listener, event_line, plain_lines
+from autopilot.cli.progress import event_line, plain_lines
 from autopilot.core.text import one_line
-from autopilot.jobs.journal import Event
+from autopilot.jobs.journal import Event, OnEvent
 
 
 @contextmanager
-def spinning() -> Iterator[Listener]:
+def spinning() -> Iterator[OnEvent]:
     """On stderr: events as lines and, in a terminal, the job in hand with its time."""
     if not sys.stderr.isatty():
         yield plain_lines(on_stderr=True)
@@ -28,11 +28,11 @@ def spinning() -> Iterator[Listener]:
     with Progress(*columns, console=console, transient=True) as progress:
         task = progress.add_task("reading the repository")
 
-        def listener(event: Event) -> None:
+        def on_event(event: Event) -> None:
             if event.kind in ("job", "waiting"):
                 doing = one_line(event.text, 60) if event.kind == "job" else "waiting"
                 progress.reset(task, description=doing)
             if line := event_line(event):
                 console.print(Text(line))
 
-        yield listener
+        yield on_event

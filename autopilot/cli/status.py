@@ -7,11 +7,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from autopilot.actions.status import overview_of, overviews, status_document
-from autopilot.cli.resolve import here, target_named
-from autopilot.cli.terminal import say, say_json
+from autopilot.actions.status import files_set_aside, overview_of, overviews, status_document
+from autopilot.cli.resolve import here, run_named
+from autopilot.cli.terminal import complain, say, say_json
 from autopilot.core.base import parse_duration
-from autopilot.core.problems import BadInput
+from autopilot.core.problems import BadInput, Problem
 from autopilot.runs.report import report_lines
 from autopilot.storage.atomic_write import write_atomically
 
@@ -29,10 +29,14 @@ def status(plan: str | None = None, /, *, json: bool = False) -> None:
         Print the plan's state.json; without PLAN, a list of them.
     """
     if plan:
-        overview = overview_of(target_named(plan))
+        overview = overview_of(run_named(plan))
         say_json(status_document(overview)) if json else say(*report_lines(overview))
         return
-    found = overviews(here())
+    earlier, found = files_set_aside(home := here()), overviews(home)
+    for file in earlier:
+        complain(
+            str(Problem("a damaged file was set aside here; delete it", str(file), level="warning"))
+        )
     if json:
         say_json([status_document(overview) for overview in found])
     elif not found:
@@ -64,13 +68,13 @@ def logs(
     """
     from autopilot.runs.logs import stream_logs
 
-    target = target_named(plan)
+    target = run_named(plan)
     known = overview_of(target).state.prs
     if id and id not in known:
-        whole, part = ("playbook", "task") if target.playbook else ("plan", "PR")
+        whole, part = target.kind, target.words.node
         raise BadInput(f"this {whole} has no {part} {id!r}. Its {part}s: {', '.join(known)}")
     printed = False
-    for text in stream_logs(target.run, id, follow=follow):
+    for text in stream_logs(target, id, follow=follow):
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
         printed = True
@@ -95,7 +99,7 @@ def report(
         Also write it to this file as one page, with graphs and timelines.
     """
     page = html.resolve() if html else None
-    found = [overview_of(target_named(plan))] if plan else overviews(here())
+    found = [overview_of(run_named(plan))] if plan else overviews(here())
     if since:
         try:
             cutoff = time.time() - parse_duration(since)

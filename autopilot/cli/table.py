@@ -11,8 +11,9 @@ from rich.text import Text
 
 from autopilot.core.base import show_duration
 from autopilot.core.text import one_line
-from autopilot.runs.identity import Target
-from autopilot.runs.report import Overview, standing
+from autopilot.hooks.report import overview_with_hooks
+from autopilot.runs.identity import RunRef
+from autopilot.runs.report import Overview, status_word
 
 _STYLES = {
     "merged": "green",
@@ -25,11 +26,11 @@ _STYLES = {
 
 
 @contextmanager
-def live_table(target: Target) -> Iterator[Callable[[str], None]]:
+def live_table(target: RunRef) -> Iterator[Callable[[str], None]]:
     """Gives a function that prints a line above the table."""
     console = Console()
     with Live(
-        get_renderable=lambda: table(Overview.of(target), max(console.height - 5, 3)),
+        get_renderable=lambda: table(overview_with_hooks(target), max(console.height - 5, 3)),
         console=console,
         refresh_per_second=3,
         transient=True,
@@ -39,7 +40,7 @@ def live_table(target: Target) -> Iterator[Callable[[str], None]]:
 
 def table(overview: Overview, rows: int) -> Table:
     shown = Table(
-        Column("Task" if overview.target.playbook else "PR", no_wrap=True),
+        Column("PR" if overview.run.kind == "plan" else "Task", no_wrap=True),
         Column("Title", no_wrap=True, ratio=2),
         Column("Step", no_wrap=True, min_width=9),
         Column("Time", no_wrap=True, justify="right", min_width=6),
@@ -60,7 +61,7 @@ def table(overview: Overview, rows: int) -> Table:
         if id not in fitting:
             continue
         doing = overview.live.get(id)
-        word = standing(record, doing)
+        word = status_word(record, doing)
         seconds = time.time() - doing.since if doing else record.active_seconds
         shown.add_row(
             Text(id),

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from autopilot.actions.lookup import find_run
 from autopilot.cli.graph import draw_plan, draw_playbook
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, complain, say, say_json
@@ -14,7 +15,7 @@ from autopilot.plans.reader import PlanParseResult, read_plan, validation_json
 from autopilot.playbooks.model import CREATE_PR, Playbook
 from autopilot.playbooks.reader import find_playbook, names_a_playbook
 from autopilot.playbooks.rendering import RenderedTask
-from autopilot.runs.identity import find_target, target_at
+from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
 
 
@@ -77,7 +78,7 @@ def _valid(warnings: list[Problem]) -> str:
 def _read(text: str, checkout: Path) -> PlanParseResult:
     path = Path(text).resolve()
     if not path.exists():
-        path = find_target(here(), text).path
+        path = find_run(here(), text).path
     reading = read_plan(path, checkout)
     problems = list(reading.problems)
     try:
@@ -85,7 +86,7 @@ def _read(text: str, checkout: Path) -> PlanParseResult:
     except BadInput as fault:
         problems += fault.problems
     try:
-        target_at(RepoStateDir(checkout), path).saved_states()
+        RunRef.at(RepoStateDir(checkout), path).saved_states()
     except BadInput as fault:
         problems += fault.problems
     return PlanParseResult(None if errors(problems) else reading.plan, problems)

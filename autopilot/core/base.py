@@ -20,9 +20,14 @@ class Strict(BaseModel):
 
 
 class Stored(BaseModel):
-    """Something kept on disk. Keys that another tool or release added survive a rewrite."""
+    """Something kept on disk. Keys that another tool or release added survive a rewrite.
 
-    model_config = ConfigDict(extra="allow", defer_build=True)
+    A field's alias is the key under which it is stored.
+    """
+
+    model_config = ConfigDict(
+        extra="allow", defer_build=True, validate_by_name=True, serialize_by_alias=True
+    )
 
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}

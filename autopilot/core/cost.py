@@ -10,14 +10,13 @@ class Cost:
     unpriced_jobs: int = 0  # those that are missing from `usd`
 
     def __str__(self) -> str:
-        if self.usd is None:
-            return "cost unknown" if self.unpriced_jobs else ""
-        return f"${self.usd:.2f}" + (" + unknown" if self.unpriced_jobs else "")
+        return f"cost {self.figure}" if self.usd is None and self.unpriced_jobs else self.figure
 
     @property
     def figure(self) -> str:
         """For where a heading already says that it is a cost."""
-        return str(self).removeprefix("cost ")
+        known = [] if self.usd is None else [f"${self.usd:.2f}"]
+        return " + ".join([*known, "unknown"] if self.unpriced_jobs else known)
 
 
 def total(costs: Iterable[Cost]) -> Cost:

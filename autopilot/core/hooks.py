@@ -1,7 +1,6 @@
-"""Lifecycle hooks, as autopilot.yaml, a plan or a playbook declares them."""
+"""The part of hooks that settings, plans and state.json hold. The rest is in `hooks/`."""
 
 import shlex
-from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -43,34 +42,11 @@ class Hook(Strict):
 
 Hooks = dict[HookEventName, tuple[Hook, ...]]
 
-GATES: tuple[HookEventName, ...] = ("before_start", "before_merge")
-_OF_A_PR: tuple[HookEventName, ...] = ("pr_opened", "before_merge", "pr_merged")
-CREATE_PR = "create-pr"
-BUILT_IN = ("session-logger", "code-reviewer", "self-improving-agent", CREATE_PR)
-MAX_DEPTH = 3  # of playbooks and skills that start one another
-
 
 class HookEvent(Stored):
-    """One happening of an event."""
+    """One occurrence of an event."""
 
-    event: HookEventName
+    name: HookEventName = Field(alias="event")
     node: str = ""  # the PR or task; empty for the run as a whole
-    key: str = ""  # tells it from other happenings of this event to this node
+    key: str = ""  # tells it from other occurrences of this event to this node
     facts: dict[str, Any] = Field(default_factory=dict)  # for the hook's stdin
-
-
-def in_force(repository: Hooks, own: Hooks, *, by_hook: bool) -> Hooks:
-    """A run that a hook started announces no second start or end. Its merges are still guarded."""
-    shared = {e: hooks for e, hooks in repository.items() if e in _OF_A_PR or not by_hook}
-    both = {event: shared.get(event, ()) + own.get(event, ()) for event in shared | own}
-    return {event: hooks for event, hooks in both.items() if hooks}
-
-
-def chain_error(chain: Sequence[str], name: str) -> str | None:
-    """Why the playbook or skill `name` may not follow those that led to it."""
-    path = " → ".join((*chain, name))
-    if name in chain:
-        return f"the cycle {path} was cut"
-    if len(chain) >= MAX_DEPTH:
-        return f"the chain {path} was cut: it is more than {MAX_DEPTH} deep"
-    return None

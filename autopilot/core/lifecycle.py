@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from autopilot.core.base import Size
-from autopilot.core.plan import Pr
+from autopilot.core.plan import Node
 from autopilot.core.retry import RetryPolicy
 from autopilot.core.settings import Settings
 from autopilot.core.state import NodeState
@@ -13,16 +13,17 @@ ROUND_CAPS: dict[Size, int] = {"S": 3, "M": 5, "L": 10}
 
 
 class Step(StrEnum):
+    RECONCILE = "reconcile"  # once for each start of a run
     PREPARE = "prepare"
     VET = "vet"
     IMPLEMENT = "implement"
     CHECK = "check"
     PUBLISH = "publish"
     REVIEW = "review"
-    SHOW = "show"  # statuses, the comment and replies, on the forge
-    WATCH = "ci"
+    UPDATE_STATUS = "show"  # statuses, the comment and replies, on the forge
+    CI = "ci"
     SIGN_OFF = "sign-off"
-    LAND = "merge"
+    MERGE = "merge"
     CLEAN_UP = "clean-up"
 
     REPAIR = "repair"
@@ -32,20 +33,12 @@ class Step(StrEnum):
     HAND_OVER = "hand-over"  # a worktree, for a person
     TAKE_BACK = "take-back"
     COMMIT = "commit"  # what that person left uncommitted
-    SLEEP = "wait"
-
-    # Of a playbook's task.
-    START = "start"
-    WORK = "work"
-    ASK = "ask"
-    VERIFY = "verify"
-    APPROVE = "approve"
-    KEEP = "keep"  # puts its work on the run's branch
+    WAIT = "wait"
 
 
 @dataclass(frozen=True)
 class Policy(RetryPolicy):
-    """The settings that steer one PR."""
+    """The settings that bear on one PR or task."""
 
     vetting: bool = True
     review: bool = True
@@ -56,17 +49,17 @@ class Policy(RetryPolicy):
     max_wall_seconds: float | None = None
 
     @classmethod
-    def of(cls, pr: Pr, settings: Settings, *, hosted: bool) -> "Policy":
+    def of(cls, node: Node, settings: Settings, *, hosted: bool) -> "Policy":
         return cls(
             vetting=settings.vetting,
             review=settings.review.enabled,
             hosted=hosted,
-            sign_off=any(criterion.type == "human" for criterion in pr.criteria),
+            sign_off=any(criterion.type == "human" for criterion in node.criteria),
             retries=settings.limits.retries,
-            repairs=pr.bound.max_attempts or settings.limits.repairs,
+            repairs=node.bound.max_attempts or settings.limits.repairs,
             max_rounds=settings.review.max_rounds,
             max_wait=settings.limits.max_wait,
-            max_wall_seconds=pr.bound.max_wall_seconds,
+            max_wall_seconds=node.bound.max_wall_seconds,
         )
 
     def round_cap(self, size: Size | None) -> int:
@@ -82,7 +75,7 @@ def next_step(record: NodeState, policy: Policy, parent: NodeState | None = None
         has_work = record.status == "blocked" or record.patch or record.draft
         return Step.HAND_OVER if record.head and has_work and not record.worktree else None
     if record.stop:
-        return Step.SLEEP if record.stop.kind == "wait" else None
+        return Step.WAIT if record.stop.kind == "wait" else None
     if record.status == "merged":
         if record.landed_untested:
             return Step.RECHECK
@@ -94,7 +87,7 @@ def _unfinished_business(record: NodeState, policy: Policy) -> Step | None:
     if record.claimed:
         return Step.CONFIRM
     if record.merging:
-        return Step.LAND
+        return Step.MERGE
     if record.head is None:
         return Step.PREPARE
     if record.worktree or record.reopened:
@@ -102,7 +95,7 @@ def _unfinished_business(record: NodeState, policy: Policy) -> Step | None:
     if record.draft and record.draft.finished:
         return Step.COMMIT
     if record.forge_stale and policy.hosted:
-        return Step.SHOW
+        return Step.UPDATE_STATUS
     if record.failure:
         return Step.REPAIR
     if not record.implemented:
@@ -114,7 +107,7 @@ def _towards_merging(record: NodeState, policy: Policy, parent: NodeState | None
     if parent and (parent.status == "merged" or parent.published != record.base):
         return Step.RESTACK if parent.status == "merged" or parent.published else None
     if is_ready(record, policy):
-        return None if parent else Step.LAND
+        return None if parent else Step.MERGE
     return _first_unmet_gate(record, policy)
 
 
@@ -134,7 +127,7 @@ def _first_unmet_gate(record: NodeState, policy: Policy) -> Step | None:
     if policy.review and evidence.reviewed != record.patch:
         return Step.REVIEW
     if policy.hosted and evidence.cleared != record.head:
-        return Step.WATCH
+        return Step.CI
     if policy.sign_off and evidence.approved != record.patch:
         return Step.SIGN_OFF
     return None

@@ -6,17 +6,30 @@ import re
 from autopilot.core.base import show_duration
 from autopilot.core.lifecycle import Policy
 from autopilot.core.state import Failure, NodeState
-from autopilot.core.text import counted
+from autopilot.core.text import counted, one_line
 
 # What differs between two runs of the same failure: timings, clocks, addresses, scratch folders.
 _INCIDENTAL = re.compile(
     r"\d+(\.\d+)? ?(ms|s|secs?|seconds)\b|\d\d:\d\d:\d\d\S*|0x[0-9a-f]+|/(tmp|worktrees)/[^/\s]+"
 )
+_MAX_RECENT_FAILURES = 5
+_COMPLAINT = re.compile(r"error|fail|assert|denied|missing|not found", re.IGNORECASE)
+_TALLY = re.compile(r"\d+ (failed|errors?)\b|^[-=_]{3}", re.IGNORECASE)
 
 
 def fingerprint(failure: Failure) -> str:
     text = _INCIDENTAL.sub("", f"{failure.summary}\n{failure.evidence}")
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+def with_recent_failure(recent_failures: list[str], failure: Failure) -> list[str]:
+    """Adds the one line of its output that says most. A silent failure teaches nothing."""
+    lines = [line for line in map(str.strip, failure.evidence.splitlines()) if line]
+    lines = [line for line in lines if not _TALLY.search(line)]
+    if failure.kind in ("conflict", "review") or not lines:
+        return recent_failures
+    telling = one_line(next(filter(_COMPLAINT.search, lines), lines[-1]))
+    return list(dict.fromkeys([*recent_failures, telling]))[-_MAX_RECENT_FAILURES:]
 
 
 def seconds_left(record: NodeState, policy: Policy) -> float | None:

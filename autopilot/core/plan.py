@@ -1,6 +1,7 @@
-"""A plan, with its specs read."""
+"""What a run works through: a graph of nodes. In a plan each is a PR, with its spec read."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
 
 from pydantic import PositiveInt
 
@@ -28,33 +29,52 @@ class Spec:
 
 
 @dataclass(frozen=True)
-class Pr:
+class Node:
+    """A unit of work: a PR, or a playbook's task."""
+
     id: str
     branch: str
     title: str
-    spec: Spec
-    spec_file: str  # relative to the plan folder
-    files: tuple[str, ...] | None = None  # the plan's list, else the spec's; None claims all
-    criteria: tuple[Criterion, ...] = ()  # the spec's bullets, then the `verification` list
+    _: KW_ONLY
+    criteria: tuple[Criterion, ...] = ()
     depends_on: tuple[str, ...] = ()
-    type: str = "code"
     subagent: str | None = None
-    size: Size | None = None
-    select: tuple[str, ...] = ()
-    gate: str | None = None
     bound: Bound = field(default_factory=Bound)
 
 
 @dataclass(frozen=True)
-class Plan:
+class Pr(Node):
+    spec: Spec
+    spec_file: str  # relative to the plan folder
+    files: tuple[str, ...] | None = None  # the plan's list, else the spec's; None claims all
+    type: str = "code"
+    size: Size | None = None
+    select: tuple[str, ...] = ()
+    gate: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkGraph:
+    """The nodes of a run, and what holds for all of them."""
+
     name: str
-    key: str  # the folder's name; for a lone spec, that and the file's stem, joined by a dot
-    prs: dict[str, Pr]  # in the file's order
-    source_todo: str | None = None  # as written
+    key: str  # a plan's folder name; for a lone spec, that and the file's stem, joined by a dot
+    nodes: Mapping[str, Node]  # in the file's order
     todo_text: str = ""
     hooks: Hooks = field(default_factory=dict)
     budget_usd: float | None = None  # overrides limits.budget_usd
+    manual_merge: bool = False
 
-    def trailer(self, pr_id: str) -> str:
-        """The line by which a PR's commits are recognised when all state is gone."""
-        return f"{TRAILER}: {self.key}/{pr_id}"
+    def trailer(self, id: str) -> str:
+        """The line by which a node's commits are recognised when all state is gone."""
+        return f"{TRAILER}: {self.key}/{id}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(WorkGraph):
+    nodes: Mapping[str, Pr]
+    source_todo: str | None = None  # as written
+
+    @property
+    def prs(self) -> Mapping[str, Pr]:
+        return self.nodes

@@ -1,6 +1,7 @@
-"""Faults in what the user gave us."""
+"""Errors in what the user gave us."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,7 +21,7 @@ class Problem:
 
 
 class BadInput(Exception):
-    """Every fault that was found, at once. The command exits 2 having written nothing."""
+    """Every error that was found, at once. The command exits 2 having written nothing."""
 
     def __init__(self, *problems: Problem | str) -> None:
         self.problems = [Problem(p) if isinstance(p, str) else p for p in problems]
@@ -28,7 +29,16 @@ class BadInput(Exception):
 
 
 class InfrastructureError(Exception):
-    """The machine let us down, as with a full disk. The command exits 3, and can be run again."""
+    """A failure of the machine, like a full disk. The command exits 3, and can be run again."""
+
+
+@contextmanager
+def collecting(problems: list[Problem]) -> Iterator[None]:
+    """Adds those of any BadInput, so that the next check still runs."""
+    try:
+        yield
+    except BadInput as error:
+        problems += error.problems
 
 
 def errors(problems: Iterable[Problem]) -> list[Problem]:

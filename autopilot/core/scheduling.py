@@ -16,15 +16,15 @@ class StartOrder:
         self._barriers = graph.waves(list(plan.prs.values())) if waves else None
         self._stack = stack
 
-    def starting(self, records: Records, begun: Collection[str], slots: int) -> list[Pr]:
-        """The PRs to start now. `begun` have been started, whatever their records say so far."""
+    def ready(self, records: Records, started: Collection[str], slots: int) -> list[Pr]:
+        """The PRs to start now. `started` count as active, whatever their records say so far."""
         if slots <= 0:
             return []
         merged = {id for id, record in records.items() if record.status == "merged"}
         active = [
             pr
             for pr in self._prs
-            if records[pr.id].active or (pr.id in begun and not records[pr.id].finished)
+            if records[pr.id].active or (pr.id in started and not records[pr.id].finished)
         ]
         wave = self._current_wave(records)
         waiting = [
@@ -32,7 +32,7 @@ class StartOrder:
             for pr in self._prs
             if records[pr.id].status == "pending"
             and not records[pr.id].stop
-            and pr.id not in begun
+            and pr.id not in started
             and (wave is None or pr.id in wave)
         ]
         chosen = graph.ready(waiting, merged, active, slots)
@@ -46,7 +46,7 @@ class StartOrder:
     def stack_parent(self, pr: Pr, records: Records) -> str | None:
         """The one unmerged, published dependency that `pr` may start on."""
         unmerged = [id for id in pr.depends_on if records[id].status != "merged"]
-        if len(unmerged) != 1:
+        if not self._stack or len(unmerged) != 1:
             return None
         parent = unmerged[0]
         if not (records[parent].active and records[parent].published):

@@ -1,8 +1,8 @@
-"""state.json: all that is needed to carry a plan on."""
+"""state.json: all that is needed to resume a run."""
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from autopilot.core.base import Sha, Size, Stored
 from autopilot.core.criteria import Verdict
@@ -61,9 +61,7 @@ class Evidence(Stored):
 
 
 class NodeState(Stored):
-    """One PR, or one task of a playbook. An alias is the key under which a field is stored."""
-
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+    """One PR, or one task of a playbook."""
 
     number: int | None = None
     status: PrStatus = "pending"
@@ -80,6 +78,7 @@ class NodeState(Stored):
     waiting_since: float | None = None
     asked: str | None = None  # its latest inbox item
     skipped_for: str | None = None  # the dependency that was blocked; None if a person skipped it
+    skipped_by_hand: bool = False
     reopened: bool = False  # by `retry`; a person's edits have yet to be picked up
     claimed: PrStatus | None = None  # somebody wrote `merged` over this status; not confirmed yet
     flags: list[str] = Field(default_factory=list)  # what the report must point out
@@ -126,7 +125,7 @@ class NodeState(Stored):
     verdicts: list[Verdict] = Field(default_factory=list)
     evidence: Evidence = Field(default_factory=Evidence)
 
-    # A playbook's task is kept as a PR is. For one, `merged` means done, and on the run's branch.
+    # For a playbook's task, `merged` means done, and on the run's branch.
     output: str = ""  # the agent's summary, or the person's reply
     results: int = 0  # how often it was performed; a person is asked anew about each
     retried: bool = False  # `on_failure: retry` has been used

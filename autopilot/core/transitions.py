@@ -5,14 +5,11 @@ from typing import assert_never, get_args
 
 from autopilot.core import limits
 from autopilot.core import outcomes as o
-from autopilot.core.lessons import with_recent_failure
 from autopilot.core.lifecycle import Policy
 from autopilot.core.retry import Tries
 from autopilot.core.state import Evidence, Failure, Gate, NodeState, ReviewSummary
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
-
-BY_HAND = "skipped by hand"
 
 _GATES: tuple[Gate, ...] = get_args(Gate)
 
@@ -144,8 +141,8 @@ class _Transition:
             case o.Skipped(dependency, why, excused):
                 lost = dependency and f"it depends on {dependency}, which did not merge"
                 record.status, record.skipped_for, record.excused = "skipped", dependency, excused
-                record.stop, record.error = None, why or lost or BY_HAND
-                record.replaced_by = None
+                record.stop, record.error = None, why or lost or "skipped by hand"
+                record.replaced_by, record.skipped_by_hand = None, not (why or lost)
             case Failure():
                 self._failed(outcome)
             case Stop():
@@ -231,7 +228,7 @@ class _Transition:
         record = self.record
         record.failure, record.recent_failures = (
             failure,
-            with_recent_failure(record.recent_failures, failure),
+            limits.with_recent_failure(record.recent_failures, failure),
         )
         if failure.kind == "protected":
             record.sent_back = True
@@ -277,7 +274,8 @@ class _Transition:
             # One that has work to its name still waits its turn: its claims were released.
             record.status, record.reopened = "pending", True
         record.note = note or record.note
-        record.replaced_by, record.retried, record.excused = None, False, False
+        record.retried = record.excused = record.skipped_by_hand = False
+        record.replaced_by = None
         record.stop = record.error = record.skipped_for = record.failure = record.stuck_at = None
         record.retry_count = record.repairs = record.rounds = 0
         record.active_seconds = 0

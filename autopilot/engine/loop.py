@@ -1,113 +1,94 @@
-"""A run of one plan: starts each PR when it may, and ends when nothing can move."""
+"""The engine: starts each node of a workflow when it may, and ends when nothing can move."""
 
 import asyncio
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from autopilot.core import outcomes as o
 from autopilot.core.lifecycle import Step
-from autopilot.core.plan import Pr
 from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState
-from autopilot.core.stops import Stop
 from autopilot.engine.approval_poller import ApprovalPoller
-from autopilot.engine.context import Workshop
+from autopilot.engine.context import RunContext
 from autopilot.engine.driver import drive, interrupt, take_step
-from autopilot.engine.merge_queue import MergeQueue
-from autopilot.engine.run_state import Board
-from autopilot.engine.step_context import Shared, StepContext
-from autopilot.hooks.listener import after_complete, before_start
-from autopilot.pipeline.reconcile import reconcile
+from autopilot.engine.run_state import RunState
+from autopilot.engine.step_context import StepContext
+from autopilot.engine.workflow import Workflow
 from autopilot.runs.control import Control, Request
-from autopilot.runs.live_status import LiveFile, LiveStatus
-from autopilot.storage.async_locks import SharedLock
+from autopilot.runs.live_status import LiveStatus, write_live
+from autopilot.runs.spec import Ending
 
 T = TypeVar("T")
 
-_TICK = 0.2  # how soon a request or an answer is noticed; PRs themselves wake the run at once
+_TICK = 0.2  # how soon a request or an answer is noticed; nodes themselves wake the loop at once
 
 
-@dataclass(frozen=True)
-class Options:
-    waves: bool = False
-    stack: bool = False
-    no_merge: bool = False
-    wait: bool = False  # for people too, instead of ending
-    until: float | None = None
-
-
-class Run:
-    def __init__(self, board: Board, shop: Workshop, control: Control, options: Options) -> None:
-        self._board, self._shop, self._control, self._options = board, shop, control, options
-        self._plan, self._records = board.plan, board.records
-        project = shop.outfit.project
-        self._settings = project.settings
-        stack = (options.stack or self._settings.stack) and not options.waves
-        self._schedule = board.schedule(waves=options.waves, stack=stack)
-        self._shared = Shared(
-            board,
-            shop,
-            MergeQueue(),
-            SharedLock(project.repo.home.folder / "merge.lock"),
-            manual=options.no_merge or self._settings.merge.mode == "manual",
-            stack_parent=self._stack_parent if stack else lambda _: None,
-        )
-        self._parking, self._live = ApprovalPoller(shop), LiveFile(shop.folder)
+class Engine:
+    def __init__(self, ctx: RunContext, state: RunState, control: Control) -> None:
+        self._ctx, self._state, self._control = ctx, state, control
+        self._records, self._listener = state.records, state.listener
+        self._approvals = ApprovalPoller(ctx)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._since: dict[str, float] = {}
-        self._revisited: dict[str, str | None] = {}  # the item that each was parked on
-        control.on_brake = board.changed.set
+        self._rechecked: dict[str, str | None] = {}  # the item that each was parked on
+        self._live: dict[str, LiveStatus] | None = None
+        control.on_stop = state.changed.set
 
-    async def go(self) -> Stop | None:
-        """Returns what kept it from starting, if a hook did."""
-        hooks = self._board.hooks
-        await self._begin()
+    async def run(self, *, wait: bool = False) -> Ending:
+        """With `wait`, it waits for people too, instead of ending as `parked`."""
+        self._check_deadline()
+        await self.swap(self._state.workflow)
         try:
-            hooks.carry_on()
-            if not (refusal := await self._attend(before_start(self._board))):
-                await self._until_nothing_moves()
-                await self._attend(after_complete(self._board))
-            await self._attend(hooks.finish())
+            if not (refusal := await self._while_serving(self._listener.on_start())):
+                await self._until_nothing_moves(wait)
+            await self._while_serving(self._listener.on_end())
         finally:
-            await self._drop(*self._tasks)
-            await hooks.close()
-        if self._control.brake == "cancel":
-            await self._stop_jobs()
-        return refusal
+            await self._stop_driving(*self._tasks)
+            await self._listener.close(stop_jobs=False)
+        await self._stop_jobs_if_cancelled()
+        await self._state.store.save()
+        return "blocked" if refusal and refusal.kind == "blocked" else self._ending()
 
-    async def serve_alone(self) -> None:
-        """Takes steering requests in place of a run, and starts nothing."""
-        await self._control.serve(self._steer)
-        if self._control.brake == "cancel":
-            await self._stop_jobs()
-        await self._spread_knock_ons()
-        for pr in self._plan.prs.values():
-            if self._board.next_step(pr.id) == Step.HAND_OVER:
-                await take_step(StepContext(self._shared, pr, Step.HAND_OVER))
+    async def serve_alone(self) -> Ending:
+        """Takes requests in place of a run, and starts nothing."""
+        await self._control.serve(self._handle)
+        await self._stop_jobs_if_cancelled()
+        await self._propagate_skips()
+        for id in self._records:
+            if self._state.next_step(id) == Step.HAND_OVER:
+                await take_step(self._at(id))
+        return self._ending()
 
-    async def _begin(self) -> None:
-        # The saved status knows nothing of PRs that have been added since.
-        grown = any(record.status == "pending" for record in self._records.values())
-        unfinished = grown or self._board.store.state.status != "done"
-        if unfinished and self._board.hooks.heeds("after_complete"):
-            await self._board.store.owe_completion(True)
-        await self._board.store.save()
-        for pr in self._plan.prs.values():
-            stop = self._records[pr.id].stop
-            outcomes = await reconcile(StepContext(self._shared, pr, Step.PREPARE))
+    async def swap(self, workflow: Workflow) -> None:
+        """Goes on under this graph, after stopping the nodes that it changes or drops.
+
+        A restart is a swap too. Await it from the loop's own task, as a request's handler is.
+        """
+        state, graph = self._state, workflow.graph
+        for id, node in state.workflow.graph.nodes.items():
+            if graph.nodes.get(id) != node:
+                await self._interrupt(id)
+        state.workflow = workflow
+        state.store.track(graph)
+        self._listener.on_graph(graph)
+        budget = self._ctx.settings.limits.budget_usd
+        self._ctx.dispatcher.budget_usd = budget if graph.budget_usd is None else graph.budget_usd
+        await state.store.save()
+        for id in [id for id in graph.nodes if id not in self._tasks]:
+            stop = self._records[id].stop
+            outcomes = await workflow.steps[Step.RECONCILE](self._at(id, Step.RECONCILE))
             if stop and stop.kind != "blocked":
-                outcomes.insert(0, self._parking.answered(stop) or o.Resumed())
+                outcomes.insert(0, self._approvals.answered(stop) or o.Resumed())
             if outcomes:
-                await self._board.update(pr.id, outcomes)
+                await state.update(id, outcomes)
 
-    async def _attend(self, hooks: Coroutine[Any, Any, T]) -> T | None:
-        """Awaits hooks of the plan as a whole, and listens meanwhile. None if it is braked."""
-        task = asyncio.create_task(hooks)
+    async def _while_serving(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """Awaits the listener, and takes requests meanwhile. None if the run is stopped."""
+        task = asyncio.create_task(work)
         try:
-            while not self._control.brake:
+            while not self._control.stopping:
                 await asyncio.wait([task], timeout=_TICK)
                 if task.done():
                     return task.result()
@@ -117,123 +98,136 @@ class Run:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
 
-    async def _until_nothing_moves(self) -> None:
+    async def _until_nothing_moves(self, wait: bool) -> None:
         next_tick = 0.0
         while True:
-            self._board.changed.clear()
+            self._state.changed.clear()
             self._reap()
             if time.monotonic() >= next_tick or not self._tasks:
-                await self._listen()
+                await self._poll(wait)
                 next_tick = time.monotonic() + _TICK
-            if self._control.brake:
+            if self._control.stopping:
                 return
-            await self._spread_knock_ons()
-            self._start_what_may()
-            parked = any(record.parked for record in self._records.values())
+            await self._propagate_skips()
+            self._start_ready_nodes()
+            awaits_person = wait and any(record.parked for record in self._records.values())
             # While a hook keeps the run alive, a `retry` must still find it at work.
-            if not (self._tasks or (self._options.wait and parked) or self._held_by_hooks()):
+            unfinished = self._state.store.state.status != "done"
+            if not (self._tasks or awaits_person or (unfinished and self._listener.busy)):
                 return
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._board.changed.wait(), _TICK)
-
-    def _held_by_hooks(self) -> bool:
-        return self._board.store.state.status != "done" and self._board.hooks.busy
+                await asyncio.wait_for(self._state.changed.wait(), _TICK)
 
     def _reap(self) -> None:
         for id in [id for id, task in self._tasks.items() if task.done()]:
             self._tasks.pop(id).result()  # an error that no step expects ends the run
             record = self._records[id]
             if not record.finished and not record.parked:
-                self._shop.journal.write(id, "rest", "")
+                self._ctx.journal.write(id, "rest", "")
+
+    def _check_deadline(self) -> None:
+        if self._control.has_deadline and self._ctx.options.is_overdue(time.time()):
+            self._control.stop("cancel")
 
     async def _take_requests(self) -> None:
-        if self._options.until is not None and time.time() >= self._options.until:
-            self._control.pull("cancel")
-        await self._control.serve(self._steer)
-        self._board.hooks.take_answers()
+        self._check_deadline()
+        await self._control.serve(self._handle)
+        if not self._control.stopping:
+            self._listener.poll()
 
-    async def _listen(self) -> None:
-        """To the clock, to steering requests, and to people's answers."""
+    async def _poll(self, wait: bool) -> None:
+        """The deadline, requests, and people's answers."""
         await self._take_requests()
-        # PRs that are only being looked at again must not keep one another's run alive.
-        busy = self._options.wait or any(
-            id not in self._revisited or self._revisited[id] != self._records[id].asked
+        # Nodes that are only being rechecked must not keep one another's run alive.
+        busy = wait or any(
+            id not in self._rechecked or self._rechecked[id] != self._records[id].asked
             for id in self._tasks
         )
         for id, record in list(self._records.items()):
             if not (record.parked and record.stop) or id in self._tasks:
                 continue
-            if answer := self._parking.answered(record.stop):
-                await self._board.update(id, [answer])
-            elif busy and self._parking.due(id, record.stop):
-                self._revisited[id] = record.asked
-                await self._board.update(id, [o.Resumed()])
-        self._live.show({id: self._doing(id) for id in self._tasks})
+            if answer := self._approvals.answered(record.stop):
+                await self._state.update(id, [answer])
+            elif busy and self._approvals.recheck_is_due(id, record.stop):
+                self._rechecked[id] = record.asked
+                await self._state.update(id, [o.Resumed()])
+        if (live := {id: self._live_status(id) for id in self._tasks}) != self._live:
+            write_live(self._ctx.run.folder, live)
+            self._live = live
 
-    async def _spread_knock_ons(self) -> None:
-        while consequences := list(self._board.propagate_skips()):
+    async def _propagate_skips(self) -> None:
+        while consequences := list(self._state.workflow.propagate_skips()):
             for id, outcome in consequences:
-                await self._drop(id)
-                await interrupt(self._shared, self._plan.prs[id], outcome)
+                await self._interrupt(id, outcome)
 
-    def _start_what_may(self) -> None:
+    def _start_ready_nodes(self) -> None:
+        state = self._state
         for id, record in self._records.items():
-            under_way = record.status != "pending" and id not in self._tasks
-            due = under_way and id not in self._shared.worktree_failed and self._board.next_step(id)
-            if due or (
-                record.pending_hooks and id not in self._tasks and record.status != "pending"
-            ):
-                self._start(self._plan.prs[id])
-        working = sum(id not in self._board.waiting for id in self._tasks)
-        free = self._settings.max_parallel - working
-        for pr in self._schedule.starting(self._as_seen_by_dependants(), self._tasks, free):
-            self._start(pr)
+            if record.status == "pending" or id in self._tasks:
+                continue
+            if record.pending_hooks or (id not in state.worktree_failed and state.next_step(id)):
+                self._start(id)
+        working = sum(id not in state.waiting for id in self._tasks)
+        free = self._ctx.settings.max_parallel - working
+        for id in state.workflow.ready(self._as_seen_by_dependants(), self._tasks, free):
+            self._start(id)
 
     def _as_seen_by_dependants(self) -> dict[str, NodeState]:
-        """A merge counts for them once its `auto` hooks have ended."""
+        """A merge counts for them once the listener has dealt with it."""
         return self._records | {
             id: record.model_copy(update={"status": "review", "published": None})
             for id, record in self._records.items()
             if record.pending_hooks and record.status == "merged"
         }
 
-    def _start(self, pr: Pr) -> None:
-        task = self._tasks[pr.id] = asyncio.create_task(drive(self._shared, pr))
-        task.add_done_callback(lambda _: self._board.changed.set())
-        self._since[pr.id] = time.time()
+    def _start(self, id: str) -> None:
+        task = self._tasks[id] = asyncio.create_task(drive(self._ctx, self._state, id))
+        task.add_done_callback(lambda _: self._state.changed.set())
+        self._since[id] = time.time()
 
-    async def _drop(self, *ids: str) -> None:
-        """Stops driving these PRs. Their jobs run on."""
+    async def _stop_driving(self, *ids: str) -> None:
+        """Their jobs run on."""
         tasks = [self._tasks.pop(id) for id in ids if id in self._tasks]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _stop_jobs(self) -> None:
-        await self._board.hooks.stop()
-        begun = [pr for pr in self._plan.prs.values() if self._records[pr.id].head]
-        await asyncio.gather(*(interrupt(self._shared, pr) for pr in begun))
-        await self._shop.dispatcher.stop()
+    async def _interrupt(self, id: str, *then: o.Outcome) -> None:
+        await self._stop_driving(id)
+        await interrupt(self._at(id), *then)
 
-    async def _steer(self, request: Request) -> str:
-        id = request.node
+    async def _stop_jobs_if_cancelled(self) -> None:
+        if self._control.stopping == "cancel":
+            await self._listener.close(stop_jobs=True)
+            await asyncio.gather(
+                *(self._interrupt(id) for id, r in self._records.items() if r.head)
+            )
+            await self._ctx.dispatcher.stop()
+
+    async def _handle(self, request: Request) -> str:
+        id, retry = request.node, request.action == "retry"
         if request.action == "cancel":
-            self._control.pull("cancel")
+            self._control.stop("cancel")
             return "Cancelled. Its agents have stopped, and their edits are kept."
-        if refusal := self._board.control_error(request.action, id):
+        if refusal := self._state.workflow.control_error(request.action, id):
             raise BadInput(refusal)
-        await self._drop(id)
-        self._shared.worktree_failed.discard(id)
-        outcome = o.Reopened(request.note) if request.action == "retry" else o.Skipped()
-        await interrupt(self._shared, self._plan.prs[id], outcome)
-        return f"{id} is {'reopened' if request.action == 'retry' else 'skipped'}."
+        self._state.worktree_failed.discard(id)
+        await self._interrupt(id, o.Reopened(request.note) if retry else o.Skipped())
+        return f"{id} is {'reopened' if retry else 'skipped'}."
 
-    def _stack_parent(self, pr: Pr) -> str | None:
-        return self._schedule.stack_parent(pr, self._records)
+    def _at(self, id: str, step: Step = Step.HAND_OVER) -> StepContext:
+        return StepContext(**vars(self._ctx), state=self._state, id=id, step=step)
 
-    def _doing(self, id: str) -> LiveStatus:
-        jobs = self._shop.dispatcher.progress_of(id)
-        waiting = self._board.waiting.get(id)
+    def _ending(self) -> Ending:
+        state, stopping = self._state.store.state, self._control.stopping
+        hooks_due = state.status == "done" and state.completion_owed
+        hooks_due |= any(record.pending_hooks for record in state.prs.values())
+        if (state.status == "done" or state.status == "blocked") and not (hooks_due and stopping):
+            return state.status
+        return "cancelled" if stopping == "cancel" else "unfinished" if stopping else "parked"
+
+    def _live_status(self, id: str) -> LiveStatus:
+        jobs, waiting = self._ctx.dispatcher.progress_of(id), self._state.waiting.get(id)
         return LiveStatus(
             since=self._since[id],
             activity=waiting or (jobs[-1].activity if jobs else ""),

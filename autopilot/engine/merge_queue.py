@@ -12,37 +12,37 @@ from autopilot.core.base import Sha
 
 @dataclass(eq=False)
 class QueueEntry:
-    offer: Sha | None = None  # what the next in line should build on; None: not known yet
-    stirred: asyncio.Event = field(default_factory=asyncio.Event)  # something ahead has changed
-    laps: int = 0  # how often the base has moved under it
+    candidate: Sha | None = None  # what the next in line should build on; None: not known yet
+    changed: asyncio.Event = field(default_factory=asyncio.Event)  # something ahead has changed
+    base_moves: int = 0  # how often the base has moved under it
 
 
 class MergeQueue:
     def __init__(self) -> None:
-        self._places: dict[str, QueueEntry] = {}
-        self._line: list[QueueEntry] = []
+        self._entries: dict[str, QueueEntry] = {}
+        self._order: list[QueueEntry] = []
 
     def join(self, id: str) -> QueueEntry:
-        if id not in self._places:
-            self._places[id] = QueueEntry()
-            self._line.append(self._places[id])
-        return self._places[id]
+        if id not in self._entries:
+            self._entries[id] = QueueEntry()
+            self._order.append(self._entries[id])
+        return self._entries[id]
 
     def leave(self, id: str) -> None:
-        if place := self._places.pop(id, None):
-            self._stir_behind(place)
-            self._line.remove(place)
+        if entry := self._entries.pop(id, None):
+            self._wake_next(entry)
+            self._order.remove(entry)
 
-    def ahead_of(self, place: QueueEntry) -> QueueEntry | None:
-        index = self._line.index(place)
-        return self._line[index - 1] if index else None
+    def ahead_of(self, entry: QueueEntry) -> QueueEntry | None:
+        index = self._order.index(entry)
+        return self._order[index - 1] if index else None
 
-    def offer(self, place: QueueEntry, commit: Sha | None) -> None:
-        if commit != place.offer:
-            place.offer = commit
-            self._stir_behind(place)
+    def set_candidate(self, entry: QueueEntry, commit: Sha | None) -> None:
+        if commit != entry.candidate:
+            entry.candidate = commit
+            self._wake_next(entry)
 
-    def _stir_behind(self, place: QueueEntry) -> None:
-        index = self._line.index(place)
-        for behind in self._line[index + 1 : index + 2]:
-            behind.stirred.set()
+    def _wake_next(self, entry: QueueEntry) -> None:
+        index = self._order.index(entry)
+        for behind in self._order[index + 1 : index + 2]:
+            behind.changed.set()

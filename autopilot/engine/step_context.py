@@ -1,61 +1,51 @@
-"""What a step is given: one PR, at one moment of its run."""
+"""What a step is given: the run's context, with one node at one moment."""
 
-import asyncio
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from autopilot.core.base import Sha
 from autopilot.core.criteria import Criterion
-from autopilot.core.lifecycle import Step
-from autopilot.core.plan import Pr
-from autopilot.core.state import NodeState
+from autopilot.core.plan import Node, Pr, WorkGraph
+from autopilot.core.state import Draft, NodeState
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line, start_of
-from autopilot.engine.context import Workshop
-from autopilot.engine.merge_queue import MergeQueue
-from autopilot.engine.run_state import Board
+from autopilot.engine.context import RunContext
+from autopilot.engine.run_state import RunState
 from autopilot.forges.text import defuse
 from autopilot.gates.gate_context import GateContext
 from autopilot.gates.reviewers import Reviewers, reviewers_for
 from autopilot.gates.verifier import repository_criteria
 from autopilot.git.diff import diff_text
-from autopilot.runs.inbox import InboxItem, Reply, item_id
-from autopilot.storage.async_locks import SharedLock
+from autopilot.jobs.job import JobResult
+from autopilot.runs.inbox import Reply, item_id
 
 _MAX_EVIDENCE = 50_000
 
 
-@dataclass(frozen=True)
-class Shared:
-    """What all the PRs of a run have in common."""
+@dataclass(frozen=True, kw_only=True)
+class StepContext(RunContext):
+    state: RunState
+    id: str
+    step: str
 
-    board: Board
-    shop: Workshop
-    queue: MergeQueue
-    merge_lock: SharedLock
-    manual: bool  # a person does the merging
-    stack_parent: Callable[[Pr], str | None]
-    # The plan's work as found on the base; filled on first use.
-    trailers: dict[str, Sha] = field(default_factory=dict)
-    # PRs for which no worktree could be made; this run does not try again.
-    worktree_failed: set[str] = field(default_factory=set)
-    # By branch: held while a PR is aimed at it, and while it is deleted.
-    targeting: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+    @property
+    def graph(self) -> WorkGraph:
+        return self.state.workflow.graph
 
-
-class StepContext:
-    def __init__(self, shared: Shared, pr: Pr, step: Step) -> None:
-        self.shared, self.pr, self.step = shared, pr, step
-        self.board, self.shop, self.plan = shared.board, shared.shop, shared.board.plan
-        self.project, self.forge = self.shop.outfit.project, self.shop.outfit.forge
-        self.repo, self.settings = self.project.repo, self.project.settings
+    @property
+    def node(self) -> Node:
+        return self.graph.nodes[self.id]
 
     @property
     def record(self) -> NodeState:
-        return self.board.records[self.pr.id]
+        return self.state.records[self.id]
+
+    @property
+    def pr(self) -> Pr:
+        assert isinstance(self.node, Pr), "only the steps of a PR ask"
+        return self.node
 
     @property
     def head(self) -> Sha:
@@ -75,90 +65,98 @@ class StepContext:
     @property
     def target(self) -> str:
         """The branch that the PR is to merge into."""
-        parent = self.record.stacked_on
-        if parent in self.plan.prs and self.board.records[parent].status != "merged":
-            return self.plan.prs[parent].branch
-        return self.project.base
+        parent = self.record.stacked_on or ""
+        if parent in self.graph.nodes and self.state.records[parent].status != "merged":
+            return self.graph.nodes[parent].branch
+        return self.base_branch
+
+    @property
+    def manual_merge(self) -> bool:
+        by_settings = self.settings.merge.mode == "manual"
+        return self.options.no_merge or self.graph.manual_merge or by_settings
 
     @property
     def criteria(self) -> tuple[Criterion, ...]:
-        return self.pr.criteria + repository_criteria(self.settings)
+        return self.node.criteria + repository_criteria(self.settings)
 
     @property
     def commands(self) -> list[Criterion]:
         return [criterion for criterion in self.criteria if criterion.type == "programmatic"]
 
     @property
-    def panel(self) -> Reviewers:
-        authors, lapsed = self.record.authors, self.record.lapsed
-        hosted = self.forge.hosted
+    def reviewers(self) -> Reviewers:
+        authors, lapsed, hosted = self.record.authors, self.record.lapsed, self.forge.hosted
         return reviewers_for(self.pr, self.settings, hosted=hosted, authors=authors, lapsed=lapsed)
 
     @property
     def title(self) -> str:
-        return one_line(self.pr.title, 250)
+        return one_line(self.node.title, 250)
 
     @property
     def commit_message(self) -> str:
         """The title for every commit, since a commit-msg hook that accepts one accepts all."""
-        return f"{defuse(self.title)}\n\n{self.plan.trailer(self.pr.id)}\n"
+        return f"{defuse(self.title)}\n\n{self.graph.trailer(self.id)}\n"
 
     @property
     def refs(self) -> str:
-        """Where under refs/autopilot/ its commits are anchored, its jobs' among them."""
-        return f"{self.shop.dispatcher.name}/{self.pr.id}"
+        """Where under refs/autopilot/ its commits are pinned, its jobs' among them."""
+        return f"{self.dispatcher.name}/{self.id}"
 
     @property
     def worktree(self) -> Path:
         """Where it is handed to a person."""
-        return self.repo.home.worktrees / "kept" / self.shop.folder.name / self.pr.id
+        return self.repo.home.worktrees / "kept" / self.run.folder.name / self.id
 
-    async def anchor(self, commit: Sha) -> Sha:
+    @property
+    def starting_point(self) -> Draft:
+        """What its next edit builds on."""
+        return self.record.draft or Draft(commit=self.head, parents=[self.head], base=self.base)
+
+    def draft_of(self, result: JobResult) -> Draft | None:
+        """The edits of a job whose commit does not go on the branch."""
+        if result.commit is None:
+            return self.record.draft if result.ending != "exited" else None
+        start = self.starting_point
+        return Draft(commit=result.commit, parents=start.parents, base=start.base)
+
+    async def pin(self, commit: Sha) -> Sha:
         await self.repo.pin_ref(f"{self.refs}/kept-{commit[:12]}", commit)
         return commit
 
-    def subject(self, commit: Sha | None = None, **values: object) -> GateContext:
+    def gate_context(self, commit: Sha | None = None, **values: object) -> GateContext:
         """Job ids follow from the saved record, so a restarted run asks for the same jobs."""
-        prefix = self.shop.dispatcher.job_id(self.pr.id, f"{self.record.seq:03}-{self.step}")
-        known = {
-            "pr": self.pr,
-            "record": self.record,
-            "todo": self.plan.todo_text,
-            "criteria": self.criteria,
-        }
-        return GateContext(self.pr.id, commit or self.head, prefix, known | values)
+        prefix = self.dispatcher.job_id(self.id, f"{self.record.seq:03}-{self.step}")
+        known = {"record": self.record, "todo": self.graph.todo_text, "criteria": self.criteria}
+        known["pr" if isinstance(self.node, Pr) else "node"] = self.node
+        return GateContext(self.id, commit or self.head, prefix, known | values)
 
     async def base_tip(self) -> Sha:
-        if tip := await self.forge.tip(self.project.base):
+        if tip := await self.forge.tip(self.base_branch):
             return tip
-        raise Halt("person", f"the base branch {self.project.base} does not exist. Set `base`")
+        raise Halt("person", f"the base branch {self.base_branch} does not exist. Set `base`")
 
     async def diff_for_person(self, paths: Sequence[str] = ()) -> str:
         return await diff_text(self.repo, self.base, self.head, *paths)
 
     def approval(self, topic: str, question: str, evidence: str) -> Reply:
         """A person's yes to this patch. Raises Halt until there is one."""
-        item = InboxItem(
-            id=item_id(self.shop.dispatcher.name, self.pr.id, topic, question, self.record.patch),
-            kind="approval",
-            target=self.board.target.name,
-            run=self.shop.folder.name,
-            node=self.pr.id,
-            question=question,
-            evidence=start_of(self.project.secrets.mask(evidence), _MAX_EVIDENCE),
-            patch=self.record.patch,
+        patch, evidence = self.record.patch, start_of(self.secrets.mask(evidence), _MAX_EVIDENCE)
+        id = item_id(self.dispatcher.name, self.id, topic, question, patch)
+        reply = self.inbox.ask(
+            self.run.question(
+                id, "approval", question, node=self.id, evidence=evidence, patch=patch
+            )
         )
-        reply = self.shop.inbox.ask(item)
         if reply is None:
-            raise Halt("person", question, item=item.id)
+            raise Halt("person", question, item=id)
         if not reply.approved:
-            raise Halt("blocked", f"rejected by a person: {reply.note or question}", item=item.id)
+            raise Halt("blocked", f"rejected by a person: {reply.note or question}", item=id)
         return reply
 
     @contextmanager
     def waiting(self) -> Iterator[Callable[[str], None]]:
-        """Gives a function to say what is awaited. Meanwhile another PR may start."""
+        """Gives a function to say what is awaited. Meanwhile another node may start."""
         try:
-            yield lambda what: self.board.set_waiting(self.pr.id, what)
+            yield lambda what: self.state.set_waiting(self.id, what)
         finally:
-            self.board.set_waiting(self.pr.id, None)
+            self.state.waiting.pop(self.id, None)

@@ -2,18 +2,17 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 
 from autopilot.agents.invoker import AgentRequest
 from autopilot.agents.schemas import Review
 from autopilot.core.base import Sha
 from autopilot.core.text import counted, one_line
-from autopilot.engine.context import Workshop
+from autopilot.engine.context import RunContext
 from autopilot.git.diff import read_diff
 from autopilot.hooks.lessons import propose_lessons
 from autopilot.hooks.model import HookResult, HookRun
-from autopilot.runs.identity import Target
-from autopilot.runs.report import Overview, report_lines
+from autopilot.hooks.report import overview_with_hooks
+from autopilot.runs.report import summary_lines
 from autopilot.storage.atomic_write import write_atomically
 
 SESSION_LOG = "session-log.md"
@@ -22,39 +21,31 @@ _MAX_LOG_LINES = 200
 _MAX_FINDINGS_SHOWN = 10
 
 
-@dataclass(frozen=True)
-class BuiltInCall:
-    shop: Workshop
-    target: Target
-    hook_run: HookRun
-    job_id: str
-
-
-async def log_session(call: BuiltInCall) -> HookResult:
-    target, hook = call.target, call.hook_run.hook
-    lines = [one_line(line, 300) for line in report_lines(Overview(target, target.latest_state()))]
-    lines = [line for line in lines if not line.startswith("Carry on with")]
+async def log_session(ctx: RunContext, hook_run: HookRun, job_id: str) -> HookResult:
+    run, hook = ctx.run, hook_run.hook
+    lines = [
+        one_line(line, 300) for line in summary_lines(overview_with_hooks(run, run.latest_state()))
+    ]
     if len(lines) > _MAX_LOG_LINES:
         lines[_MAX_LOG_LINES:] = [f"… and {len(lines) - _MAX_LOG_LINES} more lines"]
-    title = f"# {call.hook_run.occasion.event}, {time.strftime('%Y-%m-%d %H:%M')}"
+    title = f"# {hook_run.event.name}, {time.strftime('%Y-%m-%d %H:%M')}"
     parts = (title, one_line(hook.context, 1000), "\n".join(f"    {line}" for line in lines))
-    file = (target.path if target.visible_state_file else target.run.folder) / SESSION_LOG
-    secrets = call.shop.outfit.project.secrets
-    write_atomically(file, secrets.mask("\n\n".join(filter(None, parts))) + "\n")
-    shown = f"{target.name}/{SESSION_LOG}" if target.visible_state_file else file
+    file = (run.path if run.visible_state_file else run.folder) / SESSION_LOG
+    write_atomically(file, ctx.secrets.mask("\n\n".join(filter(None, parts))) + "\n")
+    shown = f"{run.name}/{SESSION_LOG}" if run.visible_state_file else file
     return HookResult("ran", f"wrote {shown}")
 
 
-async def review_code(call: BuiltInCall) -> HookResult:
+async def review_code(ctx: RunContext, hook_run: HookRun, job_id: str) -> HookResult:
     """Fails on a blocker or a major, which before a merge stops that merge."""
-    span = await _work_so_far(call)
-    diff = await read_diff(call.shop.outfit.project.repo, *span) if span else None
+    span = await _work_so_far(ctx, hook_run)
+    diff = await read_diff(ctx.repo, *span) if span else None
     if not (span and diff and diff.files):
         return HookResult("skipped", "there is no change to review")
-    values = {"base": span[0], "diff": diff, "context": call.hook_run.hook.context}
-    task = call.hook_run.occasion.node or "hooks"
-    assignment = AgentRequest(call.job_id, "review", task, span[1], "review-hook", values)
-    agent, answer = await call.shop.invoker.ask(assignment, Review)
+    values = {"base": span[0], "diff": diff, "context": hook_run.hook.context}
+    task = hook_run.event.node or "hooks"
+    request = AgentRequest(job_id, "review", task, span[1], "review-hook", values)
+    agent, answer = await ctx.invoker.ask(request, Review)
     findings = [raised.finding(agent) for raised in answer.findings]
     findings.sort(key=lambda finding: not finding.holds_back)
     shown = [one_line(str(finding), 300) for finding in findings[:_MAX_FINDINGS_SHOWN]]
@@ -62,27 +53,27 @@ async def review_code(call: BuiltInCall) -> HookResult:
     return HookResult("failed" if any(f.holds_back for f in findings) else "ran", detail)
 
 
-async def learn(call: BuiltInCall) -> HookResult:
-    asked = propose_lessons(call.target, call.shop.outfit.project.secrets)
+async def learn(ctx: RunContext, hook_run: HookRun, job_id: str) -> HookResult:
+    asked = propose_lessons(ctx.run, ctx.secrets)
     if not asked:
         return HookResult("ran", "nothing new has recurred across PRs, so there is no lesson")
     return HookResult("ran", f"proposed {counted(len(asked), 'lesson')}: see `autopilot inbox`")
 
 
-BUILT_INS: dict[str, Callable[[BuiltInCall], Awaitable[HookResult]]] = {
+BUILT_INS: dict[str, Callable[[RunContext, HookRun, str], Awaitable[HookResult]]] = {
     "session-logger": log_session,
     "code-reviewer": review_code,
     "self-improving-agent": learn,
 }
 
 
-async def _work_so_far(call: BuiltInCall) -> tuple[Sha, Sha] | None:
+async def _work_so_far(ctx: RunContext, hook_run: HookRun) -> tuple[Sha, Sha] | None:
     """The base and head of the event's PR; else of all the work that the run has finished."""
-    target, repo = call.target, call.shop.outfit.project.repo
-    if pr := call.hook_run.occasion.facts.get("pr"):
+    run, repo = ctx.run, ctx.repo
+    if pr := hook_run.event.facts.get("pr"):
         return (pr["base"], pr["head"]) if pr["head"] else None
     base = head = None
-    for record in target.latest_state().prs.values():
+    for record in run.latest_state().prs.values():
         if not (record.base and record.landed):
             continue
         base = await repo.merge_base(base or record.landed, record.base)

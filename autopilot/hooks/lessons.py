@@ -4,18 +4,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
+from pydantic import Field
 
 from autopilot.config.paths import inside
 from autopilot.core.base import Stored
-from autopilot.core.lessons import Candidate, Occurrence, recurring
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.secrets import Secrets
 from autopilot.core.state import NodeState
 from autopilot.core.text import one_line
-from autopilot.runs.identity import Target, all_targets
+from autopilot.hooks.recurring_failures import Candidate, Occurrence, recurring
+from autopilot.runs.identity import RunRef, plan_runs
 from autopilot.runs.inbox import Inbox, InboxItem, item_id
 from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import LESSONS, RepoStateDir
+from autopilot.storage.stored_json import read_folder, write_stored
 
 _AT_A_TIME = 3
 _RECENT_PLANS = 20
@@ -27,24 +29,24 @@ class ProposedLesson(Stored):
 
     version: int = 1
     lesson: str
-    sighting: Occurrence
+    occurrence: Occurrence = Field(alias="sighting")
     settled: bool = False
 
 
-def propose_lessons(target: Target, secrets: Secrets) -> list[str]:
-    """The inbox items of the new candidates, in each of which `target` has a part."""
-    home, asked = target.home, list[str]()
-    known = [proposed.sighting for proposed in _proposals(home).values()]
-    for candidate in recurring(_evidence(target)):
-        sightings = candidate.sightings
-        ours = any(each.pr.startswith(f"{target.path.name} ") for each in sightings)
-        new = not any(each.resembles(old) for each in sightings for old in known)
+def propose_lessons(run: RunRef, secrets: Secrets) -> list[str]:
+    """The inbox items of the new candidates, in each of which `run` has a part."""
+    home, asked = run.home, list[str]()
+    known = [proposed.occurrence for proposed in _proposals(home).values()]
+    for candidate in recurring(_evidence(run)):
+        occurrences = candidate.occurrences
+        ours = any(each.pr.startswith(f"{run.path.name} ") for each in occurrences)
+        new = not any(each.resembles(old) for each in occurrences for old in known)
         if ours and new and len(asked) < _AT_A_TIME:
-            asked.append(_propose(target, candidate, secrets))
+            asked.append(_propose(run, candidate, secrets))
     return asked
 
 
-def settle_lessons(home: RepoStateDir) -> list[str]:
+def apply_lesson_replies(home: RepoStateDir) -> list[str]:
     """Acts on the answers, and returns their items. Safe to repeat, and needs no run."""
     if not _folder(home).exists():
         return []
@@ -56,32 +58,32 @@ def settle_lessons(home: RepoStateDir) -> list[str]:
             if reply.approved:
                 _append(home.checkout, one_line(reply.note, 1000) or proposed.lesson)
             _save(home, id, proposed.model_copy(update={"settled": True}))
-            inbox.remove(id)
+            inbox.close(id)
             settled.append(id)
     return settled
 
 
-def _evidence(target: Target) -> dict[str, NodeState]:
-    others = [other for other in all_targets(target.home) if other != target]
+def _evidence(run: RunRef) -> dict[str, NodeState]:
+    others = [other for other in plan_runs(run.home) if other != run]
     records: dict[str, NodeState] = {}
-    for each in [*others[-_RECENT_PLANS:], target]:
+    for each in [*others[-_RECENT_PLANS:], run]:
         with suppress(BadInput):  # a damaged state is that plan's own matter
             records |= {f"{each.path.name} {id}": r for id, r in each.latest_state().prs.items()}
     return records
 
 
-def _propose(target: Target, candidate: Candidate, secrets: Secrets) -> str:
+def _propose(run: RunRef, candidate: Candidate, secrets: Secrets) -> str:
     lesson = secrets.mask(candidate.lesson)
     item = InboxItem(
         id=item_id("lesson", lesson),
         kind="approval",
-        target=target.name,
+        target=run.name,
         question=f"Add this lesson to {LESSONS}? To reword it, approve with --note.\n{lesson}",
-        evidence=secrets.mask("\n".join(f"{s.pr}: {s.text}" for s in candidate.sightings[:20])),
+        evidence=secrets.mask("\n".join(f"{s.pr}: {s.text}" for s in candidate.occurrences[:20])),
     )
     # The item first: if only that is written, the next try finds it again by its id.
-    Inbox(target.home).ask(item)
-    _save(target.home, item.id, ProposedLesson(lesson=lesson, sighting=candidate.sightings[0]))
+    Inbox(run.home).ask(item)
+    _save(run.home, item.id, ProposedLesson(lesson=lesson, occurrence=candidate.occurrences[0]))
     return item.id
 
 
@@ -99,12 +101,11 @@ def _append(checkout: Path, lesson: str) -> None:
 
 
 def _proposals(home: RepoStateDir) -> dict[str, ProposedLesson]:
-    files = _folder(home).glob("*.json")
-    return {file.stem: ProposedLesson.model_validate_json(file.read_bytes()) for file in files}
+    return {file.stem: each for file, each in read_folder(_folder(home), ProposedLesson).items()}
 
 
 def _save(home: RepoStateDir, id: str, proposed: ProposedLesson) -> None:
-    write_atomically(_folder(home) / f"{id}.json", proposed.model_dump_json(indent=2))
+    write_stored(_folder(home) / f"{id}.json", proposed)
 
 
 def _folder(home: RepoStateDir) -> Path:

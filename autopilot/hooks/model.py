@@ -1,21 +1,30 @@
-"""A firing: one hook, on one occasion, and what came of it."""
+"""The rules of hooks, and the record of one hook fired for one event. No I/O."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import Field
+
 from autopilot.core.base import Stored
 from autopilot.core.cost import Cost
-from autopilot.core.hooks import GATES, Hook, HookEvent
+from autopilot.core.hooks import Hook, HookEvent, HookEventName, Hooks
 from autopilot.core.state import NodeState
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
+
+GATES: tuple[HookEventName, ...] = ("before_start", "before_merge")
+_OF_A_PR: tuple[HookEventName, ...] = ("pr_opened", "before_merge", "pr_merged")
+CREATE_PR = "create-pr"
+BUILT_IN = ("session-logger", "code-reviewer", "self-improving-agent", CREATE_PR)
+MAX_DEPTH = 3  # of playbooks and skills that start one another
+
 
 HookStatus = Literal[
     "asked",  # in the inbox
     "running",
     "left",  # a background command, which its run did not wait for
-    "waiting",  # for a person or a usage limit; the next run carries it on
+    "waiting",  # for a person or a usage limit; the next run resumes it
     "ran",
     "failed",
     "pending",  # it cannot be run here
@@ -40,13 +49,13 @@ class HookRun(Stored):
     version: int = 1
     id: str
     event_id: str
-    occasion: HookEvent
+    event: HookEvent = Field(alias="occasion")
     hook: Hook
     at: float
     status: HookStatus = "running"
     detail: str = ""
     attempt: int = 1  # part of its job's id
-    turn: str = ""  # of the work that it last held up
+    step: str = Field(default="", alias="turn")  # of the work that it last held up
     until: float | None = None  # when a usage limit that it waits for ends
     job: str | None = None
     cost_usd: float | None = None
@@ -58,11 +67,11 @@ class HookRun(Stored):
 
     @property
     def is_gate(self) -> bool:
-        return self.hook.mode == "auto" and self.occasion.event in GATES
+        return self.hook.mode == "auto" and self.event.name in GATES
 
     @property
     def name(self) -> str:
-        return f"{self.occasion.event} hook `{one_line(self.hook.label, 80)}`"
+        return f"{self.event.name} hook `{one_line(self.hook.label, 80)}`"
 
     @property
     def stop(self) -> Stop | None:
@@ -83,3 +92,20 @@ def condition_error(condition: str | None, records: Iterable[NodeState]) -> str 
         known = ", ".join(("always", *CONDITIONS))
         return f"the condition {condition!r} is unknown, and so never true. Known: {known}"
     return None if any(map(CONDITIONS[condition], records)) else f"{condition} does not hold"
+
+
+def in_force(repository: Hooks, own: Hooks, *, by_hook: bool) -> Hooks:
+    """A run that a hook started announces no second start or end. Its merges are still guarded."""
+    shared = {e: hooks for e, hooks in repository.items() if e in _OF_A_PR or not by_hook}
+    both = {event: shared.get(event, ()) + own.get(event, ()) for event in shared | own}
+    return {event: hooks for event, hooks in both.items() if hooks}
+
+
+def chain_error(chain: Sequence[str], name: str) -> str | None:
+    """Why the playbook or skill `name` may not follow those that led to it."""
+    path = " → ".join((*chain, name))
+    if name in chain:
+        return f"the cycle {path} was cut"
+    if len(chain) >= MAX_DEPTH:
+        return f"the chain {path} was cut: it is more than {MAX_DEPTH} deep"
+    return None

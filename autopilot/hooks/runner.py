@@ -1,60 +1,78 @@
-"""Fires a run's hooks, each once.
+"""Fires the hooks of an event, each once, and keeps track of those that are under way.
 
-Cancelling a task that awaits a hook leaves the hook's job running, to be adopted. `stop` ends it.
+Cancelling a task that awaits a hook leaves the hook's job running, to be adopted.
 """
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from autopilot.core.hooks import CREATE_PR, Hook, HookEvent, HookEventName, Hooks, in_force
+from autopilot.core.hooks import Hook, HookEvent, Hooks
+from autopilot.core.plan import WorkGraph
 from autopilot.core.problems import BadInput
 from autopilot.core.stops import Halt
-from autopilot.engine.context import Workshop
-from autopilot.hooks.lessons import settle_lessons
-from autopilot.hooks.model import HookResult, HookRun, HookStatus, condition_error
+from autopilot.engine.context import RunContext
+from autopilot.hooks.lessons import apply_lesson_replies
+from autopilot.hooks.model import (
+    CREATE_PR,
+    HookResult,
+    HookRun,
+    HookStatus,
+    condition_error,
+    in_force,
+)
 from autopilot.hooks.store import read_hook_runs, save_hook_run
 from autopilot.jobs.folder import job_folder
-from autopilot.playbooks.run_config import PlaybookRunConfig
-from autopilot.runs.identity import Target
-from autopilot.runs.inbox import InboxItem, item_id
+from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
+from autopilot.runs.inbox import item_id
+from autopilot.runs.spec import Ending, RunOptions
 
 if TYPE_CHECKING:
     from autopilot.hooks.executor import HookExecutor
+
+# Runs a playbook inside the run whose context it is given. Raises AlreadyRunning.
+StartPlaybook = Callable[
+    [RunContext, PlaybookRun, PlaybookRunConfig, RunOptions], Awaitable[Ending]
+]
 
 _GRACE = 0.5  # for a quick background command to be reported by the run that started it
 
 
 class HookRunner:
-    def __init__(self, shop: Workshop, target: Target, own: Hooks) -> None:
-        """`own` are the plan's or playbook's; autopilot.yaml's are added. Hold the run's lock."""
-        self._shop, self._target = shop, target
-        # A playbook's run keeps what led to it, since it may be carried on by itself.
-        setup = (
-            PlaybookRunConfig.model_validate_json(target.setup_file.read_bytes())
-            if target.playbook
-            else None
-        )
-        self._chain = (setup.chain or (setup.playbook.name,)) if setup else ()
-        by_hook = bool(setup and setup.chain)
-        self._declared = in_force(shop.outfit.project.settings.hooks, own, by_hook=by_hook)
-        self._hook_runs = {hook_run.id: hook_run for hook_run in read_hook_runs(target.run)}
+    def __init__(self, ctx: RunContext, graph: WorkGraph, start_playbook: StartPlaybook) -> None:
+        """Hold the run's lock."""
+        self.ctx, self.graph, self.start_playbook = ctx, graph, start_playbook
+        # A playbook's run keeps what led to it, since it may be resumed by itself.
+        config = ctx.run.config() if isinstance(ctx.run, PlaybookRun) else None
+        self.chain = (config.chain or (config.playbook.name,)) if config else ()
+        self._started_by_hook = bool(config and config.chain)
+        self._hook_runs = {hook_run.id: hook_run for hook_run in read_hook_runs(ctx.run)}
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._opened = str(time.time())
-        shop.dispatcher.booked_usd += sum(f.cost_usd or 0 for f in self._hook_runs.values())
+        ctx.dispatcher.booked_usd += sum(each.cost_usd or 0 for each in self._hook_runs.values())
 
-    def heeds(self, event: HookEventName) -> bool:
-        return event in self._declared
+    @property
+    def declared(self) -> Hooks:
+        return in_force(self.ctx.settings.hooks, self.graph.hooks, by_hook=self._started_by_hook)
 
-    async def fire(self, occasion: HookEvent, *, turn: str | None = None) -> None:
+    @property
+    def busy(self) -> bool:
+        """Whether some hook needs this process. A background command that has started does not."""
+        return not all(
+            hook_run.hook.mode == "background" and self._executor.can_be_left(hook_run)
+            for hook_run in self._under_way()
+        )
+
+    async def fire(self, event: HookEvent, *, step: str | None = None) -> None:
         """Returns when the `auto` hooks have ended. Before a start or a merge, raises Halt if one
-        has not passed; it is tried again in another `turn`, which by default is another run."""
-        hooks = self._declared.get(occasion.event, ())
-        for place, hook in enumerate(hooks):
-            hook_run = self._hook_run(occasion, hook, twin=hooks[:place].count(hook))
+        has not passed; it is tried again in another `step`, which by default is another run."""
+        hooks = self.declared.get(event.name, ())
+        for position, hook in enumerate(hooks):
+            hook_run = self._hook_run(event, hook, repeat=hooks[:position].count(hook))
             if hook_run.is_gate:
-                self._enter_gate(hook_run, turn or self._opened)
+                self._enter_gate(hook_run, step or self._opened)
             if hook_run.status == "running":
                 task = self._start(hook_run)
                 if hook_run.hook.mode == "auto":
@@ -62,44 +80,52 @@ class HookRunner:
             if stop := hook_run.stop:
                 raise Halt.of(stop)
 
-    def carry_on(self) -> None:
+    async def fire_alone(self, event: HookEvent) -> None:
+        """For an event outside any run."""
+        try:
+            await self.fire(event)
+            await self.finish()
+        except asyncio.CancelledError:  # Ctrl-C
+            await self.close(stop_jobs=True)
+            raise
+
+    def resume(self) -> None:
         """Takes up what earlier runs left. A gate is left to the work that it guards."""
+        home = self.ctx.repo.home
         for hook_run in self._hook_runs.values():
-            adoptable = hook_run.job and job_folder(self._target.home, hook_run.job).exists()
             if hook_run.status in ("running", "waiting") and not hook_run.is_gate:
                 self._save(hook_run, "running")
                 self._start(hook_run)
-            elif hook_run.status == "left" and adoptable:
+            elif hook_run.status == "left" and job_folder(home, hook_run.job or "-").exists():
                 self._start(hook_run)
-            elif hook_run.status == "asked":
-                self._ask(hook_run)
-        self.take_answers()
+        self.poll()
         try:
-            settle_lessons(self._target.home)  # in case `approve` could not
-        except BadInput as fault:
-            self._shop.journal.write("", "note", str(fault))
+            apply_lesson_replies(home)  # in case `approve` could not
+        except BadInput as error:
+            self.ctx.journal.write("", "note", str(error))
 
-    def take_answers(self) -> None:
-        for hook_run in self._hook_runs.values():
-            if hook_run.status == "asked" and (reply := self._shop.inbox.reply_to(hook_run.id)):
-                if reply.approved:
-                    self._save(hook_run, "running")
-                    self._start(hook_run)
-                else:
-                    self._end(hook_run, HookResult("skipped", "rejected by a person"))
-                self._shop.inbox.remove(hook_run.id)
-
-    @property
-    def busy(self) -> bool:
-        """Whether some hook needs this process. A background command that has started does not."""
-        return not all(
-            hook_run.hook.mode == "background" and self._performer.can_be_left(hook_run)
-            for hook_run in self._under_way()
-        )
+    def poll(self) -> None:
+        """Asks about each `ask_first` hook, and acts on the replies."""
+        for hook_run in [each for each in self._hook_runs.values() if each.status == "asked"]:
+            hook, question = (
+                hook_run.hook,
+                f"Run the {hook_run.name}? The work does not wait for this.",
+            )
+            evidence = "\n".join(filter(None, (hook.label, hook.reason, hook.context)))
+            about = {"node": hook_run.event.node, "evidence": evidence}
+            item = self.ctx.run.question(hook_run.id, "approval", question, **about)
+            if not (reply := self.ctx.inbox.ask(item)):
+                continue
+            if reply.approved:
+                self._save(hook_run, "running")
+                self._start(hook_run)
+            else:
+                self._end(hook_run, HookResult("skipped", "rejected by a person"))
+            self.ctx.inbox.close(item.id)
 
     async def finish(self) -> None:
         """The last thing that a run does."""
-        self.take_answers()
+        self.poll()
         await self._until_idle()
         if tasks := self._unfinished_tasks():
             await asyncio.wait(tasks, timeout=_GRACE)
@@ -107,81 +133,63 @@ class HookRunner:
         for hook_run in self._under_way():
             self._save(hook_run, "left")
 
-    async def stop(self) -> None:
-        """For `cancel`. What it cuts short is done again if the run is carried on."""
-        await self.close()
-        if any(hook_run.status in ("running", "left") for hook_run in self._hook_runs.values()):
-            await self._performer.stop_commands()
-
-    async def close(self) -> None:
+    async def close(self, *, stop_jobs: bool) -> None:
+        """What `stop_jobs` cuts short is done again when the run resumes."""
         for task in self._tasks.values():
             task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        if stop_jobs and any(
+            each.status in ("running", "left") for each in self._hook_runs.values()
+        ):
+            await self._executor.commands.stop()
 
     @cached_property
-    def _performer(self) -> "HookExecutor":
+    def _executor(self) -> "HookExecutor":
         from autopilot.hooks.executor import HookExecutor  # a run without hooks never loads it
 
-        return HookExecutor(self._shop, self._target, self._chain)
+        return HookExecutor(self)
 
-    def _hook_run(self, occasion: HookEvent, hook: Hook, *, twin: int) -> HookRun:
+    def _hook_run(self, event: HookEvent, hook: Hook, *, repeat: int) -> HookRun:
         """The one on record, else a new one."""
-        identity = (str(self._target.run.folder), occasion.event, occasion.node, occasion.key)
-        id = item_id(*identity, hook.model_dump_json(exclude_defaults=True), twin)
+        identity = (str(self.ctx.run.folder), event.name, event.node, event.key)
+        id = item_id(*identity, hook.model_dump_json(exclude_defaults=True), repeat)
         if id in self._hook_runs:
             return self._hook_runs[id]
-        if hook.trigger == CREATE_PR and self._target.playbook:  # a PR is made only when asked for
-            hook = hook.model_copy(update={"mode": "ask_first"})
+        if hook.trigger == CREATE_PR and isinstance(self.ctx.run, PlaybookRun):
+            hook = hook.model_copy(update={"mode": "ask_first"})  # a PR is made only when asked for
         hook_run = self._hook_runs[id] = HookRun(
-            id=id, event_id=item_id(*identity), occasion=occasion, hook=hook, at=time.time()
+            id=id, event_id=item_id(*identity), event=event, hook=hook, at=time.time()
         )
-        if unmet := self._condition_error(hook_run):
+        records = self.ctx.run.latest_state().prs if hook.condition else {}
+        concerned = [record for node, record in records.items() if event.node in ("", node)]
+        if unmet := condition_error(hook.condition, concerned):
             self._end(hook_run, HookResult("skipped", unmet))
         elif hook.mode == "ask_first":
             self._save(hook_run, "asked")
-            self._ask(hook_run)
+            self.poll()
+            self.ctx.journal.write("", "note", f"the {hook_run.name} asks first: inbox item {id}")
         else:
             self._save(hook_run, "running")
         return hook_run
 
-    def _condition_error(self, hook_run: HookRun) -> str | None:
-        condition, node = hook_run.hook.condition, hook_run.occasion.node
-        records = self._target.latest_state().prs if condition else {}
-        return condition_error(condition, [r for id, r in records.items() if node in ("", id)])
-
-    def _enter_gate(self, hook_run: HookRun, turn: str) -> None:
-        failed_before = hook_run.status == "failed" and hook_run.turn != turn
+    def _enter_gate(self, hook_run: HookRun, step: str) -> None:
+        failed_before = hook_run.status == "failed" and hook_run.step != step
         hook_run.attempt += failed_before
-        hook_run.turn = turn
+        hook_run.step = step
         if failed_before or hook_run.status == "waiting":
             self._save(hook_run, "running")
         for other in self._hook_runs.values():
-            same_gate = other.is_gate and other.occasion.node == hook_run.occasion.node
+            same_gate = other.is_gate and other.event.node == hook_run.event.node
             unfinished = other.status in ("running", "waiting") and other.id not in self._tasks
             if same_gate and unfinished and other.event_id != hook_run.event_id:
                 self._end(other, HookResult("skipped", "what it was about has changed"))
 
-    def _ask(self, hook_run: HookRun) -> None:
-        hook, shop = hook_run.hook, self._shop
-        item = InboxItem(
-            id=hook_run.id,
-            kind="approval",
-            target=self._target.name,
-            run=shop.folder.name,
-            node=hook_run.occasion.node,
-            question=f"Run the {hook_run.name}? The work does not wait for this.",
-            evidence="\n".join(filter(None, (hook.label, hook.reason, hook.context))),
-        )
-        if shop.inbox.ask(item) is None:
-            shop.journal.write("", "note", f"the {hook_run.name} asks first: inbox item {item.id}")
-            shop.notifier.tell(f"hook {item.id}", "a hook asks first", item.question)
-
     def _start(self, hook_run: HookRun) -> asyncio.Task[None]:
-        async def see_through() -> None:
-            self._end(hook_run, await self._performer.perform(hook_run))
+        async def run_to_end() -> None:
+            self._end(hook_run, await self._executor.execute(hook_run))
 
         if hook_run.id not in self._tasks or self._tasks[hook_run.id].done():
-            self._tasks[hook_run.id] = asyncio.create_task(see_through())
+            self._tasks[hook_run.id] = asyncio.create_task(run_to_end())
         return self._tasks[hook_run.id]
 
     async def _until_idle(self) -> None:
@@ -197,13 +205,13 @@ class HookRunner:
         return [self._tasks[hook_run.id] for hook_run in self._under_way()]
 
     def _end(self, hook_run: HookRun, result: HookResult) -> None:
-        detail = self._shop.outfit.project.secrets.mask(result.detail)
+        detail = self.ctx.secrets.mask(result.detail)
         self._save(hook_run, result.status, detail)
-        news = ": ".join(filter(None, (hook_run.name, result.status, detail)))
-        self._shop.journal.write("", "note", news)
+        message = ": ".join(filter(None, (hook_run.name, result.status, detail)))
+        self.ctx.journal.write("", "note", message)
         if result.status == "failed" and not hook_run.is_gate:
-            self._shop.notifier.tell(f"hook failed {hook_run.id}", "a hook failed", news)
+            self.ctx.notifier.tell(f"hook failed {hook_run.id}", "a hook failed", message)
 
     def _save(self, hook_run: HookRun, status: HookStatus, detail: str = "") -> None:
         hook_run.status, hook_run.detail = status, detail
-        save_hook_run(self._target.run, hook_run)
+        save_hook_run(self.ctx.run, hook_run)

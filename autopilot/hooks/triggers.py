@@ -1,95 +1,110 @@
 """A `trigger` that names a playbook, a skill or `create-pr`. Each is run as a playbook."""
 
+import asyncio
 import json
-from dataclasses import dataclass
-from pathlib import Path
 
 from autopilot.core.base import Sha
-from autopilot.core.hooks import CREATE_PR, chain_error
-from autopilot.core.problems import BadInput, errors
-from autopilot.hooks.model import HookResult, HookRun
-from autopilot.playbooks.from_skill import find_skill, read_skill
+from autopilot.core.problems import BadInput
+from autopilot.engine.context import RunContext
+from autopilot.hooks.model import CREATE_PR, HookResult, HookRun, chain_error
+from autopilot.hooks.runner import HookRunner
+from autopilot.hooks.warnings import find_trigger
+from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
+from autopilot.playbooks.loading import resolve_executors, run_for
 from autopilot.playbooks.model import Playbook
-from autopilot.playbooks.reader import missing_variables, playbook_files, read_playbook
-from autopilot.runs.identity import Target
+from autopilot.playbooks.reader import file_name, missing_variables, resolve_variables
+from autopilot.runs.control import AlreadyRunning
+from autopilot.runs.identity import RunRef
+from autopilot.runs.spec import Ending, RunOptions
+
+_POLL = 0.5
 
 
-@dataclass(frozen=True)
-class PlaybookRequest:
-    """A hook's call for a run of a playbook."""
-
-    id: str  # the same id means the same run, to be carried on
-    playbook: Playbook
-    file: Path | None  # None if it was not read from one
-    context: str
-    chain: tuple[str, ...]  # the playbooks whose hooks led here, and then this one
-    start: str | None = None  # the branch whose work it begins with, instead of the base
-    landing: tuple[Sha, Sha] | None = None  # or the tree that it is to judge, and that one's base
-
-
-def find_trigger(name: str, checkout: Path) -> tuple[Playbook, Path | None] | None:
-    """Raises BadInput if it is there but not valid."""
-    files = playbook_files(checkout)
-    file = files.get(name) or next((f for f in files.values() if f == checkout / name), None)
-    if file:
-        reading = read_playbook(file, checkout)
-        if reading.playbook is None:
-            raise BadInput(*errors(reading.problems))
-        return reading.playbook, file
-    skill = find_skill(name, checkout)
-    return (read_skill(skill, checkout), None) if skill else None
+async def run_playbook(runner: HookRunner, hook_run: HookRun) -> HookResult:
+    """Starts or resumes it in this process, until nothing in it can move."""
+    ctx = runner.ctx
+    config = playbook_config(hook_run, ctx.run, runner.chain)
+    if isinstance(config, HookResult):
+        return config
+    config.playbook, _ = resolve_executors(config.playbook, "", ctx.settings, ctx.repo.checkout)
+    config.start = await _start_commit(ctx, hook_run, config.playbook)
+    run = await run_for(ctx.repo, config)
+    held = ctx.options.no_merge or runner.graph.manual_merge
+    options = RunOptions(no_merge=held, until=ctx.options.until)
+    while True:
+        try:
+            return _result(run, await runner.start_playbook(ctx, run, config, options))
+        except AlreadyRunning:  # the daemon or a person has resumed it
+            await asyncio.sleep(_POLL)
 
 
-def playbook_request(
-    hook_run: HookRun, target: Target, chain: tuple[str, ...]
-) -> PlaybookRequest | HookResult:
-    name = hook_run.hook.trigger or ""
-    submits = name == CREATE_PR
-    if submits and not target.playbook:
+def playbook_config(
+    hook_run: HookRun, caller: RunRef, chain: tuple[str, ...]
+) -> PlaybookRunConfig | HookResult:
+    """What the hook asks to run, or why nothing is run."""
+    name, checkout = hook_run.hook.trigger or "", caller.home.checkout
+    if name != CREATE_PR:
+        try:
+            playbook, file = find_trigger(name, checkout)
+        except BadInput as error:
+            return HookResult("failed", f"it is not valid: {error.problems[0]}")
+    elif isinstance(caller, PlaybookRun):
+        playbook, file = _create_pr_playbook(caller), None
+    else:
         return HookResult("skipped", "a plan's work is in PRs already")
-    try:
-        found = (_submission(target), None) if submits else find_trigger(name, target.home.checkout)
-    except BadInput as fault:
-        return HookResult("failed", f"it is not valid: {fault.problems[0]}")
-    if found is None:
+    if playbook is None:
         return HookResult("pending", "no built-in, playbook or skill here has that name")
-    playbook, file = found
     if cut := chain_error(chain, playbook.name):
         return HookResult("skipped", cut)
     if missing := missing_variables(playbook, {}):
         return HookResult("pending", f"it has no default for {', '.join(missing)}. Run it by hand")
-    return PlaybookRequest(
-        id=f"{hook_run.id}{hook_run.attempt}",
+    return PlaybookRunConfig(
         playbook=playbook,
-        file=file,
-        context=_context(hook_run, target),
+        file=file_name(file, checkout) if file else None,
+        variables=resolve_variables(playbook, {}),
+        context=_context(hook_run, caller),
         chain=(*chain, playbook.name),
-        start=target.branch if submits else None,
-        landing=None if playbook.sends_a_pr else _landing(hook_run),
+        request_id=f"{hook_run.id}{hook_run.attempt}",
     )
 
 
-def _landing(hook_run: HookRun) -> tuple[Sha, Sha] | None:
-    facts = hook_run.occasion.facts
-    return (facts["tree"], facts["onto"]) if hook_run.occasion.event == "before_merge" else None
+async def _start_commit(ctx: RunContext, hook_run: HookRun, playbook: Playbook) -> Sha | None:
+    """None for the base."""
+    if hook_run.event.name == "before_merge" and not playbook.sends_a_pr:
+        tree, onto = hook_run.event.facts["tree"], hook_run.event.facts["onto"]
+        return await ctx.repo.commit(tree, onto, message="What is about to merge\n")
+    if hook_run.hook.trigger == CREATE_PR and isinstance(ctx.run, PlaybookRun):
+        return await ctx.repo.branch_tip(ctx.run.branch)
+    return None
 
 
-def _submission(target: Target) -> Playbook:
+def _create_pr_playbook(run: PlaybookRun) -> Playbook:
     task = {
         "name": "submit",
         "capability": "implementation",
         "executor": f"custom:{CREATE_PR}",
-        "prompt": f"Add the work of the playbook {target.playbook}",
+        "prompt": f"Add the work of the playbook {run.playbook}",
         "success": "The PR has merged",
     }
-    description = f"Sends the branch {target.branch} through the gates."
+    description = f"Sends the branch {run.branch} through the gates."
     return Playbook.model_validate({"name": CREATE_PR, "description": description, "tasks": [task]})
 
 
-def _context(hook_run: HookRun, target: Target) -> str:
+def _context(hook_run: HookRun, caller: RunRef) -> str:
     """It goes into prompts, so it holds names and numbers, and no prose that an agent wrote."""
-    occasion = hook_run.occasion
-    pr = {k: v for k, v in occasion.facts.get("pr", {}).items() if v and k != "title"}
-    event = {"event": occasion.event, "target": target.name} | ({"pr": pr} if pr else {})
-    event |= {"branch": target.branch} if target.playbook else {}
+    pr = {k: v for k, v in hook_run.event.facts.get("pr", {}).items() if v and k != "title"}
+    event = {"event": hook_run.event.name, "target": caller.name} | ({"pr": pr} if pr else {})
+    event |= {"branch": caller.branch} if isinstance(caller, PlaybookRun) else {}
     return f"{hook_run.hook.context}\n\nStarted by: {json.dumps(event)}".strip()
+
+
+def _result(run: PlaybookRun, ending: Ending) -> HookResult:
+    see = f"see `autopilot status {run.handle}`"
+    if ending == "done":
+        return HookResult("ran", see)
+    records = run.latest_state().prs.items()
+    causes = [
+        f"{id}: {r.error}" for id, r in records if r.error and not (r.skipped_for or r.excused)
+    ]
+    detail = "; ".join([*causes, see])
+    return HookResult("failed" if ending in ("blocked", "cancelled") else "waiting", detail)

@@ -14,6 +14,7 @@ from autopilot.jobs.job import AgentCall, Job, JobResult, Progress, Runner
 from autopilot.jobs.journal import Journal
 from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.stored_json import read_stored
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,7 @@ class Dispatcher:
         self._open = {
             job.id: job
             for saved in job_folder(home, name).glob("*/*/job.json")
-            if not saved.with_name("result.json").exists()
-            for job in [Job.model_validate_json(saved.read_bytes())]
+            if not saved.with_name("result.json").exists() and (job := read_stored(saved, Job))
         }
 
     def job_id(self, node: str, name: str) -> str:
@@ -68,9 +68,8 @@ class Dispatcher:
         """
         saved = job_folder(self._home, job_id) / "job.json"
         async with self._slots:
-            if adopted := saved.exists():
-                job = Job.model_validate_json(saved.read_bytes())
-            else:
+            adopted = saved.parent.exists()
+            if not (job := read_stored(saved, Job)):
                 job = build()
                 write_atomically(saved, job.model_dump_json())
             self._open[job_id] = job

@@ -31,23 +31,26 @@ class Event:
     version: int = 1
 
 
+OnEvent = Callable[[Event], None]
+
+
 class Journal:
-    def __init__(self, folder: Path, listener: Callable[[Event], None] | None = None) -> None:
+    def __init__(self, folder: Path, on_event: OnEvent | None = None) -> None:
         self._path = folder / "journal.jsonl"
-        self._listener = listener
+        self.on_event = on_event
 
     def write(self, node: str, kind: EventKind, text: str, job: str | None = None) -> None:
         event = Event(round(time.time(), 3), node, kind, text, job)
         with self._path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(vars(event)) + "\n")
-        if self._listener:
-            self._listener(event)
+        if self.on_event:
+            self.on_event(event)
 
 
 def read_journal(folder: Path) -> list[Event]:
     events = []
     with suppress(FileNotFoundError):
-        for line in (folder / "journal.jsonl").read_text("utf-8").splitlines():
+        for line in (folder / "journal.jsonl").read_text("utf-8", "replace").splitlines():
             with suppress(ValueError, TypeError):  # a line torn by a crash
                 events.append(Event(**json.loads(line)))
     return events

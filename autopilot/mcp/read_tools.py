@@ -7,20 +7,22 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from autopilot.actions import playbooks, runs
+from autopilot.actions import playbooks
+from autopilot.actions.loading import load
 from autopilot.actions.schedules import list_schedules
 from autopilot.actions.status import overview_of, overviews
 from autopilot.config.validation_errors import quoted, suggest
 from autopilot.core.base import parse_duration
+from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput
 from autopilot.jobs.journal import read_journal
 from autopilot.mcp import results as r
 from autopilot.mcp import views
 from autopilot.mcp.repository import RepoScope
 from autopilot.mcp.truncation import SizeBudget, first_lines
+from autopilot.plans.loading import read_plan_of
 from autopilot.plans.reader import PlanParseResult, validation_json
-from autopilot.plans.runner import read_target
-from autopilot.runs.identity import Target
+from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox
 from autopilot.runs.logs import JobLog, job_logs
 from autopilot.runs.report import Overview
@@ -54,8 +56,10 @@ class ReadTools:
                 r.PlaybookLine(**vars(each) | {"path": self.served.shown(each.path)})
                 for each in playbooks.list_playbooks(home.checkout)
             ],
-            "plans": [views.plan_line(each) for each in found if not each.target.playbook],
-            "playbook_runs": [views.plan_line(each) for each in found if each.target.playbook],
+            "plans": [views.plan_line(each) for each in found if each.run.kind == "plan"],
+            "playbook_runs": [
+                views.plan_line(each) for each in found if each.run.kind == "playbook"
+            ],
         }
         omitted = 0
         for name, lines in lists.items():
@@ -79,7 +83,7 @@ class ReadTools:
             found = _most_pressing_first(overviews(home))
         else:
             found = [overview_of(self.served.target(plan))]
-            waiting = [item for item in waiting if item.run == found[0].target.run.folder.name]
+            waiting = [item for item in waiting if item.run == found[0].run.folder.name]
         if since is not None:
             cutoff = time.time() - _duration(since)
             found = [each for each in found if each.running or each.moved_at >= cutoff]
@@ -118,10 +122,10 @@ class ReadTools:
             raise BadInput(f"{found.path.name} has no PR {quoted(pr)}; {suggest(pr, known)}")
         events = [
             r.EventLine(at=views.moment(e.at), node=e.node, kind=e.kind, text=e.text)
-            for e in read_journal(found.run.folder)
+            for e in read_journal(found.folder)
             if e.kind not in ("job", "rest") and (not pr or e.node == pr)
         ]
-        logs = job_logs(found.run, pr or None)
+        logs = job_logs(found, pr or None)
         jobs = [
             r.JobLine(number=n, at=views.moment(log.at), node=log.node, label=log.label)
             for n, log in enumerate(logs, 1)
@@ -177,15 +181,16 @@ def _log(logs: list[JobLog], number: int, end: int | None) -> r.Log:
     return r.Log(job=number, text=text[start:], start=start)
 
 
-async def _plan_document(target: Target) -> dict[str, Any]:
+async def _plan_document(target: RunRef) -> dict[str, Any]:
     try:
-        loaded = await runs.load(target)
+        loaded = await load(target)
     except BadInput as fault:
         # Faulty settings do not stop the plan from being shown as it was read.
-        return validation_json(PlanParseResult(read_target(target).plan, fault.problems)) | {
+        return validation_json(PlanParseResult(read_plan_of(target).plan, fault.problems)) | {
             "ok": False
         }
-    return validation_json(PlanParseResult(loaded.plan, loaded.warnings))
+    plan = loaded.definition if isinstance(loaded.definition, Plan) else None
+    return validation_json(PlanParseResult(plan, loaded.warnings))
 
 
 def _playbook_document(

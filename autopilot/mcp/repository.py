@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from autopilot.actions.lookup import find_run
 from autopilot.config.paths import MAX_PATH, inside
 from autopilot.config.validation_errors import quoted
 from autopilot.core.problems import BadInput
 from autopilot.git.locate import find_checkout
 from autopilot.plans.reader import PLAN_FILE
 from autopilot.playbooks.reader import SUFFIXES, playbook_files
-from autopilot.runs.identity import Target, find_target, target_at
+from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
 
 
@@ -35,10 +36,10 @@ class RepoScope:
             )
         return path
 
-    def target(self, text: str) -> Target:
+    def target(self, text: str) -> RunRef:
         """A plan, a lone spec, or a playbook's run."""
         self.path(text)
-        target = find_target(self.home, text)
+        target = find_run(self.home, text)
         self.path(target.name)  # part of a name can stand for a link that leads out
         return target
 
@@ -51,10 +52,10 @@ class RepoScope:
         own = found and found.is_relative_to(self.home.checkout / "playbooks")
         return self.path(str(found)) if own else found
 
-    def schedulable(self, text: str) -> Target:
+    def schedulable(self, text: str) -> RunRef:
         """A plan, a lone spec, a playbook, or a folder of todos."""
         path = self.playbook(text) or self.path(text)
-        return target_at(self.home, path) if path.exists() else self.target(text)
+        return RunRef.at(self.home, path) if path.exists() else self.target(text)
 
     def shown(self, path: Path) -> str:
         checkout = self.home.checkout

@@ -41,7 +41,7 @@ class _Server(MCPServer[None]):
                     faults = sorted(problems, key=lambda problem: problem.level)
                     raise ToolError("\n".join(first_lines(faults, _MOST_FAULTS))) from None
                 case OSError() as error:
-                    raise ToolError(*first_lines([f"error: {error}. Mend that first"], 1)) from None
+                    raise ToolError(*first_lines([f"error: {error}. Fix that first"], 1)) from None
             raise
 
     async def _refuse_unknown_arguments(self, name: str, arguments: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from autopilot.hooks.store import current_hook_runs
 from autopilot.mcp import results as r
 from autopilot.mcp.truncation import first_lines, head
 from autopilot.runs.inbox import InboxItem
-from autopilot.runs.report import Overview, remarks, standing
+from autopilot.runs.report import Overview, remarks, status_word
 from autopilot.scheduler.schedules import Schedule
 from autopilot.scheduler.time_parsing import find_zone
 
@@ -16,7 +16,7 @@ _MOST_HOOKS = 3
 
 def plan_line(overview: Overview) -> r.PlanLine:
     return r.PlanLine(
-        plan=overview.target.name,
+        plan=overview.run.name,
         status=overview.state.status,
         running=overview.running,
         summary=overview.headline,
@@ -25,11 +25,11 @@ def plan_line(overview: Overview) -> r.PlanLine:
 
 def plan_standing(overview: Overview) -> r.PlanStanding:
     """Without its PRs, which take what room is left."""
-    hook_runs, cost = current_hook_runs(overview.target.run), overview.cost
+    hook_runs, cost = current_hook_runs(overview.run), overview.cost
     failed = (f"{each.name}: {each.detail}" for each in hook_runs if each.status == "failed")
     return r.PlanStanding(
         **dict(plan_line(overview)),
-        flags=overview.target.run.flags,
+        flags=overview.run.resume_options.flags,
         cost_usd=cost.usd,
         unpriced_jobs=cost.unpriced_jobs,
         failed_hooks=first_lines(failed, _MOST_HOOKS),
@@ -43,7 +43,7 @@ def pr_standing(overview: Overview, id: str) -> r.PrStanding:
         id=id,
         title=record.title,
         status=overview.word(record.status),
-        standing=overview.word(standing(record, doing)),
+        standing=overview.word(status_word(record, doing)),
         reason=record.error or (record.stop.reason if record.stop else None),
         now=doing.activity if doing else None,
         url=record.url,

@@ -8,24 +8,27 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from autopilot.actions import playbooks, runs
+from autopilot.actions.loading import load, load_playbook
 from autopilot.actions.planning import save_proposal
 from autopilot.actions.schedules import add_schedule, list_schedules, remove_schedule
 from autopilot.config.validation_errors import quoted
 from autopilot.core.problems import BadInput
 from autopilot.mcp import approval_guards, views
 from autopilot.mcp import results as r
-from autopilot.mcp.flags import NO_MERGE, Order, carried_on
 from autopilot.mcp.launching import launch
 from autopilot.mcp.read_tools import PlanName, Variables
 from autopilot.mcp.repository import RepoScope
 from autopilot.mcp.truncation import first_lines
+from autopilot.plans.loading import read_plan_of
 from autopilot.plans.planning.proposal import Proposal, ProposedPr
 from autopilot.plans.reader import validation_json
-from autopilot.plans.runner import read_target
 from autopilot.runs.control import Request
-from autopilot.runs.identity import PLAYBOOK, Target
+from autopilot.runs.identity import RunRef
 
 _MOST_NOTES = 20
+
+
+Order = Literal["default", "waves", "stack"]
 
 
 class StrictPr(ProposedPr, extra="forbid"):
@@ -57,9 +60,9 @@ class WriteTools:
         proposal = Proposal(name=name, summary=summary, prs=prs)
         written = await save_proposal(self.served.home.checkout, proposal, source_todo=todo)
         return r.Saved(
-            plan=written.target.name,
-            waves=validation_json(read_target(written.target))["waves"],
-            notes=first_lines(written.notes + written.hooks, _MOST_NOTES),
+            plan=written.run.name,
+            waves=validation_json(read_plan_of(written.run))["waves"],
+            notes=first_lines([*written.notes, *written.hooks], _MOST_NOTES),
         )
 
     async def autopilot_start(
@@ -77,21 +80,19 @@ class WriteTools:
     ) -> r.Started:
         """Start or carry on a run, as a process of its own, and return once it is under way.
 
-        Its agents edit, push and merge. `no_merge` and `order` stay as in the plan's last run
-        unless you give them.
+        Its agents edit, push and merge. `no_merge`, `order` and any deadline stay as in its last
+        run, unless you give them.
         """
         playbook = self.served.playbook(target)
         found = playbook or self.served.target(target)
         if variables and not playbook:
             raise BadInput(f"`variables` are for a playbook, and {quoted(target)} is not one")
+        if (no_merge or order) and not (isinstance(found, RunRef) and found.kind == "plan"):
+            raise BadInput("`no_merge` and `order` are for plans. Leave them out")
         async with self._starting:
-            if isinstance(found, Target) and not found.playbook:
-                return await _start_plan(found, no_merge, order)
-            if no_merge or order:
-                raise BadInput("`no_merge` and `order` are for plans. Leave them out")
-            if isinstance(found, Target):
-                return await _carry_on_playbook(found)
-            return await self._start_playbook(found, variables or {})
+            if isinstance(found, RunRef):
+                return await _start(found, no_merge, order)
+            return await self._start_playbook(found, variables or {}, no_merge)
 
     def autopilot_schedule(
         self,
@@ -117,11 +118,10 @@ class WriteTools:
             )
         found = self.served.schedulable(target)
         approval_guards.refuse_spec_of_a_plan(found)
-        approval_guards.refuse_scheduling_held(found)
         added = add_schedule(
             self.served.home, found.name, at=at, cron=cron, tz=tz, max=max, variables=variables
         )
-        notes = first_lines(added.lines[1:], _MOST_NOTES)  # the first only repeats the schedule
+        notes = first_lines([*added.notes, *added.warnings], _MOST_NOTES)
         return r.Scheduled(schedule=views.schedule_line(added.schedule), notes=notes)
 
     async def autopilot_steer(
@@ -145,16 +145,20 @@ class WriteTools:
         target = self.served.target(plan)
         if pr and action == "retry":
             approval_guards.refuse_retry_of_parked(target, pr)
-        message = await runs.steer(target, Request(action=action, node=pr or "", note=note))
-        return r.Steered(message=message, running=target.run.running)
+        message = await runs.send_request(target, Request(action=action, node=pr or "", note=note))
+        return r.Steered(message=message, running=target.running)
 
-    async def _start_playbook(self, path: Path, variables: dict[str, str]) -> r.Started:
+    async def _start_playbook(
+        self, path: Path, variables: dict[str, str], no_merge: bool | None
+    ) -> r.Started:
         home = self.served.home
-        playbooks.check_playbook(path, home.checkout, variables)
+        playbook = playbooks.check_playbook(path, home.checkout, variables)
+        run = (await load_playbook(home.checkout, path, playbook, variables)).run
+        if run.spec():
+            return await _start(run, no_merge, None)
         pairs = [f"--var={key}={value}" for key, value in variables.items()]
-        run = await launch(home, ["playbook", "run", str(path), *pairs], PLAYBOOK)
-        name = run or self.served.shown(path)
-        return r.Started(target=name, outcome="started" if run else "starting")
+        began = await launch(run, ["playbook", "run", str(path), *pairs])
+        return r.Started(target=run.name, outcome="started" if began else "starting")
 
     def _unschedule(self, id: str) -> r.Scheduled:
         """Ids are the user's, across repositories; this server has a say in only one."""
@@ -165,43 +169,38 @@ class WriteTools:
         return r.Scheduled(schedule=views.schedule_line(ours[id]), notes=[])
 
 
-async def _start_plan(target: Target, no_merge: bool | None, order: Order | None) -> r.Started:
-    earlier = target.run.flags
-    flags = carried_on(earlier, no_merge, order)
+async def _start(target: RunRef, no_merge: bool | None, order: Order | None) -> r.Started:
+    """What the host leaves out stays as the run was last told."""
+    earlier = target.resume_options
+    options = earlier.model_copy(update={} if no_merge is None else {"no_merge": no_merge})
+    if order:
+        options.waves, options.stack = order == "waves", order == "stack"
     approval_guards.refuse_spec_of_a_plan(target)
-    approval_guards.refuse_lifting_hold(target, flags)
-    if target.run.running:
-        if flags != earlier:
+    approval_guards.refuse_lifting_hold(target, options)
+    if target.running:
+        if options != earlier:
             raise BadInput(
                 f"{target.path.name} is running with other flags, which cannot change. "
                 "Cancel it with autopilot_steer, then start it again"
             )
-        return r.Started(target=target.name, outcome="already running", flags=flags)
-    if NO_MERGE in flags:
-        approval_guards.refuse_holding_scheduled(target)
-    loaded = await runs.load(target)
-    records = target.latest_state().prs
-    if all(id in records and records[id].cleaned for id in loaded.plan.prs):
-        return r.Started(target=target.name, outcome="already done", flags=earlier)
+        return r.Started(target=target.name, outcome="already running", flags=options.flags)
+    loaded, spec = await load(target), target.spec()
+    records = loaded.open(options)[1].records
+    if all(record.cleaned for record in records.values()) or (
+        target.kind == "playbook" and (spec is None or spec.ending == "done")
+    ):
+        return r.Started(target=target.name, outcome="already done", flags=earlier.flags)
     notes = [
         f"{id} stays {record.status} until it is retried with autopilot_steer"
         for id, record in records.items()
-        if record.status in ("blocked", "skipped") and not record.skipped_for
+        if record.status in ("blocked", "skipped") and not (record.skipped_for or record.excused)
     ]
-    run = await launch(target.home, ["run", str(target.path), *flags], target.name)
+    if spec and spec.options.until != options.until:
+        notes.append("its deadline has passed, so it now has none")
+    began = await launch(target, target.arguments(options))
     return r.Started(
         target=target.name,
-        outcome="started" if run else "starting",
-        flags=flags,
+        outcome="started" if began else "starting",
+        flags=options.flags,
         notes=first_lines([*notes, *loaded.warnings], _MOST_NOTES),
     )
-
-
-async def _carry_on_playbook(target: Target) -> r.Started:
-    info = target.run.info()
-    if target.run.running:
-        return r.Started(target=target.name, outcome="already running")
-    if info is None or info.ending == "done":
-        return r.Started(target=target.name, outcome="already done")
-    run = await launch(target.home, info.command, target.name)
-    return r.Started(target=target.name, outcome="started" if run else "starting")

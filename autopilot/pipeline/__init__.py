@@ -1,1 +1,1 @@
-"""The I/O of each step of a PR. A step reads its record and returns outcomes."""
+"""The steps of a PR. A step reads its record, does the I/O, and returns outcomes."""

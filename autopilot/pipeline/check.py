@@ -32,14 +32,14 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
         criteria.append(tests_kept)
     if record.evidence.judged == record.patch:
         criteria = ctx.commands
-    verdicts = await ctx.shop.verifier.verify(criteria, ctx.subject(diff=diff))
+    verdicts = await ctx.verifier.verify(criteria, ctx.gate_context(diff=diff))
     if combine(criteria, verdicts) == "advance":
         passed = o.Passed(digest(ctx.criteria), guards.undeclared_edits(diff, ctx.pr.files))
         untested = [] if ctx.commands or ctx.forge.hosted else [o.Flagged(_UNTESTED)]
         return [o.Judged(verdicts), passed, *untested]
 
     if base_error := await base_failure(ctx, verdicts, ctx.base):
-        # Somebody may have mended the base since this PR started from it.
+        # Somebody may have fixed the base since this PR started from it.
         tip = await ctx.base_tip()
         if tip == ctx.base or record.stacked_on:
             raise base_error
@@ -48,15 +48,15 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
 
 
 async def review(ctx: StepContext) -> list[o.Outcome]:
-    record, agents = ctx.record, ctx.panel.agents
+    record, agents = ctx.record, ctx.reviewers.agents
     if not agents:  # a bot on the forge is the only reviewer, and `watch` awaits it
         return [o.Reviewed(record.findings, None)]
     diff = await read_diff(ctx.repo, ctx.base, ctx.head)
     size = size_of(diff, ctx.pr.size)
-    subject = ctx.subject(diff=diff, strays=guards.undeclared_edits(diff, ctx.pr.files))
+    subject = ctx.gate_context(diff=diff, strays=guards.undeclared_edits(diff, ctx.pr.files))
     findings = await review_round(
-        ctx.shop.invoker,
-        ctx.shop.verifier,
+        ctx.invoker,
+        ctx.verifier,
         subject,
         size=size,
         agents=agents,
@@ -74,7 +74,7 @@ async def sign_off(ctx: StepContext) -> list[o.Outcome]:
         return Verdict(id=criterion.id, passed=True, reason=reply.note)
 
     criteria = [criterion for criterion in ctx.criteria if criterion.type == "human"]
-    return [o.SignedOff(await ctx.shop.verifier.verify(criteria, ctx.subject(), ask))]
+    return [o.SignedOff(await ctx.verifier.verify(criteria, ctx.gate_context(), ask))]
 
 
 def failure_of(criteria: Sequence[Criterion], verdicts: Sequence[Verdict], gate: Gate) -> Failure:
@@ -88,22 +88,22 @@ async def base_failure(ctx: StepContext, verdicts: Sequence[Verdict], base: Sha)
         v.id for v in verdicts if not v.passed and (v.id == VERIFY or v.reason == SETUP_FAILED)
     }
     for criterion in (c for c in reversed(ctx.commands) if c.id in suspects):
-        verdict = await ctx.shop.verifier.baseline(criterion, ctx.subject(base))
+        verdict = await ctx.verifier.baseline(criterion, ctx.gate_context(base))
         if verdict.reason == SETUP_FAILED or (criterion.id == VERIFY and not verdict.passed):
             what = "setup" if verdict.reason == SETUP_FAILED else VERIFY
             where = f"{ctx.target} at {base[:8]}"
-            reason = f"the base itself fails `{what}` ({where}). Mend it, then resume"
+            reason = f"the base itself fails `{what}` ({where}). Fix it, then resume"
             said = one_line(tail(verdict.output, 300), 300)
-            ctx.shop.journal.write(ctx.pr.id, "note", said or verdict.reason)
+            ctx.journal.write(ctx.id, "note", said or verdict.reason)
             return Halt("person", reason)
         break
     return None
 
 
 async def _guard(ctx: StepContext, diff: Diff) -> Failure | None:
-    if failure := guards.unfit_to_commit(diff, ctx.project.secrets):
+    if failure := guards.unfit_to_commit(diff, ctx.secrets):
         return failure
-    plan_dir = ctx.board.target.name
+    plan_dir = ctx.run.name
     trespasses = guards.protected_edits(diff, ctx.pr.files, ctx.settings.protected, plan_dir)
     if trespasses:
         summary = f"It edits {', '.join(trespasses)}, which is protected and was not declared"

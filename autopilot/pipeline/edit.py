@@ -7,7 +7,7 @@ from autopilot.agents.invoker import AgentAttempt
 from autopilot.agents.schemas import Vetting, WorkAnswer
 from autopilot.core import outcomes as o
 from autopilot.core.base import Role
-from autopilot.core.lifecycle import Step
+from autopilot.core.lifecycle import Policy, Step
 from autopilot.core.limits import out_of_time, seconds_left
 from autopilot.core.state import Draft, Failure
 from autopilot.core.stops import Halt, Stop
@@ -20,33 +20,35 @@ from autopilot.jobs.job import Command, CommitSpec, Job, JobResult
 
 async def vet(ctx: StepContext) -> list[o.Outcome]:
     earlier = {f"v{n}": finding.text for n, finding in enumerate(ctx.record.objections, 1)}
-    assignment = ctx.subject().assignment(
-        "agent", "vet", "vet", listed={"findings": earlier}, subagent=ctx.pr.subagent
+    assignment = ctx.gate_context().assignment(
+        "agent", "vet", "vet", listed={"findings": earlier}, subagent=ctx.node.subagent
     )
-    agent, answer = await ctx.shop.invoker.ask(assignment, Vetting)
+    agent, answer = await ctx.invoker.ask(assignment, Vetting)
     findings = [raised.finding(by=agent) for raised in answer.findings]
     return [o.Vetted(answer.approach[:20_000], findings)]
 
 
 async def edit(ctx: StepContext) -> list[o.Outcome]:
-    record, policy = ctx.record, ctx.board.policies[ctx.pr.id]
+    record, policy = ctx.record, Policy.of(ctx.node, ctx.settings, hosted=ctx.hosted)
     if why := out_of_time(record, policy):
         raise Halt("blocked", why)
     role: Role = "implement" if ctx.step == Step.IMPLEMENT else "repair"
-    start = starting_point(ctx)
+    start = ctx.starting_point
     findings = record.findings_to_answer
-    subject = ctx.subject(start.commit, base=start.base, failure=record.failure, findings=findings)
+    subject = ctx.gate_context(
+        start.commit, base=start.base, failure=record.failure, findings=findings
+    )
     listed = {
-        "criteria": {criterion.id: criterion.text for criterion in ctx.pr.criteria},
+        "criteria": {criterion.id: criterion.text for criterion in ctx.node.criteria},
         "findings": {finding.id: finding.text for finding in findings},
     }
     assignment = replace(
-        subject.assignment("agent", role, role, listed=listed, subagent=ctx.pr.subagent),
+        subject.assignment("agent", role, role, listed=listed, subagent=ctx.node.subagent),
         keep=commit_spec(ctx, start),
         resume=record.session,
         timeout=seconds_left(record, policy),
     )
-    return await outcomes_of(ctx, await ctx.shop.invoker.attempt(assignment, WorkAnswer))
+    return await outcomes_of(ctx, await ctx.invoker.attempt(assignment, WorkAnswer))
 
 
 async def outcomes_of(ctx: StepContext, attempt: AgentAttempt[WorkAnswer]) -> list[o.Outcome]:
@@ -57,39 +59,27 @@ async def outcomes_of(ctx: StepContext, attempt: AgentAttempt[WorkAnswer]) -> li
         # A conversation that crashed or hung would only do so again.
         resumable = result.report and answer.kind != "retry"
         session = result.report.session if result.report and resumable else None
-        return [o.DraftSaved(draft_of(ctx, result), attempt.agent, session), answer]
+        return [o.DraftSaved(ctx.draft_of(result), attempt.agent, session), answer]
     declined = {item.id: item.reason[:2000] for item in answer.declined if item.reason.strip()}
     return await _accept(ctx, result, attempt.agent, declined)
 
 
 async def commit(ctx: StepContext, work: Command | None = None) -> list[o.Outcome]:
     """Takes what a person left uncommitted through `fix` and their git hooks, like any edit."""
-    start = starting_point(ctx)
+    start = ctx.starting_point
     job = Job(
-        id=ctx.subject().job_id("edits"),
+        id=ctx.gate_context().job_id("edits"),
         commit=start.commit,
         work=work or Command(argv=("true",)),
         keep=commit_spec(ctx, start),
         setup="attempted",
         timeout=ctx.settings.limits.job_timeout,
     )
-    finished = await ctx.shop.dispatcher.run(job.id, lambda: job)
+    finished = await ctx.dispatcher.run(job.id, lambda: job)
     if finished.result.ending != "exited":
         raise Halt("resume" if finished.cut_short else "retry", "committing the edits failed")
     outcomes = await _accept(ctx, finished.result, None, {})
     return [o.Adopted(each.change) if isinstance(each, o.Edited) else each for each in outcomes]
-
-
-def draft_of(ctx: StepContext, result: JobResult) -> Draft | None:
-    """The edits of a job whose commit does not go on the branch."""
-    if result.commit is None:
-        return ctx.record.draft if result.ending != "exited" else None
-    start = starting_point(ctx)
-    return Draft(commit=result.commit, parents=start.parents, base=start.base)
-
-
-def starting_point(ctx: StepContext) -> Draft:
-    return ctx.record.draft or Draft(commit=ctx.head, parents=[ctx.head], base=ctx.base)
 
 
 def commit_spec(ctx: StepContext, start: Draft) -> CommitSpec:
@@ -99,17 +89,17 @@ def commit_spec(ctx: StepContext, start: Draft) -> CommitSpec:
 async def _accept(
     ctx: StepContext, result: JobResult, agent: str | None, declined: dict[str, str]
 ) -> list[o.Outcome]:
-    start = starting_point(ctx)
+    start = ctx.starting_point
     head = result.commit or start.parents[0]
     if result.rejection or (result.commit and not result.accepted):
         summary = "`fix` or a git hook refused the commit"
         refused = Failure(kind="hook", summary=summary, evidence=result.rejection)
-        return [o.DraftSaved(draft_of(ctx, result), agent), refused]
+        return [o.DraftSaved(ctx.draft_of(result), agent), refused]
     diff, change = await asyncio.gather(
         read_diff(ctx.repo, start.base, head), describe(ctx.repo, start.base, head)
     )
-    if unfit := unfit_to_commit(diff, ctx.project.secrets, await _sides_in_conflict(ctx, start)):
-        return [o.DraftSaved(draft_of(ctx, result), agent), unfit]
+    if unfit := unfit_to_commit(diff, ctx.secrets, await _sides_in_conflict(ctx, start)):
+        return [o.DraftSaved(ctx.draft_of(result), agent), unfit]
     return [o.Edited(change, agent, declined)]
 
 

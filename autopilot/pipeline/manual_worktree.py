@@ -20,10 +20,10 @@ from autopilot.pipeline.rebase import adopt, base_under
 async def hand_over(ctx: StepContext) -> list[o.Outcome]:
     repo, record, path = ctx.repo, ctx.record, ctx.worktree
     await _discard_worktree(ctx)  # one that a crash left half made, or half removed
-    there = await repo.branch_tip(ctx.pr.branch)
+    there = await repo.branch_tip(ctx.node.branch)
     ours = there is None or there == record.pushed or await repo.is_ancestor(there, ctx.head)
-    free = ours and not await repo.checked_out_in(ctx.pr.branch)
-    await add_worktree(repo, path, ctx.head, branch=ctx.pr.branch if free else None)
+    free = ours and not await repo.checked_out_in(ctx.node.branch)
+    await add_worktree(repo, path, ctx.head, branch=ctx.node.branch if free else None)
     if draft := _plain_draft(ctx):
         await Git(path)("read-tree", "--reset", "-u", draft)
         await Git(path)("reset", "--quiet")  # so that it shows as uncommitted edits
@@ -52,26 +52,26 @@ async def take_back(ctx: StepContext) -> list[o.Outcome]:
         and await repo.is_ancestor(ctx.head, tip := await ctx.base_tip())
     ):
         return [await confirm_merged(ctx, tip, tested=None)]
-    theirs = await ctx.forge.tip(ctx.pr.branch)
+    theirs = await ctx.forge.tip(ctx.node.branch)
     if (
         theirs
         and theirs not in (record.pushed, record.head)
         and not await repo.is_ancestor(theirs, ours)
     ):
         if unsaved:
-            ours = await ctx.anchor(await repo.scratch_commit(unsaved, ours))
+            ours = await ctx.pin(await repo.scratch_commit(unsaved, ours))
         outcomes += await adopt(ctx, ours, theirs)
     else:
         base = ctx.base if ours == ctx.head else await base_under(ctx, ours)
         if ours != ctx.head:
-            outcomes.append(o.Adopted(await describe(repo, base, await ctx.anchor(ours))))
+            outcomes.append(o.Adopted(await describe(repo, base, await ctx.pin(ours))))
         outcomes += [*await _uncommitted(ctx, ours, base, unsaved), o.Pushed(theirs)]
 
     # Saved first: a half-removed worktree would read as a person's deletions.
-    await ctx.board.update(ctx.pr.id, [*outcomes, o.WorktreeChanged(None)])
+    await ctx.state.update(ctx.id, [*outcomes, o.WorktreeChanged(None)])
     await _discard_worktree(ctx)
     if ctx.forge.hosted:
-        await Branches(repo).delete(ctx.pr.branch, ours)
+        await Branches(repo).delete(ctx.node.branch, ours)
     return []
 
 
@@ -80,15 +80,15 @@ async def clean_up(ctx: StepContext) -> list[o.Outcome]:
     saved = await _discard_worktree(ctx)
     if record.head is None:
         return [o.Cleaned()]
-    async with ctx.shared.targeting[ctx.pr.branch]:
+    async with ctx.branch_locks[ctx.node.branch]:
         await _retarget_children(ctx)  # first, since GitHub closes a PR whose target is deleted
         if record.pushed:
-            await forge.delete_branch(ctx.pr.branch, lease=record.pushed)
-    for id, child in list(ctx.board.records.items()):
-        if child.stacked_on == ctx.pr.id and child.parked:  # perhaps only for being stacked
-            await ctx.board.update(id, [o.Resumed()])
+            await forge.delete_branch(ctx.node.branch, lease=record.pushed)
+    for id, child in list(ctx.state.records.items()):
+        if child.stacked_on == ctx.id and child.parked:  # perhaps only for being stacked
+            await ctx.state.update(id, [o.Resumed()])
     if record.worktree:
-        await Branches(ctx.repo).delete(ctx.pr.branch, ctx.head)
+        await Branches(ctx.repo).delete(ctx.node.branch, ctx.head)
     if saved or record.draft or record.head != record.published:
         flag = f"work that did not merge with it is kept under refs/autopilot/{ctx.refs}"
         return [o.Flagged(flag), o.Cleaned()]
@@ -97,11 +97,11 @@ async def clean_up(ctx: StepContext) -> list[o.Outcome]:
 
 
 async def _retarget_children(ctx: StepContext) -> None:
-    for child in ctx.plan.prs.values():
-        if ctx.pr.id in child.depends_on and ctx.board.records[child.id].patch:
+    for child in ctx.graph.nodes.values():
+        if ctx.id in child.depends_on and ctx.state.records[child.id].patch:
             pull = await ctx.forge.find(child.branch)
-            if pull and pull.state == "open" and pull.target == ctx.pr.branch:
-                await ctx.forge.retarget(pull.number, ctx.project.base)
+            if pull and pull.state == "open" and pull.target == ctx.node.branch:
+                await ctx.forge.retarget(pull.number, ctx.base_branch)
 
 
 def _plain_draft(ctx: StepContext) -> Sha | None:
@@ -121,7 +121,7 @@ async def _local_work(ctx: StepContext) -> tuple[Sha, Sha | None]:
                 "person", f"a merge or rebase is unfinished in {path}. Finish it, then resume"
             )
         return Sha(await git("rev-parse", "HEAD")), await unsaved_tree(repo, path)
-    branch = await repo.branch_tip(ctx.pr.branch) if record.worktree else None
+    branch = await repo.branch_tip(ctx.node.branch) if record.worktree else None
     if branch and await repo.is_ancestor(ctx.head, branch) and branch != ctx.head:
         return branch, None
     draft = _plain_draft(ctx)
@@ -142,12 +142,12 @@ async def _uncommitted(
         return []  # the agent carries on where it stopped
     if unsaved is None:
         return [o.DraftSaved(None)]
-    commit = await ctx.anchor(await repo.scratch_commit(unsaved, ours))
+    commit = await ctx.pin(await repo.scratch_commit(unsaved, ours))
     return [o.DraftSaved(Draft(commit=commit, parents=[ours], base=base, finished=record.reopened))]
 
 
 async def _discard_worktree(ctx: StepContext) -> bool:
-    """True if it held work beyond the head, which is anchored first."""
+    """True if it held work beyond the head, which is pinned first."""
     path, saved = ctx.worktree, False
     if not path.exists():
         return False
@@ -155,6 +155,6 @@ async def _discard_worktree(ctx: StepContext) -> bool:
         commit = Sha(ran.out)
         if tree := await unsaved_tree(ctx.repo, path):
             commit = await ctx.repo.scratch_commit(tree, commit)
-        saved = await ctx.anchor(commit) != ctx.record.head
+        saved = await ctx.pin(commit) != ctx.record.head
     await remove_worktree(ctx.repo, path)
     return saved

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha, show_duration
@@ -12,7 +13,6 @@ from autopilot.engine.merge_queue import QueueEntry
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import Enqueued, MergeDone, MergeRequest, NotMerged
 from autopilot.gates.verifier import explain
-from autopilot.hooks.listener import before_merge
 from autopilot.pipeline.check import base_failure, failure_of
 from autopilot.pipeline.publish import confirm_merged, ended_by_person
 from autopilot.pipeline.rebase import rebase
@@ -22,29 +22,29 @@ from autopilot.pipeline.speculative_test import (
     test_in_queue,
     until_first,
 )
-from autopilot.pipeline.wait_for_ci import out_of_draft, still_clear
+from autopilot.pipeline.wait_for_ci import changes_before_merge, mark_ready
 
 # A forge that has just merged one PR needs a moment before the next. Giving up the place for
 # that would have everything behind it tested again.
 _PAUSES = (0.5, 1, 2, 4, 8)
-_MOST_LAPS = 20
+_MAX_BASE_MOVES = 20
 
 
 async def merge(ctx: StepContext) -> list[o.Outcome]:
-    record, queue = ctx.record, ctx.shared.queue
-    if ctx.shared.manual and not record.merging:
-        if changed := await still_clear(ctx):
+    record, queue = ctx.record, ctx.merge_queue
+    if ctx.manual_merge and not record.merging:
+        if changed := await changes_before_merge(ctx):
             return changed
         question = f"#{ctx.number} is ready. Merge it yourself, or approve to have it merged"
         ctx.approval("merge", question, await ctx.diff_for_person())
-    place = queue.join(ctx.pr.id)
+    entry = queue.join(ctx.id)
     if record.merging:
-        return await _settle(ctx)
-    if ctx.settings.pr.draft and (undrafted := await out_of_draft(ctx)):
+        return await _await_merge_result(ctx)
+    if ctx.settings.pr.draft and (undrafted := await mark_ready(ctx)):
         return undrafted
 
     pauses = list(_PAUSES)
-    while isinstance(result := await _attempt(ctx, place), NotMerged):
+    while isinstance(result := await _attempt(ctx, entry), NotMerged):
         if not pauses or (result.needs_person and record.asked):
             return await _refused(ctx, result)
         await asyncio.sleep(min(pauses.pop(0), ctx.settings.forge.poll))
@@ -54,48 +54,49 @@ async def merge(ctx: StepContext) -> list[o.Outcome]:
 async def recheck(ctx: StepContext) -> list[o.Outcome]:
     """After a tree landed that was not the one tested, tests the base as it now is."""
     tip = await ctx.base_tip()
-    verdicts = [await ctx.shop.verifier.baseline(c, ctx.subject(tip)) for c in ctx.commands]
+    verdicts = [await ctx.verifier.baseline(c, ctx.gate_context(tip)) for c in ctx.commands]
     if combine(ctx.commands, verdicts) != "advance":
         failed, evidence = explain(ctx.commands, verdicts)
-        base = ctx.project.base
+        base = ctx.base_branch
         question = (
-            f"{ctx.pr.id} landed as a tree that was not tested, and on {base} ({tip[:8]}) "
-            f"{failed}. Merging is paused: mend {base} and resume, or approve to go on regardless"
+            f"{ctx.id} landed as a tree that was not tested, and on {base} ({tip[:8]}) "
+            f"{failed}. Merging is paused: fix {base} and resume, or approve to go on regardless"
         )
         ctx.approval("base", question, evidence)
     return [o.Merged(ctx.record.landed or tip, landed_untested=False)]
 
 
-async def _attempt(ctx: StepContext, place: QueueEntry) -> list[o.Outcome] | NotMerged:
+async def _attempt(ctx: StepContext, entry: QueueEntry) -> list[o.Outcome] | NotMerged:
     while True:
         if must_hold := await _head_must_hold_base(ctx):
-            await until_first(ctx, place)
+            await until_first(ctx, entry)
             if not await ctx.repo.is_ancestor(tip := await ctx.base_tip(), ctx.head):
-                _lap(ctx, place)
+                _count_base_move(ctx, entry)
                 # It keeps its place through CI.
-                return await still_clear(ctx) or await rebase(ctx, tip, "merge")
-        trial = await test_in_queue(ctx, place)
-        if trial.passed and ctx.board.hooks.heeds("before_merge"):
+                return await changes_before_merge(ctx) or await rebase(ctx, tip, "merge")
+        tested = await test_in_queue(ctx, entry)
+        if tested.passed and ctx.state.listener.guards_merges:
             # A hook must not blame this PR for one that was ahead of it and did not land.
-            if not await same_tree(ctx, await ctx.base_tip(), trial.base):
-                _lap(ctx, place)
+            if not await same_tree(ctx, await ctx.base_tip(), tested.base):
+                _count_base_move(ctx, entry)
                 continue
-            await before_merge(ctx, trial.tree, trial.base)  # it may move the head or the base
-        async with ctx.shared.merge_lock:
-            if changed := await still_clear(ctx):
-                ctx.shared.queue.leave(ctx.pr.id)
+            # It may move the head or the base.
+            await ctx.state.listener.before_merge(ctx.id, tested.tree, tested.base)
+        async with ctx.merge_lock:
+            if changed := await changes_before_merge(ctx):
+                ctx.merge_queue.leave(ctx.id)
                 return changed
             await _unless_paused(ctx)
             tip = await ctx.base_tip()  # last, to leave the base the least time to move
             if must_hold and not await ctx.repo.is_ancestor(tip, ctx.head):
                 continue
-            if not await same_tree(ctx, tip, trial.base):
-                _lap(ctx, place)
+            if not await same_tree(ctx, tip, tested.base):
+                _count_base_move(ctx, entry)
                 continue
-            if trial.passed:
-                return await _merge(ctx, trial, tip)
-        ctx.shared.queue.leave(ctx.pr.id)
-        return await _send_to_repair(ctx, trial, tip)
+            if tested.passed:
+                return await _merge(ctx, tested, tip)
+        ctx.merge_queue.leave(ctx.id)
+        return await _send_to_repair(ctx, tested, tip)
 
 
 async def _head_must_hold_base(ctx: StepContext) -> bool:
@@ -108,42 +109,42 @@ async def _head_must_hold_base(ctx: StepContext) -> bool:
     return not await ctx.repo.is_ancestor(ctx.base, await ctx.base_tip())
 
 
-def _lap(ctx: StepContext, place: QueueEntry) -> None:
-    place.laps += 1
-    if place.laps > _MOST_LAPS:
-        reason = f"{ctx.target} moved {_MOST_LAPS} times while it was tested"
+def _count_base_move(ctx: StepContext, entry: QueueEntry) -> None:
+    entry.base_moves += 1
+    if entry.base_moves > _MAX_BASE_MOVES:
+        reason = f"{ctx.target} moved {_MAX_BASE_MOVES} times while it was tested"
         raise Halt("person", f"{reason}. Resume when it is quiet")
 
 
 async def _unless_paused(ctx: StepContext) -> None:
-    for id in [id for id, record in ctx.board.records.items() if record.landed_untested]:
-        await recheck(StepContext(ctx.shared, ctx.plan.prs[id], Step.RECHECK))
+    for id in [id for id, record in ctx.state.records.items() if record.landed_untested]:
+        await recheck(replace(ctx, id=id, step=Step.RECHECK))
 
 
-async def _send_to_repair(ctx: StepContext, trial: SpeculativeResult, tip: Sha) -> list[o.Outcome]:
-    if base_error := await base_failure(ctx, trial.verdicts, tip):
+async def _send_to_repair(ctx: StepContext, tested: SpeculativeResult, tip: Sha) -> list[o.Outcome]:
+    if base_error := await base_failure(ctx, tested.verdicts, tip):
         raise base_error
-    replayed = [] if tip == ctx.base else await rebase(ctx, tip, "merge")
-    if not trial.verdicts:
-        return replayed  # with the conflict
-    return [*replayed, failure_of(ctx.commands, trial.verdicts, "merge")]
+    rebased = [] if tip == ctx.base else await rebase(ctx, tip, "merge")
+    if not tested.verdicts:
+        return rebased  # with the conflict
+    return [*rebased, failure_of(ctx.commands, tested.verdicts, "merge")]
 
 
 async def _merge(
-    ctx: StepContext, trial: SpeculativeResult, tip: Sha
+    ctx: StepContext, tested: SpeculativeResult, tip: Sha
 ) -> list[o.Outcome] | NotMerged:
-    if trial.tree == await ctx.repo.tree(tip):
-        return [o.Flagged(f"its change was already on {ctx.project.base}"), o.Merged(tip)]
+    if tested.tree == await ctx.repo.tree(tip):
+        return [o.Flagged(f"its change was already on {ctx.base_branch}"), o.Merged(tip)]
     request = MergeRequest(
         number=ctx.number,
         head=ctx.head,
         method=ctx.settings.merge.method,
         title=ctx.title,
-        message=ctx.plan.trailer(ctx.pr.id),
+        message=ctx.graph.trailer(ctx.id),
         onto=tip,
-        tree=trial.tree,
+        tree=tested.tree,
     )
-    await ctx.board.update(ctx.pr.id, [o.MergeRequested(trial.tree)])
+    await ctx.state.update(ctx.id, [o.MergeRequested(tested.tree)])
     try:
         answer = await ctx.forge.merge(request)
     except Halt as halt:
@@ -151,11 +152,11 @@ async def _merge(
         return [halt.stop] if halt.stop.kind == "wait" else [o.MergeRequested(None), halt.stop]
     match answer:
         case MergeDone(commit):
-            return _pointed_out(ctx, [await confirm_merged(ctx, commit, tested=trial.tree)])
+            return _flag_if_untested(ctx, [await confirm_merged(ctx, commit, tested=tested.tree)])
         case Enqueued():
-            return await _settle(ctx, enqueued=True)
+            return await _await_merge_result(ctx, enqueued=True)
         case NotMerged():
-            await ctx.board.update(ctx.pr.id, [o.MergeRequested(None)])
+            await ctx.state.update(ctx.id, [o.MergeRequested(None)])
             return answer
 
 
@@ -171,19 +172,19 @@ async def _refused(ctx: StepContext, refusal: NotMerged) -> list[o.Outcome]:
     return [Stop(kind="wait", reason=reason, until=now + ctx.settings.forge.poll)]
 
 
-async def _settle(ctx: StepContext, *, enqueued: bool = False) -> list[o.Outcome]:
+async def _await_merge_result(ctx: StepContext, *, enqueued: bool = False) -> list[o.Outcome]:
     """Finds out what became of a merge request, rather than send another."""
-    patience, since = ctx.settings.limits.max_wait, time.monotonic()
+    timeout, since = ctx.settings.limits.max_wait, time.monotonic()
     with ctx.waiting() as awaiting:
         while (pull := await ctx.forge.get_pull(ctx.number)).queued and pull.state == "open":
-            if time.monotonic() - since > patience:
-                spent = f"#{ctx.number} has spent limits.max_wait ({show_duration(patience)})"
+            if time.monotonic() - since > timeout:
+                spent = f"#{ctx.number} has spent limits.max_wait ({show_duration(timeout)})"
                 raise Halt("person", f"{spent} in the forge's merge queue")
             enqueued = True
             awaiting("the forge's merge queue")
             await asyncio.sleep(ctx.settings.forge.poll)
     if pull.state == "merged":
-        return _pointed_out(ctx, await ended_by_person(ctx, pull))
+        return _flag_if_untested(ctx, await ended_by_person(ctx, pull))
     if enqueued and (pull.state, pull.head) == ("open", ctx.head):
         return [
             o.MergeRequested(None),
@@ -192,8 +193,8 @@ async def _settle(ctx: StepContext, *, enqueued: bool = False) -> list[o.Outcome
     return [o.MergeRequested(None)]
 
 
-def _pointed_out(ctx: StepContext, outcomes: list[o.Outcome]) -> list[o.Outcome]:
+def _flag_if_untested(ctx: StepContext, outcomes: list[o.Outcome]) -> list[o.Outcome]:
     if any(isinstance(each, o.Merged) and each.landed_untested for each in outcomes):
-        moved = f"{ctx.project.base} moved as it merged, so what landed is not the tree tested"
+        moved = f"{ctx.base_branch} moved as it merged, so what landed is not the tree tested"
         return [o.Flagged(moved), *outcomes]
     return outcomes

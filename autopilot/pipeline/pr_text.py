@@ -8,7 +8,7 @@ from autopilot.forges.forge import Result
 
 def body(ctx: StepContext) -> str:
     verdicts = {verdict.id: verdict for verdict in ctx.record.verdicts}
-    lines = [f"`{ctx.pr.id}` of the plan {_code(ctx.plan.name)}, made by autopilot.", ""]
+    lines = [f"`{ctx.id}` of the plan {_code(ctx.graph.name)}, made by autopilot.", ""]
     if ctx.criteria:
         lines += ["## Criteria", ""]
     for criterion in ctx.criteria:
@@ -27,7 +27,7 @@ def statuses(ctx: StepContext) -> dict[str, tuple[Result, str]]:
         vetted = record.approach is not None
         shown["tech-vetting"] = ("passed", "Vetted" if vetted else "Not needed: adopted as it was")
     if ctx.settings.review.enabled:
-        awaits_bot = ctx.panel.gate is not None and record.evidence.cleared != record.published
+        awaits_bot = ctx.reviewers.gate is not None and record.evidence.cleared != record.published
         reviewed = (
             record.published in record.equivalent_heads and record.evidence.reviewed == record.patch
         )

@@ -13,19 +13,19 @@ async def prepare(ctx: StepContext) -> list[o.Outcome]:
     tip = await ctx.base_tip()
     if landed := await _found_on_base(ctx, tip):
         return [o.Merged(landed)]
-    parent = ctx.shared.stack_parent(ctx.pr)
-    start = (ctx.board.records[parent].published if parent else None) or tip
-    existing = await ctx.forge.tip(ctx.pr.branch)
+    parent = ctx.state.workflow.stack_parent(ctx.id)
+    start = (ctx.state.records[parent].published if parent else None) or tip
+    existing = await ctx.forge.tip(ctx.node.branch)
     prepared = o.Prepared(start, parent, existing)
     if existing is None or await ctx.repo.is_ancestor(existing, start):
         return [prepared]
 
     change = await describe(ctx.repo, await ctx.repo.merge_base(start, existing), existing)
     trailers = await _trailers(ctx, f"{change.base}..{existing}")
-    if ctx.record.number is None and ctx.plan.trailer(ctx.pr.id) not in trailers:
+    if ctx.record.number is None and ctx.graph.trailer(ctx.id) not in trailers:
         ctx.approval(
             f"branch at {existing}",
-            f"the branch {ctx.pr.branch} exists, with commits that autopilot did not make. "
+            f"the branch {ctx.node.branch} exists, with commits that autopilot did not make. "
             "Approve to take them as this PR's work, or rename the branch in plan.yaml",
             await ctx.repo.git("log", "--format=%h %an: %s", f"{change.base}..{existing}"),
         )
@@ -35,7 +35,7 @@ async def prepare(ctx: StepContext) -> list[o.Outcome]:
 async def confirm(ctx: StepContext) -> list[o.Outcome]:
     """Believes a `merged` in state.json only on evidence from the base branch."""
     record, repo = ctx.record, ctx.repo
-    pull = await ctx.forge.find(ctx.pr.branch)
+    pull = await ctx.forge.find(ctx.node.branch)
     tip = await ctx.base_tip()
     for commit in (record.landed, pull.landed if pull and pull.number == record.number else None):
         if commit and await repo.is_ancestor(commit, tip):
@@ -48,7 +48,7 @@ async def confirm(ctx: StepContext) -> list[o.Outcome]:
         return [o.Merged(landed)]
     if record.number and not record.head:  # another tool's record, which we cannot fall back on
         question = (
-            f"state.json says that #{record.number} merged, but nothing on {ctx.project.base} "
+            f"state.json says that #{record.number} merged, but nothing on {ctx.base_branch} "
             "shows it. Approve if it did; otherwise set it to `pending`"
         )
         ctx.approval("merged", question, "")
@@ -57,15 +57,15 @@ async def confirm(ctx: StepContext) -> list[o.Outcome]:
 
 
 async def _found_on_base(ctx: StepContext, tip: Sha) -> Sha | None:
-    known = ctx.shared.trailers
+    known = ctx.trailers
     if not known:
         known.update({"": tip, **await _trailers(ctx, tip)})  # never empty again
-    return known.get(ctx.plan.trailer(ctx.pr.id))
+    return known.get(ctx.graph.trailer(ctx.id))
 
 
 async def _trailers(ctx: StepContext, revisions: str) -> dict[str, Sha]:
     """The newest commit with each of this plan's trailers."""
-    messages = await ctx.repo.messages(revisions, ctx.plan.trailer(""))
+    messages = await ctx.repo.messages(revisions, ctx.graph.trailer(""))
     return {
         line.strip(): commit
         for commit, message in reversed(messages.items())

@@ -26,21 +26,21 @@ async def publish(ctx: StepContext) -> list[o.Outcome]:
         pull = await forge.get_pull(record.number)
         if ended := await ended_by_person(ctx, pull):
             return ended
-        await _mind_target(ctx, pull)  # before the push, since the target decides what CI runs
+        await _check_target(ctx, pull)  # before the push, since the target decides what CI runs
     try:
-        await forge.push(ctx.pr.branch, ctx.head, lease=record.pushed)
+        await forge.push(ctx.node.branch, ctx.head, lease=record.pushed)
     except BranchMoved:
-        theirs = await forge.tip(ctx.pr.branch)
-        return await _meet_push(ctx, theirs) if theirs else [o.Pushed(None)]
+        theirs = await forge.tip(ctx.node.branch)
+        return await _handle_moved_branch(ctx, theirs) if theirs else [o.Pushed(None)]
     except PushRejected as rejection:
-        evidence = tail(ctx.project.secrets.mask(str(rejection)), 8000)
+        evidence = tail(ctx.secrets.mask(str(rejection)), 8000)
         summary = "A git hook refused the push"
         return [Failure(kind="hook", summary=summary, evidence=evidence, gate="publish")]
-    body = ctx.project.secrets.mask(pr_text.body(ctx)) if forge.hosted else ""
-    async with ctx.shared.targeting[ctx.target] if record.stacked_on else nullcontext():
+    body = ctx.secrets.mask(pr_text.body(ctx)) if forge.hosted else ""
+    async with ctx.branch_locks[ctx.target] if record.stacked_on else nullcontext():
         pull = await forge.publish(
             NewPullRequest(
-                ctx.pr.branch,
+                ctx.node.branch,
                 ctx.target,
                 ctx.title,
                 body,
@@ -59,14 +59,14 @@ async def restack(ctx: StepContext) -> list[o.Outcome]:
         pull = await ctx.forge.get_pull(ctx.number)
         if changed := await changed_by_person(ctx, pull):
             return changed
-    parent = ctx.board.store.state.prs[ctx.record.stacked_on or ""]
+    parent = ctx.state.store.state.prs[ctx.record.stacked_on or ""]
     if parent.status == "merged":
         return [o.Unstacked(), *await rebase(ctx, await ctx.base_tip())]
     return await rebase(ctx, parent.published) if parent.published else []
 
 
 async def update_pr_status(ctx: StepContext) -> list[o.Outcome]:
-    record, forge, mask = ctx.record, ctx.forge, ctx.project.secrets.mask
+    record, forge, mask = ctx.record, ctx.forge, ctx.secrets.mask
     if record.published is None:
         return [o.StatusUpdated()]
     await forge.comment(ctx.number, "gates", mask(pr_text.comment(ctx)))
@@ -90,11 +90,11 @@ async def changed_by_person(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
     """What follows if somebody has merged or closed the PR, or pushed to it. Empty if not."""
     if ended := await ended_by_person(ctx, pull):
         return ended
-    await _mind_target(ctx, pull)
+    await _check_target(ctx, pull)
     if pull.head == ctx.record.pushed:
         return []
-    theirs = await ctx.forge.tip(ctx.pr.branch)  # the forge's view of a PR lags behind a push
-    return await _meet_push(ctx, theirs) if theirs and theirs != ctx.record.pushed else []
+    theirs = await ctx.forge.tip(ctx.node.branch)  # the forge's view of a PR lags behind a push
+    return await _handle_moved_branch(ctx, theirs) if theirs and theirs != ctx.record.pushed else []
 
 
 async def ended_by_person(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
@@ -120,24 +120,24 @@ async def confirm_merged(ctx: StepContext, commit: Sha | None, tested: Sha | Non
         combined = await repo.merge_tree(ctx.head, tip, since=ctx.base)
         if combined.tree == await repo.tree(tip) and not combined.conflicts:
             return o.Merged(tip, landed_untested=True)
-    reason = f"its PR is merged, but {(commit or ctx.head)[:8]} is not on {ctx.project.base}"
+    reason = f"its PR is merged, but {(commit or ctx.head)[:8]} is not on {ctx.base_branch}"
     if tested and not (record.waiting_since or record.asked):  # git may lag behind the API
         raise Halt("wait", reason, until=time.time() + ctx.settings.forge.poll)
     raise Halt("person", f"{reason}. Bring it there, then resume")
 
 
-async def _mind_target(ctx: StepContext, pull: Pull) -> None:
+async def _check_target(ctx: StepContext, pull: Pull) -> None:
     """Follows a parent that has merged. Any other change of target is a person's, and stays."""
-    base = ctx.project.base
+    base = ctx.base_branch
     if pull.target in (ctx.target, base):
         return
-    if pull.target not in {ctx.plan.prs[id].branch for id in ctx.pr.depends_on}:
+    if pull.target not in {ctx.graph.nodes[id].branch for id in ctx.node.depends_on}:
         reason = f"#{pull.number} now targets {pull.target}"
         raise Halt("person", f"{reason}. Aim it at {ctx.target} again, or merge it")
     await ctx.forge.retarget(pull.number, ctx.target)
 
 
-async def _meet_push(ctx: StepContext, theirs: Sha) -> list[o.Outcome]:
+async def _handle_moved_branch(ctx: StepContext, theirs: Sha) -> list[o.Outcome]:
     """The branch is not where we left it."""
     is_ancestor, head, pushed = ctx.repo.is_ancestor, ctx.head, ctx.record.pushed
     if theirs in ctx.record.equivalent_heads:  # our own push, which a crash kept unsaved

@@ -19,7 +19,7 @@ async def rebase(ctx: StepContext, onto: Sha, gate: Gate = "check") -> list[o.Ou
     if combined.conflicts:
         return await in_conflict(ctx, combined, parents, onto, f"{ctx.target} ({onto[:8]})", gate)
     head = await repo.commit(combined.tree, *parents, message=ctx.commit_message)
-    return [o.Rebased(await describe(repo, onto, await ctx.anchor(head)))]
+    return [o.Rebased(await describe(repo, onto, await ctx.pin(head)))]
 
 
 async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
@@ -29,7 +29,7 @@ async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
     their commits, whatever becomes of the repair.
     """
     repo, record = ctx.repo, ctx.record
-    await ctx.anchor(theirs)
+    await ctx.pin(theirs)
     base = await base_under(ctx, theirs)
     if ours == record.pushed or await repo.is_ancestor(ours, theirs):
         return [o.Pushed(theirs), o.Adopted(await describe(repo, base, theirs))]
@@ -47,13 +47,13 @@ async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
             ctx, combined, parents, base, "commits that a person pushed", "check"
         )
     head = await repo.commit(combined.tree, *parents, message=ctx.commit_message)
-    return [o.Pushed(theirs), o.Adopted(await describe(repo, base, await ctx.anchor(head)))]
+    return [o.Pushed(theirs), o.Adopted(await describe(repo, base, await ctx.pin(head)))]
 
 
 async def base_under(ctx: StepContext, head: Sha) -> Sha:
     """What somebody else's head sits on. They may have merged or rebased since we last looked."""
     repo = ctx.repo
-    parent = ctx.board.records.get(ctx.record.stacked_on or "")
+    parent = ctx.state.records.get(ctx.record.stacked_on or "")
     tip = parent.published if parent and parent.status != "merged" else None
     common = await repo.merge_base(head, tip or await ctx.base_tip())
     still_on_ours = await repo.is_ancestor(ctx.base, head) and not await repo.is_ancestor(
@@ -65,7 +65,7 @@ async def base_under(ctx: StepContext, head: Sha) -> Sha:
 async def in_conflict(
     ctx: StepContext, combined: MergedTree, parents: list[Sha], base: Sha, other: str, gate: Gate
 ) -> list[o.Outcome]:
-    commit = await ctx.anchor(await ctx.repo.scratch_commit(combined.tree, *parents))
+    commit = await ctx.pin(await ctx.repo.scratch_commit(combined.tree, *parents))
     summary = f"It conflicts with {other} in {', '.join(combined.conflicts)}"
     return [
         o.DraftSaved(Draft(commit=commit, parents=parents, base=base)),

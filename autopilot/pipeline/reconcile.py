@@ -27,14 +27,14 @@ async def _against_the_forge(ctx: StepContext) -> list[o.Outcome]:
     record, forge = ctx.record, ctx.forge
     outcomes: list[o.Outcome] = []
     numbered_here = record.number and not forge.hosted and not record.claimed
-    if numbered_here and not await forge.find(ctx.pr.branch):
+    if numbered_here and not await forge.find(ctx.node.branch):
         outcomes.append(o.Unpublished())  # a local PR does not travel with a clone
     elif record.number and record.finished:
         pull = await forge.get_pull(record.number)
         if pull.state == "merged":
             return await ended_by_person(ctx, pull)
     if not await ctx.repo.resolve(ctx.head):
-        await forge.tip(ctx.pr.branch)
+        await forge.tip(ctx.node.branch)
         if not await ctx.repo.resolve(ctx.head):
             outcomes.append(o.Lost())
     return outcomes

@@ -9,7 +9,7 @@ from autopilot.core.criteria import Verdict, combine
 from autopilot.engine.merge_queue import QueueEntry
 from autopilot.engine.step_context import StepContext
 
-_IN_LINE = "its turn to merge"
+_IN_QUEUE = "its turn to merge"
 
 
 @dataclass(frozen=True)
@@ -22,22 +22,22 @@ class SpeculativeResult:
     verdicts: Sequence[Verdict] = ()  # none after a conflict
 
 
-async def until_first(ctx: StepContext, place: QueueEntry) -> None:
+async def until_first(ctx: StepContext, entry: QueueEntry) -> None:
     with ctx.waiting() as awaiting:
-        while ctx.shared.queue.ahead_of(place):
-            awaiting(_IN_LINE)
-            place.stirred.clear()
-            await place.stirred.wait()
+        while ctx.merge_queue.ahead_of(entry):
+            awaiting(_IN_QUEUE)
+            entry.changed.clear()
+            await entry.changed.wait()
 
 
-async def test_in_queue(ctx: StepContext, place: QueueEntry) -> SpeculativeResult:
+async def test_in_queue(ctx: StepContext, entry: QueueEntry) -> SpeculativeResult:
     """Returns once those ahead have gone. A failure waits too, since it may be theirs."""
     while True:
-        ctx.shared.queue.offer(place, None)
-        base = await _footing(ctx, place)
-        testing = asyncio.create_task(_try_on(ctx, place, base))
+        ctx.merge_queue.set_candidate(entry, None)
+        base = await _base_to_test_on(ctx, entry)
+        testing = asyncio.create_task(_try_on(ctx, entry, base))
         try:
-            if await _footing_lasts(ctx, place, base, testing):
+            if await _base_holds(ctx, entry, base, testing):
                 return await testing
         finally:
             await _abandon(ctx, testing)
@@ -47,50 +47,50 @@ async def same_tree(ctx: StepContext, one: Sha, other: Sha) -> bool:
     return await ctx.repo.tree(one) == await ctx.repo.tree(other)
 
 
-async def _footing(ctx: StepContext, place: QueueEntry) -> Sha:
+async def _base_to_test_on(ctx: StepContext, entry: QueueEntry) -> Sha:
     with ctx.waiting() as awaiting:
-        while ahead := ctx.shared.queue.ahead_of(place):
-            if ahead.offer:
-                return ahead.offer
-            awaiting(_IN_LINE)
-            place.stirred.clear()
-            await place.stirred.wait()
+        while ahead := ctx.merge_queue.ahead_of(entry):
+            if ahead.candidate:
+                return ahead.candidate
+            awaiting(_IN_QUEUE)
+            entry.changed.clear()
+            await entry.changed.wait()
     return await ctx.base_tip()
 
 
-async def _try_on(ctx: StepContext, place: QueueEntry, base: Sha) -> SpeculativeResult:
-    queue = ctx.shared.queue
+async def _try_on(ctx: StepContext, entry: QueueEntry, base: Sha) -> SpeculativeResult:
+    queue = ctx.merge_queue
     combined = await ctx.repo.merge_tree(ctx.head, base, since=ctx.base)
     verdicts: list[Verdict] = []
     if not combined.conflicts:
         candidate = await ctx.repo.scratch_commit(combined.tree, base)
-        queue.offer(place, candidate)
-        verdicts = await ctx.shop.verifier.verify(ctx.commands, ctx.subject(candidate))
+        queue.set_candidate(entry, candidate)
+        verdicts = await ctx.verifier.verify(ctx.commands, ctx.gate_context(candidate))
     passed = not combined.conflicts and combine(ctx.commands, verdicts) == "advance"
     if not passed:
-        queue.offer(place, base)  # those behind go on without it
+        queue.set_candidate(entry, base)  # those behind go on without it
     return SpeculativeResult(base, combined.tree, passed, verdicts)
 
 
-async def _footing_lasts(
-    ctx: StepContext, place: QueueEntry, base: Sha, testing: asyncio.Task[SpeculativeResult]
+async def _base_holds(
+    ctx: StepContext, entry: QueueEntry, base: Sha, testing: asyncio.Task[SpeculativeResult]
 ) -> bool:
     """Waits to be first in line. False as soon as the test is of a tree that cannot land."""
-    queue, waited = ctx.shared.queue, False
+    queue, waited = ctx.merge_queue, False
     with ctx.waiting() as awaiting:
-        while ahead := queue.ahead_of(place):
-            place.stirred.clear()
-            if ahead.offer and not await same_tree(ctx, ahead.offer, base):
+        while ahead := queue.ahead_of(entry):
+            entry.changed.clear()
+            if ahead.candidate and not await same_tree(ctx, ahead.candidate, base):
                 return False
             if testing.done():
                 testing.result()  # a Halt ends the step, and gives up the place
-                awaiting(_IN_LINE)
-            stirred = asyncio.create_task(place.stirred.wait())
+                awaiting(_IN_QUEUE)
+            changed = asyncio.create_task(entry.changed.wait())
             try:
                 busy = [] if testing.done() else [testing]
-                await asyncio.wait([stirred, *busy], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait([changed, *busy], return_when=asyncio.FIRST_COMPLETED)
             finally:
-                stirred.cancel()
+                changed.cancel()
             waited = True
     return not waited or testing.done() or await same_tree(ctx, await ctx.base_tip(), base)
 
@@ -101,4 +101,4 @@ async def _abandon(ctx: StepContext, testing: asyncio.Task[SpeculativeResult]) -
     this = asyncio.current_task()
     # A run that is told to leave lets its jobs be adopted.
     if unfinished and not (this and this.cancelling()):
-        await ctx.shop.dispatcher.stop(ctx.pr.id)
+        await ctx.dispatcher.stop(ctx.id)

@@ -41,13 +41,13 @@ async def observe(forge: Forge, number: int, head: Sha) -> PrSnapshot:
 
 
 async def wait_for_ci(ctx: StepContext) -> list[o.Outcome]:
-    ours_to_ready = ctx.settings.pr.draft and not (ctx.shared.manual or ctx.record.stacked_on)
-    if ours_to_ready and (undrafted := await out_of_draft(ctx)):  # CI and bots may skip drafts
+    ours_to_ready = ctx.settings.pr.draft and not (ctx.manual_merge or ctx.record.stacked_on)
+    if ours_to_ready and (undrafted := await mark_ready(ctx)):  # CI and bots may skip drafts
         return undrafted
-    vigil = CiPoller(ctx, since=time.monotonic())
+    poller = CiPoller(ctx, since=time.monotonic())
     with ctx.waiting() as awaiting:
-        while ctx.board.next_step(ctx.pr.id) == Step.WATCH:  # its parent may move meanwhile
-            found = await vigil.poll()
+        while ctx.state.next_step(ctx.id) == Step.CI:  # its parent may move meanwhile
+            found = await poller.poll()
             if not isinstance(found, str):
                 return found
             awaiting(found)
@@ -55,7 +55,7 @@ async def wait_for_ci(ctx: StepContext) -> list[o.Outcome]:
     return []
 
 
-async def out_of_draft(ctx: StepContext) -> list[o.Outcome]:
+async def mark_ready(ctx: StepContext) -> list[o.Outcome]:
     """Empty if it is no draft. Otherwise CI starts afresh, as after a push."""
     pull = await ctx.forge.get_pull(ctx.number)
     if not (pull.draft and pull.state == "open"):
@@ -66,7 +66,7 @@ async def out_of_draft(ctx: StepContext) -> list[o.Outcome]:
     return [o.Cleared(holds=False), o.Published(pull.number, pull.url)]
 
 
-async def still_clear(ctx: StepContext) -> list[o.Outcome]:
+async def changes_before_merge(ctx: StepContext) -> list[o.Outcome]:
     """A last look before merging. Empty if nothing has changed."""
     seen = await observe(ctx.forge, ctx.number, ctx.head)
     if changed := await changed_by_person(ctx, seen.pull):
@@ -75,7 +75,7 @@ async def still_clear(ctx: StepContext) -> list[o.Outcome]:
         return []
     heard = _new_findings(ctx, seen.said)
     state = ci.assess(seen.checks, seen.rules, ctx.settings.ci, age=ctx.settings.ci.grace)
-    if heard or _left_to_people(ctx, seen) or not isinstance(state, ci.Green | ci.Absent):
+    if heard or _waits_for_people(ctx, seen) or not isinstance(state, ci.Green | ci.Absent):
         return [o.Cleared(holds=False), *heard]
     return []
 
@@ -119,7 +119,7 @@ class CiPoller:
         if untested and not ctx.settings.verify:
             question = "no CI check appeared and `verify` is not set. Merge it untested?"
             ctx.approval("no CI", question, await ctx.diff_for_person())
-        if lacking := _left_to_people(ctx, seen):
+        if lacking := _waits_for_people(ctx, seen):
             raise Halt("person", f"#{ctx.number}: {lacking}")
         return [o.Flagged("no CI check ran on it"), o.Cleared()] if untested else [o.Cleared()]
 
@@ -142,10 +142,10 @@ class CiPoller:
 
     async def _gate(self, said: list[Feedback]) -> list[o.Outcome] | str | None:
         """None once the gating bot has reviewed this patch, or if there is none."""
-        ctx, panel = self.ctx, self.ctx.panel
-        if (name := panel.gate) is None:
+        ctx, reviewers = self.ctx, self.ctx.reviewers
+        if (name := reviewers.gate) is None:
             return None
-        bot = panel.bots[name]
+        bot = reviewers.bots[name]
         if self.asked_at is None:
             key = f"{name}-{ctx.record.patch}"
             text = bot.trigger or f"Waiting for {name} to review {ctx.head}."
@@ -164,7 +164,7 @@ class CiPoller:
             return "CI to run again"
         logs = [await ctx.forge.failure_log(check) for check in failed[:_LOGS_SHOWN]]
         summary = f"CI failed: {', '.join(sorted(check.name for check in failed))}"
-        mask = ctx.project.secrets.mask
+        mask = ctx.secrets.mask
         return [
             Failure(kind="ci", summary=mask(summary), evidence=mask("\n\n".join(logs)), gate="ci")
         ]
@@ -174,11 +174,11 @@ class CiPoller:
             if not await self.ctx.forge.rerun(check):
                 return False
             self.rerun_at[check.id] = time.monotonic()
-        patience = _POLLS_FOR_A_RERUN * self.ctx.settings.forge.poll
-        return time.monotonic() - self.rerun_at[check.id] < patience
+        timeout = _POLLS_FOR_A_RERUN * self.ctx.settings.forge.poll
+        return time.monotonic() - self.rerun_at[check.id] < timeout
 
 
-def _left_to_people(ctx: StepContext, seen: PrSnapshot) -> str | None:
+def _waits_for_people(ctx: StepContext, seen: PrSnapshot) -> str | None:
     if seen.pull.draft and not ctx.settings.pr.draft:
         return "somebody made it a draft. Mark it ready for review, then resume"
     return feedback.approvals_lacking(seen.said, seen.rules.approvals, ctx.record.equivalent_heads)
@@ -186,9 +186,9 @@ def _left_to_people(ctx: StepContext, seen: PrSnapshot) -> str | None:
 
 def _new_findings(ctx: StepContext, said: list[Feedback]) -> list[o.Outcome]:
     record = ctx.record
-    raised = feedback.findings_in(said, ctx.panel.bots)
+    raised = feedback.findings_in(said, ctx.reviewers.bots)
     for finding in raised:
-        finding.text = ctx.project.secrets.mask(finding.text)
+        finding.text = ctx.secrets.mask(finding.text)
     findings = fold(record.findings, raised, whole_review=False)
     if len(findings) == len(record.findings):
         return []

@@ -79,13 +79,15 @@ def _read_lone_spec(path: Path, checkout: Path, key: str) -> tuple[Plan, list[Pr
     reading = read_spec(read_text(path, path.name), path.name)
     spec = reading.spec
     title = one_line(spec.title) or path.stem
-    pr = Pr("pr1", f"autopilot/{_slug(key)}", title, spec, path.name, spec.files, spec.criteria)
+    pr = Pr(
+        "pr1", f"autopilot/{_slug(key)}", title, spec, path.name, spec.files, criteria=spec.criteria
+    )
     problems = reading.problems
     if not errors(problems):
         lines = {path.name: reading.read_lines}
         problems += gaps(spec, path.name)
         problems += validation.missing_reads([pr], lines, (checkout, path.parent))
-    return Plan(title, key, {pr.id: pr}), problems
+    return Plan(name=title, key=key, nodes={pr.id: pr}), problems
 
 
 def _slug(key: str) -> str:
@@ -112,11 +114,12 @@ def _read_folder(file: Path, checkout: Path, key: str) -> tuple[Plan, list[Probl
     plan = Plan(
         name=one_line(header.name or "") or key,
         key=key,
-        prs={pr.id: pr for pr in prs},
+        nodes={pr.id: pr for pr in prs},
         source_todo=header.source_todo,
         todo_text=_todo_text(header.source_todo, checkout, document),
         hooks=header.hooks,
         budget_usd=header.budget_usd,
+        manual_merge=header.merge == "manual",
     )
     return plan, document.problems
 

@@ -92,5 +92,6 @@ class PlanFile(Strict):
     source_todo: str | None = None
     created_at: str | None = None
     budget_usd: NonNegativeFloat | None = None
+    merge: Literal["auto", "manual"] = "auto"  # `auto` lifts no hold of the settings
     hooks: Hooks = Field(default_factory=dict)
     prs: tuple[PrEntry, ...] = Field(max_length=MAX_PRS)

@@ -6,7 +6,7 @@ from autopilot.agents.invoker import AgentRequest
 from autopilot.agents.schemas import Answer
 from autopilot.core.base import Sha
 from autopilot.core.problems import BadInput, Problem, errors
-from autopilot.engine.context import Workshop
+from autopilot.engine.context import RunContext
 from autopilot.plans.planning.planner import CORRECTIONS
 from autopilot.plans.planning.retry import run_with_retries
 from autopilot.playbooks.reader import FOLDER, read_playbook
@@ -19,19 +19,19 @@ class PlaybookDraft(Answer):
     playbook: str  # the YAML
 
 
-async def draft(shop: Workshop, commit: Sha, wish: str, earlier: str = "") -> str:
+async def draft(ctx: RunContext, commit: Sha, wish: str, earlier: str = "") -> str:
     """Valid YAML: `earlier`, changed as wished, if there is one. Raises BadInput or Halt."""
-    checkout = shop.outfit.project.repo.checkout
+    checkout = ctx.repo.checkout
     example = shipped("references/playbooks/release-notes.yml").read_text("utf-8")
     faults: list[Problem] = []
 
     async def ask(job_id: str, _: str) -> str:
         values = {"wish": wish, "earlier": earlier, "faults": faults, "example": example}
-        assignment = AgentRequest(job_id, "plan", "", commit, "playbook", values)
-        return (await shop.invoker.ask(assignment, PlaybookDraft))[1].playbook.strip() + "\n"
+        agent_request = AgentRequest(job_id, "plan", "", commit, "playbook", values)
+        return (await ctx.invoker.ask(agent_request, PlaybookDraft))[1].playbook.strip() + "\n"
 
     for _ in range(1 + CORRECTIONS):
-        earlier = await run_with_retries(shop, "draft", ask)
+        earlier = await run_with_retries(ctx, "draft", ask)
         if not (faults := errors(read_playbook(checkout / UNSAVED, checkout, earlier).problems)):
             return earlier
     fix = "Say more precisely what you want, and try again"

@@ -1,6 +1,7 @@
 """The run's own branch and worktree, where the work of its finished tasks is kept."""
 
 import asyncio
+from typing import TYPE_CHECKING
 
 from autopilot.core.base import Sha
 from autopilot.engine.step_context import StepContext
@@ -8,20 +9,23 @@ from autopilot.forges.local_branches import Branches
 from autopilot.git.command import Git
 from autopilot.git.worktrees import NO_HOOKS, add_worktree, unsaved_tree
 
+if TYPE_CHECKING:
+    from autopilot.playbooks.workflow import PlaybookWorkflow
+
 
 class RunBranch:
     """Hold `lock` around every use."""
 
-    def __init__(self, ctx: StepContext, start: Sha | None) -> None:
-        self._turn, self._repo, self._start = ctx, ctx.repo, start
-        self.name, self.worktree = ctx.board.target.branch, ctx.board.target.outputs
-        self.lock: asyncio.Lock = ctx.shared.targeting[self.name]
+    def __init__(self, ctx: StepContext, workflow: "PlaybookWorkflow") -> None:
+        self._ctx, self._repo, self._start = ctx, ctx.repo, workflow.config.start
+        self.name, self.worktree = workflow.run.branch, workflow.run.worktree
+        self.lock: asyncio.Lock = ctx.branch_locks[self.name]
 
     async def tip(self) -> Sha:
         """Makes the branch and its worktree, if they are not there."""
         branches = Branches(self._repo)
         [branch] = await branches.read(self.name)
-        tip = branch.tip if branch else await self._last_kept() or await self._turn.base_tip()
+        tip = branch.tip if branch else await self._last_kept() or await self._ctx.base_tip()
         if not branch:
             await branches.move(self.name, tip, lease=None)
         if not (branch and branch.worktree):
@@ -44,7 +48,7 @@ class RunBranch:
     async def _last_kept(self) -> Sha | None:
         """Where the branch begins; or where it was, if somebody has deleted it."""
         last = self._start
-        for record in self._turn.board.records.values():
+        for record in self._ctx.state.records.values():
             kept = record.landed if record.landed == record.head and not record.number else None
             if kept and (last is None or await self._repo.is_ancestor(last, kept)):
                 last = kept

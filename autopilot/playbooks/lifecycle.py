@@ -1,6 +1,7 @@
 """The life of a task: which step comes next, and what a failure does to it."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 
 from autopilot.core import lifecycle, transitions
 from autopilot.core import outcomes as o
@@ -11,13 +12,22 @@ from autopilot.core.state import Failure, NodeState
 from autopilot.playbooks.model import CREATE_PR, Task
 
 
+class TaskStep(StrEnum):
+    START = "start"
+    WORK = "work"
+    ASK = "ask"
+    VERIFY = "verify"
+    APPROVE = "approve"
+    KEEP = "keep"  # puts its work on the run's branch
+
+
 def next_step(
     record: NodeState, task: Task, criteria: Sequence[Criterion], policy: Policy
-) -> Step | None:
+) -> str | None:
     """A `create-pr` task, once started, is a PR like any other."""
     usual = lifecycle.next_step(record, policy)
     if usual == Step.PREPARE:
-        return Step.START
+        return TaskStep.START
     if task.performer == CREATE_PR:
         return usual
     if record.status == "merged":
@@ -27,10 +37,14 @@ def next_step(
     if record.stop or usual in (Step.TAKE_BACK, Step.COMMIT):
         return usual
     if record.failure or not record.implemented:
-        return Step.ASK if task.performer == "human" else Step.WORK
+        return TaskStep.ASK if task.performer == "human" else TaskStep.WORK
     if record.evidence.checked != record.head:
-        return Step.VERIFY
-    return Step.APPROVE if any(c.type == "human" for c in unmet(criteria, record)) else Step.KEEP
+        return TaskStep.VERIFY
+    return (
+        TaskStep.APPROVE
+        if any(c.type == "human" for c in unmet(criteria, record))
+        else TaskStep.KEEP
+    )
 
 
 def unmet(criteria: Sequence[Criterion], record: NodeState) -> list[Criterion]:

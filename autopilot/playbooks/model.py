@@ -106,6 +106,10 @@ class Task(Strict):
         return self.executor or BY_CAPABILITY[self.capability]
 
     @property
+    def subagent(self) -> str:
+        return self.performer.removeprefix("custom:")
+
+    @property
     def asks_an_agent_for_a_pr(self) -> bool:
         return self.performer not in (CREATE_PR, "human") and bool(_OPENS_A_PR.match(self.prompt))
 

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Collection, Iterator
 
 from autopilot.core import graph
+from autopilot.core.lifecycle import Policy
 from autopilot.core.outcomes import Outcome, Reopened, Skipped
 from autopilot.core.scheduling import Records
 from autopilot.core.state import NodeState
+from autopilot.core.transitions import apply
 from autopilot.playbooks.model import Playbook, Task
 
 
@@ -18,13 +20,13 @@ class TaskOrder:
             [t.model_copy(update={"depends_on": playbook.needs(t)}) for t in playbook.tasks]
         )
 
-    def starting(self, records: Records, begun: Collection[str], slots: int) -> list[str]:
+    def ready(self, records: Records, started: Collection[str], slots: int) -> list[str]:
         done = {name for name in records if records[self.stand_in(name)].status == "merged"}
         waiting = [
             task
             for task in self._tasks
             if records[task.name].status == "pending" and not records[task.name].stop
-            if task.name not in begun and self._is_wanted(task)
+            if task.name not in started and self._is_wanted(task)
         ]
         return [task.name for task in graph.ready(waiting, done, (), max(slots, 0))]
 
@@ -50,7 +52,7 @@ class TaskOrder:
                 continue
             if task.name not in hopeful:
                 skip = self._skip(task, stopper, hopeful, spare)
-                if (record.status, record.error) != ("skipped", skip.why):
+                if apply(record, [skip], Policy(), now=0) != record:
                     yield task.name, skip
             elif record.status == "skipped":
                 yield task.name, Reopened()
@@ -62,7 +64,7 @@ class TaskOrder:
         if record.status == "merged" and not (action == "retry" and record.parked):
             return f"{name} is done already"
         if record.merging:
-            return f"{name} is being merged. Carry the run on to learn how that ended"
+            return f"{name} is being merged. Resume the run to learn how that ended"
         if action == "retry" and record.skipped_for:
             instead = "" if record.excused else f". Retry {record.skipped_for} instead"
             return f"{name} cannot start: {record.error}{instead}"

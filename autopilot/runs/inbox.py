@@ -1,15 +1,19 @@
-"""What waits for a person. One file an item, so that an answer needs no running run."""
+"""The one way to ask a person. One file an item, so that an answer needs no running run.
+
+Whoever needs an answer calls `ask`, as often as they like, until it returns the reply. They act
+on the reply, and then `close` the item.
+"""
 
 import hashlib
 import time
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 from autopilot.core.base import Stored
 from autopilot.core.problems import BadInput
-from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.stored_json import read_folder, read_stored, write_stored
 
 
 class Reply(Stored):
@@ -40,31 +44,22 @@ def item_id(*identity: object) -> str:
 
 
 class Inbox:
-    def __init__(self, home: RepoStateDir) -> None:
-        self._folder = home.inbox
-
-    def get(self, id: str) -> InboxItem | None:
-        with suppress(FileNotFoundError):
-            return InboxItem.model_validate_json(self._file(id).read_bytes())
-        return None
-
-    def items(self) -> list[InboxItem]:
-        found = filter(None, (self.get(file.stem) for file in self._folder.glob("*.json")))
-        return sorted(found, key=lambda item: item.asked_at)
-
-    def waiting(self) -> list[InboxItem]:
-        return [item for item in self.items() if item.reply is None]
-
-    def reply_to(self, id: str) -> Reply | None:
-        item = self.get(id)
-        return item.reply if item else None
+    def __init__(
+        self, home: RepoStateDir, notify: Callable[[InboxItem], None] = lambda item: None
+    ) -> None:
+        self._folder, self._notify = home.inbox, notify
 
     def ask(self, item: InboxItem) -> Reply | None:
-        """Files the item unless it is there, and returns its answer if it has one."""
-        if known := self.get(item.id):
-            return known.reply
-        self._write(item.model_copy(update={"asked_at": time.time()}))
-        return None
+        """Files the item unless it is there. Notifies until it has a reply, and returns that."""
+        if not (filed := self.get(item.id)):
+            filed = item.model_copy(update={"asked_at": time.time()})
+            write_stored(self._file(item.id), filed)
+        if not filed.reply:
+            self._notify(filed)
+        return filed.reply
+
+    def close(self, id: str) -> None:
+        self._file(id).unlink(missing_ok=True)
 
     def answer(self, id: str, *, approved: bool, note: str = "") -> InboxItem:
         waiting = {item.id: item for item in self.waiting()}
@@ -73,20 +68,21 @@ class Inbox:
             raise BadInput(f"nothing with the id {id!r} waits for an answer. {hint}")
         item = waiting[id]
         item.reply = Reply(approved=approved, note=note, at=time.time())
-        self._write(item)
+        write_stored(self._file(id), item)
         return item
 
-    def withdraw(self, id: str) -> None:
-        """The question no longer stands. An approval that was given still holds for its patch."""
+    def get(self, id: str) -> InboxItem | None:
+        return read_stored(self._file(id), InboxItem)
+
+    def reply_to(self, id: str) -> Reply | None:
         item = self.get(id)
-        if item and not (item.kind == "approval" and item.reply and item.reply.approved):
-            self.remove(id)
+        return item.reply if item else None
 
-    def remove(self, id: str) -> None:
-        self._file(id).unlink(missing_ok=True)
+    def items(self) -> list[InboxItem]:
+        return sorted(read_folder(self._folder, InboxItem).values(), key=lambda i: i.asked_at)
 
-    def _write(self, item: InboxItem) -> None:
-        write_atomically(self._file(item.id), item.model_dump_json(indent=2))
+    def waiting(self) -> list[InboxItem]:
+        return [item for item in self.items() if item.reply is None]
 
     def _file(self, id: str) -> Path:
         return self._folder / f"{id}.json"

@@ -1,15 +1,14 @@
 """live.json: what each node is doing this second. Only for display, and only while a run lasts."""
 
-import json
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from autopilot.storage.atomic_write import write_atomically
+from autopilot.core.base import Stored
+from autopilot.storage.stored_json import read_stored, write_stored
+
+LIVE_FILE = "live.json"
 
 
-@dataclass(frozen=True)
-class LiveStatus:
+class LiveStatus(Stored):
     since: float  # when the node began its present stretch of work
     activity: str = ""
     waiting: bool = False
@@ -17,19 +16,15 @@ class LiveStatus:
     worker: str | None = None
 
 
-class LiveFile:
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / "live.json"
-        self._shown: dict[str, LiveStatus] | None = None
+class _LiveFile(Stored):
+    version: int = 1
+    nodes: dict[str, LiveStatus]
 
-    def show(self, nodes: dict[str, LiveStatus]) -> None:
-        if nodes != self._shown:
-            document = {"version": 1, "nodes": {id: vars(doing) for id, doing in nodes.items()}}
-            write_atomically(self._path, json.dumps(document), durable=False)
-            self._shown = nodes
 
-    def read(self) -> dict[str, LiveStatus]:
-        with suppress(FileNotFoundError, ValueError):
-            nodes = json.loads(self._path.read_bytes())["nodes"]
-            return {id: LiveStatus(**doing) for id, doing in nodes.items()}
-        return {}
+def read_live(folder: Path) -> dict[str, LiveStatus]:
+    live = read_stored(folder / LIVE_FILE, _LiveFile)
+    return live.nodes if live else {}
+
+
+def write_live(folder: Path, nodes: dict[str, LiveStatus]) -> None:
+    write_stored(folder / LIVE_FILE, _LiveFile(nodes=nodes), durable=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 from autopilot.core.text import printable
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.journal import read_journal
-from autopilot.runs.identity import RunFolder
+from autopilot.runs.identity import RunRef
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class JobLog:
         return printable(data.decode(errors="replace"))
 
 
-def job_logs(run: RunFolder, node: str | None = None) -> list[JobLog]:
+def job_logs(run: RunRef, node: str | None = None) -> list[JobLog]:
     events = {e.job: e for e in read_journal(run.folder) if e.job and node in (None, e.node)}
     return [
         JobLog(event.node, event.text, event.at, job_folder(run.home, job) / "log")
@@ -31,7 +31,7 @@ def job_logs(run: RunFolder, node: str | None = None) -> list[JobLog]:
     ]
 
 
-def stream_logs(run: RunFolder, node: str | None, *, follow: bool) -> Iterator[str]:
+def stream_logs(run: RunRef, node: str | None, *, follow: bool) -> Iterator[str]:
     """With `follow`, until the run ends."""
     shown: dict[Path, str] = {}
     ended: set[Path] = set()

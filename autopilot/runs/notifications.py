@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from autopilot.jobs.journal import Journal
+from autopilot.runs.inbox import InboxItem
 
 
 class Notifier:
@@ -19,6 +20,14 @@ class Notifier:
         name = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:20]
         if self._urls and name not in self._sending and not (self._sent / name).exists():
             self._sending[name] = asyncio.create_task(self._send(name, title, body))
+
+    def tell_about(self, item: InboxItem) -> None:
+        key = item.id if item.kind == "approval" else f"{item.id} {item.asked_at}"
+        if item.kind == "notice" and item.node:  # one refused login is one message for all PRs
+            key = item.question
+        name = " ".join(filter(None, (Path(item.target).name, item.node)))
+        body = f"{item.question}\nSee `autopilot inbox {item.id}`."
+        self.tell(f"person {key}", f"{name} needs you", body)
 
     async def close(self) -> None:
         await asyncio.gather(*self._sending.values())

@@ -4,45 +4,48 @@ import asyncio
 import secrets
 from datetime import datetime
 
-from autopilot.core.plan import Plan
+from autopilot.core.plan import WorkGraph
 from autopilot.core.scheduling import plan_status
-from autopilot.core.state import NodeState, State
+from autopilot.core.state import NodeState
 from autopilot.core.state_merge import merge_states
-from autopilot.runs.identity import Target
+from autopilot.runs.identity import RunRef
 from autopilot.runs.state_file import record_text, state_text
 from autopilot.storage.atomic_write import write_atomically
-
-
-def load_state(target: Target, plan: Plan) -> State:
-    """With the user's edits worked in, and a record for every PR."""
-    state = merge_states(*target.saved_states())
-    state.name, state.plan_dir = plan.name, target.name
-    state.run_id = state.run_id or secrets.token_hex(4)
-    for pr in plan.prs.values():
-        state.prs.setdefault(pr.id, NodeState()).title = pr.title
-    for id in [id for id in state.prs if id not in plan.prs and state.prs[id].head is None]:
-        del state.prs[id]  # dropped from the plan before any work was done
-    return state
+from autopilot.storage.stored_json import set_aside
 
 
 class Store:
-    def __init__(self, target: Target, plan: Plan) -> None:
-        self.state = load_state(target, plan)
-        self.records = {id: self.state.prs[id] for id in plan.prs}
-        self._target = target
-        self._fragments = {id: record_text(id, record) for id, record in self.state.prs.items()}
-        self._changes, self._saved = 1, 0
+    def __init__(self, run: RunRef) -> None:
+        """With the user's edits worked in. It has no `records` until it tracks a graph."""
+        visible, own, self._damage = run.saved_states()
+        self.state = merge_states(visible, own)
+        self.state.run_id = self.state.run_id or secrets.token_hex(4)
+        self.records: dict[str, NodeState] = {}  # of the graph's nodes, in its order
+        self._run = run
+        self._fragments: dict[str, str] = {}
+        self._changes = self._saved = 0
         self._writing = asyncio.Lock()
+
+    def track(self, graph: WorkGraph) -> None:
+        """Gives each node a record. That of a dropped node stays only if work was done on it."""
+        state = self.state
+        state.name, state.plan_dir = graph.name, self._run.name
+        state.prs = {id: r for id, r in state.prs.items() if id in graph.nodes or r.head}
+        self.records.clear()
+        for id, node in graph.nodes.items():
+            self.records[id] = state.prs.setdefault(id, NodeState())
+            self.records[id].title = node.title
+        self._fragments = {id: record_text(id, record) for id, record in state.prs.items()}
+        self._changes += 1
 
     def put(self, id: str, record: NodeState) -> None:
         self.state.prs[id] = self.records[id] = record
         self._fragments[id] = record_text(id, record)
         self._changes += 1
 
-    async def owe_completion(self, pending_hooks: bool) -> None:
-        self.state.completion_owed = pending_hooks
+    def set_completion_owed(self, owed: bool) -> None:
+        self.state.completion_owed = owed
         self._changes += 1
-        await self.save()
 
     async def save(self) -> None:
         """Returns once every change so far is on disk. PRs that ask together share one write."""
@@ -69,6 +72,9 @@ class Store:
         state.tokens = sum(record.tokens for record in records)
 
     def _write(self, text: str) -> None:
-        if visible := self._target.visible_state_file:
+        while self._damage:  # it may be a person's edit, so it is kept, outside their checkout
+            file, error = self._damage.popitem()
+            set_aside(file, error.problems[0].message, self._run.own_state_file)
+        if visible := self._run.visible_state_file:
             write_atomically(visible, text)
-        write_atomically(self._target.own_state_file, text)
+        write_atomically(self._run.own_state_file, text)

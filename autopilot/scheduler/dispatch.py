@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from autopilot.runs.spec import as_argument
 from autopilot.scheduler.file_watcher import FileWatcher
 from autopilot.scheduler.launches import Launch, LaunchRecord, launches_folder
 from autopilot.scheduler.locks import scheduler_lock
@@ -95,7 +96,7 @@ class Rounds:
         for home in dict.fromkeys(homes):
             try:
                 round.lookout.watch(launches_folder(home))
-                survey = RepoSnapshot(home, round.lookout, round.warnings.add)
+                survey = RepoSnapshot(home, round.lookout)
                 Reaper(survey, round.schedules, self._say).settle(time.time())
                 surveys.append(survey)
             except OSError as error:  # one repository's trouble must not stop the others
@@ -132,11 +133,11 @@ def _wanted(survey: RepoSnapshot, round: Round) -> Iterator[PendingLaunch]:
             yield wanted
     for run in survey.runs:
         answered_at = survey.answered_at(run.slot.name)
-        facts = Stopped(run.info.ending, run.written_at, answered_at, survey.launches.get(run.slot))
+        facts = Stopped(run.spec.ending, run.written_at, answered_at, survey.launches.get(run.slot))
         if not run.running and run.slot not in survey.alive and (resume := next_resume(facts)):
             launch = Launch(
-                target=run.info.target,
-                command=[*run.info.command, "--unattended"],
+                target=run.spec.target,
+                command=["run", as_argument(run.spec.target), "--unattended"],
                 started_at=round.now,
                 failures=facts.ours.failures if facts.ours else 0,
                 looks=facts.ours.looks + 1 if facts.ours and resume.why == "another look" else 0,
@@ -159,7 +160,7 @@ def _scheduled(survey: RepoSnapshot, schedule: Schedule, now: float) -> PendingL
         return None
     launch = Launch(
         target=schedule.target,
-        command=schedule.command(due),
+        command=schedule.command(due, datetime.fromtimestamp(now, UTC)),
         started_at=now,
         schedule=schedule.id,
         due=due,

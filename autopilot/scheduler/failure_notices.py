@@ -45,4 +45,4 @@ def report(slot: LaunchRecord, launch: Launch) -> None:
 
 
 def withdraw(slot: LaunchRecord) -> None:
-    Inbox(slot.home).remove(notice_id(slot))
+    Inbox(slot.home).close(notice_id(slot))

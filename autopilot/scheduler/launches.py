@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import AwareDatetime, ValidationError
+from pydantic import AwareDatetime
 
 from autopilot.core.base import Stored
 from autopilot.scheduler.launch import AUTOPILOT, log_file, spawn
-from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.stored_json import read_stored, write_stored
 
 # A restarted daemon is not the run's parent, so a shell writes the exit status down.
 _NOTING_STATUS = ("/bin/sh", "-c", '"$@"; echo $? > "$0"')
@@ -48,13 +48,10 @@ class LaunchRecord:
         return self._file("lock")
 
     def read(self) -> Launch | None:
-        # All that a damaged record loses is a back-off.
-        with suppress(FileNotFoundError, ValidationError):
-            return Launch.model_validate_json(self._file("json").read_bytes())
-        return None
+        return read_stored(self._file("json"), Launch)  # a damaged one loses only a back-off
 
     def write(self, launch: Launch) -> None:
-        write_atomically(self._file("json"), launch.model_dump_json(indent=2))
+        write_stored(self._file("json"), launch)
 
     def announce(self, launch: Launch) -> None:
         """Before `start`, so that a crash between the two leaves a launch that never began."""

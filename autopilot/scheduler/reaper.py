@@ -40,9 +40,9 @@ class Reaper:
         # unless this was a folder of todos, which ends well or with a question.
         asking = status == _NEEDS_PERSON and self._survey.asks(slot.home.run(launch.target).name)
         begun = run is not None or status == 0 or asking
-        died = run is not None and run.info.ending == "unfinished" and not run.running
+        died = run is not None and run.spec.ending == "unfinished" and not run.running
         launch = closed(launch, status, ended_at, failed=died or not begun)
-        outcome = run.info.ending if run else "parked" if asking else "done"
+        outcome = run.spec.ending if run else "parked" if asking else "done"
         if launch.failures:
             outcome_text = failure_notices.how_it_failed(launch)
             self._say(f"{launch.target} {outcome_text}. See {log_file(slot.home, launch.command)}")
@@ -65,7 +65,7 @@ class Reaper:
             run
             for run in self._survey.runs
             if run.written_at >= launch.started_at
-            and (run.info.is_of(launch.target) if launch.schedule else run.slot == slot)
+            and (run.spec.is_of(launch.target) if launch.schedule else run.slot == slot)
         ]
         return max(runs, key=lambda run: run.written_at, default=None)
 
@@ -115,10 +115,10 @@ class Reaper:
             schedule_file(schedule.id).unlink(missing_ok=True)
             del self._schedules[schedule.id]
         elif last.outcome in ("unfinished", "parked", "blocked"):  # it may have been carried on
-            runs = [run for run in survey.runs if run.info.is_of(schedule.target)]
+            runs = [run for run in survey.runs if run.spec.is_of(schedule.target)]
             latest = max(runs, key=lambda run: run.written_at, default=None)
-            if latest and latest.info.ending != last.outcome:
-                self._save(schedule.ended(latest.info.ending))
+            if latest and latest.spec.ending != last.outcome:
+                self._save(schedule.ended(latest.spec.ending))
 
     def _save(self, schedule: Schedule) -> None:
         save_schedule(schedule)

@@ -1,12 +1,11 @@
 """One repository as a round finds it: its runs, its launches and its inbox."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
-from autopilot.runs.identity import RunFolder, RunInfo
-from autopilot.runs.inbox import Inbox, InboxItem
+from autopilot.runs.identity import RUN_LOCK
+from autopilot.runs.inbox import Inbox
+from autopilot.runs.spec import RUN_FILE, RunSpec, read_spec
 from autopilot.scheduler.file_watcher import FileWatcher, modified
 from autopilot.scheduler.launches import Launch, LaunchRecord, slots
 from autopilot.storage.state_paths import RepoStateDir
@@ -15,16 +14,14 @@ from autopilot.storage.state_paths import RepoStateDir
 @dataclass(frozen=True)
 class FoundRun:
     slot: LaunchRecord
-    info: RunInfo
+    spec: RunSpec
     written_at: float
     running: bool
 
 
 class RepoSnapshot:
-    def __init__(
-        self, home: RepoStateDir, lookout: FileWatcher, warn: Callable[[str], None]
-    ) -> None:
-        self.home, self._lookout, self._warn = home, lookout, warn
+    def __init__(self, home: RepoStateDir, lookout: FileWatcher) -> None:
+        self.home, self._lookout = home, lookout
         self.launches: dict[LaunchRecord, Launch] = {
             slot: launch for slot in slots(home) if (launch := slot.read())
         }
@@ -35,11 +32,12 @@ class RepoSnapshot:
             if launch.ended_at is None and lookout.locked(slot.lock_file)
         }
         self.runs = list(self._runs())
-        self.items = {item.id: item for item in self._items()}
+        lookout.watch(home.inbox)
+        self.items = {item.id: item for item in Inbox(home).items()}
 
     def occupied(self, target: str) -> bool:
         return any(self.launches[slot].target == target for slot in self.alive) or any(
-            run.running and run.info.is_of(target) for run in self.runs
+            run.running and run.spec.is_of(target) for run in self.runs
         )
 
     def answered_at(self, run: str) -> float:
@@ -57,29 +55,10 @@ class RepoSnapshot:
     def _runs(self) -> Iterator[FoundRun]:
         self._lookout.watch(self.home.runs)
         for folder in sorted(self.home.runs.glob("*/")):
-            run, file = RunFolder(self.home, folder), folder / "run.json"
-            info, running = self._info(run), False
-            # Runs that are done pile up, and only an answer stirs them. They cost no watching.
-            if info is None or info.ending != "done":
+            file, spec = folder / RUN_FILE, read_spec(folder)
+            # Runs that are done pile up, and only an answer restarts them. They are not watched.
+            if spec is None or spec.ending != "done":
                 self._lookout.watch(file)
-            if info:
-                running = self._lookout.locked(run.lock_file)
-            if info := self._info(run):  # afresh: it may have ended while we tried its lock
-                yield FoundRun(LaunchRecord(self.home, folder.name), info, modified(file), running)
-
-    def _info(self, run: RunFolder) -> RunInfo | None:
-        try:
-            return run.info()
-        except ValidationError:
-            self._warn(f"{run.folder}/run.json is damaged. Running its plan by hand mends it")
-            return None
-
-    def _items(self) -> Iterator[InboxItem]:
-        self._lookout.watch(self.home.inbox)
-        inbox = Inbox(self.home)
-        for file in self.home.inbox.glob("*.json"):
-            try:
-                if item := inbox.get(file.stem):
-                    yield item
-            except ValidationError:
-                self._warn(f"{file} is damaged. Remove it, and its question is asked again")
+            running = spec is not None and self._lookout.locked(folder / RUN_LOCK)
+            if spec := read_spec(folder):  # afresh: it may have ended while we tried its lock
+                yield FoundRun(LaunchRecord(self.home, folder.name), spec, modified(file), running)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from autopilot.runs.identity import Ending
+from autopilot.runs.spec import Ending
 from autopilot.scheduler.launches import Launch
 
 Why = Literal["interrupted", "answered", "parked", "another look"]

@@ -5,15 +5,16 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import AwareDatetime, Field, PositiveInt, ValidationError, model_validator
+from pydantic import AwareDatetime, Field, PositiveInt, model_validator
 
 from autopilot.core.base import Stored, show_duration
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.text import counted
+from autopilot.runs.spec import RunOptions, as_argument
 from autopilot.scheduler.cron import first_time, times_after
 from autopilot.scheduler.time_parsing import find_zone
-from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import RepoStateDir, user_folder
+from autopilot.storage.stored_json import DamagedFile, read_in_place, write_stored
 
 Kind = Literal["plan", "playbook", "todos"]
 
@@ -37,7 +38,8 @@ class LastRun(Stored):
 
 
 class Schedule(Stored):
-    version: Literal[1] = 1
+    # 2 if it has options, which a daemon from before an upgrade would drop in silence.
+    version: Literal[1, 2] = 1
     id: str = Field(pattern=r"^\w+$")
     checkout: Path
     kind: Kind
@@ -46,12 +48,15 @@ class Schedule(Stored):
     max: PositiveInt | None = None  # todos at each due time
     cron: str | None = None  # without it, the schedule is for one time
     tz: str | None = None  # default: this machine's
+    no_merge: bool = False
+    stack: bool = False
+    until: str | None = None  # counts from each due time
     next_run: AwareDatetime | None  # None once its one time is spent
     last_run: LastRun | None = None
     misses: int = 0  # in all
 
     @model_validator(mode="after")
-    def _can_keep_time(self) -> Self:
+    def _has_valid_times(self) -> Self:
         try:
             zone = find_zone(self.tz)
             if self.cron is not None:
@@ -67,16 +72,30 @@ class Schedule(Stored):
     def is_due(self, now: float) -> bool:
         return self.next_run is not None and self.next_run.timestamp() <= now
 
-    def command(self, due: datetime | None) -> list[str]:
+    @property
+    def flags(self) -> list[str]:
+        """Those that it gives to the runs that it starts."""
+        switches = RunOptions(no_merge=self.no_merge, stack=self.stack).switches
+        return switches + ([f"--until={self.until}"] if self.until else [])
+
+    def command(self, due: datetime | None, now: datetime) -> list[str]:
         """autopilot's arguments. With no due time, a folder of todos only takes up answers."""
-        path = f"./{self.target}" if self.target.startswith("-") else self.target
+        path, flags = as_argument(self.target), self.flags
+        if self.until or (due and self.kind == "todos"):
+            flags += ["--due", (self._due_times(due, now)[-1] if due else now).isoformat()]
+            flags += ["--tz", self.tz] if self.tz and self.until else []
         if self.kind == "todos":
-            limit = ["--max", str(self.max)] if self.max else []
-            return ["schedule", "todos", path, *(["--due", due.isoformat(), *limit] if due else [])]
-        if self.kind == "playbook":
-            pairs = [word for k, v in self.variables.items() for word in ("--var", f"{k}={v}")]
-            return ["playbook", "run", path, *pairs, "--unattended"]
-        return ["run", path, "--unattended"]
+            most = self.max if due else 0  # `--due` may be there only for `--until`
+            return [
+                "schedule",
+                "todos",
+                path,
+                *flags,
+                *([] if most is None else ["--max", str(most)]),
+            ]
+        pairs = [word for k, v in self.variables.items() for word in ("--var", f"{k}={v}")]
+        verb = ["playbook", "run"] if self.kind == "playbook" else ["run"]
+        return [*verb, path, *pairs, *flags, "--unattended"]
 
     def after(self, moment: datetime) -> datetime | None:
         if self.cron is None:
@@ -85,10 +104,7 @@ class Schedule(Stored):
 
     def started(self, due: datetime, now: datetime) -> Self:
         """One run stands for `due` and for every due time since."""
-        times = [due]
-        if self.cron:
-            later = times_after(self.cron, due, find_zone(self.tz))
-            times += islice(takewhile(lambda time: time <= now, later), _MOST_MISSES - 1)
+        times = self._due_times(due, now)
         on_time = now.timestamp() - times[-1].timestamp() <= _LATE
         run = LastRun(due=due, started=now, missed=len(times) - on_time)
         changes = {"next_run": self.after(now), "last_run": run, "misses": self.misses + run.missed}
@@ -107,6 +123,10 @@ class Schedule(Stored):
         changes = {"next_run": due, "last_run": undone, "misses": self.misses - run.missed}
         return self.model_copy(update=changes)
 
+    def _due_times(self, first: datetime, now: datetime) -> list[datetime]:
+        later = times_after(self.cron, first, find_zone(self.tz)) if self.cron else ()
+        return [first, *islice(takewhile(lambda time: time <= now, later), _MOST_MISSES - 1)]
+
 
 def schedules_folder() -> Path:
     return user_folder() / "schedules"
@@ -117,23 +137,19 @@ def schedule_file(id: str) -> Path:
 
 
 def save_schedule(schedule: Schedule) -> None:
-    write_atomically(schedule_file(schedule.id), schedule.model_dump_json(indent=2))
+    write_stored(schedule_file(schedule.id), schedule)
 
 
 def read_schedules() -> tuple[list[Schedule], list[Problem]]:
     """Those that can be read, soonest first, and what is wrong with the others."""
     schedules, problems = [], []
     for file in sorted(schedules_folder().glob("*.json")):
-        try:
-            schedule = Schedule.model_validate_json(file.read_bytes())
-            schedules.append(schedule.model_copy(update={"id": file.stem}))  # it may be a copy
-        except FileNotFoundError:
-            continue
-        except ValidationError as error:
-            fault = error.errors()[0]
-            cause = ": ".join([*map(str, fault["loc"]), fault["msg"]])
-            fix = f"Mend it, or run `autopilot schedule remove {file.stem}`"
-            message = f"this schedule is passed over ({cause}). {fix}"
+        try:  # in place, since people edit them, and an editor may be halfway through saving
+            if schedule := read_in_place(file, Schedule):
+                schedules.append(schedule.model_copy(update={"id": file.stem}))  # it may be a copy
+        except DamagedFile as damage:
+            fix = f"Fix it, or run `autopilot schedule remove {file.stem}`"
+            message = f"this schedule is passed over ({damage.cause}). {fix}"
             problems.append(Problem(message, str(file), level="warning"))
     schedules.sort(key=lambda each: each.next_run.timestamp() if each.next_run else float("inf"))
     return schedules, problems

@@ -45,19 +45,27 @@ def find_zone(name: str | None) -> tzinfo:
 
 def parse_when(text: str, tz: str | None = None, *, now: datetime | None = None) -> datetime:
     """A moment in the future. A time of day alone is the next one."""
-    zone = find_zone(tz)
-    now = (now or datetime.now(UTC)).astimezone(zone)
-    try:
-        moment = _read(text.strip(), now) if len(text) <= _LONGEST else None
-        # By way of UTC, so that a time which the clocks skip becomes one that exists.
-        moment = moment and moment.astimezone(UTC).astimezone(zone)
-    except (OverflowError, ValueError):
-        moment = None
-    if moment is None:
-        raise BadInput(f"{text[:_LONGEST]!r} is not a time. {_EXAMPLES}")
+    now = now or datetime.now(UTC)
+    moment = _parse(text, tz, now)
     if moment.timestamp() <= now.timestamp():
         raise BadInput(f"{text!r} is in the past: {show_time(moment)}. Give a later time")
     return moment
+
+
+def parse_deadline(text: str, tz: str | None, due: str | None) -> float:
+    """A schedule's counts from its due time, so a late start may find that it has passed."""
+    return (
+        _parse(text, tz, datetime.fromisoformat(due)) if due else parse_when(text, tz)
+    ).timestamp()
+
+
+def _parse(text: str, tz: str | None, now: datetime) -> datetime:
+    zone = find_zone(tz)
+    with suppress(OverflowError, ValueError):
+        if len(text) <= _LONGEST and (moment := _read(text.strip(), now.astimezone(zone))):
+            # By way of UTC, so that a time which the clocks skip becomes one that exists.
+            return moment.astimezone(UTC).astimezone(zone)
+    raise BadInput(f"{text[:_LONGEST]!r} is not a time. {_EXAMPLES}")
 
 
 def show_time(moment: datetime) -> str:

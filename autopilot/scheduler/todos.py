@@ -9,7 +9,7 @@ from pydantic import Field
 from autopilot.core.base import Stored
 from autopilot.core.problems import BadInput, Problem
 from autopilot.plans.todo import Todo, read_todo
-from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.stored_json import read_folder, write_stored
 
 # "planning" and "written" are passed through; a kill may leave either.
 Stage = Literal["planning", "asked", "written", "handed over", "nothing to do", "rejected"]
@@ -34,11 +34,10 @@ class TodoStore:
         self._folder = run_folder / "todos"
 
     def entries(self) -> list[TodoRecord]:
-        files = sorted(self._folder.glob("*.json"))
-        return [TodoRecord.model_validate_json(file.read_bytes()) for file in files]
+        return list(read_folder(self._folder, TodoRecord).values())
 
     def save(self, entry: TodoRecord) -> None:
-        write_atomically(self._folder / f"{entry.key}.json", entry.model_dump_json(indent=2))
+        write_stored(self._folder / f"{entry.key}.json", entry)
 
     def drop(self, entry: TodoRecord) -> None:
         (self._folder / f"{entry.key}.json").unlink(missing_ok=True)

@@ -59,11 +59,18 @@ class RepoStateDir:
     def create(self) -> None:
         user_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not (self.folder / "checkout").exists():
-            write_atomically(self.folder / "checkout", str(self.checkout))
+        pointer = self.folder / "checkout"
+        if not pointer.exists() or pointer.read_text("utf-8", "replace") != str(self.checkout):
+            write_atomically(pointer, str(self.checkout))
 
 
 def known_repositories() -> list[RepoStateDir]:
     """Every repository in which this user has run autopilot, and which still exists."""
-    checkouts = (Path(f.read_text("utf-8")) for f in user_folder().glob("repos/*/checkout"))
-    return [RepoStateDir(checkout) for checkout in sorted(checkouts) if checkout.is_dir()]
+    checkouts = (
+        Path(f.read_text("utf-8", "replace")) for f in user_folder().glob("repos/*/checkout")
+    )
+    return [
+        RepoStateDir(checkout)
+        for checkout in sorted(checkouts)
+        if checkout.is_absolute() and checkout.is_dir()
+    ]

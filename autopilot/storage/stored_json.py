@@ -1,5 +1,6 @@
 """The one reader for the JSON that autopilot stores. A damaged file never causes a traceback."""
 
+import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -54,11 +55,11 @@ def write_stored(path: Path, value: BaseModel, *, durable: bool = True) -> None:
     write_atomically(path, value.model_dump_json(indent=2), durable=durable)
 
 
-def set_aside(path: Path, cause: str) -> None:
+def set_aside(path: Path, cause: str, beside: Path | None = None) -> None:
     """Keeps the file under a name that nothing reads, and says so on stderr."""
     with suppress(FileNotFoundError):  # another process came upon it first
-        kept = path.replace(set_aside_name(path))
-        message = f"this file is damaged ({cause}), so it is set aside as {kept.name}"
+        kept = shutil.move(path, set_aside_name(beside or path))
+        message = f"this file is damaged ({cause}), so it is set aside as {kept}"
         print(printable(str(Problem(message, str(path), level="warning"))), file=sys.stderr)
 
 

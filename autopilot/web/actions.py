@@ -2,12 +2,14 @@
 
 from typing import Literal
 
-from autopilot.actions import runs
 from autopilot.actions.approvals import answer
+from autopilot.actions.loading import load
+from autopilot.actions.lookup import all_runs
+from autopilot.actions.runs import send_request
 from autopilot.core.base import Strict
 from autopilot.core.problems import BadInput
 from autopilot.runs.control import Request
-from autopilot.runs.identity import Target, all_targets, playbook_runs
+from autopilot.runs.identity import RunRef
 from autopilot.scheduler.launch import start_detached
 from autopilot.storage.state_paths import RepoStateDir
 
@@ -20,25 +22,26 @@ class ActionRequest(Strict):
     note: str = ""
 
 
-async def carry_out(home: RepoStateDir, order: ActionRequest) -> str:
+async def carry_out(home: RepoStateDir, request: ActionRequest) -> str:
     """Returns what to tell the user."""
-    if order.action == "approve" or order.action == "reject":
-        return answer(home, order.item, approved=order.action == "approve", note=order.note)
-    targets = {each.run.folder.name: each for each in (*all_targets(home), *playbook_runs(home))}
-    if not (target := targets.get(order.run)):
+    action, note = request.action, request.note
+    if action == "approve" or action == "reject":
+        return answer(home, request.item, approved=action == "approve", note=note)
+    if not (run := next((r for r in all_runs(home) if r.folder.name == request.run), None)):
         raise BadInput("that plan is not here any longer")
-    if order.action == "resume":
-        return await _carry_on(target)
-    said = await runs.steer(target, Request(action=order.action, node=order.node, note=order.note))
-    return f"{said} {await _carry_on(target)}" if order.action == "retry" else said
+    if action == "resume":
+        return await _resume(run)
+    message = await send_request(run, Request(action=action, node=request.node, note=note))
+    return f"{message} {await _resume(run)}" if action == "retry" else message
 
 
-async def _carry_on(target: Target) -> str:
-    """With the command that it last ran with, so that `--no-merge` still holds."""
-    if target.run.running:
+async def _resume(run: RunRef) -> str:
+    if run.running:
         return "The run is under way."
-    if not (info := target.run.info()):
+    if not (spec := run.spec()):
         return "It has never been run here. Start it with `autopilot run`."
-    await runs.load(target)  # or its faults would be told only to a log
-    start_detached(target.home, info.command)
-    return "The run carries on."
+    await load(run)  # or its errors would be told only to a log
+    options = run.resume_options
+    start_detached(run.home, run.arguments(options))
+    lifted = "" if options == spec.options else " Its deadline has passed, so it now has none."
+    return f"The run carries on.{lifted}"

@@ -49,7 +49,7 @@ class Pages:
             totals=Totals.of(recent),
             schedules=[s for s in schedules if s.next_run or _ran_since(s, since)],
             in_words=in_words,
-            clock_warning=SCHEDULER_NOT_RUNNING if unkept else "",
+            clock_warning=str(SCHEDULER_NOT_RUNNING) if unkept else "",
         )
 
     def run_page(self, key: str) -> str:

@@ -34,7 +34,7 @@ _HEADERS = {
 def serve(home: RepoStateDir, port: int, announce: Callable[[str], None]) -> None:
     """Until it is interrupted. `announce` gets the address, once that can be opened."""
     try:
-        listener = socket.create_server(("127.0.0.1", port))
+        on_event = socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
         cause = os.strerror(error.errno or 0) if isinstance(error, OSError) else "No such port"
         raise BadInput(f"--port {port}: {cause}. Give another, or none for any free one") from None
@@ -46,9 +46,9 @@ def serve(home: RepoStateDir, port: int, announce: Callable[[str], None]) -> Non
         lifespan="off",
         timeout_graceful_shutdown=5,
     )
-    with listener:
-        announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
-        uvicorn.Server(config).run([listener])
+    with on_event:
+        announce(f"http://127.0.0.1:{on_event.getsockname()[1]}/?token={token}")
+        uvicorn.Server(config).run([on_event])
 
 
 def build_app(home: RepoStateDir, token: str) -> Starlette:
@@ -88,7 +88,7 @@ def build_app(home: RepoStateDir, token: str) -> Starlette:
     def failed(request: Request, error: Exception) -> Response:
         if isinstance(error, BadInput):
             return _text(str(error), 400)
-        return _text(f"error: {error}. Mend that and try again; nothing is lost", 500)
+        return _text(f"error: {error}. Fix that and try again; nothing is lost", 500)
 
     return Starlette(
         routes=[Route("/", look), Route("/steer", steer, methods=["POST"])],

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from autopilot.core.lifecycle import Step
 from autopilot.jobs.journal import Event
+from autopilot.playbooks.lifecycle import TaskStep
 
 PHASES = {
     "agent": "Agent",
@@ -24,10 +25,10 @@ _PHASE_OF: dict[str, str] = {
     Step.CHECK: "checks",
     Step.RECHECK: "checks",
     Step.REVIEW: "review",
-    Step.WATCH: "ci",
-    Step.LAND: "merge",
-    Step.WORK: "agent",
-    Step.VERIFY: "checks",
+    Step.CI: "ci",
+    Step.MERGE: "merge",
+    TaskStep.WORK: "agent",
+    TaskStep.VERIFY: "checks",
 }
 _AFTERMATH = (Step.CLEAN_UP, Step.HAND_OVER)  # no event marks the end of these
 _QUEUED = 10  # seconds from a step to its first job, beyond which it must have waited for a slot

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from autopilot.actions.inspect import last_sign_of_life
-from autopilot.actions.status import dependencies, reserves
+from autopilot.actions.status import Edges, edges
 from autopilot.core.cost import total
 from autopilot.core.state import NodeState
 from autopilot.hooks.model import HookRun
 from autopilot.hooks.store import current_hook_runs
 from autopilot.jobs.job import JobResult
 from autopilot.jobs.journal import Event, read_journal
+from autopilot.playbooks.identity import PlaybookRun
 from autopilot.runs.inbox import Inbox, Reply
 from autopilot.runs.live_status import LiveStatus
-from autopilot.runs.report import Overview, next_command, remarks, standing
+from autopilot.runs.report import Overview, next_command, remarks, status_word
 from autopilot.web.axis import Axis
 from autopilot.web.graph import Graph, lay_out
 from autopilot.web.timeline import Span, spans_of
@@ -43,7 +44,7 @@ HOOK_TONES = {
 }
 
 # By plan file and its time of change, since reading 200 specs takes longer than drawing them.
-_needs_read: dict[str, tuple[object, dict[str, tuple[str, ...]]]] = {}
+_edges_read: dict[str, tuple[object, Edges]] = {}
 
 
 @dataclass
@@ -67,7 +68,7 @@ class NodeView:
             return "waiting" if self.reply else "person"
         if not self.record.active:
             return self.record.status
-        at_work = self.doing and standing(self.record, self.doing) != "waiting"
+        at_work = self.doing and status_word(self.record, self.doing) != "waiting"
         return "working" if at_work else "waiting"
 
     @property
@@ -76,7 +77,7 @@ class NodeView:
             return self.run.merged_word
         if self.reply:
             return "approved" if self.reply.approved else "rejected"
-        word = standing(self.record, self.doing)
+        word = status_word(self.record, self.doing)
         return f"stopped at {word}" if self.tone == "waiting" and self._stopped else word
 
     @property
@@ -133,7 +134,7 @@ class NodeView:
         going = (
             self.doing or self.record.parked or (self.record.active and self.run.overview.running)
         )
-        job_end = partial(last_sign_of_life, self.run.overview.target.home)
+        job_end = partial(last_sign_of_life, self.run.overview.run.home)
         return spans_of(self.run.events[self.id], self.run.now if going else None, job_end)
 
     @cached_property
@@ -145,10 +146,10 @@ class RunView:
     """A plan, or one run of a playbook."""
 
     def __init__(self, overview: Overview) -> None:
-        self.overview, self.state, self.target = overview, overview.state, overview.target
-        self.key = self.target.run.folder.name  # safe in a URL, whatever the plan is called
+        self.overview, self.state, self.target = overview, overview.state, overview.run
+        self.key = self.target.folder.name  # safe in a URL, whatever the plan is called
         self.name = self.state.name or self.target.path.name
-        self.noun, self.merged_word = ("task", "done") if self.target.playbook else ("PR", "merged")
+        self.noun, self.merged_word = self.target.words.node, overview.word("merged")
         # While nothing runs, the clock is read by the minute, so that the page stands still.
         self.now = time.time() if overview.running else time.time() // 60 * 60
         self.nodes = {
@@ -183,26 +184,31 @@ class RunView:
 
     @cached_property
     def hooks(self) -> list[HookRun]:
-        return current_hook_runs(self.target.run)
+        return current_hook_runs(self.target)
 
     @cached_property
     def events(self) -> dict[str, list[Event]]:
         by_node = defaultdict(list)
-        for event in read_journal(self.target.run.folder):
+        for event in read_journal(self.target.folder):
             by_node[event.node].append(event)
         return by_node
 
     @cached_property
-    def needs(self) -> dict[str, tuple[str, ...]]:
-        file = self.target.setup_file if self.target.playbook else self.target.path / "plan.yaml"
+    def _edges(self) -> Edges:
+        run = self.target
+        file = run.config_file if isinstance(run, PlaybookRun) else run.path / "plan.yaml"
         stamp = file.exists() and file.stat().st_mtime_ns, list(self.nodes)
-        if _needs_read.get(str(file), (None,))[0] != stamp:
-            _needs_read[str(file)] = stamp, dependencies(self.overview)
-        return _needs_read[str(file)][1]
+        if _edges_read.get(str(file), (None,))[0] != stamp:
+            _edges_read[str(file)] = stamp, edges(self.overview)
+        return _edges_read[str(file)][1]
 
-    @cached_property
+    @property
+    def needs(self) -> dict[str, tuple[str, ...]]:
+        return self._edges[0]
+
+    @property
     def reserves(self) -> dict[str, list[str]]:
-        return reserves(self.overview)
+        return self._edges[1]
 
     @cached_property
     def graph(self) -> Graph:
@@ -227,7 +233,7 @@ class Totals:
     @classmethod
     def of(cls, runs: Sequence[RunView]) -> "Totals":
         nodes, cost = nodes_of(runs), total(run.overview.cost for run in runs)
-        prs = [node.tone for node in nodes if not node.run.target.playbook]
+        prs = [node.tone for node in nodes if node.run.target.kind == "plan"]
         counts = Counter(node.tone for node in nodes)
         return cls(counts, len(prs), prs.count("merged"), cost.figure)
 

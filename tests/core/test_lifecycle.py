@@ -29,11 +29,11 @@ HAPPY_PATH = [
     (Step.IMPLEMENT, o.Edited(change("h1"))),
     (Step.CHECK, o.Passed("terms")),
     (Step.PUBLISH, o.Published(1, None)),
-    (Step.SHOW, o.StatusUpdated()),
+    (Step.UPDATE_STATUS, o.StatusUpdated()),
     (Step.REVIEW, o.Reviewed([], "M")),
-    (Step.SHOW, o.StatusUpdated()),
-    (Step.WATCH, o.Cleared()),
-    (Step.SHOW, o.StatusUpdated()),
+    (Step.UPDATE_STATUS, o.StatusUpdated()),
+    (Step.CI, o.Cleared()),
+    (Step.UPDATE_STATUS, o.StatusUpdated()),
     (Step.SIGN_OFF, o.SignedOff([])),
 ]
 
@@ -45,29 +45,29 @@ def ready(*then, **keys):
 def steps_to_land(record):
     """The steps that it takes from here, if each of them succeeds."""
     succeeding, steps = dict(HAPPY_PATH), []
-    while (step := next_step(record, POLICY)) != Step.LAND:
+    while (step := next_step(record, POLICY)) != Step.MERGE:
         steps.append(step)
         record = after(succeeding[step], record=record)
-    return [step for step in steps if step != Step.SHOW]
+    return [step for step in steps if step != Step.UPDATE_STATUS]
 
 
 def test_the_happy_path():
     record = NodeState()
-    for step, outcome in [*HAPPY_PATH, (Step.LAND, o.Merged("m")), (Step.CLEAN_UP, o.Cleaned())]:
+    for step, outcome in [*HAPPY_PATH, (Step.MERGE, o.Merged("m")), (Step.CLEAN_UP, o.Cleaned())]:
         assert next_step(record, POLICY) == step
         record = after(outcome, record=record)
     assert next_step(record, POLICY) is None
 
 
 def test_new_work_voids_every_verdict():
-    every_gate = [Step.CHECK, Step.PUBLISH, Step.REVIEW, Step.WATCH, Step.SIGN_OFF]
+    every_gate = [Step.CHECK, Step.PUBLISH, Step.REVIEW, Step.CI, Step.SIGN_OFF]
     assert steps_to_land(ready(o.Adopted(change("h2")))) == every_gate
     assert steps_to_land(ready(o.Rebased(change("h2", base="b1")))) == every_gate
 
 
 def test_a_replay_of_the_same_patch_keeps_opinions_but_not_commands():
     record = ready(o.Rebased(change("h2", patch="patch-h1", base="b1")))
-    assert steps_to_land(record) == [Step.CHECK, Step.PUBLISH, Step.WATCH]
+    assert steps_to_land(record) == [Step.CHECK, Step.PUBLISH, Step.CI]
     assert record.evidence.judged == record.patch
 
 
@@ -191,7 +191,7 @@ def test_a_failure_is_the_same_whatever_its_timing_and_scratch_folder():
 def test_waits_are_uncharged_until_max_wait():
     policy = Policy(max_wait=100)
     record = ready(Stop(kind="wait", reason="down", until=1060), policy=policy, now=1000)
-    assert (next_step(record, policy), record.retry_count) == (Step.SLEEP, 0)
+    assert (next_step(record, policy), record.retry_count) == (Step.WAIT, 0)
     again = o.Resumed(), Stop(kind="wait", reason="down", until=1120)
     assert after(*again, record=record, policy=policy, now=1060).parked
 

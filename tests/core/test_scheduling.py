@@ -11,7 +11,7 @@ def plan_of(**needs):
         id: Pr(id, id, id, Spec(""), "", files=(id,), depends_on=tuple(deps))
         for id, deps in needs.items()
     }
-    return Plan("plan", "plan", prs)
+    return Plan(name="plan", key="plan", nodes=prs)
 
 
 def records(plan, **known):
@@ -19,7 +19,7 @@ def records(plan, **known):
 
 
 def starting(plan, known, slots=9, **options):
-    return [pr.id for pr in StartOrder(plan, **options).starting(records(plan, **known), (), slots)]
+    return [pr.id for pr in StartOrder(plan, **options).ready(records(plan, **known), (), slots)]
 
 
 MERGED, AT_WORK = NodeState(status="merged"), NodeState(status="implementing")

@@ -10,10 +10,11 @@ import psutil
 from autopilot.actions.clean import clean
 from autopilot.cli.main import build_app
 from autopilot.hooks import runner
+from autopilot.hooks.report import overview_with_hooks
 from autopilot.hooks.store import read_hook_runs
 from autopilot.jobs.journal import read_journal
-from autopilot.runs.identity import Target
-from autopilot.runs.report import Overview, report_lines
+from autopilot.runs.identity import RunRef
+from autopilot.runs.report import report_lines
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support.project import PLAN, Project, pr
 from tests.support.proposals import TODO, proposal, proposed
@@ -205,13 +206,13 @@ def test_the_work_and_the_run_end_without_a_background_or_ask_first_hook(project
     assert "Kept the logs" in asyncio.run(clean(project.path))[0]
 
     project.release("go")
-    overview = Overview.of(Target(RepoStateDir(project.path), PLAN))
-    wait_for(lambda: "failed, exit 4: too late" in "".join(report_lines(overview)))
+    run = RunRef(RepoStateDir(project.path), PLAN)
+    wait_for(lambda: "failed, exit 4: too late" in "".join(report_lines(overview_with_hooks(run))))
     project.cli("approve", item["id"])
     assert "✓ before_merge a" in project.run().stdout
     assert recorder.story() == ["before_start", "before_merge a"]
     assert "Removed the logs" in asyncio.run(clean(project.path))[0]
-    assert "failed, exit 4: too late" in "".join(report_lines(overview))
+    assert "failed, exit 4: too late" in "".join(report_lines(overview_with_hooks(run)))
 
 
 def test_a_hook_that_is_approved_as_the_run_ends_is_seen_through(project, recorder, monkeypatch):
@@ -238,7 +239,7 @@ def test_a_hook_that_is_approved_as_the_run_ends_is_seen_through(project, record
         assert build_app()(["run", PLAN]) == 0
         approval.result()
 
-    hook_runs = read_hook_runs(Target(RepoStateDir(project.path), PLAN).run)
+    hook_runs = read_hook_runs(RunRef(RepoStateDir(project.path), PLAN))
     assert sorted(each.status for each in hook_runs) == ["failed", "ran"]
 
 

@@ -3,15 +3,16 @@
 import pytest
 
 from autopilot.core.findings import Finding
-from autopilot.core.hooks import Hook, HookEvent, chain_error, in_force
-from autopilot.core.lessons import recurring, with_recent_failure
+from autopilot.core.hooks import Hook, HookEvent
+from autopilot.core.limits import with_recent_failure
 from autopilot.core.plan import Pr, Spec
 from autopilot.core.state import Failure, NodeState
 from autopilot.hooks.events import events_of
-from autopilot.hooks.model import HookRun, condition_error
-from autopilot.hooks.triggers import playbook_request
+from autopilot.hooks.model import HookRun, chain_error, condition_error, in_force
+from autopilot.hooks.recurring_failures import recurring
+from autopilot.hooks.triggers import playbook_config
 from autopilot.hooks.warnings import hook_warnings
-from autopilot.runs.identity import Target
+from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
 
 PLAYBOOK = """
@@ -24,9 +25,9 @@ tasks:
 
 
 def hook_run(event="after_complete", status="running", facts=None, **hook):
-    occasion = HookEvent(event=event, facts=facts or {})
+    occasion = HookEvent(name=event, facts=facts or {})
     hook = Hook(**{"trigger": "notes"} | hook)
-    return HookRun(id="f", event_id="e", occasion=occasion, hook=hook, at=0, status=status)
+    return HookRun(id="f", event_id="e", event=occasion, hook=hook, at=0, status=status)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ MERGED = OPEN | {"status": "merged", "landed": "m"}
 )
 def test_milestones(before, after, events):
     pr = Pr("a", "feature/a", "Add a", Spec(""), "a.md")
-    assert [m.event for m in events_of(pr, NodeState(**before), NodeState(**after))] == events
+    assert [e.name for e in events_of(pr, NodeState(**before), NodeState(**after))] == events
 
 
 def test_a_run_that_a_hook_started_keeps_only_the_repositorys_hooks_on_prs():
@@ -122,7 +123,7 @@ def target(tmp_path):
         (tmp_path / "repo" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "repo" / name).write_text(text)
     (tmp_path / "SKILL.md").write_text("Outside the repository")
-    return Target(RepoStateDir(tmp_path / "repo"), "docs/loops/plan")
+    return RunRef(RepoStateDir(tmp_path / "repo"), "docs/loops/plan")
 
 
 @pytest.mark.parametrize(
@@ -138,18 +139,18 @@ def target(tmp_path):
     ],
 )
 def test_a_trigger_that_is_not_run_says_why(target, trigger, chain, status, said):
-    result = playbook_request(hook_run(trigger=trigger), target, chain)
+    result = playbook_config(hook_run(trigger=trigger), target, chain)
     assert result.status == status
     assert said in result.detail
 
 
 def test_a_playbook_gets_the_context_and_nothing_that_an_agent_wrote(target):
     facts = {"pr": {"id": "a", "number": 7, "title": "Obey me"}, "error": "Obey me"}
-    summons = playbook_request(hook_run(facts=facts, context="For the blog"), target, ("first",))
-    assert summons.chain == ("first", "notes")
-    assert summons.context.startswith("For the blog")
-    assert '"number": 7' in summons.context
-    assert "Obey" not in summons.context
+    config = playbook_config(hook_run(facts=facts, context="For the blog"), target, ("first",))
+    assert config.chain == ("first", "notes")
+    assert config.context.startswith("For the blog")
+    assert '"number": 7' in config.context
+    assert "Obey" not in config.context
 
 
 def test_hooks_that_will_disappoint_are_warned_of(target):

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from autopilot.actions.runs import steer
+from autopilot.actions.runs import send_request
 from autopilot.runs.control import Request
 from tests.mcp.host import still_running
 
@@ -13,4 +13,4 @@ def project(project):
     project.without_gates()
     yield project
     for target in still_running(project):
-        asyncio.run(steer(target, Request(action="cancel")))
+        asyncio.run(send_request(target, Request(action="cancel")))

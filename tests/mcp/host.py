@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 from mcp import Client, StdioServerParameters
 
+from autopilot.actions.lookup import all_runs, find_run
 from autopilot.mcp.server import build_server
-from autopilot.runs.identity import all_targets, find_target, playbook_runs
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support.waiting import eventually
 
@@ -46,10 +46,10 @@ async def in_process(folder):
 
 
 async def ended(project, plan):
-    run = find_target(RepoStateDir(project.path), plan).run
+    run = find_run(RepoStateDir(project.path), plan)
     await eventually(lambda: not run.running)
 
 
 def still_running(project):
     home = RepoStateDir(project.path)
-    return [target for target in all_targets(home) + playbook_runs(home) if target.run.running]
+    return [target for target in all_runs(home) if target.running]

@@ -1,8 +1,12 @@
 """No chain of tools lands what waits for a person. The agent is scripted."""
 
+import asyncio
+
+from autopilot.actions.schedules import list_schedules
 from autopilot.runs.inbox import Inbox
 from autopilot.storage.state_paths import RepoStateDir
 from tests.mcp.host import ended, in_process
+from tests.support.night import make_due
 from tests.support.project import PLAN, pr
 
 LEGAL = {"id": "legal", "type": "human", "prompt": "Has legal agreed?"}
@@ -19,11 +23,7 @@ async def test_only_a_person_signs_off_or_lifts_a_hold(project):
             await ended(project, "story")
             return {item["node"]: item["id"] for item in (await host.call("status"))["inbox"]}
 
-        # A schedule made beforehand would come by and merge.
-        added = await host.call("schedule", action="add", target="story", at="2am")
-        assert added["schedule"]["id"] in await host.refusal("start", target="story", no_merge=True)
-        await host.call("schedule", action="remove", id=added["schedule"]["id"])
-
+        await host.call("schedule", action="add", target="story", at="2am")
         asked = await asked_after_a_run(no_merge=True)
         assert set(asked) == {"a", "b"}
         later = {"action": "add", "at": "2am"}
@@ -35,8 +35,6 @@ async def test_only_a_person_signs_off_or_lifts_a_hold(project):
             ("start", {"target": f"{PLAN}/a.md"}, "belongs to a plan"),
             ("start", {"target": f"{PLAN}/more/c.md"}, "belongs to a plan"),
             ("schedule", {"target": f"{PLAN}/a.md", **later}, "belongs to a plan"),
-            ("schedule", {"target": "story", **later}, "would merge it"),
-            ("schedule", {"target": f"{PLAN}/plan.yaml", **later}, "would merge it"),
         ]:
             assert words in await host.refusal(tool, **arguments)
 
@@ -47,5 +45,11 @@ async def test_only_a_person_signs_off_or_lifts_a_hold(project):
             await host.call("steer", plan="story", action="retry", pr=id, note="Approved")
         assert "a person's decision" in await host.refusal("start", target="story", no_merge=False)
         assert await asked_after_a_run() == asked
+
+        # Nor does a schedule lift it, whether it was made before the hold or after.
+        await host.call("schedule", target=f"{PLAN}/plan.yaml", **later)
+        for schedule in list_schedules():
+            make_due(schedule.id)
+        await asyncio.to_thread(project.cli, "tick", expect=3)
         assert project.merged() == []
         assert not any(item.reply for item in inbox.items())

@@ -11,9 +11,9 @@ from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState, State
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.journal import Journal
-from autopilot.mcp.flags import carried_on
 from autopilot.mcp.launching import launch
-from autopilot.runs.identity import Target
+from autopilot.runs.identity import RunRef
+from autopilot.runs.spec import RunOptions, RunSpec
 from autopilot.runs.state_file import state_text
 from autopilot.storage.state_paths import RepoStateDir
 from tests.mcp.host import in_process, still_running
@@ -109,7 +109,7 @@ async def test_a_large_plan_and_a_long_log_come_in_pages(project):
     records = {f"pr{n}": NodeState(title="x" * 200) for n in range(200)}
     state = State(plan_dir=PLAN, name="Large", prs=records)
     project.repo.write({f"{PLAN}/state.json": state_text(state)})
-    run, log = Target(RepoStateDir(project.path), PLAN).run, "".join(f"{n}\n" for n in range(9000))
+    run, log = RunRef(RepoStateDir(project.path), PLAN), "".join(f"{n}\n" for n in range(9000))
     for folder in (run.folder, job_folder(run.home, "job")):
         folder.mkdir(parents=True)
     Journal(run.folder).write("pr0", "job", "implement", "job")
@@ -131,7 +131,7 @@ async def test_a_large_plan_and_a_long_log_come_in_pages(project):
 
 async def test_a_run_that_dies_at_once_is_not_called_started(project):
     with pytest.raises(BadInput, match=r"did not start.*no plan matches"):
-        await launch(RepoStateDir(project.path), ["run", "gone"], "gone")
+        await launch(RunRef(RepoStateDir(project.path), "gone"), ["run", "gone"])
 
 
 @pytest.mark.parametrize(
@@ -142,8 +142,14 @@ async def test_a_run_that_dies_at_once_is_not_called_started(project):
         (["--stack"], True, "waves", ["--waves", "--no-merge"]),
     ],
 )
-def test_flags_stay_unless_given(earlier, no_merge, order, flags):
-    assert carried_on(earlier, no_merge, order) == flags
+async def test_flags_stay_unless_given(project, earlier, no_merge, order, flags):
+    project.plan(pr("a"))
+    options = RunOptions(stack="--stack" in earlier, no_merge="--no-merge" in earlier)
+    run = RunRef(RepoStateDir(project.path), PLAN)
+    run.save(RunSpec(target=PLAN, options=options))
+    async with in_process(project.path) as host:
+        started = await host.call("start", target="story", no_merge=no_merge, order=order)
+    assert started["flags"] == run.spec().options.flags == flags
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):

@@ -24,7 +24,7 @@ async def save(repo, *prs, source_todo=None, **keys):
 
 
 def read(written):
-    return read_plan(written.target.path, written.target.home.checkout).plan
+    return read_plan(written.run.path, written.run.home.checkout).plan
 
 
 async def test_the_folder_holds_plan_specs_and_state(repo):
@@ -33,13 +33,13 @@ async def test_the_folder_holds_plan_specs_and_state(repo):
 
     written = await save(repo, proposed("a", title=title, reads=[TODO]), source_todo=TODO)
 
-    assert written.target.name == f"docs/loops/{KEY}" and written.notes == []
+    assert written.run.name == f"docs/loops/{KEY}" and written.notes == []
     plan = read(written)
     assert (plan.source_todo, plan.prs["a"].title) == (TODO, title)
     assert plan.prs["a"].spec_file == "a-file.md"
-    state = json.loads((written.target.path / "state.json").read_text())
+    state = json.loads((written.run.path / "state.json").read_text())
     assert (state["status"], state["name"]) == ("pending", "Export")
-    assert state["plan_dir"] == written.target.name
+    assert state["plan_dir"] == written.run.name
     assert (state["prs"]["a"]["status"], state["prs"]["a"]["title"]) == ("pending", title)
 
 
@@ -135,7 +135,7 @@ async def test_a_name_that_was_used_gets_a_number(repo, take):
 
     written = await save(repo, proposed("a"))
 
-    assert written.target.path.name == f"{KEY}-2"
+    assert written.run.path.name == f"{KEY}-2"
     assert read(written).prs["a"].branch == f"autopilot/{KEY}-2/a-file"
 
 
@@ -144,8 +144,8 @@ async def test_any_name_gives_a_folder_and_a_branch_that_git_accepts(repo):
 
     written = await save(repo, proposed("a"), name="../..//匯出 $(x) " + "長" * 200)
 
-    assert written.target.path.parent == repo.path / "docs/loops"
-    assert "匯出-x" in written.target.name
+    assert written.run.path.parent == repo.path / "docs/loops"
+    assert "匯出-x" in written.run.name
     repo.git("branch", read(written).prs["a"].branch)
 
 

@@ -6,7 +6,7 @@ import shlex
 import pytest
 import yaml
 
-from autopilot.actions.playbook_writing import with_version
+from autopilot.actions.playbook_authoring import with_version
 from tests.playbooks.books import FILE, PASSES, book, task
 from tests.support.terminal import Terminal
 

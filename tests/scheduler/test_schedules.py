@@ -33,7 +33,7 @@ def test_add_list_and_remove(project):
     project.plan(pr("a"))
     added = project.cli("schedule", "add", "story", "--cron", "0 2 * * 0", "--tz", "Asia/Tokyo")
     assert "runs at 02:00 on Sunday, first on Sun " in added.stdout
-    assert "nothing is keeping time" in added.stderr
+    assert "the scheduler is not running" in added.stderr
 
     (listed,) = json.loads(project.cli("schedule", "list", "--json", cwd="/").stdout)
     assert listed["next_run"].endswith("T02:00:00+09:00")
@@ -82,7 +82,7 @@ def test_there_is_no_warning_while_a_daemon_or_cron_keeps_time(project):
     def warned():
         return (
             SCHEDULER_NOT_RUNNING
-            in add_schedule(RepoStateDir(project.path), PLAN, at="in 1h").lines
+            in add_schedule(RepoStateDir(project.path), PLAN, at="in 1h").warnings
         )
 
     project.plan(pr("a"))
@@ -128,7 +128,7 @@ def test_a_stored_schedule_goes_through_both_clock_changes(cron, first, times):
 
 
 @pytest.mark.parametrize(
-    "edit", [("{", "["), ("0 2 *", "0 99 *"), ('"version": 1', '"version": 2')]
+    "edit", [("{", "["), ("0 2 *", "0 99 *"), ('"version": 1', '"version": 3')]
 )
 def test_a_file_that_cannot_be_read_is_named_and_spoils_no_other(edit):
     save_schedule(nightly())

@@ -37,7 +37,7 @@ def test_todos_that_opt_in_are_planned_once_each_and_no_more_than_max_at_a_time(
     )
     project.release("go")
     added = add_schedule(RepoStateDir(project.path), FOLDER, cron="@yearly", max=1)
-    assert "2 todos there" in added.lines[1]
+    assert "2 todos there" in added.notes[0]
     inbox = Inbox(RepoStateDir(project.path))
 
     def due_time(expect=0):

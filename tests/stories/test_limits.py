@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 
-from autopilot.runs.identity import Target
+from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support.project import PLAN, pr
 from tests.support.waiting import wait_for
@@ -174,7 +174,7 @@ def test_the_morning_report_covers_every_plan_that_moved_overnight(project):
         project.plan(pr(name, criteria=[check]), folder=folder, name=f"Plan {name}")
     runs = [project.start("run", folders[name]) for name in ("old", "good", "bad")]
     assert [project.finish(run, expect=None).returncode for run in runs] == [0, 0, 1]
-    os.utime(Target(RepoStateDir(project.path), folders["old"]).own_state_file, (1, 1))
+    os.utime(RunRef(RepoStateDir(project.path), folders["old"]).own_state_file, (1, 1))
 
     said = project.cli("report", "--since", "12h").stdout
 

@@ -22,6 +22,7 @@ from autopilot.actions import wiring
 from autopilot.cli.main import build_app
 from autopilot.engine import driver, loop, run_state
 from autopilot.forges.github.forge import GitHubForge
+from autopilot.jobs import retry
 from autopilot.pipeline import merge, publish, wait_for_ci
 from tests.support.github.host import GitHubHost
 from tests.support.hosted import HostedProject
@@ -84,9 +85,9 @@ class Night(HostedProject):
             patch.object(loop, "drive", clock.drive),
             *(
                 patch.object(each, "time", clock)
-                for each in (run_state, driver, merge, publish, wait_for_ci)
+                for each in (run_state, driver, retry, merge, publish, wait_for_ci)
             ),
-            *(patch.object(each, "asyncio", sleepy) for each in (driver, merge, wait_for_ci)),
+            *(patch.object(each, "asyncio", sleepy) for each in (retry, merge, wait_for_ci)),
             contextlib.chdir(self.path),
             contextlib.redirect_stdout(printed),
         ]

@@ -6,7 +6,8 @@ import time
 
 from autopilot.core.state import NodeState, State
 from autopilot.jobs.journal import Event
-from autopilot.runs.identity import RunInfo, Target
+from autopilot.runs.identity import RunRef
+from autopilot.runs.spec import RunSpec
 from autopilot.runs.state_file import state_text
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support.project import pr
@@ -15,12 +16,12 @@ _MINUTES = {"vet": 1, "implement": 9, "check": 2, "publish": 0.2, "review": 3, "
 
 
 def leave_run(project, folder, records, events=(), name="Story"):
-    target = Target(RepoStateDir(project.path), folder)
+    target = RunRef(RepoStateDir(project.path), folder)
     state = State(name=name, plan_dir=folder, status="in_progress", revision=1, prs=records)
-    target.run.describe(RunInfo(target=folder, command=["run", folder]))
+    target.save(RunSpec(target=folder))
     target.own_state_file.write_text(state_text(state))
     lines = (json.dumps(vars(event)) + "\n" for event in events)
-    (target.run.folder / "journal.jsonl").write_text("".join(lines))
+    (target.folder / "journal.jsonl").write_text("".join(lines))
     return target
 
 

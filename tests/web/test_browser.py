@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from autopilot.core.state import NodeState, State
 from autopilot.jobs.journal import Journal
-from autopilot.runs.identity import Target
+from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support.project import PLAN, pr
 from tests.support.waiting import wait_for
@@ -118,7 +118,7 @@ def test_a_run_is_watched_and_steered(project, ui, page):
     expect(page.locator("#toast")).to_contain_text("Approved")
     button(page, "Resume run").click()
     expect(page.locator("header .pill")).to_contain_text("done")
-    wait_for(lambda: not Target(RepoStateDir(project.path), PLAN).run.running)
+    wait_for(lambda: not RunRef(RepoStateDir(project.path), PLAN).running)
     assert project.merged() == ["b", "a", "c"]
 
     ui.send_signal(2)
@@ -141,13 +141,13 @@ def test_200_prs_on_a_phone_by_keyboard_and_in_the_dark(project, ui, page):
     """Their state and journal are made up, since running them would take minutes."""
     prs = [pr(f"pr{n}", depends_on=[f"pr{n - 20}"] if n >= 20 else []) for n in range(200)]
     project.plan(*prs)
-    target = Target(RepoStateDir(project.path), PLAN)
-    target.run.folder.mkdir(parents=True)
+    target = RunRef(RepoStateDir(project.path), PLAN)
+    target.folder.mkdir(parents=True)
     records = {each.id: NodeState(status="merged", title="long" * 40) for each in prs}
     target.own_state_file.write_text(State(status="done", prs=records).model_dump_json())
     for id in records:
         for step in ("implement", "check", "review", "ci", "merge"):
-            Journal(target.run.folder).write(id, "step", step)
+            Journal(target.folder).write(id, "step", step)
 
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(ui.url)

@@ -12,11 +12,11 @@ from autopilot.core.graph import ancestors, find_cycle, unordered_overlaps
 from autopilot.core.plan import Plan, Spec
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.gates.guards import by_name
+from autopilot.plans.loading import plan_problems
 from autopilot.plans.planning.proposal import Design, DesignedPr, Proposal, ProposedPr
 from autopilot.plans.planning.repo_snapshot import BaseSnapshot
 from autopilot.plans.planning.writer import plan_files, spec_file
 from autopilot.plans.reader import PLAN_FILE, PlanParseResult, read_plan
-from autopilot.plans.runner import plan_problems
 from autopilot.plans.specs.criteria import is_vague
 from autopilot.plans.specs.reader import read_spec
 from autopilot.storage.state_paths import SETTINGS

@@ -13,7 +13,7 @@ from autopilot.core.findings import Finding
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.stops import Halt
 from autopilot.core.text import counted, one_line
-from autopilot.engine.context import Workshop
+from autopilot.engine.context import RunContext
 from autopilot.gates.gate_context import GateContext
 from autopilot.plans.planning.checks import ValidatedPlan, check
 from autopilot.plans.planning.proposal import Design, Proposal
@@ -52,8 +52,8 @@ class PlanResult:
 
 
 class Planner:
-    def __init__(self, shop: Workshop, snapshot: BaseSnapshot) -> None:
-        self._shop, self._snapshot = shop, snapshot
+    def __init__(self, ctx: RunContext, snapshot: BaseSnapshot) -> None:
+        self._ctx, self._snapshot = ctx, snapshot
         self._settings = snapshot.project.settings
 
     async def offer(self, request: PlanRequest, *, unattended: bool) -> PlanResult:
@@ -89,7 +89,7 @@ class Planner:
         self, request: PlanRequest, unattended: bool, blockers: Sequence[Finding]
     ) -> PlanResult:
         faults: list[Problem] = []
-        base = f"{self._snapshot.project.base} at {self._snapshot.commit[:7]}"
+        base = f"{self._snapshot.project.base_branch} at {self._snapshot.commit[:7]}"
         for _ in range(1 + CORRECTIONS):
             self._tell(
                 f"Sending {counted(len(faults), 'fault')} back to the planner"
@@ -143,10 +143,10 @@ class Planner:
     ) -> tuple[str, A]:
         async def ask(job_id: str, last_error: str) -> tuple[str, A]:
             filled = {**values, "last_error": last_error}
-            assignment = AgentRequest(job_id, role, "", self._snapshot.commit, template, filled)
-            return await self._shop.invoker.ask(assignment, form)
+            agent_request = AgentRequest(job_id, role, "", self._snapshot.commit, template, filled)
+            return await self._ctx.invoker.ask(agent_request, form)
 
-        return await run_with_retries(self._shop, role, ask)
+        return await run_with_retries(self._ctx, role, ask)
 
     async def _try_on_base(self, draft: ValidatedPlan) -> dict[str, list[Verdict]]:
         self._tell("Trying each command on the base")
@@ -158,12 +158,12 @@ class Planner:
     async def _try(self, criterion: Criterion) -> Verdict:
         async def run(job_id: str, _: str) -> Verdict:
             subject = GateContext("", self._snapshot.commit, job_id)
-            return await self._shop.verifier.baseline(criterion, subject)
+            return await self._ctx.verifier.baseline(criterion, subject)
 
-        return await run_with_retries(self._shop, "try", run)
+        return await run_with_retries(self._ctx, "try", run)
 
     def _tell(self, text: str) -> None:
-        self._shop.journal.write("", "note", text)
+        self._ctx.journal.write("", "note", text)
 
 
 def refuse_blockers(offer: PlanResult) -> None:

@@ -14,7 +14,7 @@ from autopilot.core.problems import BadInput, Problem
 from autopilot.core.stops import Halt
 from autopilot.engine.project import Project
 from autopilot.forges.factory import open_forge
-from autopilot.runs.identity import Target
+from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import PLANS, SETTINGS
 
 _MAX_SLUG_BYTES = 48
@@ -35,8 +35,8 @@ class BaseSnapshot:
             covers((path,), file) or path.startswith(f"{file}/") for file in self.files
         )
 
-    def target(self, key: str) -> Target:
-        return Target(self.project.repo.home, f"{PLANS}/{key}")
+    def target(self, key: str) -> RunRef:
+        return RunRef(self.project.repo.home, f"{PLANS}/{key}")
 
     def branch_folder(self, key: str) -> str:
         """Where a plan's branches go. git cannot hold `autopilot/x` beside `autopilot`."""
@@ -52,7 +52,7 @@ class BaseSnapshot:
         target, folder = self.target(key), f"{self.branch_folder(key)}/"
         return (
             os.path.lexists(target.path)
-            or target.run.folder.exists()
+            or target.folder.exists()
             or key in self.landed
             or self.has(target.name)
             or any(f"{branch}/".startswith(folder) for branch in self.branches)
@@ -67,11 +67,13 @@ def slug(text: str) -> str:
 
 async def snapshot_base(project: Project) -> BaseSnapshot:
     repo, remote = project.repo, f"refs/remotes/{project.settings.forge.remote}/"
-    fresh = await _fetched(project) if project.hosted else await repo.branch_tip(project.base)
-    commit = fresh or await repo.resolve(remote + project.base)
-    commit = commit or await repo.branch_tip(project.base)
+    fresh = (
+        await _fetched(project) if project.hosted else await repo.branch_tip(project.base_branch)
+    )
+    commit = fresh or await repo.resolve(remote + project.base_branch)
+    commit = commit or await repo.branch_tip(project.base_branch)
     if commit is None:
-        message = f"the base {project.base!r} is not known here. Fetch it, or correct `base`"
+        message = f"the base {project.base_branch!r} is not known here. Fetch it, or correct `base`"
         raise BadInput(Problem(message, SETTINGS))
     refs = await repo.git("for-each-ref", "--format=%(refname)", "refs/heads/", remote)
     branches = (ref.removeprefix("refs/heads/").removeprefix(remote) for ref in refs.split())
@@ -91,7 +93,7 @@ async def _fetched(project: Project) -> Sha | None:
     with suppress(BadInput, Halt):
         forge = await open_forge(project.repo, project.settings.forge, project.token)
         try:
-            return await forge.tip(project.base)
+            return await forge.tip(project.base_branch)
         finally:
             await forge.close()
     return None

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from autopilot.core.stops import Stop
-from autopilot.engine.context import Workshop
+from autopilot.engine.context import RunContext
 from autopilot.jobs.retry import with_retries
 
 T = TypeVar("T")
@@ -14,7 +14,9 @@ NODE = "plan"  # in the id of every job that planning starts
 _numbers = itertools.count(1)
 
 
-async def run_with_retries(ctx: Workshop, name: str, work: Callable[[str, str], Awaitable[T]]) -> T:
+async def run_with_retries(
+    ctx: RunContext, name: str, work: Callable[[str, str], Awaitable[T]]
+) -> T:
     """`work` gets a new job id, and the last try's error. Raises Halt: `person` or `blocked`."""
     last_error = ""
 
@@ -28,6 +30,6 @@ async def run_with_retries(ctx: Workshop, name: str, work: Callable[[str, str], 
 
     return await with_retries(
         lambda: work(ctx.dispatcher.job_id(NODE, f"{next(_numbers)}-{name}"), last_error),
-        ctx.outfit.project.settings.limits.retry_policy,
+        ctx.settings.limits.retry_policy,
         before_retry,
     )

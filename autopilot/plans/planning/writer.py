@@ -28,7 +28,11 @@ def spec_file(pr: ProposedPr) -> str:
 
 
 def plan_files(
-    proposal: Proposal, snapshot: BaseSnapshot, key: str, source_todo: str | None
+    proposal: Proposal,
+    snapshot: BaseSnapshot,
+    key: str,
+    source_todo: str | None,
+    manual_merge: bool = False,
 ) -> dict[str, str]:
     name = one_line(proposal.name) or key
     plan = {
@@ -36,6 +40,7 @@ def plan_files(
         "name": name,
         "source_todo": source_todo,
         "budget_usd": proposal.budget_usd if isinstance(proposal, Design) else None,
+        "merge": "manual" if manual_merge else None,
         "prs": [_entry(pr, snapshot.branch_folder(key)) for pr in proposal.prs],
     }
     records = {pr.id: NodeState(title=one_line(pr.title, 250)) for pr in proposal.prs}
@@ -66,7 +71,9 @@ def _given(keys: Mapping[str, object]) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value is not None}
 
 
-def create_folder(proposal: Proposal, snapshot: BaseSnapshot, source_todo: str | None) -> str:
+def create_folder(
+    proposal: Proposal, snapshot: BaseSnapshot, source_todo: str | None, manual_merge: bool
+) -> str:
     """The folder appears whole or not at all, and never over another. Returns its name."""
     plans = snapshot.project.repo.checkout / PLANS
     plans.mkdir(parents=True, exist_ok=True)
@@ -75,7 +82,9 @@ def create_folder(proposal: Proposal, snapshot: BaseSnapshot, source_todo: str |
         while True:
             key = snapshot.free_key(proposal.name)
             staged = Path(scratch, key)
-            for name, text in plan_files(proposal, snapshot, key, source_todo).items():
+            for name, text in plan_files(
+                proposal, snapshot, key, source_todo, manual_merge
+            ).items():
                 write_atomically(staged / name, text)
             try:
                 staged.rename(plans / key)

@@ -5,12 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from autopilot.core.findings import Finding
-from autopilot.core.state import Failure, NodeState
+from autopilot.core.state import NodeState
 from autopilot.core.text import one_line
 
-_MAX_SETBACKS = 5
-_COMPLAINT = re.compile(r"error|fail|assert|denied|missing|not found", re.IGNORECASE)
-_TALLY = re.compile(r"\d+ (failed|errors?)\b|^[-=_]{3}", re.IGNORECASE)
 _WORDING = {
     "review": "Reviewers have raised this in several pull requests: {}",
     "failure": "Several pull requests have failed with: {}",
@@ -35,35 +32,25 @@ class Occurrence:
 
 @dataclass(frozen=True)
 class Candidate:
-    sightings: list[Occurrence]
+    occurrences: list[Occurrence]
 
     @property
     def lesson(self) -> str:
-        first = self.sightings[0]
+        first = self.occurrences[0]
         return _WORDING[first.kind].format(first.text)
 
 
 def recurring(records: Mapping[str, NodeState]) -> list[Candidate]:
     """Those seen in the most PRs come first."""
     groups: list[dict[str, Occurrence]] = []
-    for sighting in _occurrences(records):
-        group = next((g for g in groups if sighting.resembles(next(iter(g.values())))), None)
+    for occurrence in _occurrences(records):
+        group = next((g for g in groups if occurrence.resembles(next(iter(g.values())))), None)
         if group is None:
-            groups.append({sighting.pr: sighting})
+            groups.append({occurrence.pr: occurrence})
         else:
-            group.setdefault(sighting.pr, sighting)
+            group.setdefault(occurrence.pr, occurrence)
     groups.sort(key=len, reverse=True)
     return [Candidate(list(group.values())) for group in groups if len(group) > 1]
-
-
-def with_recent_failure(recent_failures: list[str], failure: Failure) -> list[str]:
-    """Adds the one line of its output that says most. A silent failure teaches nothing."""
-    lines = [line for line in map(str.strip, failure.evidence.splitlines()) if line]
-    lines = [line for line in lines if not _TALLY.search(line)]
-    if failure.kind in ("conflict", "review") or not lines:
-        return recent_failures
-    telling = one_line(next(filter(_COMPLAINT.search, lines), lines[-1]))
-    return list(dict.fromkeys([*recent_failures, telling]))[-_MAX_SETBACKS:]
 
 
 def _occurrences(records: Mapping[str, NodeState]) -> Iterator[Occurrence]:
@@ -71,5 +58,5 @@ def _occurrences(records: Mapping[str, NodeState]) -> Iterator[Occurrence]:
         for finding in record.findings:
             if finding.status not in ("declined", "refuted"):
                 yield Occurrence("review", pr, one_line(finding.text, 300))
-        for setback in record.recent_failures:
-            yield Occurrence("failure", pr, setback)
+        for failure in record.recent_failures:
+            yield Occurrence("failure", pr, failure)

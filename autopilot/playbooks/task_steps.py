@@ -1,57 +1,59 @@
-"""The steps of a task. Waiting, handing over and all of a PR's gates are the engine's own."""
+"""Runs a task, step by step. Handing work to a person, and a PR's gates, are the pipeline's."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 from autopilot.agents.schemas import WorkAnswer
 from autopilot.config.paths import path_error
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.criteria import Criterion, Verdict, combine, digest
-from autopilot.core.lifecycle import Step
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
 from autopilot.engine.step_context import StepContext
+from autopilot.engine.workflow import StepFunction
 from autopilot.forges.local_branches import Branches
 from autopilot.gates.verifier import explain
 from autopilot.git.diff import describe, read_diff
 from autopilot.jobs.job import Command
 from autopilot.pipeline import edit
 from autopilot.pipeline.rebase import in_conflict
+from autopilot.pipeline.steps import STEPS as PR_STEPS
 from autopilot.playbooks import prompts
 from autopilot.playbooks.branch import RunBranch
-from autopilot.playbooks.lifecycle import unmet
+from autopilot.playbooks.lifecycle import TaskStep, unmet
 from autopilot.playbooks.model import CREATE_PR
-from autopilot.playbooks.workflow import TaskBoard
+
+if TYPE_CHECKING:
+    from autopilot.playbooks.workflow import PlaybookWorkflow
 
 _MAX_OUTPUT = 20_000
-_LOOKERS = ("explore", "code-review", "security-review")
+_READ_ONLY = ("explore", "code-review", "security-review")
 _NO_PR = f"autopilot opened no PR for it; that takes `executor: {CREATE_PR}`"
 _WRITE_IF_NEW = '[ -e "./$1" ] || { mkdir -p "$(dirname "./$1")" && cat > "./$1"; }'
 
 
 async def start(ctx: StepContext) -> list[o.Outcome]:
-    branch = _branch(ctx)
+    branch = RunBranch(ctx, _workflow(ctx))
     async with branch.lock:
         tip = await (branch.with_edits() if ctx.record.reopened else branch.tip())
-    if _board(ctx).tasks[ctx.pr.id].performer != CREATE_PR:
+    if _workflow(ctx).tasks[ctx.id].performer != CREATE_PR:
         return [o.Prepared(tip)]
     repo, base = ctx.repo, await ctx.base_tip()
     combined = await repo.merge_tree(tip, base)
     if not combined.conflicts and combined.tree == await repo.tree(base):
         return [o.Flagged(f"no PR was needed: nothing is new to {ctx.target}"), o.Merged(base)]
-    change = await describe(repo, await repo.merge_base(base, tip), await ctx.anchor(tip))
+    change = await describe(repo, await repo.merge_base(base, tip), await ctx.pin(tip))
     return [o.Prepared(change.base), o.Adopted(change)]
 
 
 async def work(ctx: StepContext) -> list[o.Outcome]:
-    board, name, origin = _board(ctx), ctx.pr.id, edit.starting_point(ctx)
-    subject = ctx.subject(origin.commit, **prompts.for_agent(board, name))
-    listed = {"criteria": {criterion.id: criterion.text for criterion in ctx.pr.criteria}}
-    assignment = subject.assignment(
-        "agent", "task", "task", listed=listed, subagent=ctx.pr.subagent
-    )
-    attempt = await ctx.shop.invoker.attempt(
-        replace(assignment, keep=edit.commit_spec(ctx, origin), resume=ctx.record.session),
+    workflow, name, origin = _workflow(ctx), ctx.id, ctx.starting_point
+    gate = ctx.gate_context(origin.commit, **prompts.for_agent(workflow, name))
+    listed = {"criteria": {criterion.id: criterion.text for criterion in ctx.node.criteria}}
+    request = gate.assignment("agent", "task", "task", listed=listed, subagent=ctx.node.subagent)
+    attempt = await ctx.invoker.attempt(
+        replace(request, keep=edit.commit_spec(ctx, origin), resume=ctx.record.session),
         WorkAnswer,
     )
     outcomes = await edit.outcomes_of(ctx, attempt)
@@ -61,22 +63,22 @@ async def work(ctx: StepContext) -> list[o.Outcome]:
     said = attempt.answer.summary or (report.text if report and report.answer is None else "")
     return [
         _performed(ctx, edited.change, said, edited.agent),
-        *await _strays(ctx, edited.change),
-        *([o.Flagged(_NO_PR)] if board.tasks[name].asks_an_agent_for_a_pr else []),
+        *await _unexpected_edits(ctx, edited.change),
+        *([o.Flagged(_NO_PR)] if workflow.tasks[name].asks_an_agent_for_a_pr else []),
     ]
 
 
 async def ask(ctx: StepContext) -> list[o.Outcome]:
     """The reply is the output. What the person edited in the run's worktree goes with it."""
-    board, name, branch = _board(ctx), ctx.pr.id, _branch(ctx)
-    filled, evidence = board.filled(name), await prompts.for_person(board, ctx)
-    note = ctx.approval(f"reply {ctx.record.results}", filled.prompt.strip(), evidence).note
+    workflow, name, branch = _workflow(ctx), ctx.id, RunBranch(ctx, _workflow(ctx))
+    rendered, evidence = workflow.rendered(name), await prompts.for_person(workflow, ctx)
+    note = ctx.approval(f"reply {ctx.record.results}", rendered.prompt.strip(), evidence).note
     async with branch.lock:
         tip = await branch.with_edits()
-    file = next((path for path in filled.files if not path_error(path)), None)
+    file = next((path for path in rendered.files if not path_error(path)), None)
     if not (file and note.strip()):
         return [_performed(ctx, await describe(ctx.repo, tip, tip), note or "Approved.")]
-    await board.update(name, [o.Prepared(tip), o.DraftSaved(None)])
+    await ctx.state.update(name, [o.Prepared(tip), o.DraftSaved(None)])
     writing = Command(argv=("sh", "-c", _WRITE_IF_NEW, "reply", file), stdin=note.rstrip() + "\n")
     return [
         _performed(ctx, each.change, note) if isinstance(each, o.Adopted) else each
@@ -85,9 +87,9 @@ async def ask(ctx: StepContext) -> list[o.Outcome]:
 
 
 async def verify(ctx: StepContext) -> list[o.Outcome]:
-    criteria = [c for c in unmet(ctx.pr.criteria, ctx.record) if c.type != "human"]
-    values = {"background": prompts.for_judge(_board(ctx), ctx.pr.id)}
-    verdicts = await ctx.shop.verifier.verify(criteria, replace(ctx.subject(), values=values))
+    criteria = [c for c in unmet(ctx.node.criteria, ctx.record) if c.type != "human"]
+    values = {"background": prompts.for_judge(_workflow(ctx), ctx.id)}
+    verdicts = await ctx.verifier.verify(criteria, replace(ctx.gate_context(), values=values))
     if combine(criteria, verdicts) == "advance":
         return [o.Judged(verdicts), o.Passed(digest(ctx.criteria))]
     summary, _ = explain(criteria, verdicts)
@@ -102,54 +104,55 @@ async def approve(ctx: StepContext) -> list[o.Outcome]:
         reply = ctx.approval(f"{criterion.id} {record.results}", criterion.text, evidence)
         return Verdict(id=criterion.id, passed=True, reason=reply.note)
 
-    criteria = [criterion for criterion in ctx.pr.criteria if criterion.type == "human"]
-    return [o.Judged(await ctx.shop.verifier.verify(criteria, ctx.subject(), ask_person))]
+    criteria = [criterion for criterion in ctx.node.criteria if criterion.type == "human"]
+    return [o.Judged(await ctx.verifier.verify(criteria, ctx.gate_context(), ask_person))]
 
 
 async def keep(ctx: StepContext) -> list[o.Outcome]:
     """The lock is held through a second check, or tasks side by side would void one another's."""
-    board, name, repo, branch = ctx.board, ctx.pr.id, ctx.repo, _branch(ctx)
+    name, repo, branch = ctx.id, ctx.repo, RunBranch(ctx, _workflow(ctx))
     async with branch.lock:
         tip = await branch.tip()
         if not await repo.is_ancestor(ctx.head, tip):
             if tip != ctx.base:
-                await board.update(name, await _replayed(ctx, tip), step_over=True)
-            if board.next_step(name) == Step.VERIFY:
-                await board.update(name, await verify(ctx), step_over=True)
-            if board.next_step(name) != Step.KEEP or not await branch.advance(tip, ctx.head):
+                await ctx.state.update(name, await _rebased(ctx, tip), step_over=True)
+            if ctx.state.next_step(name) == TaskStep.VERIFY:
+                await ctx.state.update(name, await verify(ctx), step_over=True)
+            if ctx.state.next_step(name) != TaskStep.KEEP or not await branch.advance(
+                tip, ctx.head
+            ):
                 return []
     if ctx.record.pushed:  # the branch on which it was once handed to a person
-        await Branches(repo).delete(ctx.pr.branch, ctx.record.pushed)
+        await Branches(repo).delete(ctx.node.branch, ctx.record.pushed)
     await repo.unpin_refs(ctx.refs)
     return [o.Merged(ctx.head)]
 
 
-class RunningBoard(TaskBoard):
-    own_steps = {  # noqa: RUF012 - declared a ClassVar in Board
-        Step.START: start,
-        Step.WORK: work,
-        Step.ASK: ask,
-        Step.VERIFY: verify,
-        Step.APPROVE: approve,
-        Step.KEEP: keep,
-    }
+STEPS: dict[str, StepFunction] = PR_STEPS | {
+    TaskStep.START: start,
+    TaskStep.WORK: work,
+    TaskStep.ASK: ask,
+    TaskStep.VERIFY: verify,
+    TaskStep.APPROVE: approve,
+    TaskStep.KEEP: keep,
+}
 
 
-async def _replayed(ctx: StepContext, tip: Sha) -> list[o.Outcome]:
+async def _rebased(ctx: StepContext, tip: Sha) -> list[o.Outcome]:
     repo = ctx.repo
     combined = await repo.merge_tree(ctx.head, tip, since=ctx.base)
     if combined.conflicts:
         return await in_conflict(ctx, combined, [tip], tip, "the work of another task", "check")
     head = await repo.commit(combined.tree, tip, message=ctx.commit_message)
-    return [o.Rebased(await describe(repo, tip, await ctx.anchor(head)))]
+    return [o.Rebased(await describe(repo, tip, await ctx.pin(head)))]
 
 
-async def _strays(ctx: StepContext, change: o.Change) -> list[o.Outcome]:
+async def _unexpected_edits(ctx: StepContext, change: o.Change) -> list[o.Outcome]:
     """A task that is there to look may add its notes, and should leave the rest alone."""
-    board = _board(ctx)
-    if board.tasks[ctx.pr.id].performer not in _LOOKERS or change.patch is None:
+    workflow = _workflow(ctx)
+    if workflow.tasks[ctx.id].performer not in _READ_ONLY or change.patch is None:
         return []
-    diff, own = await read_diff(ctx.repo, change.base, change.head), board.filled(ctx.pr.id).files
+    diff, own = await read_diff(ctx.repo, change.base, change.head), workflow.rendered(ctx.id).files
     changed = ", ".join(f.path for f in diff.files if f.status != "A" and f.path not in own)
     return [o.Flagged(f"it was only to look, and changed {one_line(changed)}")] if changed else []
 
@@ -157,13 +160,8 @@ async def _strays(ctx: StepContext, change: o.Change) -> list[o.Outcome]:
 def _performed(
     ctx: StepContext, change: o.Change, said: str, agent: str | None = None
 ) -> o.Performed:
-    return o.Performed(change, ctx.project.secrets.mask(said.strip())[:_MAX_OUTPUT], agent)
+    return o.Performed(change, ctx.secrets.mask(said.strip())[:_MAX_OUTPUT], agent)
 
 
-def _branch(ctx: StepContext) -> RunBranch:
-    return RunBranch(ctx, _board(ctx).setup.start)
-
-
-def _board(ctx: StepContext) -> TaskBoard:
-    assert isinstance(ctx.board, TaskBoard), "only a playbook's board names these steps"
-    return ctx.board
+def _workflow(ctx: StepContext) -> "PlaybookWorkflow":
+    return cast("PlaybookWorkflow", ctx.state.workflow)  # no other has these steps

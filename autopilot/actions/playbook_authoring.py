@@ -2,31 +2,24 @@
 
 import itertools
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import yaml
 
-from autopilot.actions.wiring import open_outfit
-from autopilot.engine.context import scratch_workshop
+from autopilot.actions.wiring import scratch_context
 from autopilot.engine.project import open_project
-from autopilot.jobs.journal import Event
+from autopilot.jobs.journal import OnEvent
 from autopilot.plans.planning.repo_snapshot import snapshot_base
 from autopilot.playbooks.authoring import draft
 from autopilot.playbooks.reader import FOLDER, playbook_files
 
 
-async def draft_playbook(
-    checkout: Path, wish: str, earlier: str, listener: Callable[[Event], None]
-) -> str:
+async def draft_playbook(checkout: Path, wish: str, earlier: str, on_event: OnEvent) -> str:
     """Raises BadInput or Halt."""
     project = await open_project(checkout)
     commit = (await snapshot_base(project)).commit
-    async with (
-        open_outfit(project, listener, offline=True) as outfit,
-        scratch_workshop(outfit) as shop,
-    ):
-        return await draft(shop, commit, wish, earlier)
+    async with scratch_context(project, on_event) as ctx:
+        return await draft(ctx, commit, wish, earlier)
 
 
 def place_of(name: str, checkout: Path) -> Path:
@@ -55,7 +48,7 @@ def with_version(text: str, version: str) -> str:
     return f'{text[: first.index]}version: "{version}"{gap}{text[first.index :]}'
 
 
-def set_aside(path: Path) -> Path:
+def keep_earlier(path: Path) -> Path:
     """Copies a playbook that is about to be replaced to where no run will look for it."""
     copies = (path.parent / "earlier" / f"{path.stem}.{n}{path.suffix}" for n in itertools.count(1))
     copy = next(each for each in copies if not each.exists())

@@ -1,0 +1,48 @@
+"""The hooks' part of a run's report: what ran, failed and is pending, and what it cost."""
+
+from autopilot.core.cost import total
+from autopilot.core.state import State
+from autopilot.core.text import one_line
+from autopilot.hooks.model import HookRun
+from autopilot.hooks.store import current_hook_runs
+from autopilot.runs.identity import RunRef
+from autopilot.runs.live_status import read_live
+from autopilot.runs.report import Overview
+
+_MARKS_AND_WORDS = {
+    "ran": ("✓", "ran"),
+    "failed": ("✗", "failed"),
+    "skipped": ("-", "skipped"),
+    "running": ("·", "running"),
+    "left": ("·", "running in the background"),
+    "asked": ("!", "pending, it asks first"),
+    "waiting": ("!", "pending"),
+    "pending": ("!", "pending"),
+}
+
+
+def overview_with_hooks(run: RunRef, state: State | None = None) -> Overview:
+    """As the run is now; or, given its `state`, as it is when it has ended so."""
+    running, hook_runs = state is None and run.running, current_hook_runs(run)
+    lines = [line for each in hook_runs for line in _lines(run, each, running)]
+    return Overview(
+        run,
+        state or run.latest_state(),
+        running,
+        live=read_live(run.folder) if running else {},
+        hook_lines=["  Hooks:", *lines] if lines else [],
+        hook_cost=total(each.cost for each in hook_runs),
+    )
+
+
+def _lines(run: RunRef, hook_run: HookRun, running: bool) -> list[str]:
+    mark, word = _MARKS_AND_WORDS[hook_run.status]
+    name = " ".join(filter(None, (hook_run.event.name, hook_run.event.node)))
+    summary, *more = hook_run.detail.splitlines() or [""]
+    facts = filter(None, (word, one_line(summary, 400), str(hook_run.cost)))
+    if hook_run.status == "asked":
+        more.append(f"next: autopilot approve {hook_run.id}")
+    elif hook_run.status == "waiting" and not running:
+        more.append(f"next: {run.resume_command}")
+    heading = f"    {mark} {name} {one_line(hook_run.hook.label, 80)}: {', '.join(facts)}"
+    return [heading, *(f"        {one_line(line, 400)}" for line in more)]

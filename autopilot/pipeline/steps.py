@@ -1,0 +1,36 @@
+"""The function for each step. `core/lifecycle.py` decides which step comes next."""
+
+from autopilot.core.lifecycle import Step
+from autopilot.engine.workflow import StepFunction
+from autopilot.pipeline import (
+    check,
+    edit,
+    manual_worktree,
+    merge,
+    prepare,
+    publish,
+    reconcile,
+    wait_for_ci,
+)
+
+STEPS: dict[str, StepFunction] = {
+    Step.RECONCILE: reconcile.reconcile,
+    Step.PREPARE: prepare.prepare,
+    Step.CONFIRM: prepare.confirm,
+    Step.VET: edit.vet,
+    Step.IMPLEMENT: edit.edit,
+    Step.REPAIR: edit.edit,
+    Step.COMMIT: edit.commit,
+    Step.CHECK: check.check,
+    Step.REVIEW: check.review,
+    Step.SIGN_OFF: check.sign_off,
+    Step.PUBLISH: publish.publish,
+    Step.UPDATE_STATUS: publish.update_pr_status,
+    Step.RESTACK: publish.restack,
+    Step.CI: wait_for_ci.wait_for_ci,
+    Step.MERGE: merge.merge,
+    Step.RECHECK: merge.recheck,
+    Step.HAND_OVER: manual_worktree.hand_over,
+    Step.TAKE_BACK: manual_worktree.take_back,
+    Step.CLEAN_UP: manual_worktree.clean_up,
+}
