@@ -1,22 +1,23 @@
-"""Runs git in one folder."""
+"""The one place that runs git.
 
-import asyncio
+asyncio and GitPython are imported where they are used: `status` cannot afford to load either.
+"""
+
 import os
 import re
-import tempfile
+import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-import git
+from typing import TypedDict, Unpack
 
 from autopilot.core.problems import InfrastructureError
 
 # Automatic gc races with worktrees, and the rest keeps the output the same on every machine.
 _CONFIG = {"gc.auto": "0", "maintenance.auto": "false", "core.quotePath": "false", "color.ui": "no"}
-_CROSSED_ANOTHER_GIT = re.compile(
+_RACED_ANOTHER_GIT = re.compile(
     r"\.lock': File exists|could not lock config"
-    # Whatever lists the worktrees dies, before it acts, of one that is just coming or going.
+    # Whatever lists the worktrees fails, before it acts, on one being added or removed.
     r"|^fatal: (Invalid path|failed to read|bad object) .*worktrees/",
     re.MULTILINE,
 )
@@ -46,60 +47,79 @@ def config_environment(config: Mapping[str, str] | None = None) -> dict[str, str
     return environment
 
 
-class Git:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+class GitOptions(TypedDict, total=False):
+    stdin: str | None
+    env: Mapping[str, str] | None
+    config: Mapping[str, str] | None
+    timeout: float | None
 
-    async def __call__(
-        self,
-        *args: str,
-        stdin: str | None = None,
-        env: Mapping[str, str] | None = None,
-        config: Mapping[str, str] | None = None,
-    ) -> str:
+
+def run_git(
+    folder: Path, args: tuple[str, ...], options: GitOptions, *, fast_start: bool = False
+) -> GitResult:
+    """Runs git once, and blocks. `fast_start` does without GitPython, and takes no options."""
+    # `-C`, because GitPython falls back to the current folder when its own is missing.
+    argv = ["git", "-C", str(folder), *args]
+    if fast_start:
+        done = subprocess.run(argv, capture_output=True, text=True, errors="surrogateescape")
+        return GitResult(done.returncode, done.stdout.removesuffix("\n"), done.stderr)
+    import tempfile
+
+    import git
+
+    env = {
+        **config_environment(options.get("config")),
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_TERMINAL_PROMPT": "0",
+        # A worktree that has lost its .git file must not pass for a folder of some other one.
+        "GIT_CEILING_DIRECTORIES": str(folder.parent),
+        **(options.get("env") or {}),
+    }
+    stdin = options.get("stdin")
+    with open(os.devnull, "rb") if stdin is None else tempfile.TemporaryFile() as source:
+        if stdin is not None:
+            source.write(stdin.encode(errors="surrogateescape"))
+            source.seek(0)
+        code, out, err = git.Git().execute(
+            argv,
+            istream=source,
+            env=env,
+            kill_after_timeout=options.get("timeout"),
+            with_extended_output=True,
+            with_exceptions=False,
+        )
+    return GitResult(code, out, err)
+
+
+class Git:
+    """git in one folder. `defaults` apply to each command that does not give that option."""
+
+    def __init__(self, folder: Path, **defaults: Unpack[GitOptions]) -> None:
+        self.folder = folder
+        self._defaults = defaults
+
+    async def __call__(self, *args: str, **options: Unpack[GitOptions]) -> str:
         """The command's output, less its last newline. Raises GitError if it fails."""
-        ran = await self.attempt(*args, stdin=stdin, env=env, config=config)
+        ran = await self.attempt(*args, **options)
         if ran.code:
             raise GitError(args, ran)
         return ran.out
 
-    async def attempt(
-        self,
-        *args: str,
-        stdin: str | None = None,
-        env: Mapping[str, str] | None = None,
-        config: Mapping[str, str] | None = None,
-        timeout: float | None = None,
-    ) -> GitResult:
-        environment = {
-            **config_environment(config),
-            "GIT_OPTIONAL_LOCKS": "0",
-            "GIT_TERMINAL_PROMPT": "0",
-            # A worktree that has lost its .git file must not pass for a folder of some other one.
-            "GIT_CEILING_DIRECTORIES": str(self.folder.parent),
-            **(env or {}),
-        }
+    async def query(self, *args: str, **options: Unpack[GitOptions]) -> str | None:
+        """For a command whose exit status 1 means "no", which gives None. Raises GitError."""
+        ran = await self.attempt(*args, **options)
+        # Some also exit with 1 after an error, as `merge-base` does for a missing parent.
+        if ran.code not in (0, 1) or (ran.code and "error: " in ran.err):
+            raise GitError(args, ran)
+        return None if ran.code else ran.out
+
+    async def attempt(self, *args: str, **options: Unpack[GitOptions]) -> GitResult:
+        """Leaves the exit status to the caller. A race with another git is retried."""
+        import asyncio
+
         for wait in (0, *_WAITS):
             await asyncio.sleep(wait)
-            ran = await asyncio.to_thread(self._execute, args, stdin, environment, timeout)
-            if not (ran.code and _CROSSED_ANOTHER_GIT.search(ran.err)):
+            ran = await asyncio.to_thread(run_git, self.folder, args, self._defaults | options)
+            if not (ran.code and _RACED_ANOTHER_GIT.search(ran.err)):
                 break
         return ran
-
-    def _execute(
-        self, args: tuple[str, ...], stdin: str | None, env: dict[str, str], timeout: float | None
-    ) -> GitResult:
-        with open(os.devnull, "rb") if stdin is None else tempfile.TemporaryFile() as source:
-            if stdin is not None:
-                source.write(stdin.encode(errors="surrogateescape"))
-                source.seek(0)
-            # `-C`, because GitPython falls back to the current folder when its own is missing.
-            code, out, err = git.Git().execute(
-                ["git", "-C", str(self.folder), *args],
-                istream=source,
-                env=env,
-                kill_after_timeout=timeout,
-                with_extended_output=True,
-                with_exceptions=False,
-            )
-        return GitResult(code, out, err)

@@ -1,4 +1,4 @@
-"""What a range of commits really changed."""
+"""Reads what changed between two commits."""
 
 import re
 from dataclasses import dataclass

@@ -1,28 +1,26 @@
-"""Finds the user's checkout. Apart from the rest, since `status` cannot afford GitPython."""
+"""Finds the user's checkout from any folder in it, or in one of autopilot's worktrees."""
 
-import subprocess
 from pathlib import Path
 
 from autopilot.core.problems import BadInput
+from autopilot.git.command import run_git
 from autopilot.storage.state_paths import RepoStateDir, known_repositories
 
 
 def find_checkout(start: Path) -> Path:
     try:
-        found = subprocess.run(
-            ["git", "rev-parse", "--show-toplevel"], cwd=start, capture_output=True, text=True
-        )
+        found = run_git(start, ("rev-parse", "--show-toplevel"), {}, fast_start=True)
     except FileNotFoundError:
         raise BadInput("git is not on PATH. Install git 2.38 or newer") from None
-    if found.returncode:
-        cause = found.stderr.strip().removeprefix("fatal: ")
+    if found.code:
+        cause = found.err.strip().removeprefix("fatal: ")
         if "not a git repository" not in cause:  # such as another user's, where git gives the fix
             raise BadInput(f"git cannot work in {start}: {cause}")
         raise BadInput(
             f"{start} is not in a git repository. "
             "Change to your project's folder, or run `git init`"
         )
-    top = Path(found.stdout.rstrip("\n")).resolve()
-    # Someone who has just mended a blocked PR is still standing in its worktree.
+    top = Path(found.out).resolve()
+    # Someone who has just fixed a blocked PR is still in its worktree.
     owners = (home for home in known_repositories() if top.is_relative_to(home.folder.resolve()))
     return next(owners, RepoStateDir(top)).checkout

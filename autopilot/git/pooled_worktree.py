@@ -1,6 +1,6 @@
-"""git in a worktree that jobs take turns in, and that any of them may have left in any state.
+"""Checks out and snapshots a pooled worktree, which the last job may have left in any state.
 
-Nothing that a job can write is believed: not the `.git` file, not HEAD, not the index. A copy of
+Nothing that a job can write is trusted: not the `.git` file, not HEAD, not the index. A copy of
 the index as it was checked out is kept elsewhere, and every comparison starts from that.
 """
 
@@ -10,21 +10,21 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from autopilot.core.base import Sha
-from autopilot.git.command import Git
+from autopilot.git.command import Git, GitError
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import (
-    NO_HOOKS,
-    SUBMODULES,
+    UPDATE_SUBMODULES,
     begin_worktree,
+    checkout_config,
     delete,
-    lfs_config,
+    read_gitmodules,
     remove_worktree,
     repair_worktrees,
     uses_lfs,
 )
 
 # Each of these lets git skip looking at a file, or spreads the index over several.
-_THOROUGH = {
+_CHECK_EVERY_FILE = {
     **dict.fromkeys(("core.fsmonitor", "core.untrackedCache", "core.ignoreStat"), "false"),
     **dict.fromkeys(("core.sparseCheckout", "core.splitIndex"), "false"),
     "core.trustctime": "true",
@@ -40,17 +40,17 @@ class PooledWorktree:
         self.path = path
         self.common = common
         self.entry = common / "worktrees" / path.name
-        self.config = NO_HOOKS | _THOROUGH | lfs_config()
+        self.config = checkout_config() | _CHECK_EVERY_FILE
         self._repo = repo
         self._index = index
-        self._draft = index.with_suffix(".draft")
+        self._snapshot_index = index.with_suffix(".draft")
         self._env = {**env, "GIT_WORK_TREE": str(path)}
 
     async def check_out(self, commit: Sha) -> None:
         """Makes every tracked file what the commit says. Untracked ones are left to the caller."""
         if not self.is_trusted():
             await self._make(commit)
-        self.mend(commit, self._index)
+        self.reset_git_files(commit, self._index)
         self._index.unlink(missing_ok=True)  # if this is cut short, the next one starts afresh
         await Git(self.path)(
             *("read-tree", "--reset", "-u", "--no-recurse-submodules", commit),
@@ -65,7 +65,7 @@ class PooledWorktree:
         commands: list[tuple[str, ...]] = []
         if (self.path / ".gitmodules").exists():
             clean = ("submodule", "--quiet", "foreach", "--recursive", "git clean -qffdx")
-            commands += [("git", *SUBMODULES, "--force"), ("git", *clean)]
+            commands += [("git", *UPDATE_SUBMODULES, "--force"), ("git", *clean)]
         if uses_lfs(self.common, self.path):
             commands.append(("git", "lfs", "pull"))
         return commands
@@ -76,28 +76,28 @@ class PooledWorktree:
 
     def trust_index(self) -> None:
         # With its time, by which git knows the files that changed in the second it was written.
-        shutil.copy2(self.entry / "index", self._draft)
-        self._draft.replace(self._index)
+        shutil.copy2(self.entry / "index", self._snapshot_index)
+        self._snapshot_index.replace(self._index)
 
     def distrust(self) -> None:
         """The next checkout starts from an empty folder."""
         self._index.unlink(missing_ok=True)
 
-    def mend(self, head: Sha, index: Path | None = None) -> None:
+    def reset_git_files(self, head: Sha, index: Path | None = None) -> None:
         """Puts git's own files in order: no merge, rebase, lock or branch is left."""
         files = {
             self.path / ".git": f"gitdir: {self.entry}",
             self.entry / "gitdir": str(self.path / ".git"),
             self.entry / "commondir": "../..",
         }
-        lasting = {"gitdir", "commondir", "HEAD", "index", "modules"}
+        kept = {"gitdir", "commondir", "HEAD", "index", "modules"}
         if (self.common / "reftable").is_dir():
-            lasting |= {"reftable", "refs"}
+            kept |= {"reftable", "refs"}
         else:
             files[self.entry / "HEAD"] = head
         self.entry.mkdir(parents=True, exist_ok=True)
         for child in self.entry.iterdir():
-            if child.name not in lasting or child.is_symlink():
+            if child.name not in kept or child.is_symlink():
                 delete(child)
         for file, text in files.items():
             _restore(file, os.fsencode(text + "\n"))
@@ -105,10 +105,10 @@ class PooledWorktree:
             _restore(self.entry / "index", index.read_bytes())
             shutil.copystat(index, self.entry / "index")
 
-    def vacate(self, head: Sha) -> None:
+    def release_branch(self, head: Sha) -> None:
         """Lets go of any branch that the job switched to."""
         if self.is_trusted():
-            self.mend(head)
+            self.reset_git_files(head)
 
     async def untracked(self) -> list[str]:
         """Ignored or not. A folder with nothing tracked in it is one name, ending in a slash."""
@@ -120,16 +120,17 @@ class PooledWorktree:
     async def ignored(self, names: Iterable[str]) -> set[str]:
         if not (listed := "".join(f"./{name}\0" for name in names)):
             return set()
-        ran = await Git(self.path).attempt(
-            *("check-ignore", "--no-index", "-z", "--stdin"),
-            stdin=listed,
-            env=self._using(self._index),
-            config=self.config,
-        )
-        return {name.removeprefix("./") for name in ran.out.split("\0")[:-1]}
+        check = ("check-ignore", "--no-index", "-z", "--stdin")
+        found = await self._git(self._index).query(*check, stdin=listed) or ""
+        return {name.removeprefix("./") for name in found.split("\0")[:-1]}
 
     async def snapshot(
-        self, commit: Sha, wanted: Callable[[str], bool], attic: Path, *, like: Sha | None = None
+        self,
+        commit: Sha,
+        wanted: Callable[[str], bool],
+        git_folders: Path,
+        *,
+        like: Sha | None = None,
     ) -> Sha:
         """The tree of `commit`, which was checked out here, with the wanted changes since.
 
@@ -138,26 +139,28 @@ class PooledWorktree:
         """
         if like:
             differing = ("diff-tree", "-r", "-z", "--name-only", commit, like)
-            earlier = (await self._git(self._index, *differing)).split("\0")[:-1]
+            earlier = (await self._git(self._index)(*differing)).split("\0")[:-1]
             names = [*await self.modified(), *earlier]
         else:
-            names = await self._changed(wanted, attic)
+            names = await self._changed(wanted, git_folders)
         staged, untracked = await self._staged_and_untracked()
         # In order, so that a file goes before a folder of the same name comes.
         names = [n for n in sorted({*names, *staged}) if wanted(n) and self._reachable(n)]
-        delete(self._draft.with_suffix(".draft.lock"))
-        shutil.copy2(self._index, self._draft)
+        delete(self._snapshot_index.with_suffix(".draft.lock"))
+        shutil.copy2(self._index, self._snapshot_index)
         if not names and not untracked:
             return await self._repo.tree(commit)
         for paths, action in ((names, "--remove"), (untracked, "--force-remove")):
             if paths:
                 update = ("update-index", "--add", "--replace", action, "-z", "--stdin")
-                await self._git(self._draft, *update, stdin="".join(f"{p}\0" for p in paths))
-        return Sha(await self._git(self._draft, "write-tree"))
+                await self._git(self._snapshot_index)(
+                    *update, stdin="".join(f"{p}\0" for p in paths)
+                )
+        return Sha(await self._git(self._snapshot_index)("write-tree"))
 
     async def stage_snapshot(self, parent: Sha) -> None:
-        """Sets the scene for a hook: the last snapshot is staged, on top of `parent`."""
-        self.mend(parent, self._draft)
+        """Prepares for a git hook: the last snapshot is staged, on top of `parent`."""
+        self.reset_git_files(parent, self._snapshot_index)
         await self._detach_reftable(parent)
 
     async def _make(self, commit: Sha) -> None:
@@ -174,52 +177,46 @@ class PooledWorktree:
         if (self.common / "reftable").is_dir():  # HEAD is no plain file there
             await Git(self.path)("update-ref", "--no-deref", "HEAD", head, config=self.config)
 
-    async def _changed(self, wanted: Callable[[str], bool], attic: Path) -> list[str]:
-        """A nested repository counts as its files. Its git folder moves to `attic`."""
+    async def _changed(self, wanted: Callable[[str], bool], git_folders: Path) -> list[str]:
+        """A nested repository counts as its files. Its git folder moves to `git_folders`."""
         while True:
             names = await self._list("--modified", "--others", "--exclude-standard")
             nested = {name[:-1] for name in names if name.endswith("/") and wanted(name)}
-            if not (strays := nested and nested - await self._submodules()):
+            if nested:
+                nested -= {*(await read_gitmodules(self._repo, self.path, "path")).values()}
+            if not nested:
                 return [name.rstrip("/") for name in names]
-            for name in strays:
-                (attic / name).mkdir(parents=True, exist_ok=True)
-                delete(attic / name / ".git")
-                shutil.move(self.path / name / ".git", attic / name / ".git")
+            for name in nested:
+                (git_folders / name).mkdir(parents=True, exist_ok=True)
+                delete(git_folders / name / ".git")
+                shutil.move(self.path / name / ".git", git_folders / name / ".git")
 
     async def _staged_and_untracked(self) -> tuple[list[str], list[str]]:
         """What only the job's index can tell: `git add --force`, and `git rm --cached`."""
         theirs = self.entry / "index"
         if not theirs.is_file() or theirs.read_bytes() == self._index.read_bytes():
             return [], []
-        ran = await Git(self.path).attempt(
-            "ls-files", "-z", env=self._using(theirs), config=self.config
-        )
-        if ran.code:
-            return [], []
-        now, before = set(ran.out.split("\0")[:-1]), set(await self._list("--cached"))
+        try:
+            now = set(await self._list("--cached", index=theirs))
+        except GitError as error:
+            if error.ran.code < 0:  # git was killed, which says nothing about the index
+                raise
+            return [], []  # the job wrecked its index; its files are saved all the same
+        before = set(await self._list("--cached"))
         files = [name for name in now - before if not _is_folder(self.path / name)]
         dropped = (name for name in before - now if self._reachable(name))
         return files, list(await self.ignored(dropped))
-
-    async def _submodules(self) -> set[str]:
-        ran = await Git(self.path).attempt(
-            *("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"),
-            env=self._using(self._index),
-        )
-        return {entry.partition("\n")[2] for entry in ran.out.split("\0")}
 
     def _reachable(self, name: str) -> bool:
         """git refuses a path below a link. Adding the link drops what was tracked there."""
         return not any((self.path / folder).is_symlink() for folder in PurePosixPath(name).parents)
 
-    async def _list(self, *kinds: str) -> list[str]:
-        return (await self._git(self._index, "ls-files", "-z", *kinds)).split("\0")[:-1]
+    async def _list(self, *kinds: str, index: Path | None = None) -> list[str]:
+        return (await self._git(index or self._index)("ls-files", "-z", *kinds)).split("\0")[:-1]
 
-    async def _git(self, index: Path, *args: str, stdin: str | None = None) -> str:
-        return await Git(self.path)(*args, stdin=stdin, env=self._using(index), config=self.config)
-
-    def _using(self, index: Path) -> dict[str, str]:
-        return self._env | {"GIT_DIR": str(self.common), "GIT_INDEX_FILE": str(index)}
+    def _git(self, index: Path) -> Git:
+        env = self._env | {"GIT_DIR": str(self.common), "GIT_INDEX_FILE": str(index)}
+        return Git(self.path, env=env, config=self.config)
 
 
 def _is_folder(path: Path) -> bool:
@@ -232,7 +229,7 @@ def _restore(file: Path, content: bytes) -> None:
         delete(file)
     elif file.read_bytes() == content:
         return
-    fresh = file.with_name(file.name + ".mended")
+    fresh = file.with_name(file.name + ".new")
     delete(fresh)
     fresh.write_bytes(content)
     fresh.replace(file)

@@ -39,20 +39,19 @@ class Repository:
 
     async def resolve(self, name: str) -> Sha | None:
         """The commit that a ref or id names, if there is one."""
-        ran = await self.git.attempt(
-            "rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}"
-        )
-        return None if ran.code else Sha(ran.out)
+        verify = ("rev-parse", "--quiet", "--verify", "--end-of-options")
+        found = await self.git.query(*verify, f"{name}^{{commit}}")
+        return Sha(found) if found else None
 
     async def branch_tip(self, branch: str) -> Sha | None:
         return await self.resolve(f"refs/heads/{branch}")
 
     async def current_branch(self) -> str | None:
-        ran = await self.git.attempt("symbolic-ref", "--quiet", "HEAD")
-        return ran.out.removeprefix("refs/heads/") or None
+        ref = await self.git.query("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
 
     async def config(self, key: str, *options: str) -> str | None:
-        return (await self.git.attempt("config", *options, "--get", key)).out or None
+        return await self.git.query("config", *options, "--get", key) or None
 
     async def tree(self, commit: Sha) -> Sha:
         if commit not in self._trees:
@@ -60,12 +59,22 @@ class Repository:
         return self._trees[commit]
 
     async def is_ancestor(self, ancestor: Sha, commit: Sha) -> bool:
+        """Raises GitError if git cannot tell, as when this clone lacks either commit."""
         if self.is_known_to_hold(commit, ancestor):
             return True
-        return not (await self.git.attempt("merge-base", "--is-ancestor", ancestor, commit)).code
+        return await self.git.query("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    async def contains(self, tip: Sha, commit: Sha) -> bool:
+        """Whether `commit` is in the history of `tip`. False if this clone does not have it."""
+        try:
+            return await self.is_ancestor(commit, tip)
+        except GitError:
+            if await self.resolve(commit):
+                raise
+            return False
 
     def is_known_to_hold(self, commit: Sha, ancestor: Sha) -> bool:
-        """By the commits made here, without asking git. False says nothing."""
+        """Ancestry among the commits made here, without asking git. False means unknown."""
         while commit != ancestor and (parents := self._parents.get(commit)):
             commit = parents[0]
         return commit == ancestor
@@ -77,8 +86,14 @@ class Repository:
         return (await self.git("ls-tree", "-r", "-z", "--name-only", commit)).split("\0")[:-1]
 
     async def read(self, commit: Sha, path: str) -> str | None:
-        ran = await self.git.attempt("cat-file", "blob", f"{commit}:{path}")
-        return None if ran.code else ran.out
+        """The text of a file. None if the commit has no file at that path."""
+        try:
+            return await self.git("cat-file", "blob", f"{commit}:{path}")
+        except GitError:  # its exit status is the same for a missing file as for any error
+            kind, _, name = (await self.git("ls-tree", "-z", commit, "--", path)).partition("\t")
+            if " blob " in kind and name == f"{path}\0":
+                raise
+            return None
 
     async def messages(self, revisions: str, *containing: str) -> dict[Sha, str]:
         """The messages of the commits that mention any of `containing`, newest first."""
@@ -99,7 +114,7 @@ class Repository:
             theirs = await self.scratch_commit(await self.tree(theirs), since)
         args = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
         ran = await self.git.attempt(*args)
-        if not ran.out:  # exit 1 alone could be a conflict or a bad ref
+        if ran.code not in (0, 1) or not ran.out:  # exit 1 alone could be a conflict or a bad ref
             raise GitError(args, ran)
         tree, *conflicts = filter(None, ran.out.split("\0"))
         return MergedTree(Sha(tree), tuple(conflicts))
@@ -108,33 +123,28 @@ class Repository:
         """A commit in the user's name, signed if they sign theirs."""
         if self._signs is None:
             self._signs = await self.config("commit.gpgSign", "--type=bool") == "true"
-        return await self._commit(tree, parents, message, sign=self._signs)
+        return await self._commit(self.git, tree, parents, message, sign=self._signs)
 
     async def scratch_commit(self, tree: Sha, *parents: Sha, message: str = "autopilot") -> Sha:
         """A commit that will never be part of a branch's history."""
-        return await self._commit(tree, parents, message, sign=False, env=_SCRATCH_IDENTITY)
+        git = Git(self.checkout, env=_SCRATCH_IDENTITY)
+        return await self._commit(git, tree, parents, message, sign=False)
 
     async def _commit(
-        self,
-        tree: Sha,
-        parents: tuple[Sha, ...],
-        message: str,
-        *,
-        sign: bool,
-        env: dict[str, str] | None = None,
+        self, git: Git, tree: Sha, parents: tuple[Sha, ...], message: str, *, sign: bool
     ) -> Sha:
         options = [word for parent in parents for word in ("-p", parent)]
         options.append("--gpg-sign" if sign else "--no-gpg-sign")
-        commit = Sha(await self.git("commit-tree", tree, *options, stdin=message, env=env))
+        commit = Sha(await git("commit-tree", tree, *options, stdin=message))
         self._trees[commit], self._parents[commit] = tree, parents
         return commit
 
     async def pin_ref(self, name: str, commit: Sha) -> None:
-        """Anchors work at refs/autopilot/NAME, where gc cannot take it."""
+        """Points refs/autopilot/NAME at the commit, so that gc keeps it."""
         await self.git("update-ref", f"refs/autopilot/{name}", commit)
 
     async def unpin_refs(self, *prefixes: str) -> None:
-        """Drops the anchors under each refs/autopilot/PREFIX."""
+        """Deletes the refs under each refs/autopilot/PREFIX."""
         patterns = [f"refs/autopilot/{prefix}" for prefix in prefixes]
         if refs := (await self.git("for-each-ref", "--format=%(refname)", *patterns)).split():
             commands = "".join(f"delete {ref}\n" for ref in refs)

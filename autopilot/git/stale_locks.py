@@ -1,4 +1,7 @@
-"""Deleting a ref locks packed-refs, so a git that is killed at it stops every later deletion."""
+"""Clears the lock files left by a git that was killed while deleting refs.
+
+Deleting a ref locks packed-refs, so such a lock would stop every later deletion.
+"""
 
 import asyncio
 import time

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from autopilot.core.base import Sha
-from autopilot.git.command import Git
+from autopilot.git.command import Git, GitError
 from autopilot.git.repository import Repository
 
 NO_HOOKS = {"core.hooksPath": os.devnull}
 # Stands in for `submodule init`, which would write to the user's config.
-SUBMODULES = (
+UPDATE_SUBMODULES = (
     *("-c", "submodule.active=."),
     *("submodule", "--quiet", "update", "--checkout", "--recursive"),
 )
@@ -32,8 +32,8 @@ async def add_worktree(
     """A worktree for a person. One that is there on that commit keeps its edits; on any other,
     what it holds goes to refs/autopilot/rescued/ first.
     """
-    git, common = Git(path), await common_folder(repo)
-    config = NO_HOOKS | lfs_config()
+    config = checkout_config()
+    git, common = Git(path, config=config), await common_folder(repo)
     await repair_worktrees(repo)
     if not _entry_of(common, path):
         async with repo.lock:
@@ -54,16 +54,16 @@ async def add_worktree(
         await _switch(git, commit, branch, force=True)
     # These may need a network. Without one, the person is still better off with the worktree.
     if (path / ".gitmodules").exists():
-        await git.attempt(*SUBMODULES, config=config | await submodule_config(repo, path))
+        await git.attempt(*UPDATE_SUBMODULES, config=config | await submodule_config(repo, path))
     if uses_lfs(common, path):
-        await git.attempt("lfs", "pull", config=config)
+        await git.attempt("lfs", "pull")
 
 
 async def remove_worktree(repo: Repository, path: Path) -> None:
     """Removes it with whatever it holds: save `unsaved_tree` first. Its branch stays."""
     entry = _entry_of(await common_folder(repo), path)
     if entry:
-        (entry / "locked").write_text(_unfinished(repo))  # half removed, it would pass for edits
+        (entry / "locked").write_text(_lock_reason(repo))  # half removed, it would pass for edits
     if entry or path.is_relative_to(repo.home.folder):
         await asyncio.to_thread(delete, path)
     if entry:
@@ -76,18 +76,18 @@ async def unsaved_tree(repo: Repository, path: Path) -> Sha | None:
     entry = _entry_of(await common_folder(repo), path)
     if not entry or not path.is_dir() or _half_made(repo, entry):
         return None
-    git, config = Git(path), NO_HOOKS | lfs_config()
     with tempfile.TemporaryDirectory() as scratch:
         index = Path(scratch, "index")
         env = {"GIT_DIR": str(entry), "GIT_WORK_TREE": str(path), "GIT_INDEX_FILE": str(index)}
+        git = Git(path, env=env, config=checkout_config())
         with suppress(FileNotFoundError):
             shutil.copy2(entry / "index", index)
         # A nested repository would become a link to a commit that nobody else has.
-        others = await git("ls-files", "-z", "--others", "--exclude-standard", env=env)
+        others = await git("ls-files", "-z", "--others", "--exclude-standard")
         nested = [f":(exclude,literal){name}" for name in others.split("\0") if name.endswith("/")]
-        await git("add", "--all", "--", ".", *nested, env=env, config=config)
-        tree = Sha(await git("write-tree", env=env, config=config))
-        return None if tree == await git("rev-parse", "HEAD^{tree}", env=env) else tree
+        await git("add", "--all", "--", ".", *nested)
+        tree = Sha(await git("write-tree"))
+        return None if tree == await git("rev-parse", "HEAD^{tree}") else tree
 
 
 async def repair_worktrees(repo: Repository) -> None:
@@ -98,7 +98,7 @@ async def repair_worktrees(repo: Repository) -> None:
         for entry in common.glob("worktrees/*"):
             path = _path_of(entry)
             if _half_made(repo, entry):
-                if branch := _text(entry / "locked").partition(" on ")[2]:
+                if branch := _read_text(entry / "locked").partition(" on ")[2]:
                     (common / "refs/heads" / f"{branch}.lock").unlink(missing_ok=True)
                 await _discard(entry, path)
             elif path and path.is_relative_to(repo.home.folder.resolve()) and not path.exists():
@@ -112,13 +112,13 @@ async def begin_worktree(
 
     It counts as half made until the caller deletes the entry's `locked` file.
     """
-    reason = _unfinished(repo) + (f" on {branch}" if branch else "")
+    reason = _lock_reason(repo) + (f" on {branch}" if branch else "")
     await repo.git(
         *("worktree", "add", "--quiet", "--force", "--no-checkout", "--detach"),
         *("--lock", "--reason", reason, str(path), commit),
         config=NO_HOOKS,
     )
-    return (path / _text(path / ".git").removeprefix("gitdir: ")).resolve()
+    return (path / _read_text(path / ".git").removeprefix("gitdir: ")).resolve()
 
 
 async def common_folder(repo: Repository) -> Path:
@@ -128,30 +128,39 @@ async def common_folder(repo: Repository) -> Path:
     return (repo.checkout / await repo.git("rev-parse", "--git-common-dir")).resolve()
 
 
-def lfs_config() -> dict[str, str]:
-    """What `git lfs install` would write, for a user who never ran it."""
-    return _LFS_FILTER if shutil.which("git-lfs") else {}
+def checkout_config() -> dict[str, str]:
+    """No hooks, and what `git lfs install` would write, for a user who never ran it."""
+    return NO_HOOKS | (_LFS_FILTER if shutil.which("git-lfs") else {})
 
 
 async def submodule_config(repo: Repository, path: Path) -> dict[str, str]:
     """With no remote, a submodule at `../library` lies beside the checkout, not the worktree."""
     if not (path / ".gitmodules").exists() or await repo.config("remote.origin.url"):
         return {}
-    listed = await repo.git.attempt(
-        *("config", "-z", "--file", str(path / ".gitmodules")),
-        *("--get-regexp", r"^submodule\..*\.url$", r"^\.\.?/"),
-    )
-    relative = (entry.partition("\n") for entry in listed.out.split("\0")[:-1])
+    urls = await read_gitmodules(repo, path, "url")
     return {
         key: await repo.config(key) or os.path.normpath(repo.checkout / url)
-        for key, _, url in relative
+        for key, url in urls.items()
+        if url.startswith(("./", "../"))
     }
+
+
+async def read_gitmodules(repo: Repository, path: Path, setting: str) -> dict[str, str]:
+    """One setting of each submodule, by its full key."""
+    args = ("config", "-z", "--file", str(path / ".gitmodules"), "--get-regexp")
+    try:
+        listed = await repo.git.query(*args, rf"^submodule\..*\.{setting}$") or ""
+    except GitError as error:
+        if ".gitmodules" not in error.ran.err:
+            raise
+        return {}  # an agent may have broken the file, and its edits must still be saved
+    return dict(entry.partition("\n")[::2] for entry in listed.split("\0")[:-1])
 
 
 def uses_lfs(common: Path, path: Path) -> bool:
     """Asked after a checkout, in which the filter makes its folder if any file needs it."""
-    seen = (common / "lfs").is_dir() or "filter=lfs" in _text(path / ".gitattributes")
-    return seen and bool(lfs_config())
+    seen = (common / "lfs").is_dir() or "filter=lfs" in _read_text(path / ".gitattributes")
+    return seen and bool(shutil.which("git-lfs"))
 
 
 def delete(path: Path) -> None:
@@ -170,13 +179,12 @@ def delete(path: Path) -> None:
 async def _switch(git: Git, commit: Sha, branch: str | None, *, force: bool) -> None:
     if branch and await git("branch", "--show-current") != branch:
         # Unlike `checkout -B`, this refuses a branch that the user has checked out.
-        await git("branch", "--force", "--no-track", branch, commit, config=NO_HOOKS)
+        await git("branch", "--force", "--no-track", branch, commit)
     await git(
         *("checkout", "--quiet", "--no-recurse-submodules", *(["--force"] if force else [])),
         *(("--no-track", "-B", branch) if branch else ("--detach",)),
         commit,
         env={"GIT_LFS_SKIP_SMUDGE": "1"},
-        config=NO_HOOKS | lfs_config(),
     )
 
 
@@ -185,13 +193,13 @@ async def _discard(entry: Path, path: Path | None) -> None:
         await asyncio.to_thread(delete, folder)
 
 
-def _unfinished(repo: Repository) -> str:
+def _lock_reason(repo: Repository) -> str:
     """The reason on the lock, which git writes before anything else, tells ours from the user's."""
     return f"autopilot is making or removing this for {repo.home.folder.name}"
 
 
 def _half_made(repo: Repository, entry: Path) -> bool:
-    return _text(entry / "locked").startswith(_unfinished(repo))
+    return _read_text(entry / "locked").startswith(_lock_reason(repo))
 
 
 def _entry_of(common: Path, path: Path) -> Path | None:
@@ -200,11 +208,11 @@ def _entry_of(common: Path, path: Path) -> Path | None:
 
 
 def _path_of(entry: Path) -> Path | None:
-    link = _text(entry / "gitdir")
+    link = _read_text(entry / "gitdir")
     return Path(os.path.normpath(entry / link)).parent if link.endswith("/.git") else None
 
 
-def _text(file: Path) -> str:
+def _read_text(file: Path) -> str:
     with suppress(OSError):
         return os.fsdecode(file.read_bytes()).strip()
     return ""

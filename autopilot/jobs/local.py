@@ -124,7 +124,7 @@ class LocalRunner:
             result.rejection, result.ending = kept.rejection, kept.ending or result.ending
         if slot:
             with suppress(OSError):  # else a branch that it switched to would stay checked out
-                (await self._pool.worktree(slot)).vacate(slot.commit)
+                (await self._pool.worktree(slot)).release_branch(slot.commit)
         return result
 
     async def _start(self, job: Job, stages: Stages, work: Work, slot: Slot | None) -> StageResult:

@@ -5,11 +5,9 @@ import fcntl
 import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import BinaryIO
-
-from filelock import FileLock, Timeout
 
 
 async def take(path: Path) -> BinaryIO:
@@ -52,25 +50,15 @@ class SharedLock:
     """Excludes other tasks and other processes alike."""
 
     def __init__(self, path: Path) -> None:
-        self._tasks = asyncio.Lock()
-        self._processes = FileLock(path)
+        self._path = path
+        self._tasks = asyncio.Lock()  # keeps their order, and only the first waits in a thread
 
     async def __aenter__(self) -> None:
-        await self._tasks.acquire()
-        try:
-            while not self._take():
-                await asyncio.sleep(0.02)
-        except BaseException:
-            self._tasks.release()
-            raise
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        async with AsyncExitStack() as locks:
+            await locks.enter_async_context(self._tasks)
+            await locks.enter_async_context(holding(self._path))
+            self._held = locks.pop_all()
 
     async def __aexit__(self, *_: object) -> None:
-        self._processes.release()
-        self._tasks.release()
-
-    def _take(self) -> bool:
-        try:
-            self._processes.acquire(blocking=False)
-        except Timeout:
-            return False
-        return True
+        await self._held.aclose()

@@ -155,7 +155,7 @@ class GitTransport(Remote):
 
     async def _lfs(self, verb: str, commit: Sha) -> None:
         search = ("grep", "--quiet", "filter=lfs", commit, "--", ":(glob)**/.gitattributes")
-        if shutil.which("git-lfs") and not (await self._repo.git.attempt(*search)).code:
+        if shutil.which("git-lfs") and await self._repo.git.query(*search) is not None:
             ran = await self._git("lfs", verb, self._name, commit)
             if ran.code:
                 raise self._halt(f"{verb} LFS files with", ran)

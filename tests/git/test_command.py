@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from autopilot.git import command
 from autopilot.git.command import Git, GitError
 
 LISTINGS = [("for-each-ref", "--format=%(worktreepath)"), ("worktree", "list")]
@@ -49,7 +50,7 @@ async def test_a_worktree_that_is_being_added_is_waited_for(
     repo, entry, monkeypatch, args, file, unfinished
 ):
     repo.git("branch", "old")
-    finished, execute, codes = (entry / file).read_text(), Git._execute, []
+    finished, execute, codes = (entry / file).read_text(), command.run_git, []
     (entry / file).write_text(unfinished)
 
     def execute_then_finish(*arguments):
@@ -58,7 +59,7 @@ async def test_a_worktree_that_is_being_added_is_waited_for(
         (entry / file).write_text(finished)
         return ran
 
-    monkeypatch.setattr(Git, "_execute", execute_then_finish)
+    monkeypatch.setattr(command, "run_git", execute_then_finish)
     await Git(repo.path)(*args)
 
     assert [code == 0 for code in codes] == [False, True]
