@@ -1,1 +1,1 @@
-"""Coding agents: one adapter per CLI, and the crew that fills each role."""
+"""Coding agents: one adapter for each CLI, and the choice of an agent for each role."""

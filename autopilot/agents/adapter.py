@@ -1,17 +1,37 @@
-"""What every adapter is given."""
+"""The base classes of adapters. An adapter starts one kind of agent and reads its output."""
 
+import json
 import os
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar, Literal
 
 from autopilot.agents.executable import split_argv
+from autopilot.agents.json_extract import Json, closing_object, json_object, text_at
 from autopilot.core.settings import AgentSettings
-from autopilot.jobs.job import AgentCall
+from autopilot.core.state import Session
+from autopilot.core.text import one_line, tail
+from autopilot.jobs.agent_protocol import AgentCommand
+from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, AgentCall, AgentReport, Progress
+
+Failure = Literal["limit", "refused", "crashed"]
+
+TOO_LARGE = f"its answer is over the limit of {MAX_ANSWER_BYTES:,} bytes"
 
 
 @dataclass(frozen=True)
-class Invocation:
-    """One call, to one agent, on this machine."""
+class ProviderError:
+    """From a CLI's own error event; never from what the model or a tool said."""
+
+    outcome: Failure
+    detail: str
+    retry_at: float | None = None
+
+
+@dataclass
+class Adapter(ABC):
+    """One call to one agent. It is also the call's Transcript, perhaps in a later process."""
 
     call: AgentCall
     agent: AgentSettings
@@ -19,9 +39,39 @@ class Invocation:
     folder: Path  # the job's own, outside the worktree
     sandbox: bool  # `sandbox: true`
 
+    hopeless = False
+
+    @abstractmethod
+    def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand: ...
+
+    @abstractmethod
+    def feed(self, line: str) -> Progress | None: ...
+
+    @abstractmethod
+    def report(self, exit_code: int | None, stderr: str) -> AgentReport: ...
+
+
+class CliAdapter(Adapter):
+    """For a CLI that prints one JSON event a line. `read` sets these fields for the report."""
+
+    NOISE: ClassVar[str]  # these two are AgentCommand's patterns
+    FINAL: ClassVar[str | None] = None
+
+    session_id = ""
+    text = ""  # the last message
+    answer: Json | None = None  # where the CLI hands it over apart from the text
+    finished = False  # the CLI said that the turn is complete
+    error: ProviderError | None = None  # the last one that no progress has followed
+    cost_usd: float | None = None  # of this job
+    tokens = 0
+
+    @abstractmethod
+    def read(self, event: Json) -> str | None:
+        """Returns what the agent is doing, if the event shows that."""
+
     @property
     def flags(self) -> tuple[str, ...]:
-        """The user's extra flags for a CLI."""
+        """The user's extra flags."""
         return split_argv(self.agent)[1]
 
     def option(self, value: str | None, *spellings: str) -> tuple[str, ...]:
@@ -29,12 +79,85 @@ class Invocation:
         given = any(flag.partition("=")[0] in spellings for flag in self.flags)
         return () if value is None or given else (spellings[0], value)
 
-    @property
-    def session_id(self) -> str | None:
-        return self.call.resume.id if self.call.resume else None
-
-    def place(self, variable: str, default: str) -> Path:
+    def state_folder(self, variable: str, default: str) -> Path:
         """The folder that a variable gives the agent, or else that one under its home."""
         environment = {**os.environ, **self.agent.env}
         home = Path(environment.get("HOME") or Path.home())
         return Path(environment.get(variable) or home / default)
+
+    def command(self, argv: tuple[str, ...], env: dict[str, str], *state: Path) -> AgentCommand:
+        """The user's `env` overrides this one. `state` stays writable in the sandbox."""
+        env = env | self.agent.env
+        return AgentCommand(argv, self.call.prompt, env, self.NOISE, self.FINAL, writable=state)
+
+    @property
+    def resume_id(self) -> str | None:
+        return self.call.resume.id if self.call.resume else None
+
+    @property
+    def resumed(self) -> Session | None:
+        """The earlier conversation, if this job did continue it."""
+        return self.call.resume if self.session_id == self.resume_id else None
+
+    def feed(self, line: str) -> Progress | None:
+        event = json_object(line)
+        activity = None if event is None else self.read(event)
+        return None if activity is None else Progress(one_line(activity[:1000]), self.cost_usd)
+
+    def session(self) -> Session:
+        earlier = self.resumed.cost_usd if self.resumed else None
+        costs = [cost for cost in (earlier, self.cost_usd) if cost is not None]
+        cost = sum(costs) if costs else None
+        return Session(agent=self.call.agent, id=self.session_id, cost_usd=cost)
+
+    def report(self, exit_code: int | None, stderr: str) -> AgentReport:
+        # A CLI that gives up before naming a session does not know the one we asked for. One that
+        # we stopped that early may well know it.
+        unnamed = self.call.resume if exit_code is None else None
+        report = AgentReport(
+            outcome="crashed",
+            text=tail(self.text, MAX_OUTPUT_CHARS),
+            session=self.session() if self.session_id else unnamed,
+            cost_usd=self.cost_usd,
+            tokens=self.tokens,
+        )
+        if self.finished and not exit_code:
+            answer = closing_object(self.text) if self.answer is None else self.answer
+            if answer and too_large(answer):
+                report.detail = TOO_LARGE
+            else:
+                report.outcome, report.answer = "answered", answer
+        elif self.error:
+            report.outcome, report.retry_at = self.error.outcome, self.error.retry_at
+            report.detail = one_line(self.error.detail, 300)
+        else:
+            report.detail = exit_detail(exit_code, _error_line(stderr) or "no result")
+        return report
+
+
+def classify_status(status: float | None) -> Failure:
+    """What an HTTP status from the provider means. An outage ends by itself, as a limit does."""
+    if status in (401, 402, 403):
+        return "refused"
+    return "limit" if status and (status in (408, 429) or status >= 500) else "crashed"
+
+
+def tool_activity(tool: str, arguments: Any) -> str:
+    subjects = ("command", "file_path", "filePath", "pattern", "description")
+    return f"{tool} {next(filter(None, (text_at(arguments, key) for key in subjects)), '')}"
+
+
+def too_large(answer: Json) -> bool:
+    compact = json.dumps(answer, ensure_ascii=False, separators=(",", ":"))
+    return len(compact.encode(errors="replace")) > MAX_ANSWER_BYTES
+
+
+def exit_detail(exit_code: int | None, message: str) -> str:
+    ending = "it was stopped" if exit_code is None else f"exit status {exit_code}"
+    return f"{ending}: {message}" if message else ending
+
+
+def _error_line(stderr: str) -> str:
+    """Usage text or a stack trace often follows the line that matters."""
+    lines = stderr.strip().splitlines() or [""]
+    return one_line(next((line for line in lines if "error" in line.lower()), lines[-1]))

@@ -8,24 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from autopilot.agents.adapter import Invocation
-from autopilot.agents.events import (
-    EventReader,
-    Failure,
-    ProviderError,
-    dig,
-    sort_status,
-    total,
-    words,
-)
-from autopilot.agents.json_extract import Json, amount, json_object
+from autopilot.agents.adapter import CliAdapter, Failure, ProviderError, classify_status
+from autopilot.agents.json_extract import Json, amount, dig, json_object, text_at, total
 from autopilot.agents.strict_schema import strict_schema
 from autopilot.jobs.agent_protocol import AgentCommand
 from autopilot.jobs.job import AgentReport
 from autopilot.storage.atomic_write import write_atomically
-
-NOISE = r'^(?!\{)|^\{"type":"error"|^\{"type":"item\.\w+","item":\{"id":"\w+","type":"error"'
-FINAL = r'^\{"type":"turn\.(completed|failed)"'
 
 # Its error events hold a message and nothing else.
 _STATUS = re.compile(r"(?:unexpected status|last status:) (\d{3})")
@@ -40,56 +28,57 @@ _LIMIT = re.compile(
 _NETWORK_WAITS = 3  # it would wait for ever
 
 
-def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> AgentCommand:
-    schema = strict_schema(work.call.request.get("schema") or {})
-    schema_file = work.folder / "agent-schema.json"
-    if schema:
-        write_atomically(schema_file, json.dumps(schema), durable=False)
-    folder = json.dumps(str(worktree.resolve()), ensure_ascii=False)
-    # Its own sandbox cannot always start inside ours, which confines the same writes.
-    confined = work.sandbox and worktree != work.checkout
-    mode = "danger-full-access" if confined else "workspace-write"
-    argv = (
-        *program,
-        *("exec", "--json"),
-        # Every role may write and use the network: tests keep caches and listen on ports.
-        *work.option(mode, "--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox"),
-        *("-c", "sandbox_workspace_write.network_access=true"),
-        *("-c", "approval_policy=never"),
-        *("-c", "allow_login_shell=false"),  # one would reset PATH, and lose the project's tools
-        *("-c", "check_for_update_on_startup=false"),
-        # Otherwise it marks the repository as trusted, in the user's own config.toml, and starts
-        # the MCP servers of whatever is in the worktree.
-        *("-c", f'projects={{{folder}={{trust_level="untrusted"}}}}'),
-        *work.option(str(schema_file) if schema else None, "--output-schema"),
-        *work.option(work.agent.model, "--model", "-m"),
-        *work.flags,
-        *(("resume", work.session_id) if work.session_id else ()),
-        "-",
-    )
-    state = (_home(work),)
-    return AgentCommand(
-        argv, work.call.prompt, work.agent.env, noise=NOISE, final=FINAL, writable=state
-    )
+class CodexAdapter(CliAdapter):
+    NOISE = r'^(?!\{)|^\{"type":"error"|^\{"type":"item\.\w+","item":\{"id":"\w+","type":"error"'
+    FINAL = r'^\{"type":"turn\.(completed|failed)"'
 
+    _errors = 0  # in a row
 
-class Reader(EventReader):
-    def __init__(self, work: Invocation) -> None:
-        super().__init__(work)
-        self._errors = 0  # in a row
+    def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand:
+        schema = strict_schema(self.call.request.get("schema") or {})
+        schema_file = self.folder / "agent-schema.json"
+        if schema:
+            write_atomically(schema_file, json.dumps(schema), durable=False)
+        folder = json.dumps(str(worktree.resolve()), ensure_ascii=False)
+        # Its own sandbox cannot always start inside ours, which confines the same writes.
+        confined = self.sandbox and worktree != self.checkout
+        mode = "danger-full-access" if confined else "workspace-write"
+        argv = (
+            *program,
+            *("exec", "--json"),
+            # Every role may write and use the network: tests keep caches and listen on ports.
+            *self.option(mode, "--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox"),
+            *("-c", "sandbox_workspace_write.network_access=true"),
+            *("-c", "approval_policy=never"),
+            *("-c", "allow_login_shell=false"),  # one would reset PATH, losing the project's tools
+            *("-c", "check_for_update_on_startup=false"),
+            # Otherwise it marks the repository as trusted, in the user's own config.toml, and
+            # starts the MCP servers of whatever is in the worktree.
+            *("-c", f'projects={{{folder}={{trust_level="untrusted"}}}}'),
+            *self.option(str(schema_file) if schema else None, "--output-schema"),
+            *self.option(self.agent.model, "--model", "-m"),
+            *self.flags,
+            *(("resume", self.resume_id) if self.resume_id else ()),
+            "-",
+        )
+        return self.command(argv, {}, self._home)
+
+    @property
+    def _home(self) -> Path:
+        return self.state_folder("CODEX_HOME", ".codex")
 
     def read(self, event: Json) -> str | None:
         match event.get("type"):
             case "thread.started":
-                self.session_id = words(event, "thread_id")
-            case "item.started" | "item.completed" if words(event, "item", "type") != "error":
-                self.trouble, self._errors = None, 0
+                self.session_id = text_at(event, "thread_id")
+            case "item.started" | "item.completed" if text_at(event, "item", "type") != "error":
+                self.error, self._errors = None, 0
                 return self._item(event.get("item"))
             case "error":  # so far only a retry or a warning
-                return self._retry(words(event, "message"))
+                return self._retry(text_at(event, "message"))
             case "turn.failed":
-                message = words(event, "error", "message")
-                self.trouble = ProviderError(_sort(message), message)
+                message = text_at(event, "error", "message")
+                self.error = ProviderError(_classify(message), message)
             case "turn.completed":
                 self.finished = True
                 if not self.resumed:  # else it counts the earlier jobs too
@@ -99,20 +88,20 @@ class Reader(EventReader):
     def report(self, exit_code: int | None, stderr: str) -> AgentReport:
         counts = self._counts_of_this_turn()
         self.tokens = self.tokens or _tokens(counts)
-        if self.trouble and self.trouble.outcome == "limit" and counts:
-            self.trouble = replace(self.trouble, retry_at=_reset(counts[-1].get("rate_limits")))
+        if self.error and self.error.outcome == "limit" and counts:
+            self.error = replace(self.error, retry_at=_reset(counts[-1].get("rate_limits")))
         return super().report(exit_code, stderr)
 
     def _item(self, item: object) -> str:
-        if words(item, "type") == "agent_message":
-            self.text = words(item, "text")
-        return words(item, "command") or words(item, "text") or words(item, "type")
+        if text_at(item, "type") == "agent_message":
+            self.text = text_at(item, "text")
+        return text_at(item, "command") or text_at(item, "text") or text_at(item, "type")
 
     def _retry(self, message: str) -> str:
         self._errors += 1
-        self.trouble = ProviderError(_sort(message), message)
+        self.error = ProviderError(_classify(message), message)
         offline = "waiting for network" in message and self._errors >= _NETWORK_WAITS
-        refused = self.trouble.outcome == "refused" and self._errors >= 2
+        refused = self.error.outcome == "refused" and self._errors >= 2
         self.hopeless = offline or refused
         return message
 
@@ -128,19 +117,15 @@ class Reader(EventReader):
 
     def _session_file(self) -> Iterator[Json]:
         name = f"rollout-*-{glob.escape(self.session_id)}.jsonl"
-        for path in _home(self.work).glob(f"sessions/*/*/*/{name}"):
+        for path in self._home.glob(f"sessions/*/*/*/{name}"):
             with suppress(OSError), path.open("rb") as lines:
                 events = (json_object(line) for line in lines if b'"event_msg"' in line[:200])
                 yield from (dig(event, "payload") or {} for event in events)
 
 
-def _home(work: Invocation) -> Path:
-    return work.place("CODEX_HOME", ".codex")
-
-
-def _sort(message: str) -> Failure:
+def _classify(message: str) -> Failure:
     if status := _STATUS.search(message):
-        return sort_status(int(status[1]))
+        return classify_status(int(status[1]))
     if _REFUSED.search(message):
         return "refused"
     return "limit" if _LIMIT.search(message) else "crashed"

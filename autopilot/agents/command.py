@@ -2,10 +2,11 @@
 
 import json
 from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from autopilot.agents.adapter import Invocation
-from autopilot.agents.events import TOO_LARGE, exit_detail, too_large
+from autopilot.agents.adapter import TOO_LARGE, Adapter, exit_detail, too_large
 from autopilot.agents.json_extract import Json, amount, closing_object, json_object
 from autopilot.core.text import one_line, tail
 from autopilot.jobs.agent_protocol import AgentCommand
@@ -18,35 +19,27 @@ REQUEST_FILE = "agent-request.json"
 ANSWER_FILE = "agent-answer.json"
 
 
-def launch(work: Invocation, program: tuple[str, ...], worktree: Path) -> AgentCommand:
-    write_atomically(work.folder / REQUEST_FILE, json.dumps(work.call.request), durable=False)
-    return AgentCommand(
-        argv=program,
-        stdin=work.call.prompt,
-        env={
-            **work.agent.env,
-            "AUTOPILOT_ROLE": work.call.role,
-            "AUTOPILOT_TASK": work.call.task,
-            "AUTOPILOT_REQUEST": str(work.folder / REQUEST_FILE),
-            "AUTOPILOT_RESULT": str(work.folder / ANSWER_FILE),
-        },
-    )
+@dataclass
+class CommandAdapter(Adapter):
+    _lines: deque[str] = field(default_factory=deque)  # the end of stdout, enough for any answer
+    _size = 0  # of `_lines`
+    _cut = False
+    _cost: float | None = None
+    _activity = ""
 
-
-class _TooLarge(Exception):
-    pass
-
-
-class Reader:
-    hopeless = False
-
-    def __init__(self, work: Invocation) -> None:
-        self._answer_file = work.folder / ANSWER_FILE
-        self._lines: deque[str] = deque()  # the end of stdout: enough to hold any answer
-        self._size = 0
-        self._cut = False
-        self._cost: float | None = None
-        self._activity = ""
+    def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand:
+        write_atomically(self.folder / REQUEST_FILE, json.dumps(self.call.request), durable=False)
+        return AgentCommand(
+            argv=program,
+            stdin=self.call.prompt,
+            env={
+                **self.agent.env,
+                "AUTOPILOT_ROLE": self.call.role,
+                "AUTOPILOT_TASK": self.call.task,
+                "AUTOPILOT_REQUEST": str(self.folder / REQUEST_FILE),
+                "AUTOPILOT_RESULT": str(self.folder / ANSWER_FILE),
+            },
+        )
 
     def feed(self, line: str) -> Progress | None:
         line = line.rstrip("\r\n")
@@ -64,25 +57,22 @@ class Reader:
         report = AgentReport(
             outcome="crashed", text=tail(stdout, MAX_OUTPUT_CHARS), cost_usd=self._cost
         )
-        try:
-            answer = self._answer(stdout)
-        except _TooLarge:
-            answer = None
-            if exit_code == 0:
-                report.detail = TOO_LARGE
-                return report
+        answer, oversized = self._answer(stdout)
+        if oversized and exit_code == 0:
+            report.detail = TOO_LARGE
+            return report
         if answer and (cost := amount(answer.pop("cost_usd", None))) is not None:
             report.cost_usd = cost
-        said = one_line(stderr.strip().rpartition("\n")[2])
+        message = one_line(stderr.strip().rpartition("\n")[2])
         if exit_code == 0:
             report.outcome, report.answer = "answered", answer
         elif exit_code == EXIT_LIMIT:
-            report.outcome, report.detail = "limit", said or "usage limit reached"
+            report.outcome, report.detail = "limit", message or "usage limit reached"
             report.retry_at = amount((answer or {}).get("retry_at"))
         elif exit_code == EXIT_REFUSED:
-            report.outcome, report.detail = "refused", said or "login refused"
+            report.outcome, report.detail = "refused", message or "login refused"
         else:
-            report.detail = exit_detail(exit_code, said)
+            report.detail = exit_detail(exit_code, message)
         return report
 
     def _remember(self, line: str) -> None:
@@ -92,20 +82,17 @@ class Reader:
             self._size -= len(self._lines.popleft()) + 1
             self._cut = True
 
-    def _answer(self, stdout: str) -> Json | None:
-        if self._answer_file.exists():
-            return _read_answer(self._answer_file)
-        answer = closing_object(stdout)
-        beheaded = answer is None and self._cut and stdout.endswith(("\n}", "}\n```"))
-        if beheaded or (answer and too_large(answer)):
-            raise _TooLarge
-        return answer
-
-
-def _read_answer(file: Path) -> Json | None:
-    try:
-        if file.stat().st_size > MAX_ANSWER_BYTES:
-            raise _TooLarge
-        return json_object(file.read_bytes()) if file.is_file() else None
-    except OSError:
-        return None
+    def _answer(self, stdout: str) -> tuple[Json | None, bool]:
+        """The answer, and whether there is none because it is too large."""
+        file = self.folder / ANSWER_FILE
+        if not file.exists():
+            answer = closing_object(stdout)
+            lost_its_start = answer is None and self._cut and stdout.endswith(("\n}", "}\n```"))
+            oversized = lost_its_start or bool(answer and too_large(answer))
+            return None if oversized else answer, oversized
+        with suppress(OSError):
+            if file.stat().st_size > MAX_ANSWER_BYTES:
+                return None, True
+            if file.is_file():
+                return json_object(file.read_bytes()), False
+        return None, False

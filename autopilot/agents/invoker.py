@@ -1,4 +1,4 @@
-"""Gives an assignment to the first agent that can take it, and sorts what comes back."""
+"""Sends a request to the first agent that is not paused, and validates the answer."""
 
 import json
 import time
@@ -53,53 +53,49 @@ class AgentInvoker:
     def __init__(self, settings: Settings, checkout: Path, dispatcher: Dispatcher) -> None:
         self._settings, self._checkout, self._dispatcher = settings, checkout, dispatcher
 
-    async def ask(self, assignment: AgentRequest, form: type[A]) -> tuple[str, A]:
+    async def ask(self, request: AgentRequest, model: type[A]) -> tuple[str, A]:
         """The agent and its valid answer. Anything less raises Halt."""
-        attempt = await self.attempt(assignment, form)
+        attempt = await self.attempt(request, model)
         if isinstance(attempt.answer, Stop):
             raise Halt.of(attempt.answer)
         return attempt.agent, attempt.answer
 
-    async def attempt(self, assignment: AgentRequest, form: type[A]) -> AgentAttempt[A]:
-        """For editors, whose work counts however they end. Raises Halt if none can start."""
-        finished = await self._dispatcher.run(
-            assignment.job_id, lambda: self._job(assignment, form)
-        )
+    async def attempt(self, request: AgentRequest, model: type[A]) -> AgentAttempt[A]:
+        """For editing roles, whose work counts however they end. Raises Halt if none can start."""
+        finished = await self._dispatcher.run(request.job_id, lambda: self._job(request, model))
         call = finished.job.work
         assert isinstance(call, AgentCall)
-        stop = self._sort(finished, call, assignment)
-        return AgentAttempt(
-            call.agent, finished.result, stop or _validated(finished.result, call, form)
-        )
+        answer = self._stop_for(finished, call, request) or _validated(finished.result, call, model)
+        return AgentAttempt(call.agent, finished.result, answer)
 
     @cached_property
     def _instructions(self) -> str:
         return repository_instructions(self._checkout)
 
-    def _job(self, assignment: AgentRequest, form: type[Answer]) -> Job:
-        if stop := self._over_budget() or self._all_paused(assignment):
+    def _job(self, request: AgentRequest, model: type[Answer]) -> Job:
+        if stop := self._over_budget() or self._all_paused(request):
             raise Halt.of(stop)
-        agent = next(name for name in self._candidates(assignment) if not self._pause(name))
-        name = assignment.subagent
+        agent = next(name for name in self._candidates(request) if not self._pause(name))
+        name = request.subagent
         persona = find_persona(name, self._settings, self._checkout) if name else None
-        schema = _schema(form)
+        schema = _schema(model)
         prompt = render(
-            assignment.template,
-            role=assignment.role,
+            request.template,
+            role=request.role,
             persona=persona.prompt if persona else "",
             instructions=f"{self._instructions}\n\n{approved_lessons(self._checkout)}".strip(),
             schema=json.dumps(schema),
-            **assignment.values,
+            **request.values,
         )
         listed = {
             key: [{"id": id, "text": text} for id, text in items.items()]
-            for key, items in assignment.listed.items()
+            for key, items in request.listed.items()
         }
-        resume, limits = assignment.resume, self._settings.limits
+        resume, limits = request.resume, self._settings.limits
         call = AgentCall(
             agent=agent,
-            role=assignment.role,
-            task=assignment.task,
+            role=request.role,
+            task=request.task,
             prompt=prompt.encode(errors="replace").decode(),  # file names need not be UTF-8
             request={"schema": schema, **listed},
             model=persona.model if persona else None,
@@ -107,41 +103,41 @@ class AgentInvoker:
             budget_usd=self._dispatcher.remaining_usd,
         )
         return Job(
-            id=assignment.job_id,
-            commit=assignment.commit,
+            id=request.job_id,
+            commit=request.commit,
             work=call,
-            keep=assignment.keep,
-            setup="attempted" if assignment.role == "repair" else "required",
-            timeout=min(limits.job_timeout, assignment.timeout or limits.job_timeout),
+            keep=request.keep,
+            setup="attempted" if request.role == "repair" else "required",
+            timeout=min(limits.job_timeout, request.timeout or limits.job_timeout),
             idle_timeout=limits.idle_timeout,
         )
 
-    def _sort(self, finished: Finished, call: AgentCall, assignment: AgentRequest) -> Stop | None:
+    def _stop_for(self, finished: Finished, call: AgentCall, request: AgentRequest) -> Stop | None:
         result, report = finished.result, finished.result.report
         who = f"the {call.role} agent ({call.agent})"
+        provider = selection.provider(self._settings, call.agent)
         if report and report.outcome in ("limit", "refused"):
-            provider = self._provider(call.agent)
             if report.outcome == "limit":
                 rate_limits.limited(provider, report.detail, report.retry_at)
             else:
                 rate_limits.refused(provider, report.detail)
             fall_back = Stop(kind="wait", reason=f"{who} is unavailable", until=time.time())
-            return self._all_paused(assignment) or fall_back
+            return self._all_paused(request) or fall_back
         if finished.cut_short:
             return Stop(kind="resume", reason=f"{who} was cut short")
         if result.ending in ("unstartable", "setup_failed"):
             what = "`setup` failed" if result.ending == "setup_failed" else f"{who} cannot start"
             cause = one_line(tail(result.output, 300), 300).rstrip(".")
-            return Stop(kind="person", reason=f"{what}: {cause}. Mend that, then resume")
+            return Stop(kind="person", reason=f"{what}: {cause}. Fix that, then resume")
         if result.ending == "exited" and report and report.outcome == "answered":
-            rate_limits.served(self._provider(call.agent))
+            rate_limits.answered(provider)
             return None
         if call.resume and report and report.session is None:
             return Stop(kind="resume", reason=f"{who} no longer knows its conversation")
-        limits = finished.job
+        job = finished.job
         cause = {
-            "timeout": f"ran past its time limit ({show_duration(limits.timeout)})",
-            "idle": f"was silent for {show_duration(limits.idle_timeout or 0)}",
+            "timeout": f"ran past its time limit ({show_duration(job.timeout)})",
+            "idle": f"was silent for {show_duration(job.idle_timeout or 0)}",
             "lost": "was killed",
         }.get(result.ending, f"crashed: {one_line(report.detail if report else result.output)}")
         return self._over_budget() or Stop(kind="retry", reason=f"{who} {cause}")
@@ -153,8 +149,8 @@ class AgentInvoker:
         reason = f"the budget of ${budget:.2f} is spent. Raise `budget_usd` to go on"
         return Stop(kind="person", reason=reason)
 
-    def _all_paused(self, assignment: AgentRequest) -> Stop | None:
-        names = self._candidates(assignment)
+    def _all_paused(self, request: AgentRequest) -> Stop | None:
+        names = self._candidates(request)
         paused = {name: pause for name in names if (pause := self._pause(name))}
         if len(paused) < len(set(names)):
             return None
@@ -166,33 +162,26 @@ class AgentInvoker:
         reason = f"the login was refused ({causes}). Log in or add credit, then resume"
         return Stop(kind="person", reason=reason if paused else "no agent is configured")
 
-    def _candidates(self, assignment: AgentRequest) -> Sequence[str]:
-        return assignment.agents or selection.candidates(
-            self._settings, assignment.role, assignment.subagent
-        )
-
-    def _provider(self, agent: str) -> str:
-        # An adopted job may name an agent that the settings no longer do.
-        return (
-            selection.provider(self._settings, agent) if agent in self._settings.agents else "gone"
-        )
+    def _candidates(self, request: AgentRequest) -> Sequence[str]:
+        role, subagent = request.role, request.subagent
+        return request.agents or selection.candidates(self._settings, role, subagent)
 
     def _pause(self, agent: str) -> rate_limits.ProviderPause | None:
-        return rate_limits.current(self._provider(agent))
+        return rate_limits.current(selection.provider(self._settings, agent))
 
 
 @cache
-def _schema(form: type[Answer]) -> dict[str, Any]:
-    return form.model_json_schema()
+def _schema(model: type[Answer]) -> dict[str, Any]:
+    return model.model_json_schema()
 
 
-def _validated(result: JobResult, call: AgentCall, form: type[A]) -> A | Stop:
+def _validated(result: JobResult, call: AgentCall, model: type[A]) -> A | Stop:
     answer = result.report.answer if result.report else None
-    fault = "gave no answer in JSON"
+    problem = "gave no answer in JSON"
     try:
         if answer is not None or call.role in EDITING_ROLES:
-            return form.model_validate(answer or {})
+            return model.model_validate(answer or {})
     except ValidationError as error:
         first = error.errors()[0]
-        fault = f"gave a malformed answer ({'.'.join(map(str, first['loc']))}: {first['msg']})"
-    return Stop(kind="retry", reason=f"the {call.role} agent ({call.agent}) {fault}")
+        problem = f"gave a malformed answer ({'.'.join(map(str, first['loc']))}: {first['msg']})"
+    return Stop(kind="retry", reason=f"the {call.role} agent ({call.agent}) {problem}")

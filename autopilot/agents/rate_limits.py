@@ -1,15 +1,19 @@
-"""Providers that are not to be asked for now. Shared by every run of the user."""
+"""Pauses an account that is at a usage limit or whose login was refused, for all of a user's runs.
+
+A damaged pause counts as none: the agent is asked, and pauses the account again if need be.
+"""
 
 import time
 from pathlib import Path
 
 from autopilot.core.base import Stored
-from autopilot.storage.atomic_write import write_atomically
+from autopilot.core.retry import backoff
 from autopilot.storage.state_paths import user_folder
+from autopilot.storage.stored_json import read_folder, read_stored, write_stored
 
 _MARGIN = 0.5  # past a known reset
-_FIRST_BACK_OFF, _LAST_BACK_OFF = 60, 3600
-_REFUSAL = 3600  # an unattended run tries a refused login again no sooner than this
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 60, 3600
+_REFUSAL_PAUSE = 3600  # an unattended run tries a refused login again no sooner than this
 
 
 class ProviderPause(Stored):
@@ -21,12 +25,12 @@ class ProviderPause(Stored):
 
 
 def current(provider: str) -> ProviderPause | None:
-    pause = _read(_file(provider))
+    pause = read_stored(_file(provider), ProviderPause)
     return pause if pause and pause.until > time.time() else None
 
 
 def limited(provider: str, reason: str, retry_at: float | None) -> None:
-    now, earlier = time.time(), _read(_file(provider))
+    now, earlier = time.time(), read_stored(_file(provider), ProviderPause)
     if retry_at is not None and retry_at > now:
         pause = ProviderPause(until=retry_at + _MARGIN, reason=reason)
     elif current(provider):
@@ -34,18 +38,18 @@ def limited(provider: str, reason: str, retry_at: float | None) -> None:
     else:
         strikes = earlier.strikes if earlier else 0
         # A reset that has passed may be a race, or a wrong clock that will say so all night.
-        first = _FIRST_BACK_OFF if retry_at is None else 1
-        wait = min(first * 2**strikes, _LAST_BACK_OFF)
+        first = _FIRST_BACKOFF if retry_at is None else 1
+        wait = backoff(strikes, first=first, longest=_LONGEST_BACKOFF)
         pause = ProviderPause(until=now + wait, reason=reason, strikes=strikes + 1)
-    write_atomically(_file(provider), pause.model_dump_json())
+    write_stored(_file(provider), pause)
 
 
 def refused(provider: str, reason: str) -> None:
-    pause = ProviderPause(until=time.time() + _REFUSAL, reason=reason, refused=True)
-    write_atomically(_file(provider), pause.model_dump_json())
+    pause = ProviderPause(until=time.time() + _REFUSAL_PAUSE, reason=reason, refused=True)
+    write_stored(_file(provider), pause)
 
 
-def served(provider: str) -> None:
+def answered(provider: str) -> None:
     """An answer came, so the next limit backs off from the start."""
     if not current(provider):
         _file(provider).unlink(missing_ok=True)
@@ -53,17 +57,10 @@ def served(provider: str) -> None:
 
 def clear_refused_logins() -> None:
     """A person is here, and may have logged in."""
-    for file in (user_folder() / "pauses").glob("*.json"):
-        if (pause := _read(file)) and pause.refused:
+    for file, pause in read_folder(user_folder() / "pauses", ProviderPause).items():
+        if pause.refused:
             file.unlink(missing_ok=True)
 
 
 def _file(provider: str) -> Path:
     return user_folder() / "pauses" / f"{provider}.json"
-
-
-def _read(file: Path) -> ProviderPause | None:
-    try:
-        return ProviderPause.model_validate_json(file.read_bytes())
-    except FileNotFoundError:
-        return None

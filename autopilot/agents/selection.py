@@ -15,7 +15,7 @@ from autopilot.storage.state_paths import SETTINGS, folder_name
 CLIS: tuple[AgentKind, ...] = ("claude", "codex", "gemini", "opencode")
 WORKERS_CHOICE = "workers-choice"  # the agent of a run on a fleet that names none
 _FOUND_ON_PATH: tuple[AgentKind, ...] = ("claude", "codex")
-_STANDS_IN: dict[Role, Role] = {"repair": "implement", "task": "implement", "advisor": "judge"}
+_FALLBACK_ROLES: dict[Role, Role] = {"repair": "implement", "task": "implement", "advisor": "judge"}
 
 _MAKERS = {"claude": "anthropic", "codex": "openai", "gemini": "google"}
 _MODEL_NAMES = {
@@ -55,7 +55,7 @@ def on_this_machine(settings: Settings) -> Settings:
 
 def first_installed(settings: Settings, role: Role, checkout: Path) -> str | None:
     names = candidates(settings, role)
-    return next((name for name in names if not _fault(name, settings, checkout)), None)
+    return next((name for name in names if not _why_unusable(name, settings, checkout)), None)
 
 
 def candidates(settings: Settings, role: Role, subagent: str | None = None) -> list[str]:
@@ -63,7 +63,7 @@ def candidates(settings: Settings, role: Role, subagent: str | None = None) -> l
     roles = settings.roles
     names = (
         roles.get(role)
-        or roles.get(_STANDS_IN.get(role, role))
+        or roles.get(_FALLBACK_ROLES.get(role, role))
         or roles.get("default")
         or tuple(settings.agents)
     )
@@ -93,20 +93,20 @@ def missing_agents(settings: Settings, checkout: Path) -> list[Problem]:
     lists = [candidates(settings, role) for role in get_args(Role)]
     optional = [subagent.agent for subagent in settings.subagents.values() if subagent.agent]
     optional += [name for name in settings.review.select if name in settings.agents]
-    faults = {
-        name: fault
+    errors = {
+        name: error
         for names in (*lists, optional)
         for name in names
-        if (fault := _fault(name, settings, checkout))
+        if (error := _why_unusable(name, settings, checkout))
     }
-    needed = {name for names in lists if faults.keys() >= set(names) for name in names}
+    needed = {name for names in lists if errors.keys() >= set(names) for name in names}
     return [
-        Problem(fault, SETTINGS, level="error" if name in needed else "warning")
-        for name, fault in faults.items()
+        Problem(error, SETTINGS, level="error" if name in needed else "warning")
+        for name, error in errors.items()
     ]
 
 
-def _fault(name: str, settings: Settings, checkout: Path) -> str | None:
+def _why_unusable(name: str, settings: Settings, checkout: Path) -> str | None:
     agent = settings.agents.get(name)
     if agent is None:
         return (
@@ -132,7 +132,7 @@ def family(settings: Settings, name: str) -> str:
 def provider(settings: Settings, name: str) -> str:
     """The account that a usage limit pauses, as a file name that reveals no key."""
     agent = settings.agents.get(name)
-    if agent is None:
+    if agent is None:  # an adopted job may name one that the settings no longer do
         return folder_name("unknown", name)
     if agent.kind == "command":
         return folder_name("command", json.dumps([agent.argv, agent.env], sort_keys=True))

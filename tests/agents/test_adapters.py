@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from autopilot.agents import claude, codex, schemas
+from autopilot.agents import schemas
+from autopilot.agents.claude import ClaudeAdapter
+from autopilot.agents.codex import CodexAdapter
 from autopilot.agents.registry import CliHarness
 from autopilot.agents.strict_schema import strict_schema
 from autopilot.core.settings import Settings
@@ -59,9 +61,9 @@ def test_the_users_flag_replaces_ours(tmp_path):
 
 
 def test_only_claudes_own_result_is_its_final_line():
-    assert re.search(claude.FINAL, '{"duration_api_ms":74,"is_error":false,"type":"result"}')
-    assert re.search(claude.FINAL, '{"type":"result","subtype":"error_during_execution"}')
-    assert not re.search(claude.FINAL, '{"type":"assistant","input":{"type":"result"}}')
+    assert re.search(ClaudeAdapter.FINAL, '{"duration_api_ms":74,"is_error":false,"type":"result"}')
+    assert re.search(ClaudeAdapter.FINAL, '{"type":"result","subtype":"error_during_execution"}')
+    assert not re.search(ClaudeAdapter.FINAL, '{"type":"assistant","input":{"type":"result"}}')
 
 
 def test_codex_is_not_left_waiting_for_the_network(tmp_path):
@@ -75,7 +77,7 @@ def test_codex_is_not_left_waiting_for_the_network(tmp_path):
     assert not cli.hear(waiting, waiting, progress, waiting).hopeless
     assert cli.hear(waiting, waiting, waiting).hopeless
     assert cli.hear(waiting).report(None, "").outcome == "limit"
-    assert re.search(codex.NOISE, json.dumps(waiting, separators=(",", ":")))
+    assert re.search(CodexAdapter.NOISE, json.dumps(waiting, separators=(",", ":")))
 
 
 @pytest.mark.parametrize(

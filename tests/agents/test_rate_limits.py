@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from autopilot.agents import rate_limits
+from autopilot.storage.state_paths import user_folder
 
 
 @pytest.fixture
@@ -30,5 +31,21 @@ def test_a_limit_with_no_reset_time_backs_off_until_an_answer_comes(clock):
         return (clock.now - began) / 60
 
     assert [wait_out_a_limit() for _ in range(8)] == [1, 2, 4, 8, 16, 32, 60, 60]
-    rate_limits.served("provider")
+    rate_limits.answered("provider")
     assert wait_out_a_limit() == 1
+
+
+@pytest.mark.parametrize("text", ["", '{"until": 20', '{"until": "soon"}', "[]"])
+@pytest.mark.parametrize(
+    "read", [lambda: rate_limits.current("one"), rate_limits.clear_refused_logins]
+)
+def test_a_damaged_pause_is_set_aside_and_the_next_limit_pauses_again(capsys, text, read):
+    rate_limits.limited("one", "quota", None)
+    file = user_folder() / "pauses/one.json"
+    file.write_text(text)
+
+    assert read() is None
+    assert str(file) in capsys.readouterr().err
+    assert file.with_suffix(".json.damaged").read_text() == text
+    rate_limits.limited("one", "again", None)
+    assert rate_limits.current("one").reason == "again"
