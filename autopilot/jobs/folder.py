@@ -1,4 +1,4 @@
-"""A job's folder. Light to import, for the commands that only look."""
+"""The files in a job's folder. Quick to import, for read-only commands such as `status`."""
 
 from pathlib import Path
 

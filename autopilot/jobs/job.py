@@ -45,7 +45,7 @@ class Job(Stored):
     commit: Sha | None  # None: in the user's checkout, with no worktree and no setup
     work: Command | AgentCall = Field(discriminator="kind")
     keep: CommitSpec | None = None  # None: whatever it changes is thrown away
-    setup: Literal["required", "attempted"] = "required"  # a repair may be there to mend `setup`
+    setup: Literal["required", "attempted"] = "required"  # a repair may be there to fix `setup`
     timeout: float
     idle_timeout: float | None = None
 
@@ -82,7 +82,7 @@ class JobResult(Stored):
     stderr: str = ""  # its end
     output: str = ""  # the end of the log
     report: AgentReport | None = None  # for every agent that started, however it ended
-    # With `keep`, however the job ended: the worktree as a commit, anchored at
+    # With `keep`, however the job ended: the worktree as a commit, pinned at
     # refs/autopilot/<job id>. None only if it holds nothing that its sole parent does not.
     commit: Sha | None = None
     accepted: bool = False  # the agent answered, and `fix` and the user's git hooks passed

@@ -1,11 +1,12 @@
 """Runs jobs on this machine.
 
-Every stage leaves its mark in the job's folder or the worktree's record, and none runs twice. So
-starting a job, adopting it and finishing it after a crash are the same walk through the stages.
+Every stage is recorded in the job's folder or the worktree's record, and none runs twice. So
+starting a job, adopting it and finishing it after a crash all take the same path through the code.
 """
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from autopilot.core.base import Sha
 from autopilot.core.secrets import Secrets
@@ -14,21 +15,18 @@ from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import common_folder, delete
 from autopilot.jobs.agent_protocol import Harness, Unstartable
-from autopilot.jobs.commit import HookFinder, Keeping, Kept, save_draft
-from autopilot.jobs.environment import Site
+from autopilot.jobs.commit import CommitOutcome, Committer, HookFinder, save_draft
 from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, job_folder
 from autopilot.jobs.job import CommitSpec, Job, JobResult, OnProgress, Progress
-from autopilot.jobs.masking import Masking
-from autopilot.jobs.output import end_of
+from autopilot.jobs.output import Masking, end_of
 from autopilot.jobs.pool import Pool, Slot
 from autopilot.jobs.sandbox import sandbox_error
-from autopilot.jobs.submodules import set_aside_submodule_edits
-from autopilot.jobs.supervisor_client import StageResult, Stages, watching
-from autopilot.jobs.work import WORK, Work
-from autopilot.jobs.worktree_setup import Preparation
+from autopilot.jobs.supervisor_client import StageResult, Stages
+from autopilot.jobs.work import WORK, Work, Workspace
+from autopilot.jobs.worktree_setup import WorktreeSetup
 from autopilot.storage.async_locks import holding
-from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.locks import is_held
+from autopilot.storage.stored_json import read_stored, set_aside_name, write_stored
 
 
 class LocalRunner:
@@ -48,7 +46,7 @@ class LocalRunner:
 
     async def run(self, job: Job, on_progress: OnProgress) -> JobResult:
         if job.id not in self._tasks:
-            self._tasks[job.id] = asyncio.create_task(self._see_through(job))
+            self._tasks[job.id] = asyncio.create_task(self._run_once(job))
             self._tasks[job.id].add_done_callback(lambda _: self._tasks.pop(job.id))
         self._listeners.append((job.id, on_progress))
         try:
@@ -76,95 +74,98 @@ class LocalRunner:
         self._repo.home.create()
         return Stages(job_folder(self._repo.home, job_id), self._masking)
 
-    async def _see_through(self, job: Job) -> JobResult:
-        def tell(progress: Progress) -> None:
-            for job_id, listener in list(self._listeners):
-                if job_id == job.id:
-                    listener(progress)
-
+    async def _run_once(self, job: Job) -> JobResult:
         stages = self._stages(job.id)
         stages.folder.mkdir(parents=True, exist_ok=True)
         adopting = (stages.folder / RUNNER_LOCK).exists()
         async with holding(stages.folder / RUNNER_LOCK):
-            with suppress(FileNotFoundError):
-                return JobResult.model_validate_json((stages.folder / RESULT).read_bytes())
-            work = Work(job, stages, self._harness, self._masking, tell)
-            with watching(work.look):
+            if stored := await stored_result(self._repo, job):
+                return stored
+            work = Work(job, stages, self._harness, partial(self._publish, job.id))
+            following = asyncio.create_task(work.follow())
+            try:
                 if adopting:
-                    await stages.settle()
+                    await stages.wait_for_earlier_run()
                 elif self._pool.owned_by(job.id):  # by a job of this id whose folder was deleted
                     await stages.end_orphans()
                     await self._pool.evict(job.id)
-                result = await self._take_through_stages(job, stages, work)
+                result = await self._run_stages(job, stages, work)
+            finally:
+                following.cancel()
             if result.commit:
-                await self._anchor(job.id, result.commit)
+                await self._pin(job.id, result.commit)
             result.output, result.seconds = end_of(stages.log), stages.seconds()
             result.rejection = self._masking.mask(result.rejection)
-            write_atomically(stages.folder / RESULT, result.model_dump_json())
+            write_stored(stages.folder / RESULT, result)
             self._pool.release(job.id)
-            _tidy(stages)
+            stages.remove_scratch_files()
             return result
 
-    async def _take_through_stages(self, job: Job, stages: Stages, work: Work) -> JobResult:
+    def _publish(self, job_id: str, progress: Progress) -> None:
+        for wanted, listener in list(self._listeners):
+            if wanted == job_id:
+                listener(progress)
+
+    async def _run_stages(self, job: Job, stages: Stages, work: Work) -> JobResult:
         slot = self._pool.owned_by(job.id)
-        if stages.started(WORK):
-            ended = stages.outcome(WORK)
-        elif stages.cancelled:
-            ended = StageResult(ending="cancelled")
-        else:
-            if job.commit and not slot:
-                slot = self._pool.claim(job, job.commit)
-            ended = await self._start(job, stages, work, slot)
+        starting = not (stages.started(WORK) or stages.cancelled)
+        if starting and job.commit and not slot:
+            slot = self._pool.claim(job, job.commit)
+        worktree = await self._pool.worktree(slot, stages.marker) if slot else None
+        port = slot.lease.port if slot and slot.lease else self._pool.spare_port()
+        workspace = Workspace(self._repo, self._settings, self._secrets, stages, port, worktree)
+        ended = await self._start(job, workspace, work, slot) if starting else stages.outcome(WORK)
         result = work.result(ended)
         if job.keep and job.commit:
             answered = result.report.outcome == "answered" if result.report else ended.passed
-            done = answered and ended.ending == "exited"
-            kept = await self._keep(job, job.keep, job.commit, stages, slot, done=done)
+            finished = answered and ended.ending == "exited"
+            kept = await self._commit(job.keep, job.commit, workspace, slot, finished=finished)
             result.commit, result.accepted = kept.commit, kept.accepted
             result.rejection, result.ending = kept.rejection, kept.ending or result.ending
-        if slot:
+        if slot and worktree:
             with suppress(OSError):  # else a branch that it switched to would stay checked out
-                (await self._pool.worktree(slot)).release_branch(slot.commit)
+                worktree.release_branch(slot.commit)
         return result
 
-    async def _start(self, job: Job, stages: Stages, work: Work, slot: Slot | None) -> StageResult:
-        site = await self._site(stages, slot)
+    async def _start(
+        self, job: Job, workspace: Workspace, work: Work, slot: Slot | None
+    ) -> StageResult:
         try:
-            if slot and slot.tenancy and site.worktree:
+            if slot and slot.lease and workspace.worktree:
                 await self._check_sandbox()
                 required = job.setup == "required"
-                steps = Preparation(site, self._pool, slot, slot.tenancy, site.worktree, required)
-                if ending := await steps.run():
+                setup = WorktreeSetup(
+                    workspace, self._pool, slot, slot.lease, workspace.worktree, required
+                )
+                if ending := await setup.run():
                     return StageResult(ending=ending)
-            return await work.run(site)
+            return await work.run(workspace)
         except (Unstartable, GitError) as error:
-            stages.note(str(error))
+            workspace.stages.note(str(error))
             return StageResult(ending="unstartable")
 
-    async def _keep(
+    async def _commit(
         self,
-        job: Job,
-        keep: CommitSpec,
+        spec: CommitSpec,
         start: Sha,
-        stages: Stages,
+        workspace: Workspace,
         slot: Slot | None,
         *,
-        done: bool,
-    ) -> Kept:
-        repo, site = self._repo, await self._site(stages, slot)
-        provisions = slot.tenancy.provisions if slot and slot.tenancy else None
-        if slot and provisions and site.worktree and site.worktree.is_trusted():
-            await set_aside_submodule_edits(site, slot.commit)
-            keeping = Keeping(site, site.worktree, provisions, self._hooks, slot.commit, keep)
-            return await (keeping.commit() if done else keeping.draft())
+        finished: bool,
+    ) -> CommitOutcome:
+        repo, worktree = self._repo, workspace.worktree
+        artifacts = slot.lease.artifacts if slot and slot.lease else None
+        if slot and artifacts and worktree and worktree.is_trusted():
+            committer = Committer(workspace, worktree, artifacts, self._hooks, slot.commit, spec)
+            return await committer.run(finished=finished)
         # Either the work never began, or its worktree has been swept away or deleted.
-        rescued = stages.folder / RESCUED
-        swept = stages.started(WORK) and rescued.exists()
+        rescued = workspace.stages.folder / RESCUED
+        swept = workspace.stages.started(WORK) and rescued.exists()
         held = await repo.resolve(rescued.read_text() if swept else start)
-        draft = await save_draft(repo, keep, await repo.tree(held)) if held else None
-        return Kept(draft, ending="lost" if done else None)
+        draft = await save_draft(repo, spec, await repo.tree(held)) if held else None
+        return CommitOutcome(draft, ending="lost" if finished else None)
 
-    async def _anchor(self, job_id: str, commit: Sha) -> None:
+    async def _pin(self, job_id: str, commit: Sha) -> None:
         try:
             await self._repo.pin_ref(job_id, commit)
         except GitError:
@@ -172,22 +173,22 @@ class LocalRunner:
             delete(await common_folder(self._repo) / f"refs/autopilot/{job_id}.lock")
             await self._repo.pin_ref(job_id, commit)
 
-    async def _site(self, stages: Stages, slot: Slot | None) -> Site:
-        if slot and slot.tenancy:
-            port, worktree = slot.tenancy.port, await self._pool.worktree(slot, stages.marker)
-        else:
-            port, worktree = self._pool.spare_port(), None
-        return Site(self._repo, self._settings, self._secrets, stages, port, worktree)
-
     async def _check_sandbox(self) -> None:
         if self._settings.sandbox and not self._sandbox_works:
-            if fault := await asyncio.to_thread(sandbox_error):
-                raise Unstartable(fault)
+            if error := await asyncio.to_thread(sandbox_error):
+                raise Unstartable(error)
             self._sandbox_works = True
 
 
-def _tidy(stages: Stages) -> None:
-    """The log and the result now hold all that is needed of these."""
-    with suppress(OSError):
-        for path in (*stages.folder.glob("*.std*"), stages.folder / "tmp", stages.folder / "bell"):
-            delete(path)
+async def stored_result(repo: Repository, job: Job) -> JobResult | None:
+    """None if the job is not over. A damaged result is replaced: lost, with its edits as a draft.
+
+    It cannot be worked out again, since the output that it came from has been removed.
+    """
+    file = job_folder(repo.home, job.id) / RESULT
+    result = read_stored(file, JobResult)
+    if result is None and set_aside_name(file).exists():
+        edits = await repo.resolve(f"refs/autopilot/{job.id}") if job.keep else None
+        result = JobResult(ending="lost", commit=edits, output="Its stored result was damaged")
+        write_stored(file, result)
+    return result

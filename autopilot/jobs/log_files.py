@@ -1,6 +1,6 @@
-"""Output on its way to disk: masked and bounded. Part of the supervisor: the standard library only.
+"""Writes a job's output to disk, masked and bounded. A full disk loses output, but stops no job.
 
-A full disk loses output, but never stops a job.
+Part of the supervisor: the standard library only.
 """
 
 import os

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 
 _PR_SET_CHILD_SUBREAPER = 36
-_KILL_PATIENCE = 10  # a process that is stuck in the kernel, or is root's, cannot be ended
+_KILL_TIMEOUT = 10  # a process that is stuck in the kernel, or is root's, cannot be ended
 
 
 def adopt_orphans() -> bool:
@@ -24,7 +24,7 @@ def adopt_orphans() -> bool:
 
 
 def find(marker: str, ancestor: int | None = None) -> set[int]:
-    """The live processes that bear the marker or descend from `ancestor`, and their children."""
+    """The live processes that have the marker or descend from `ancestor`, and their children."""
     mark = f"{marker}=".encode()
     table = _from_proc(mark) if sys.platform == "linux" else _from_ps(mark)
     found = {pid for pid, parent, marked in table if marked or parent == ancestor}
@@ -47,19 +47,19 @@ def end(
     ancestor: int | None = None,
     pause: Callable[[float], object] = time.sleep,
 ) -> None:
-    """TERM, then KILL for what is left after `grace`. `pause` passes the time between looks."""
+    """TERM, then KILL for what is left after `grace`. `pause` passes the time between scans."""
     started = time.monotonic()
-    asked: set[int] = set()
+    terminated: set[int] = set()
     delay = 0.005
     while pids := find(marker, ancestor):
         waited = time.monotonic() - started
-        if waited > grace + _KILL_PATIENCE:
+        if waited > grace + _KILL_TIMEOUT:
             return
         if waited > grace:
             send(pids, signal.SIGKILL)
         else:
-            send(pids - asked, signal.SIGTERM)
-            asked |= pids
+            send(pids - terminated, signal.SIGTERM)
+            terminated |= pids
         pause(delay)
         delay = min(2 * delay, 0.1)
 

@@ -15,7 +15,7 @@ from autopilot.core.settings import Settings
 from autopilot.git.pooled_worktree import PooledWorktree
 
 
-class Provisions(Stored):
+class SetupArtifacts(Stored):
     made: list[str] = Field(default_factory=list)  # untracked; a folder's name ends in a slash
     changed: dict[str, str] = Field(default_factory=dict)  # tracked: a digest of what was left
 
@@ -29,10 +29,10 @@ class Provisions(Stored):
         changed = {name: _digest(root / name) for name in await worktree.modified()}
         return cls(made=made, changed=changed)
 
-    async def work_in(
+    async def snapshot_work(
         self, worktree: PooledWorktree, commit: Sha, folder: Path, *, like: Sha | None = None
     ) -> Sha:
-        """The tree that the worktree holds, less these provisions. `folder` is the job's."""
+        """The tree that the worktree holds, less these artifacts. `folder` is the job's."""
         made = {name.rstrip("/") for name in self.made}
 
         def is_work(name: str) -> bool:
@@ -45,11 +45,11 @@ class Provisions(Stored):
 
 
 def bring_copies(settings: Settings, checkout: Path, worktree: Path) -> list[str]:
-    """Copies what `copy` names, and returns what it brought. Nothing is overwritten: a tracked
+    """Copies what `copy` names, and returns what was copied. Nothing is overwritten: a tracked
     file must be tested as the commit has it.
     """
     sources = copy_sources(settings, checkout)
-    return [name for source in sources for name in _bring(checkout, worktree, source)]
+    return [name for source in sources for name in _copy(checkout, worktree, source)]
 
 
 def fingerprint(root: Path, names: Iterable[str]) -> str:
@@ -70,7 +70,7 @@ def fingerprint(root: Path, names: Iterable[str]) -> str:
     return digest.hexdigest()
 
 
-def _bring(checkout: Path, worktree: Path, name: str) -> Iterator[str]:
+def _copy(checkout: Path, worktree: Path, name: str) -> Iterator[str]:
     source, target = checkout / name, worktree / name
     above = [worktree / folder for folder in PurePosixPath(name).parents[:-1]]
     if any(folder.is_symlink() or folder.is_file() for folder in above):
@@ -78,7 +78,7 @@ def _bring(checkout: Path, worktree: Path, name: str) -> Iterator[str]:
     if os.path.lexists(target):
         for child in sorted(os.listdir(source)) if source.is_dir() else []:
             if child != ".git":
-                yield from _bring(checkout, worktree, f"{name}/{child}")
+                yield from _copy(checkout, worktree, f"{name}/{child}")
     elif source.is_dir():
         shutil.copytree(source, target, symlinks=True, ignore=_uncopyable)
         yield f"{name}/"

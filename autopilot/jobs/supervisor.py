@@ -2,7 +2,7 @@
 
 It holds the stage lock for as long as it lives, keeps the deadlines, leaves no process behind and
 writes how the stage ended. There is one per running job, so it imports as little as it can. Its
-orders come on stdin, which keeps secrets off the command line and the disk.
+config comes on stdin, which keeps secrets off the command line and the disk.
 """
 
 import marshal
@@ -29,8 +29,8 @@ class SupervisorConfig:
     stage: str  # the path that the names of this stage's files begin with
     log: str
     log_bytes: int
-    reel_bytes: int
-    bell: str  # a FIFO, written to once one of `stops` exists
+    part_bytes: int
+    wake_fifo: str  # a FIFO, written to once one of `stops` exists
     stops: dict[str, str]  # a file, and the ending that it asks for
     timeout: float
     idle_timeout: float | None
@@ -46,15 +46,15 @@ class Stream:
     """stdout or stderr: into the log and a file of its own, and cut into lines."""
 
     def __init__(
-        self, orders: SupervisorConfig, own: RotatingFile | Tail, masks: dict[bytes, bytes]
+        self, config: SupervisorConfig, own: RotatingFile | Tail, masks: dict[bytes, bytes]
     ) -> None:
-        log = Tail(orders.log, orders.log_bytes)
-        self._tapes = ((Mask(orders.masks), log), (Mask(masks), own))
+        log = Tail(config.log, config.log_bytes)
+        self._outputs = ((Mask(config.masks), log), (Mask(masks), own))
         self._line = b""
 
     def record(self, chunk: bytes) -> None:
-        for mask, tape in self._tapes:
-            tape.write(mask.feed(chunk))
+        for mask, file in self._outputs:
+            file.write(mask.feed(chunk))
 
     def lines(self, chunk: bytes) -> list[str]:
         *whole, rest = (self._line + chunk).split(b"\n")
@@ -63,16 +63,16 @@ class Stream:
 
 
 class Supervisor:
-    def __init__(self, orders: SupervisorConfig) -> None:
-        self._orders = orders
+    def __init__(self, config: SupervisorConfig) -> None:
+        self._config = config
         self._streams: dict[int, Stream] = {}
         self._stdout = self._child = -1
         self._exit_code: int | None = None
-        self._childless = self._told_to_end = False
+        self._childless = self._signalled = False
         self._started = self._progressed = time.monotonic()  # stands still while a laptop sleeps
         self._finished: float | None = None
         self._reaps_orphans = process_tree.adopt_orphans()
-        self._bell = os.open(orders.bell, os.O_RDWR | os.O_NONBLOCK)
+        self._wake_fifo = os.open(config.wake_fifo, os.O_RDWR | os.O_NONBLOCK)
         self._signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
@@ -80,19 +80,19 @@ class Supervisor:
             signal.signal(number, self._on_signal)
 
     def run(self) -> None:
-        ending = self._asked_ending() or self._start() or self._watch()
+        ending = self._requested_ending() or self._start() or self._watch()
         exit_code = self._exit_code
         if not (self._reaps_orphans and self._childless):
-            process_tree.end(self._orders.marker, self._orders.term_grace, os.getpid(), self._pump)
+            process_tree.end(self._config.marker, self._config.term_grace, os.getpid(), self._poll)
             self._reap()  # the last may have died since we looked, and init can be slow to do it
         deadline = time.monotonic() + 1  # a process beyond our reach may hold the pipes
-        while self._streams and self._pump(0) and time.monotonic() < deadline:
+        while self._streams and self._poll(0) and time.monotonic() < deadline:
             pass
         for stream in self._streams.values():
             stream.record(b"")
         seconds = time.monotonic() - self._started
         code = "null" if exit_code is None else exit_code
-        path = f"{self._orders.stage}.ended"
+        path = f"{self._config.stage}.ended"
         with open(f"{path}.new", "w") as file:
             file.write(
                 f'{{"version": 1, "ending": "{ending}", "exit_code": {code}, "seconds": {seconds}}}'
@@ -100,29 +100,29 @@ class Supervisor:
         os.replace(f"{path}.new", path)
 
     def _start(self) -> str | None:
-        orders = self._orders
+        config = self._config
         (self._stdout, out), (stderr, err) = os.pipe(), os.pipe()
-        reels = RotatingFile(f"{orders.stage}.stdout", orders.reel_bytes)
-        tail = Tail(f"{orders.stage}.stderr", _STDERR_BYTES)
-        self._streams[self._stdout] = Stream(orders, reels, orders.stdout_masks)
-        self._streams[stderr] = Stream(orders, tail, orders.masks)
-        os.close(os.open(f"{orders.stage}.started", os.O_CREAT | os.O_WRONLY, 0o600))
+        stdout = RotatingFile(f"{config.stage}.stdout", config.part_bytes)
+        tail = Tail(f"{config.stage}.stderr", _STDERR_BYTES)
+        self._streams[self._stdout] = Stream(config, stdout, config.stdout_masks)
+        self._streams[stderr] = Stream(config, tail, config.masks)
+        os.close(os.open(f"{config.stage}.started", os.O_CREAT | os.O_WRONLY, 0o600))
         try:
-            os.chdir(orders.cwd)
-            os.environ["PATH"] = orders.env.get("PATH", os.defpath)  # where posix_spawnp looks
+            os.chdir(config.cwd)
+            os.environ["PATH"] = config.env.get("PATH", os.defpath)  # where posix_spawnp looks
             self._child = os.posix_spawnp(
-                orders.argv[0],
-                orders.argv,
-                orders.env,
+                config.argv[0],
+                config.argv,
+                config.env,
                 file_actions=[
                     (os.POSIX_SPAWN_DUP2, source, target)
-                    for target, source in enumerate((orders.stdin, out, err))
+                    for target, source in enumerate((config.stdin, out, err))
                 ],
                 setpgroup=0,  # a script's `kill 0` must not reach us
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores them
             )
         except (OSError, ValueError) as error:
-            self._streams[stderr].record(os.fsencode(cannot_start(orders.argv[0], error) + "\n"))
+            self._streams[stderr].record(os.fsencode(cannot_start(config.argv[0], error) + "\n"))
             return "unstartable"
         finally:
             os.close(out)
@@ -132,39 +132,39 @@ class Supervisor:
     def _watch(self) -> str:
         while self._exit_code is None:
             deadline, ending = self._next_deadline()
-            if asked := self._asked_ending():
+            if asked := self._requested_ending():
                 return asked
             if (left := deadline - time.monotonic()) <= 0:
                 return ending
-            self._pump(min(left, 3600))
+            self._poll(min(left, 3600))
         # A shutdown signals everyone at once: that is not the program's own failure.
-        return "lost" if self._told_to_end and self._exit_code else "exited"
+        return "lost" if self._signalled and self._exit_code else "exited"
 
     def _next_deadline(self) -> tuple[float, str]:
-        orders = self._orders
+        config = self._config
         if self._finished is not None:
-            return self._finished + orders.final_grace, "exited"
-        idle = self._progressed + (orders.idle_timeout or float("inf"))
-        return min((self._started + orders.timeout, "timeout"), (idle, "idle"))
+            return self._finished + config.final_grace, "exited"
+        idle = self._progressed + (config.idle_timeout or float("inf"))
+        return min((self._started + config.timeout, "timeout"), (idle, "idle"))
 
-    def _asked_ending(self) -> str | None:
-        asked = (ending for path, ending in self._orders.stops.items() if os.path.exists(path))
-        return "lost" if self._told_to_end else next(asked, None)
+    def _requested_ending(self) -> str | None:
+        asked = (ending for path, ending in self._config.stops.items() if os.path.exists(path))
+        return "lost" if self._signalled else next(asked, None)
 
-    def _pump(self, timeout: float) -> bool:
-        """Waits for output, a signal or the bell, and deals with it. False if nothing came."""
-        ready = select.select([self._bell, self._signals, *self._streams], [], [], timeout)[0]
+    def _poll(self, timeout: float) -> bool:
+        """Waits for output, a signal or a wake-up, and deals with it. False if nothing came."""
+        ready = select.select([self._wake_fifo, self._signals, *self._streams], [], [], timeout)[0]
         for descriptor in ready:
             chunk = os.read(descriptor, 1 << 16)
             if descriptor in self._streams:
-                self._hear(descriptor, chunk)
+                self._on_output(descriptor, chunk)
         self._reap()
         return bool(ready)
 
-    def _hear(self, descriptor: int, chunk: bytes) -> None:
+    def _on_output(self, descriptor: int, chunk: bytes) -> None:
         stream = self._streams[descriptor] if chunk else self._streams.pop(descriptor)
         stream.record(chunk)
-        noise, final = self._orders.noise, self._orders.final
+        noise, final = self._config.noise, self._config.final
         lines = stream.lines(chunk) if noise or final else []
         if chunk and (not noise or not all(_matches(noise, line) for line in lines)):
             self._progressed = time.monotonic()
@@ -181,7 +181,7 @@ class Supervisor:
             self._childless = True
 
     def _on_signal(self, number: int, _: object) -> None:
-        self._told_to_end |= number != signal.SIGCHLD
+        self._signalled |= number != signal.SIGCHLD
 
 
 def cannot_start(program: str, cause: object) -> str:
@@ -196,9 +196,9 @@ def _matches(pattern: str, line: str) -> bool:
 
 
 def main() -> None:
-    orders = SupervisorConfig()
-    vars(orders).update(marshal.load(sys.stdin.buffer))
-    for descriptor in (orders.lock, orders.stdin):
+    config = SupervisorConfig()
+    vars(config).update(marshal.load(sys.stdin.buffer))
+    for descriptor in (config.lock, config.stdin):
         os.set_inheritable(descriptor, False)
-    Supervisor(orders).run()
+    Supervisor(config).run()
     os._exit(0)  # the run is waiting on the lock

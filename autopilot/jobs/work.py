@@ -1,58 +1,143 @@
-"""The stage that a job is for: its command or its agent."""
+"""Runs a job's programs in its folder, environment and sandbox, and follows the main one."""
 
-from dataclasses import replace
+import asyncio
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from autopilot.jobs.agent_protocol import AgentCommand, Harness, Transcript
-from autopilot.jobs.environment import Site
+from autopilot.core.secrets import Secrets
+from autopilot.core.settings import Settings
+from autopilot.git.command import config_environment
+from autopilot.git.pooled_worktree import PooledWorktree
+from autopilot.git.repository import Repository
+from autopilot.jobs.agent_protocol import AgentCommand, Harness, Transcript, Unstartable
 from autopilot.jobs.job import AgentCall, AgentReport, Job, JobResult, OnProgress, Progress
-from autopilot.jobs.masking import Masking
-from autopilot.jobs.output import Lines, command_stdout, end_of, last_line
+from autopilot.jobs.output import LineFollower, command_stdout, end_of, last_line
+from autopilot.jobs.sandbox import confined
+from autopilot.jobs.supervisor import cannot_start
 from autopilot.jobs.supervisor_client import StageResult, Stages, StageSpec
+from autopilot.storage.state_paths import user_folder
 
-WORK = "work"
+WORK = "work"  # the name of the main stage
+_POLL_EVERY = 0.2  # for progress. The end of a stage is not waited for this way
+# Set when autopilot is started from a git hook. They would point a job at the user's checkout.
+_GIT_PATHS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where the stages of one job run."""
+
+    repo: Repository
+    settings: Settings
+    secrets: Secrets
+    stages: Stages
+    port: int
+    worktree: PooledWorktree | None  # None: the user's checkout
+
+    @property
+    def path(self) -> Path:
+        return self.worktree.path if self.worktree else self.repo.checkout
+
+    async def run_stage(
+        self, stage: str, launch: AgentCommand, *, cancellable: bool = True
+    ) -> StageResult:
+        """A stage before or after the work. One that has run already does not run again."""
+        if self.stages.started(stage):
+            return self.stages.outcome(stage)
+        try:
+            launch = self.complete(launch)
+        except Unstartable as error:
+            self.stages.note(str(error))
+            return StageResult(ending="unstartable")
+        timeout = self.settings.limits.job_timeout
+        spec = StageSpec(launch, self.path, timeout, cancellable=cancellable)
+        return await self.stages.run(stage, spec)
+
+    def complete(self, launch: AgentCommand) -> AgentCommand:
+        """The command with its whole environment, and in the sandbox if there is one."""
+        if not launch.argv:
+            raise Unstartable("The command is empty. Name a program to run")
+        env = {**self._environment(), **launch.env}
+        if not (self.settings.sandbox and self.worktree):
+            return replace(launch, env=env)
+        program = launch.argv[0]
+        # Afterwards, bubblewrap's failure to start it would look like the program's own.
+        if not shutil.which(
+            self.path / program if "/" in program else program, path=env.get("PATH")
+        ):
+            raise Unstartable(cannot_start(program, "No such file or directory"))
+        return replace(launch, env=env, argv=self._confined(launch, env, self.worktree))
+
+    def _environment(self) -> dict[str, str]:
+        # git fails on a gap in its numbered settings, so a withheld one is left empty.
+        blanks = {name: "" for name in os.environ if name.startswith("GIT_CONFIG_VALUE_")}
+        inherited = {k: v for k, v in self.secrets.scrub(os.environ).items() if k not in _GIT_PATHS}
+        ours = {"AUTOPILOT_PORT": str(self.port), "PWD": str(self.path)}
+        return blanks | inherited | config_environment() | ours
+
+    def _confined(
+        self, launch: AgentCommand, env: dict[str, str], worktree: PooledWorktree
+    ) -> tuple[str, ...]:
+        tmp = self.stages.folder / "tmp"
+        tmp.mkdir(exist_ok=True)
+        common, entry = worktree.common, worktree.entry
+        return confined(
+            launch.argv,
+            cwd=self.path,
+            tmp=tmp,
+            writable=(self.path, entry, common / "objects", common / "lfs", *launch.writable),
+            guarded=(
+                *(self.repo.checkout, common, user_folder(), common / "objects/info"),
+                *(self.path / ".git", entry / "gitdir", entry / "commondir"),
+            ),
+            named=(*launch.argv, *env.values()),
+        )
 
 
 class Work:
-    def __init__(
-        self, job: Job, stages: Stages, harness: Harness, masking: Masking, tell: OnProgress
-    ) -> None:
-        self._job = job
-        self._stages = stages
-        self._harness = harness
-        self._masking = masking
-        self._tell = tell
+    """The stage that a job is for: its command or its agent."""
+
+    def __init__(self, job: Job, stages: Stages, harness: Harness, on_progress: OnProgress) -> None:
+        self._job, self._stages, self._harness = job, stages, harness
+        self._on_progress = on_progress
         self._folder = stages.folder / "agent"  # all that the harness and its agent may write to
-        self._lines = Lines(stages.file(WORK, "stdout"))
+        self._lines = LineFollower(stages.file(WORK, "stdout"))
         self._transcript: Transcript | None = None
         self._unreadable: Exception | None = None
-        self._told = Progress()
+        self._last_progress = Progress()
 
-    async def run(self, site: Site) -> StageResult:
+    async def run(self, workspace: Workspace) -> StageResult:
         """Raises Unstartable."""
         job, work = self._job, self._job.work
         if isinstance(work, AgentCall):
             self._folder.mkdir(exist_ok=True)
-            launch = self._harness.launch(work, site.path, self._folder)
+            launch = self._harness.launch(work, workspace.path, self._folder)
             launch = replace(launch, writable=(*launch.writable, self._folder))
         else:
             launch = AgentCommand(work.argv, work.stdin, work.env)
         agent = work.kind == "agent"
-        start = StageSpec(site.fitted(launch), site.path, job.timeout, job.idle_timeout, agent)
-        return await self._stages.run(WORK, start)
+        spec = StageSpec(
+            workspace.complete(launch), workspace.path, job.timeout, job.idle_timeout, agent
+        )
+        return await self._stages.run(WORK, spec)
 
-    def look(self) -> None:
-        """Passes on what is new, and stops an agent that is retrying in vain."""
-        if self._unreadable:
-            return
-        try:
-            transcript = self._read()
-        except Exception as error:
-            self._unreadable = error
-            return
-        if not transcript or self._stages.ended(WORK):
-            self._pass_on(Progress(last_line(self._stages.log)))
-        elif transcript.hopeless:
-            self._stages.cut_short(WORK)
+    async def follow(self) -> None:
+        """Until cancelled, reports progress, and stops an agent that is retrying in vain."""
+        while True:
+            await asyncio.sleep(_POLL_EVERY)
+            try:
+                transcript = self._read()
+            except Exception as error:
+                self._unreadable = error
+                return
+            with suppress(OSError):  # such as a full disk
+                if not transcript or self._stages.ended(WORK):
+                    self._publish(Progress(last_line(self._stages.log)))
+                elif transcript.hopeless:
+                    self._stages.stop_early(WORK)
 
     def result(self, ended: StageResult) -> JobResult:
         result = JobResult(ending=ended.ending, exit_code=ended.exit_code)
@@ -60,10 +145,12 @@ class Work:
             return result
         result.stderr = end_of(self._stages.file(WORK, "stderr"))
         if report := self._report(ended.exit_code, result.stderr):
-            result.report = AgentReport.model_validate(self._masking.mask(report.model_dump()))
+            result.report = AgentReport.model_validate(
+                self._stages.masking.mask(report.model_dump())
+            )
         elif self._job.work.kind == "command":
             result.stdout = command_stdout(self._stages.file(WORK, "stdout"))
-            self._pass_on(Progress(last_line(self._stages.log)))
+            self._publish(Progress(last_line(self._stages.log)))
         return result
 
     def _report(self, exit_code: int | None, stderr: str) -> AgentReport | None:
@@ -84,10 +171,11 @@ class Work:
         self._transcript = self._transcript or self._harness.transcript(call, self._folder)
         for line in self._lines.new(ended=ended):
             if progress := self._transcript.feed(line):
-                self._pass_on(progress)
+                self._publish(progress)
         return self._transcript
 
-    def _pass_on(self, progress: Progress) -> None:
-        if progress != self._told and progress != Progress():
-            self._told = progress
-            self._tell(replace(progress, activity=self._masking.mask(progress.activity)))
+    def _publish(self, progress: Progress) -> None:
+        if progress != self._last_progress and progress != Progress():
+            self._last_progress = progress
+            activity = self._stages.masking.mask(progress.activity)
+            self._on_progress(replace(progress, activity=activity))

@@ -1,4 +1,4 @@
-"""The stages before the work: check out, clear away the last job's leavings, `copy`, `setup`."""
+"""The stages before the work: check out, remove what the last job left, `copy` and `setup`."""
 
 import asyncio
 import hashlib
@@ -13,11 +13,11 @@ from autopilot.git.command import GitError, config_environment
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.worktrees import delete, submodule_config
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
-from autopilot.jobs.environment import Site
 from autopilot.jobs.job import Ending
 from autopilot.jobs.pool import Lease, Pool, Slot
-from autopilot.jobs.setup_artifacts import Provisions, bring_copies, fingerprint
+from autopilot.jobs.setup_artifacts import SetupArtifacts, bring_copies, fingerprint
 from autopilot.jobs.supervisor_client import StageResult
+from autopilot.jobs.work import Workspace
 
 # These stay between jobs, where git ignores them.
 DEPENDENCY_FOLDERS = frozenset(
@@ -26,36 +26,38 @@ DEPENDENCY_FOLDERS = frozenset(
 
 
 @dataclass(frozen=True)
-class Preparation:
-    site: Site
+class WorktreeSetup:
+    workspace: Workspace
     pool: Pool
     slot: Slot
-    tenancy: Lease
+    lease: Lease
     worktree: PooledWorktree
     required: bool  # whether a failure ends the job
 
     async def run(self) -> Ending | None:
         """Readies the worktree for the work. Returns the job's ending if that cannot be done."""
-        if self.tenancy.provisions:
+        if self.lease.artifacts:
             return None
         ended = await self._attempt()
         if ended.ending == "lost":  # no work was done yet, so nothing is lost by starting over
-            self.tenancy.copied = None
+            self.lease.copied = None
             self.pool.save(self.slot)
             ended = await self._attempt()
         if ended.ending in ("cancelled", "lost", "unstartable"):
             return ended.ending
         if self.required and not ended.passed:
-            fetching = "fetching submodules or LFS files: " if self.tenancy.copied is None else ""
-            self.site.stages.note(f"({fetching}{ended.how})")  # it may have printed nothing
+            fetching = "fetching submodules or LFS files: " if self.lease.copied is None else ""
+            self.workspace.stages.note(
+                f"({fetching}{ended.summary})"
+            )  # it may have printed nothing
             return "setup_failed"
-        await self._take_stock(ended.passed)
+        await self._record_artifacts(ended.passed)
         return None
 
     async def _attempt(self) -> StageResult:
-        site, ended = self.site, StageResult(ending="exited", exit_code=0)
-        if self.tenancy.copied is None:
-            site.stages.forget("setup")
+        workspace, ended = self.workspace, StageResult(ending="exited", exit_code=0)
+        if self.lease.copied is None:
+            workspace.stages.reset("setup")
             try:
                 ended = await self._check_out()
             except GitError as error:
@@ -65,8 +67,10 @@ class Preparation:
             if ended.ending != "exited" or (self.required and not ended.passed):
                 return ended
             await self._copy()
-        if site.settings.setup and not self.slot.setup_stamp:
-            return await site.run_stage("setup", AgentCommand(pipeline(site.settings.setup)))
+        if workspace.settings.setup and not self.slot.setup_stamp:
+            return await workspace.run_stage(
+                "setup", AgentCommand(pipeline(workspace.settings.setup))
+            )
         return ended
 
     async def _check_out(self) -> StageResult:
@@ -75,11 +79,13 @@ class Preparation:
             self.slot.dependencies, self.slot.setup_stamp, self.slot.spoiled = [], None, False
             await self.worktree.check_out(self.slot.commit)
         ended = StageResult(ending="exited", exit_code=0)
-        config = self.worktree.config | await submodule_config(self.site.repo, self.site.path)
+        config = self.worktree.config | await submodule_config(
+            self.workspace.repo, self.workspace.path
+        )
         env = config_environment(config) | {"GIT_TERMINAL_PROMPT": "0"}
         for argv in self.worktree.downloads():
-            self.site.stages.forget("download")
-            ended = await self.site.run_stage("download", AgentCommand(argv, env=env))
+            self.workspace.stages.reset("download")
+            ended = await self.workspace.run_stage("download", AgentCommand(argv, env=env))
             if not ended.passed:
                 self.slot.spoiled = True  # a clone that was cut short would fail again
                 self.pool.save(self.slot)
@@ -103,78 +109,87 @@ class Preparation:
         if any(PurePosixPath(name).name == ".gitattributes" for name in untracked):
             return False  # it has had a say in how files were written
         sources = await self._sources()
-        stayable = {name for name in untracked if not _holds_any(name, sources)}
-        made = stayable.intersection(slot.dependencies)
+        reusable = {name for name in untracked if not _holds_any(name, sources)}
+        made = reusable.intersection(slot.dependencies)
         # An edit among generated files is never committed, so no later check may see it.
         outputs = await asyncio.to_thread(self._outputs, made) if made else {}
         made -= {name for name in outputs if outputs[name] != slot.outputs.get(name)}
         intact = len(made) == len(slot.dependencies)
-        if slot.setup_stamp and not (intact and slot.setup_stamp == await self._stamp(sources)):
+        if slot.setup_stamp and not (
+            intact and slot.setup_stamp == await self._setup_stamp(sources)
+        ):
             slot.setup_stamp = None
         # The single files that `setup` made stay only if it need not make them again.
         kept = {name for name in made if slot.setup_stamp or name.endswith("/")}
         slot.dependencies = sorted(kept)
-        kept |= await self.worktree.ignored(filter(_is_dependency_folder, stayable - kept))
+        kept |= await self.worktree.ignored(filter(_is_dependency_folder, reusable - kept))
         for name in untracked - kept:
             await asyncio.to_thread(delete, self.worktree.path / name)
         return True
 
     async def _copy(self) -> None:
-        site, tenancy = self.site, self.tenancy
-        tenancy.copied = []
-        if site.settings.copied:
-            places = site.repo.checkout, site.path
+        workspace, lease = self.workspace, self.lease
+        lease.copied = []
+        if workspace.settings.copied:
+            folders = workspace.repo.checkout, workspace.path
             try:
-                tenancy.copied = await asyncio.to_thread(bring_copies, site.settings, *places)
+                lease.copied = await asyncio.to_thread(bring_copies, workspace.settings, *folders)
             except (PermissionError, shutil.Error) as error:
-                raise Unstartable(
-                    f"`copy` failed ({error}). Name files that you can read"
-                ) from None
-        if site.settings.setup:
-            tenancy.copies_stamp = await asyncio.to_thread(fingerprint, site.path, tenancy.copied)
+                message = f"`copy` failed ({error}). Name files that you can read"
+                raise Unstartable(message) from None
+        if workspace.settings.setup:
+            lease.copies_stamp = await asyncio.to_thread(fingerprint, workspace.path, lease.copied)
             self.pool.save(self.slot)
 
-    async def _take_stock(self, passed: bool) -> None:
-        slot, copied = self.slot, self.tenancy.copied or []
-        if self.site.settings.setup:
+    async def _record_artifacts(self, passed: bool) -> None:
+        slot, copied = self.slot, self.lease.copied or []
+        if self.workspace.settings.setup:
             untracked = await self.worktree.untracked()
-            provisions = await Provisions.found_in(self.worktree, untracked, copied)
-            slot.dependencies = [name for name in provisions.made if name not in copied]
+            artifacts = await SetupArtifacts.found_in(self.worktree, untracked, copied)
+            slot.dependencies = [name for name in artifacts.made if name not in copied]
             slot.outputs = await asyncio.to_thread(self._outputs, slot.dependencies)
-            if passed and not slot.setup_stamp and await self._lasts(provisions, untracked, copied):
-                slot.setup_stamp = await self._stamp(await self._sources())
+            if (
+                passed
+                and not slot.setup_stamp
+                and await self._survives_checkout(artifacts, untracked, copied)
+            ):
+                slot.setup_stamp = await self._setup_stamp(await self._sources())
         else:
-            provisions = Provisions(made=[*copied, *slot.dependencies])
-        self.tenancy.provisions = provisions
+            artifacts = SetupArtifacts(made=[*copied, *slot.dependencies])
+        self.lease.artifacts = artifacts
         self.pool.save(slot)
 
-    async def _lasts(self, found: Provisions, untracked: list[str], copied: list[str]) -> bool:
+    async def _survives_checkout(
+        self, found: SetupArtifacts, untracked: list[str], copied: list[str]
+    ) -> bool:
         """The next job's checkout undoes what `setup` did to tracked files, in submodules and to
         copies, and removes empty folders.
         """
-        root = self.site.path
+        root = self.workspace.path
         return (
             not found.changed
             and not (root / ".gitmodules").exists()
             and all(_holds_any(name, copied) for name in set(untracked) - set(found.made))
-            and self.tenancy.copies_stamp == await asyncio.to_thread(fingerprint, root, copied)
+            and self.lease.copies_stamp == await asyncio.to_thread(fingerprint, root, copied)
         )
 
-    async def _stamp(self, sources: list[str]) -> str:
+    async def _setup_stamp(self, sources: list[str]) -> str:
         """All that `setup` depends on, and the state of all that it made."""
-        site = self.site
-        tree = await site.repo.tree(self.slot.commit)
-        copies = await asyncio.to_thread(fingerprint, site.repo.checkout, sources)
-        made = await asyncio.to_thread(fingerprint, site.path, self.slot.dependencies)
-        return hashlib.sha256(repr((site.settings.setup, tree, copies, made)).encode()).hexdigest()
+        workspace = self.workspace
+        tree = await workspace.repo.tree(self.slot.commit)
+        copies = await asyncio.to_thread(fingerprint, workspace.repo.checkout, sources)
+        made = await asyncio.to_thread(fingerprint, workspace.path, self.slot.dependencies)
+        return hashlib.sha256(
+            repr((workspace.settings.setup, tree, copies, made)).encode()
+        ).hexdigest()
 
     def _outputs(self, made: Iterable[str]) -> dict[str, str]:
         """The folders of well-known tools are left out: every build writes to them."""
         others = (name for name in made if not _is_dependency_folder(name))
-        return {name: fingerprint(self.site.path, [name]) for name in others}
+        return {name: fingerprint(self.workspace.path, [name]) for name in others}
 
     async def _sources(self) -> list[str]:
-        settings, checkout = self.site.settings, self.site.repo.checkout
+        settings, checkout = self.workspace.settings, self.workspace.repo.checkout
         return await asyncio.to_thread(copy_sources, settings, checkout) if settings.copied else []
 
 

@@ -19,7 +19,7 @@ from autopilot.forges.factory import GITHUB
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.git.command import GitResult
 from autopilot.jobs.job import AgentCall, Job, JobResult
-from autopilot.jobs.masking import Masking
+from autopilot.jobs.output import Masking
 from autopilot.temporal.messages import VERSION, JobRef
 
 if TYPE_CHECKING:

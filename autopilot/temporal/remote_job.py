@@ -14,8 +14,7 @@ from autopilot.engine.project import Project
 from autopilot.jobs.commit import save_draft
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.job import AgentReport, Job, JobResult, OnProgress, Progress
-from autopilot.jobs.masking import Masking
-from autopilot.jobs.output import end_of
+from autopilot.jobs.output import Masking, end_of
 from autopilot.jobs.supervisor_client import Stages
 from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import RepoStateDir

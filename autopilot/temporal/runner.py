@@ -10,7 +10,7 @@ from autopilot.forges.backoff import Backoff
 from autopilot.jobs.folder import RESULT, RUNNER_LOCK, job_folder
 from autopilot.jobs.job import Job, JobResult, OnProgress
 from autopilot.jobs.local import LocalRunner
-from autopilot.jobs.masking import Masking
+from autopilot.jobs.output import Masking
 from autopilot.storage.async_locks import holding
 from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import folder_name

@@ -19,6 +19,7 @@ from autopilot.jobs.folder import job_folder, job_is_running
 from autopilot.jobs.pool import sweep
 from autopilot.jobs.supervisor_client import Stages
 from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.stored_json import set_aside
 from tests.jobs.contract import alive, until
 from tests.jobs.harness import ScriptTranscript, agent, command
 from tests.support.waiting import eventually, wait_for
@@ -197,10 +198,78 @@ async def test_dying_between_any_two_stages_repeats_none(repo, run, monkeypatch,
 
     with monkeypatch.context() as patch:
         patch.setattr(Stages, "run", run_and_die)
-        patch.setattr(local, "write_atomically", die)
+        patch.setattr(local, "write_stored", die)
         for _ in range(6):
             with pytest.raises(Died):
                 await run(job, **settings)
     result = await run(job, **settings)
     assert (tmp_path / "ran").read_text().split() == ["setup", "agent", "fix", "hook", "hook"]
     assert (result.accepted, repo.files(result.commit)) == (True, ["README.md", "a", "fixed"])
+
+
+DAMAGE = ["", '{"version": 1, "ending": "exi', '{"ending": 5, "name": []}']
+
+
+@pytest.mark.parametrize("text", DAMAGE)
+async def test_a_damaged_result_is_lost_with_its_edits_kept(repo, run, capsys, tmp_path, text):
+    job = agent(f"touch a; echo >> {tmp_path}/runs", repo.tip())
+    first = await run(job)
+    file = job_folder(RepoStateDir(repo.path), job.id) / "result.json"
+    file.write_text(text)
+    result = await run(job)
+    assert (result.ending, result.accepted, result.commit) == ("lost", False, first.commit)
+    assert str(file) in capsys.readouterr().err
+    assert file.with_suffix(".json.damaged").read_text() == text
+    assert (await run(job), (tmp_path / "runs").read_text()) == (result, "\n")
+
+
+async def test_a_check_whose_result_another_reader_set_aside_does_not_pass(repo, run):
+    job = command("echo 3 tests failed", repo.tip())
+    await run(job)
+    set_aside(job_folder(RepoStateDir(repo.path), job.id) / "result.json", "it is empty")
+    result = await run(job)
+    assert (result.ending, result.exit_code) == ("lost", None)
+
+
+@pytest.mark.parametrize("text", DAMAGE)
+async def test_a_damaged_stage_result_is_lost_with_its_edits_kept(
+    repo, run, crash, pause, capsys, tmp_path, text
+):
+    job, home = agent(f"touch a; {pause}", repo.tip()), RepoStateDir(repo.path)
+    crash(job)
+    (tmp_path / "go").touch()
+    wait_for(lambda: not job_is_running(home, job.id))
+    (job_folder(home, job.id) / "work.ended").write_text(text)
+    result = await run(job)
+    assert (result.ending, result.accepted) == ("lost", False)
+    assert repo.files(result.commit) == ["README.md", "a"]
+    assert "work.ended.damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("text", DAMAGE)
+async def test_a_worktree_whose_record_is_damaged_keeps_its_edits_and_is_not_reused(
+    repo, run, crash, pause, capsys, tmp_path, text
+):
+    job, home = agent(f"touch a; {pause}", repo.tip()), RepoStateDir(repo.path)
+    crash(job)
+    (tmp_path / "go").touch()
+    [record] = home.folder.glob("pool/*.json")
+    record.write_text(text)
+    result = await run(job)
+    assert (result.ending, result.accepted) == ("lost", False)
+    assert str(record) in capsys.readouterr().err
+    assert (await run(command("test ! -e a", repo.tip()))).exit_code == 0
+    await sweep(Repository(repo.path))
+    assert (home.worktrees / record.stem / "a").exists()
+
+
+async def test_a_record_with_a_file_name_that_is_not_utf8_is_not_damaged(
+    repo, run, crash, pause, tmp_path
+):
+    job, setup = agent(f"touch a; {pause}", repo.tip()), "touch $'made\\xff'"
+    crash(job, setup=setup)
+    [record] = RepoStateDir(repo.path).folder.glob("pool/*.json")
+    assert json.loads(record.read_text())["tenancy"]["provisions"]["made"] == ["made\udcff"]
+    (tmp_path / "go").touch()
+    result = await run(job, setup=setup)
+    assert (result.accepted, repo.files(result.commit)) == (True, ["README.md", "a"])

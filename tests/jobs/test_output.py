@@ -25,15 +25,15 @@ def test_only_what_may_begin_a_secret_is_held_back():
 
 
 def test_a_follower_sees_every_line_and_a_latecomer_only_whole_ones(tmp_path, monkeypatch):
-    monkeypatch.setattr(output, "AGENT_REEL_BYTES", 20)
-    reels, follower = RotatingFile(str(tmp_path / "out"), 20), output.Lines(tmp_path / "out")
+    monkeypatch.setattr(output, "AGENT_PART_BYTES", 20)
+    parts, follower = RotatingFile(str(tmp_path / "out"), 20), output.LineFollower(tmp_path / "out")
     lines, followed = [f"line {number:03}" for number in range(30)], []
     for line in lines:
-        reels.write(f"{line}\n".encode())
+        parts.write(f"{line}\n".encode())
         followed += follower.new()
-    reels.write(b"unended")
+    parts.write(b"unended")
     assert [*followed, *follower.new(ended=True)] == [*lines, "unended"]
-    late = list(output.Lines(tmp_path / "out").new(ended=True))
+    late = list(output.LineFollower(tmp_path / "out").new(ended=True))
     assert late == [*lines[:2], *lines[27:], "unended"]
 
 
