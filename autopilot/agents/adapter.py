@@ -2,7 +2,7 @@
 
 import json
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -12,7 +12,7 @@ from autopilot.agents.json_extract import Json, closing_object, json_object, tex
 from autopilot.core.settings import AgentSettings
 from autopilot.core.state import Session
 from autopilot.core.text import one_line, tail
-from autopilot.jobs.agent_protocol import AgentCommand
+from autopilot.jobs.agent_protocol import AgentCommand, Transcript
 from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, AgentCall, AgentReport, Progress
 
 Failure = Literal["limit", "refused", "crashed"]
@@ -30,8 +30,8 @@ class ProviderError:
 
 
 @dataclass
-class Adapter(ABC):
-    """One call to one agent. It is also the call's Transcript, perhaps in a later process."""
+class Adapter(Transcript):
+    """One call to one agent. The process that reads its output may be a later one."""
 
     call: AgentCall
     agent: AgentSettings
@@ -43,12 +43,6 @@ class Adapter(ABC):
 
     @abstractmethod
     def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand: ...
-
-    @abstractmethod
-    def feed(self, line: str) -> Progress | None: ...
-
-    @abstractmethod
-    def report(self, exit_code: int | None, stderr: str) -> AgentReport: ...
 
 
 class CliAdapter(Adapter):

@@ -21,11 +21,9 @@ class AgentCommand:
 class Transcript(Protocol):
     """Reads an agent's stdout as it grows."""
 
-    def feed(self, line: str) -> Progress | None: ...
+    hopeless: bool  # it is retrying what cannot succeed, such as a refused login: stop it
 
-    @property
-    def hopeless(self) -> bool:
-        """It is retrying what cannot succeed, such as a refused login: stop it and report."""
+    def feed(self, line: str) -> Progress | None: ...
 
     def report(self, exit_code: int | None, stderr: str) -> AgentReport:
         """`exit_code` is None if it was stopped, which may be after its final line."""

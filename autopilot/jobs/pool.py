@@ -48,9 +48,7 @@ class Lease(Stored):
     keeps: bool  # whether its edits are work, or are to be thrown away
     copied: list[str] | None = None  # None until the checkout is whole
     copies_stamp: str = ""  # of the copied files, before `setup`
-    artifacts: SetupArtifacts | None = Field(
-        default=None, alias="provisions"
-    )  # set once it is ready
+    artifacts: SetupArtifacts | None = Field(default=None, alias="provisions")  # None until ready
 
 
 class Slot(Stored):

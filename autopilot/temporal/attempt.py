@@ -3,24 +3,33 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
+
+from pydantic import ConfigDict, Field
 
 from autopilot.agents import selection
 from autopilot.core.base import Sha, Stored
-from autopilot.core.stops import Halt
+from autopilot.core.retry import RetryPolicy
+from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line
 from autopilot.engine.project import Project
-from autopilot.jobs.folder import LOG, RESULT, job_folder
+from autopilot.git.command import Git
+from autopilot.git.diff import read_diff
+from autopilot.jobs.commit import save_draft
+from autopilot.jobs.folder import LOG, job_folder
 from autopilot.jobs.job import AgentCall, Job, JobResult, Progress, Runner
-from autopilot.storage.atomic_write import write_atomically
+from autopilot.jobs.local import stored_result
+from autopilot.jobs.output import last_bytes
+from autopilot.jobs.retry import with_retries
+from autopilot.storage.stored_json import write_stored
 from autopilot.temporal.git_transport import Delivery, GitTransport
-from autopilot.temporal.logs import BEAT_BYTES, DELIVERY_BYTES, excerpt
-from autopilot.temporal.messages import VERSION, Heartbeat, JobRef, ResultRef
-from autopilot.temporal.secret_filter import without_leaks
+from autopilot.temporal.workflow import VERSION, Heartbeat, JobRef, ResultRef
 
 ATTEMPTS = "attempts"  # begins the id of each local job, and so names its folder and its refs
-DEBT = "debt.json"
+PENDING = "debt.json"  # a PendingDelivery
+_HEARTBEAT_LOG_BYTES, _DELIVERY_LOG_BYTES = 4_000, 250_000  # of the end of the log
 
 T = TypeVar("T")
 
@@ -32,121 +41,144 @@ class WorkerContext:
     name: str
     project: Project
     runner: Runner
-    parcels: GitTransport
-    closing: asyncio.Event
+    transport: GitTransport
+    closing: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class PendingDelivery(Stored):
     """In an attempt's folder until it is delivered: all that a restarted worker needs of it."""
 
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     version: int = VERSION
-    ticket: JobRef
+    job_ref: JobRef = Field(alias="ticket")
     number: int
     job: Job  # under its local id
     earlier_usd: float | None
 
 
+@dataclass
 class Attempt:
-    def __init__(
-        self,
-        bench: WorkerContext,
-        ticket: JobRef,
-        number: int,
-        local_id: str,
-        earlier_usd: float | None,
-    ) -> None:
-        self.cut_short = False  # it was stopped before it had a result worth the name
-        self._bench, self._ticket, self._number, self._id = bench, ticket, number, local_id
-        self._earlier_usd = earlier_usd
-        self._folder = job_folder(bench.project.repo.home, local_id)
-        self._progress = Progress()
+    context: WorkerContext
+    ref: JobRef
+    number: int
+    local_id: str  # each attempt is a job of its own here, or it would get an earlier one's result
+    earlier_usd: float | None  # the cost of earlier attempts
 
-    def beat(self) -> Heartbeat:
-        log, size = excerpt(self._folder / LOG, BEAT_BYTES)
-        activity, cost = one_line(self._progress.activity, 400), self._progress.cost_usd
-        return Heartbeat(self._bench.name, self._number, activity, self._total(cost), log, size)
+    interrupted = False  # it was stopped before it had a result
+    _activity: str = ""
+    _cost_usd: float | None = None
 
-    async def stop(self) -> None:
-        await self._bench.runner.cancel(self._id)
+    @property
+    def _folder(self) -> Path:
+        return job_folder(self.context.project.repo.home, self.local_id)
+
+    def heartbeat(self) -> Heartbeat:
+        log, size = self._end_of_log(_HEARTBEAT_LOG_BYTES)
+        activity, cost = one_line(self._activity, 400), self._total(self._cost_usd)
+        return Heartbeat(self.context.name, self.number, activity, cost, log, size)
 
     async def run(self) -> ResultRef:
-        ticket, parcels = self._ticket, self._bench.parcels
-        if ticket.version != VERSION:
+        ref, transport = self.ref, self.context.transport
+        if ref.version != VERSION:
             raise Halt("person", "it runs another version of autopilot. Install the run's")
         self._folder.mkdir(parents=True, exist_ok=True)
-        shelf = await self._patiently(lambda: parcels.shelf(ticket, f"{self._id}.parcels"))
-        best = shelf.best()
-        if best and shelf.deliveries[best].finished:  # only its receipt went astray
-            return ResultRef(self._bench.name, best)
-        if not shelf.ordered:
-            remote = self._bench.project.settings.runner.remote
+        results = await self._retrying(lambda: transport.fetch_results(ref.job_id, self.local_id))
+        best = results.best(ref.order)
+        if best and results.deliveries[best].finished:  # but Temporal never heard of it
+            return ResultRef(self.context.name, best)
+        if results.order != ref.order:
+            remote = self.context.project.settings.runner.remote
             raise Halt(
                 "person",
                 f"the job is not on its remote `{remote}`. The run and its workers need the same "
                 "runner.remote, and each repository a runner.task_queue of its own",
             )
-        job = await self._patiently(lambda: parcels.open_order(Sha(ticket.order)))
-        if best and (edits := shelf.deliveries[best].result.commit):
-            await self._patiently(lambda: parcels.fetch_large_files(edits))
+        job = self._as_local(await self._retrying(lambda: transport.read_job(Sha(ref.order))))
+        if best and (edits := results.deliveries[best].result.commit):
+            await self._retrying(lambda: transport.fetch_large_files(edits))
             job.commit = edits
-        debt = PendingDelivery(
-            ticket=ticket,
-            number=self._number,
-            job=self._as_local(job),
-            earlier_usd=self._earlier_usd,
+        pending = PendingDelivery(
+            job_ref=ref, number=self.number, job=job, earlier_usd=self.earlier_usd
         )
-        write_atomically(self._folder / DEBT, debt.model_dump_json())
-        return await self.settle(debt)
+        write_stored(self._folder / PENDING, pending)
+        return await self.finish(job)
 
-    async def settle(self, debt: PendingDelivery) -> ResultRef:
-        """Sees the local job to its end, and delivers it."""
-        bench, ticket = self._bench, debt.ticket
-        await bench.runner.run(debt.job, self._hear)
+    async def finish(self, job: Job) -> ResultRef:
+        """Runs or adopts the local job, and delivers its result."""
+        context, ref = self.context, self.ref
+        await context.runner.run(job, self._on_progress)
         # As stored, since there the secrets in a command's stdout have stand-ins.
-        result = JobResult.model_validate_json((self._folder / RESULT).read_bytes())
-        result = await without_leaks(bench.project, debt.job, result, bench.name)
-        result.worker = bench.name
+        result = await stored_result(context.project.repo, job) or JobResult(ending="lost")
+        result = await _without_secrets(context.project, job, result, context.name)
+        result.worker = context.name
         if result.report:
             result.report.cost_usd = self._total(result.report.cost_usd)
         if result.ending == "unstartable":
-            result.output = f"{result.output.rstrip()} (on {bench.name})\n"
-        log, _ = excerpt(self._folder / LOG, DELIVERY_BYTES)
-        delivery = Delivery(order=Sha(ticket.order), attempt=self._number, result=result, log=log)
-        self.cut_short = not delivery.finished
+            result.output = f"{result.output.rstrip()} (on {context.name})\n"
+        log, _ = self._end_of_log(_DELIVERY_LOG_BYTES)
+        delivery = Delivery(order=Sha(ref.order), attempt=self.number, result=result, log=log)
+        self.interrupted = not delivery.finished
         try:
-            parcel = await self._patiently(lambda: bench.parcels.deliver(ticket.job_id, delivery))
+            commit = await self._retrying(lambda: context.transport.deliver(ref.job_id, delivery))
         except Halt as halt:
-            kept = f". Its edits are there, at refs/autopilot/{self._id}" if result.commit else ""
+            kept = f". Its edits are there, at refs/autopilot/{job.id}" if result.commit else ""
             raise Halt("person", f"{halt}{kept}") from None
-        (self._folder / DEBT).unlink()
-        return ResultRef(bench.name, parcel)
+        (self._folder / PENDING).unlink()
+        return ResultRef(context.name, commit)
 
     def _as_local(self, job: Job) -> Job:
-        work, project = job.work, self._bench.project
+        work, project = job.work, self.context.project
         if isinstance(work, AgentCall) and work.agent == selection.WORKERS_CHOICE:
             agent = selection.first_installed(project.settings, work.role, project.repo.checkout)
             work = work.model_copy(update={"agent": agent or work.agent})
-        # Each attempt is a job of its own here, or a second would get the first one's result.
-        return job.model_copy(update={"id": self._id, "work": work})
+        return job.model_copy(update={"id": self.local_id, "work": work})
 
-    def _hear(self, progress: Progress) -> None:
-        before = self._progress
-        self._progress = Progress(
-            progress.activity or before.activity, progress.cost_usd or before.cost_usd
-        )
+    def _on_progress(self, progress: Progress) -> None:
+        self._activity = progress.activity or self._activity
+        self._cost_usd = progress.cost_usd or self._cost_usd
 
     def _total(self, cost_usd: float | None) -> float | None:
-        return (cost_usd or 0) + self._earlier_usd if self._earlier_usd else cost_usd
+        return (cost_usd or 0) + self.earlier_usd if self.earlier_usd else cost_usd
 
-    async def _patiently(self, step: Callable[[], Awaitable[T]]) -> T:
-        """Rides out an outage of the git remote, and says so in the heartbeat."""
-        deadline = time.monotonic() + self._bench.project.settings.limits.max_wait
-        while True:
-            try:
-                return await step()
-            except Halt as halt:
-                hopeless = halt.stop.kind != "wait" or time.monotonic() > deadline
-                if hopeless or self._bench.closing.is_set():
-                    raise
-                self._hear(Progress(halt.stop.reason))
-            await asyncio.sleep(1)
+    def _end_of_log(self, limit: int) -> tuple[str, int]:
+        data, size = last_bytes(self._folder / LOG, limit)
+        return data.decode(errors="surrogateescape"), size  # the cut may split a character
+
+    async def _retrying(self, step: Callable[[], Awaitable[T]]) -> T:
+        """Waits out an outage of the git remote, and says so in the heartbeat."""
+
+        def before_retry(stop: Stop) -> None:
+            if self.context.closing.is_set():
+                raise Halt.of(stop)
+            self._activity = stop.reason
+
+        policy = RetryPolicy(max_wait=self.context.project.settings.limits.max_wait)
+        began = time.monotonic()
+        return await with_retries(
+            step, policy, before_retry, poll=1, waited=lambda: time.monotonic() - began
+        )
+
+
+async def _without_secrets(project: Project, job: Job, result: JobResult, worker: str) -> JobResult:
+    """Edits that add a secret become a refused draft, less the files that hold one.
+
+    The run does not know a worker's secrets, so its own guard cannot catch them.
+    """
+    repo, secrets = project.repo, project.secrets
+    if not (secrets.values and result.commit and job.commit and job.keep):
+        return result
+    diff = await read_diff(repo, job.commit, result.commit)
+    leaking = [path for path, text in diff.added.items() if secrets.found_in(path + text)]
+    if not leaking:
+        return result
+    index = job_folder(repo.home, job.id) / "leaks.index"
+    git = Git(repo.checkout, env={"GIT_INDEX_FILE": str(index), "GIT_LITERAL_PATHSPECS": "1"})
+    await git("read-tree", result.commit)
+    await git("reset", "--quiet", "--no-refresh", job.commit, "--", *leaking)
+    draft = await save_draft(repo, job.keep, Sha(await git("write-tree")))
+    rejection = secrets.mask(
+        f"The edits to {', '.join(leaking)} held a secret, so they were left out. Make them again "
+        f"without it. They are kept on {worker}, at refs/autopilot/{job.id}"
+    )
+    return result.model_copy(update={"commit": draft, "accepted": False, "rejection": rejection})

@@ -1,4 +1,4 @@
-"""The Temporal server. Each failure to get an answer from it is a Halt."""
+"""Talks to the Temporal server. Each failure to get an answer from it is a Halt."""
 
 import asyncio
 import os
@@ -23,10 +23,10 @@ from autopilot.core.settings import RunnerSettings
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
 from autopilot.storage.state_paths import SETTINGS
-from autopilot.temporal.messages import WORKFLOW, Heartbeat, JobRef, ResultRef
+from autopilot.temporal.workflow import WORKFLOW, Heartbeat, JobRef, ResultRef
 
-_ORDER = "order"  # in the memo of a workflow
-_PATIENCE = 10  # seconds, for one call
+_MEMO_KEY = "order"  # a workflow's memo holds JobRef.order
+_CALL_TIMEOUT = 10  # seconds, for one call
 _REFUSALS = (
     *(RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED),
     *(RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT),
@@ -42,7 +42,7 @@ class WorkflowStatus:
     over: bool
     queued: bool  # a worker has seen it, so there is one, or was
     held: bool  # by a worker that is not known to be dead
-    beat: Heartbeat | None  # the latest, perhaps of an attempt that has ended
+    heartbeat: Heartbeat | None  # the latest, perhaps of an attempt that has ended
 
 
 class TemporalClient:
@@ -53,22 +53,20 @@ class TemporalClient:
         name = settings.api_key_env
         self._key = os.environ.get(name, "").strip() if name else None
         if name and not self._key:
-            fault = f"runner.api_key_env names {name}, which is not set. Put the API key in it"
-            raise BadInput(Problem(fault, SETTINGS))
+            message = f"runner.api_key_env names {name}, which is not set. Put the API key in it"
+            raise BadInput(Problem(message, SETTINGS))
 
-    async def client(self) -> Client:
-        async with self._calling() as client:
-            return client
+    async def connect(self) -> Client:
+        """Also proves that the server takes the key and the namespace."""
+        await self._describe(WORKFLOW)  # any question will do
+        return await self._connected()
 
-    async def greet(self) -> None:
-        await self._describe(WORKFLOW)  # any question tries the key and the namespace
-
-    async def start(self, ticket: JobRef) -> None:
+    async def start(self, job_ref: JobRef) -> None:
         """Does nothing if the server knows that job, whether it is running or over."""
         conflict = WorkflowIDConflictPolicy.USE_EXISTING
         reuse = WorkflowIDReusePolicy.REJECT_DUPLICATE
-        told = await self._describe(ticket.job_id)
-        if told and not await _is_for(ticket, told):
+        description = await self._describe(job_ref.job_id)
+        if description and not await _is_for(job_ref, description):
             # A run resumed from an old state.json uses ids again, perhaps for other commits.
             conflict = WorkflowIDConflictPolicy.TERMINATE_EXISTING
             reuse = WorkflowIDReusePolicy.ALLOW_DUPLICATE
@@ -76,66 +74,65 @@ class TemporalClient:
             with suppress(WorkflowAlreadyStartedError):
                 await client.start_workflow(
                     WORKFLOW,
-                    ticket,
-                    id=ticket.job_id,
+                    job_ref,
+                    id=job_ref.job_id,
                     task_queue=self._settings.task_queue,
                     id_conflict_policy=conflict,
                     id_reuse_policy=reuse,
-                    memo={_ORDER: ticket.order},
+                    memo={_MEMO_KEY: job_ref.order},
                 )
 
-    async def standing(self, ticket: JobRef) -> WorkflowStatus | None:
+    async def status(self, job_ref: JobRef) -> WorkflowStatus | None:
         """None if the server has never heard of the job, or has forgotten it."""
-        told = await self._describe(ticket.job_id)
-        if not (told and await _is_for(ticket, told)):
+        description = await self._describe(job_ref.job_id)
+        if not (description and await _is_for(job_ref, description)):
             return None
-        over = told.status != WorkflowExecutionStatus.RUNNING
-        for pending in told.raw_description.pending_activities:
+        over = description.status != WorkflowExecutionStatus.RUNNING
+        for pending in description.raw_description.pending_activities:
             payloads = pending.heartbeat_details.payloads
-            beats = (
-                await DataConverter.default.decode(payloads, [Heartbeat]) if payloads else [None]
-            )
-            return WorkflowStatus(over, queued=True, held=pending.state in _HELD, beat=beats[0])
-        return WorkflowStatus(over, queued=False, held=False, beat=None)
+            decoded = await DataConverter.default.decode(payloads, [Heartbeat]) if payloads else []
+            held = pending.state in _HELD
+            return WorkflowStatus(over, queued=True, held=held, heartbeat=next(iter(decoded), None))
+        return WorkflowStatus(over, queued=False, held=False, heartbeat=None)
 
-    async def receipt(self, job_id: str) -> ResultRef | None:
-        """Waits until the job is over. None if no attempt saw it through."""
-        async with self._calling(known=False, patience=None) as client:
+    async def wait_for_result(self, job_id: str) -> ResultRef | None:
+        """Waits until the job is over. None if no attempt finished it."""
+        async with self._calling(must_exist=False, timeout=None) as client:
             with suppress(WorkflowFailureError):
                 handle = client.get_workflow_handle(job_id, result_type=ResultRef)
-                receipt: ResultRef = await handle.result()
-                return receipt
+                result_ref: ResultRef = await handle.result()
+                return result_ref
         return None
 
     async def cancel(self, job_id: str) -> None:
         """Asks the worker that holds the job to stop it."""
-        async with self._calling(known=False) as client:
+        async with self._calling(must_exist=False) as client:
             await client.get_workflow_handle(job_id).cancel()
 
-    async def withdraw(self, job_id: str) -> None:
+    async def terminate(self, job_id: str) -> None:
         """Ends the job without the help of a worker, since there may be none."""
-        async with self._calling(known=False) as client:
+        async with self._calling(must_exist=False) as client:
             await client.get_workflow_handle(job_id).terminate(reason="cancelled")
 
     async def _describe(self, job_id: str) -> WorkflowExecutionDescription | None:
-        async with self._calling(known=False) as client:
+        async with self._calling(must_exist=False) as client:
             return await client.get_workflow_handle(job_id).describe()
         return None
 
     @asynccontextmanager
     async def _calling(
-        self, *, known: bool = True, patience: float | None = _PATIENCE
+        self, *, must_exist: bool = True, timeout: float | None = _CALL_TIMEOUT
     ) -> AsyncIterator[Client]:
-        """Without `known`, a job that the server does not know just ends the block."""
+        """Without `must_exist`, a job that the server does not know just ends the block."""
         client = await self._connected()
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 yield client
         except TimeoutError:
             raise self._unreachable("it does not answer") from None
         except RPCError as error:
             no_job = error.status == RPCStatusCode.NOT_FOUND and "Namespace" not in error.message
-            if no_job and not known:
+            if no_job and not must_exist:
                 return
             if error.status not in _REFUSALS:
                 raise self._unreachable(error.message) from None
@@ -145,7 +142,7 @@ class TemporalClient:
     async def _connected(self) -> Client:
         settings = self._settings
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_CALL_TIMEOUT):
                 self._client = self._client or await Client.connect(
                     settings.address,
                     namespace=settings.namespace,
@@ -168,5 +165,5 @@ class TemporalClient:
         )
 
 
-async def _is_for(ticket: JobRef, told: WorkflowExecutionDescription) -> bool:
-    return bool(await told.memo_value(_ORDER, None) == ticket.order)
+async def _is_for(job_ref: JobRef, description: WorkflowExecutionDescription) -> bool:
+    return bool(await description.memo_value(_MEMO_KEY, None) == job_ref.order)

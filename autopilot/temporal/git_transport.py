@@ -1,6 +1,7 @@
-"""Jobs and their results travel by git, under refs/autopilot/fleet/<job id>/ on the remote.
+"""Sends jobs and their results through the git remote, under refs/autopilot/fleet/<job id>/.
 
-A parcel is a commit that adds one JSON file. Its parents are the commits that go with it.
+Each is a commit that adds one JSON file, and whose parents are the commits that go with it. The
+ref `order` holds the job, and each `attempt-N` a result.
 """
 
 import json
@@ -20,7 +21,7 @@ from autopilot.forges.remote import Remote, fixed_token
 from autopilot.git.command import GitResult
 from autopilot.jobs.job import AgentCall, Job, JobResult
 from autopilot.jobs.output import Masking
-from autopilot.temporal.messages import VERSION, JobRef
+from autopilot.temporal.workflow import VERSION
 
 if TYPE_CHECKING:
     from autopilot.forges.github.app import App
@@ -33,7 +34,7 @@ _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurs
 
 
 class Delivery(Stored):
-    """What one attempt came to."""
+    """The result of one attempt, as it is pushed."""
 
     version: int = VERSION
     order: Sha
@@ -50,12 +51,16 @@ class Delivery(Stored):
 class RemoteResults:
     """What the remote holds for one job."""
 
-    ordered: bool
+    order: Sha | None  # the commit that holds the job
     deliveries: dict[Sha, Delivery]
 
-    def best(self) -> Sha | None:
+    def of(self, order: str) -> dict[Sha, Delivery]:
+        """Leaves out those of an earlier job that had the same id."""
+        return {at: each for at, each in self.deliveries.items() if each.order == order}
+
+    def best(self, order: str) -> Sha | None:
         """The latest finished result, or else the latest edits."""
-        ranks = {at: (d.finished, d.attempt) for at, d in self.deliveries.items()}
+        ranks = {at: (each.finished, each.attempt) for at, each in self.of(order).items()}
         return max(ranks, key=ranks.__getitem__, default=None)
 
 
@@ -79,44 +84,44 @@ class GitTransport(Remote):
         if self._app:
             await self._app.close()
 
-    async def send_order(self, job: Job, commit: Sha) -> Sha:
+    async def send_job(self, job: Job, commit: Sha) -> Sha:
         if isinstance(job.work, AgentCall):
             prompt = job.work.prompt
             for secret, stand_in in self._masking.stand_ins.items():
                 prompt = prompt.replace(secret.decode(errors="surrogateescape"), stand_in.decode())
             job = _with_prompt(job, prompt)
-        order = await self._wrap(job, [commit, *(job.keep.parents if job.keep else ())])
+        order = await self._commit_json(job, [commit, *(job.keep.parents if job.keep else ())])
         ran = await self._push(order, f"+{order}:{_refs(job.id)}/{_ORDER}")
         if ran.code:
             raise self._push_failure(ran)
         return order
 
-    async def open_order(self, order: Sha) -> Job:
-        job = Job.model_validate(await self._unwrap(order))
+    async def read_job(self, order: Sha) -> Job:
+        job = Job.model_validate(await self._read_json(order))
         await self.fetch_large_files(order)
         if isinstance(job.work, AgentCall):
             return _with_prompt(job, self._masking.reveal(job.work.prompt))
         return job
 
     async def deliver(self, job_id: str, delivery: Delivery) -> Sha | None:
-        """None if the order has been removed: the job is over, and nobody would clear this away."""
+        """None if the job's ref is gone: the job is over, and nobody would remove this one."""
         order, order_ref = delivery.order, f"{_refs(job_id)}/{_ORDER}"
-        parcel = await self._wrap(delivery, [delivery.result.commit or order])
+        commit = await self._commit_json(delivery, [delivery.result.commit or order])
         ran = await self._push(
-            parcel,
-            f"+{parcel}:{_refs(job_id)}/attempt-{delivery.attempt}",
+            commit,
+            f"+{commit}:{_refs(job_id)}/attempt-{delivery.attempt}",
             f"{order}:{order_ref}",
             options=("--atomic", f"--force-with-lease={order_ref}:{order}"),
         )
         if ran.code and "(stale info)" not in ran.out:
             raise self._push_failure(ran)
-        return None if ran.code else parcel
+        return None if ran.code else commit
 
-    async def shelf(self, ticket: JobRef, anchor: str) -> RemoteResults:
-        """Fetches all of a job's parcels, to refs/autopilot/ANCHOR/."""
-        here = f"refs/autopilot/{anchor}"
+    async def fetch_results(self, job_id: str, local_id: str) -> RemoteResults:
+        """Fetches all of a job's refs. They stay pinned under `fetched_refs(local_id)`."""
+        here = f"refs/autopilot/{fetched_refs(local_id)}"
         async with self._repo.lock:
-            refspec = f"+{_refs(ticket.job_id)}/*:{here}/*"
+            refspec = f"+{_refs(job_id)}/*:{here}/*"
             ran = await self._git(*_FETCH, "--no-prune", "--refmap=", "--", self._name, refspec)
         if ran.code:
             raise self._halt("fetch from", ran)
@@ -124,9 +129,10 @@ class GitTransport(Remote):
         listed = await self._repo.git("for-each-ref", "--format=%(refname) %(objectname)", here)
         found = {ref: Sha(at) for ref, at in map(str.split, listed.splitlines())}
         order = found.pop(f"{here}/{_ORDER}", None)
-        deliveries = {at: Delivery.model_validate(await self._unwrap(at)) for at in found.values()}
-        ours = {at: each for at, each in deliveries.items() if each.order == ticket.order}
-        return RemoteResults(order == ticket.order, ours)
+        deliveries = {
+            at: Delivery.model_validate(await self._read_json(at)) for at in found.values()
+        }
+        return RemoteResults(order, deliveries)
 
     async def clear(self, job_ids: Sequence[str]) -> None:
         # Pruning against a name that has no refs here lists and deletes in one connection.
@@ -138,8 +144,8 @@ class GitTransport(Remote):
     async def fetch_large_files(self, commit: Sha) -> None:
         await self._lfs("fetch", commit)
 
-    async def _push(self, parcel: Sha, *refspecs: str, options: Sequence[str] = ()) -> GitResult:
-        await self._lfs("push", parcel)
+    async def _push(self, commit: Sha, *refspecs: str, options: Sequence[str] = ()) -> GitResult:
+        await self._lfs("push", commit)
         ran = await self._git(*_PUSH, *options, "--", self._name, *refspecs)
         if not ran.code:
             self._pause.recovered()
@@ -160,7 +166,7 @@ class GitTransport(Remote):
             if ran.code:
                 raise self._halt(f"{verb} LFS files with", ran)
 
-    async def _wrap(self, content: Stored, commits: Sequence[Sha]) -> Sha:
+    async def _commit_json(self, content: Stored, commits: Sequence[Sha]) -> Sha:
         git = self._repo.git
         text = json.dumps(content.model_dump())
         blob = await git("hash-object", "-w", "--stdin", stdin=text)
@@ -169,11 +175,15 @@ class GitTransport(Remote):
         entries = [entry for entry in listed if not entry.endswith(f"\t{_FILE}")]
         entries.append(f"100644 blob {blob}\t{_FILE}")
         tree = Sha(await git("mktree", "-z", stdin="\0".join(entries) + "\0"))
-        unique = f"autopilot parcel {secrets.token_hex(8)}"
+        unique = f"autopilot fleet {secrets.token_hex(8)}"
         return await self._repo.scratch_commit(tree, *dict.fromkeys(commits), message=unique)
 
-    async def _unwrap(self, parcel: Sha) -> object:
-        return json.loads(await self._repo.git("cat-file", "blob", f"{parcel}:{_FILE}"))
+    async def _read_json(self, commit: Sha) -> object:
+        return json.loads(await self._repo.git("cat-file", "blob", f"{commit}:{_FILE}"))
+
+
+def fetched_refs(job_id: str) -> str:
+    return f"{job_id}.parcels"
 
 
 def _refs(job_id: str) -> str:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 
 from temporalio import activity
 from temporalio.client import Client
@@ -20,14 +21,14 @@ from autopilot.git.worktrees import delete, repair_worktrees
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.job import Runner
 from autopilot.storage.state_paths import folder_name
-from autopilot.temporal.attempt import ATTEMPTS, DEBT, Attempt, PendingDelivery, WorkerContext
+from autopilot.storage.stored_json import read_stored
+from autopilot.temporal.attempt import ATTEMPTS, PENDING, Attempt, PendingDelivery, WorkerContext
 from autopilot.temporal.client import TemporalClient
-from autopilot.temporal.git_transport import GitTransport
-from autopilot.temporal.messages import ACTIVITY, JobRef, ResultRef
-from autopilot.temporal.workflow import JobWorkflow
+from autopilot.temporal.git_transport import GitTransport, fetched_refs
+from autopilot.temporal.workflow import ACTIVITY, JobRef, JobWorkflow, ResultRef
 
-BEAT_EVERY = 1.0  # at least. A cancel comes back with the answer to a heartbeat
-_BEATS_PER_TIMEOUT = 10
+HEARTBEAT_EVERY = 1.0  # at least. A cancel comes back with the answer to a heartbeat
+_HEARTBEATS_PER_TIMEOUT = 10
 KEPT_FOR = 7 * 86400  # an attempt's whole log and its edits
 
 
@@ -38,33 +39,28 @@ class Worker:
         self.name = f"{socket.gethostname()}:{project.repo.checkout.name}"
         self._project, self._say = project, say
         self._server = TemporalClient(project.settings.runner)
-        self._bench = WorkerContext(
-            self.name, project, runner, GitTransport(project), asyncio.Event()
-        )
+        self._context = WorkerContext(self.name, project, runner, GitTransport(project))
         self._attempts = job_folder(project.repo.home, ATTEMPTS)
 
     def stop(self) -> None:
-        """`serve` stops its jobs, hands their edits on, and returns."""
-        self._bench.closing.set()
+        """`serve` stops its jobs, delivers their edits, and returns."""
+        self._context.closing.set()
 
     async def serve(self, slots: int) -> None:
         """Raises Halt if the server refuses this worker."""
         await repair_worktrees(self._project.repo)
-        debts = [
-            PendingDelivery.model_validate_json(f.read_bytes())
-            for f in self._attempts.glob(f"*/{DEBT}")
-        ]
-        chores = asyncio.gather(self._tidy(), *map(self._end_orphan, debts))
+        orphans = map(self._end_orphan, list(self._attempts.glob(f"*/{PENDING}")))
+        background = asyncio.gather(self._remove_old_attempts(), *orphans)
         try:
             if client := await self._connect():
                 async with self._polling(client, slots):
                     queue = self._project.settings.runner.task_queue
                     self._say(f"{self.name} takes jobs from {queue}, {slots} at a time")
-                    await self._bench.closing.wait()
+                    await self._context.closing.wait()
         finally:
             self.stop()
-            await chores
-            await self._bench.parcels.close()
+            await background
+            await self._context.transport.close()
 
     def _polling(self, client: Client, slots: int) -> TemporalWorker:
         return TemporalWorker(
@@ -72,93 +68,96 @@ class Worker:
             task_queue=self._project.settings.runner.task_queue,
             identity=self.name,
             workflows=[JobWorkflow],
-            activities=[self._take],
+            activities=[self._run_attempt],
             max_concurrent_activities=slots,
             max_cached_workflows=0,  # a cached workflow would wait for this worker when it is dead
-            max_heartbeat_throttle_interval=timedelta(milliseconds=50),  # `_beating` sets the pace
+            max_heartbeat_throttle_interval=timedelta(milliseconds=50),  # we set the pace ourselves
         )
 
     async def _connect(self) -> Client | None:
-        said = False
-        while not self._bench.closing.is_set():
+        announced = False
+        while not self._context.closing.is_set():
             try:
-                await self._server.greet()
-                return await self._server.client()
+                return await self._server.connect()
             except Halt as halt:
                 if halt.stop.kind != "wait":
                     raise
-                if not said:
+                if not announced:
                     self._say(f"{halt}. Trying again until it answers")
-                said = True
-            await self._rest(2)
+                announced = True
+            await self._sleep(2)
         return None
 
     @activity.defn(name=ACTIVITY)
-    async def _take(self, ticket: JobRef) -> ResultRef:
+    async def _run_attempt(self, ref: JobRef) -> ResultRef:
         info = activity.info()
-        name = folder_name(ticket.job_id, f"{ticket.job_id} {info.workflow_run_id}")
+        name = folder_name(ref.job_id, f"{ref.job_id} {info.workflow_run_id}")
         earlier_usd = info.heartbeat_details[0]["cost_usd"] if info.heartbeat_details else None
         local_id = f"{ATTEMPTS}/{name}-{info.attempt}"
-        attempt = Attempt(self._bench, ticket, info.attempt, local_id, earlier_usd)
-        self._say(f"{ticket.job_id}: attempt {info.attempt}")
-        pace = min(BEAT_EVERY, ticket.heartbeat_timeout / _BEATS_PER_TIMEOUT)
+        attempt = Attempt(self._context, ref, info.attempt, local_id, earlier_usd)
+        self._say(f"{ref.job_id}: attempt {info.attempt}")
+        pace = min(HEARTBEAT_EVERY, ref.heartbeat_timeout / _HEARTBEATS_PER_TIMEOUT)
         try:
-            receipt = await self._beating(attempt, pace)
+            result_ref = await self._run_with_heartbeats(attempt, pace)
         except (Halt, GitError, OSError) as error:
-            fault = one_line(self._project.secrets.mask(str(error)), 600)
-            self._say(f"{ticket.job_id}: {fault}")
-            if self._bench.closing.is_set():
-                raise _hand_on(fault) from None
-            return ResultRef(self.name, fault=fault)
+            message = one_line(self._project.secrets.mask(str(error)), 600)
+            self._say(f"{ref.job_id}: {message}")
+            if self._context.closing.is_set():
+                raise _retry_elsewhere(message) from None
+            return ResultRef(self.name, fault=message)
         why = activity.cancellation_details()
-        if attempt.cut_short and not (why and why.cancel_requested):
-            self._say(f"{ticket.job_id}: handed on")
-            raise _hand_on(f"{self.name} stopped working on it")
-        self._say(f"{ticket.job_id}: delivered")
-        return receipt
+        if attempt.interrupted and not (why and why.cancel_requested):
+            self._say(f"{ref.job_id}: left to another attempt")
+            raise _retry_elsewhere(f"{self.name} stopped working on it")
+        self._say(f"{ref.job_id}: delivered")
+        return result_ref
 
-    async def _beating(self, attempt: Attempt, pace: float) -> ResultRef:
+    async def _run_with_heartbeats(self, attempt: Attempt, pace: float) -> ResultRef:
         work = asyncio.create_task(attempt.run())
         stopping = []
         while not work.done():
-            activity.heartbeat(attempt.beat())
+            activity.heartbeat(attempt.heartbeat())
             try:
                 await asyncio.wait([work], timeout=pace)
             except asyncio.CancelledError:
                 # Cancelled by the run, given to another worker, or this one is shutting down.
-                stopping.append(asyncio.create_task(attempt.stop()))
+                stopping.append(asyncio.create_task(self._context.runner.cancel(attempt.local_id)))
         await asyncio.gather(*stopping)
-        activity.heartbeat(attempt.beat())  # the next attempt, if any, learns the cost from it
+        activity.heartbeat(attempt.heartbeat())  # the next attempt, if any, learns the cost from it
         return work.result()
 
-    async def _end_orphan(self, debt: PendingDelivery) -> None:
+    async def _end_orphan(self, file: Path) -> None:
         """What it delivers counts only if no later attempt has begun."""
-        attempt = Attempt(self._bench, debt.ticket, debt.number, debt.job.id, debt.earlier_usd)
+        local_id = f"{ATTEMPTS}/{file.parent.name}"
+        pending = read_stored(file, PendingDelivery)
+        name = pending.job_ref.job_id if pending else local_id
         try:
-            await attempt.stop()
-            await attempt.settle(debt)
+            await self._context.runner.cancel(local_id)
+            if pending:  # else its edits stay in its worktree, from which `clean` saves them
+                number, earlier_usd = pending.number, pending.earlier_usd
+                attempt = Attempt(self._context, pending.job_ref, number, local_id, earlier_usd)
+                await attempt.finish(pending.job)
+            self._say(f"{name}: ended what an earlier worker left running here")
         except (Halt, GitError, OSError) as error:
-            self._say(f"{debt.ticket.job_id}: {error}")
-        else:
-            self._say(f"{debt.ticket.job_id}: ended what an earlier worker left running here")
+            self._say(f"{name}: {error}")
 
-    async def _tidy(self) -> None:
-        while not self._bench.closing.is_set():
+    async def _remove_old_attempts(self) -> None:
+        while not self._context.closing.is_set():
             for folder in list(self._attempts.glob("*")):
                 with suppress(OSError, GitError):  # it is tried again in an hour
                     old = time.time() - folder.stat().st_mtime > KEPT_FOR
-                    if old and not (folder / DEBT).exists():
+                    if old and not (folder / PENDING).exists():
                         local_id = f"{ATTEMPTS}/{folder.name}"
-                        await self._project.repo.unpin_refs(local_id, f"{local_id}.parcels")
+                        await self._project.repo.unpin_refs(local_id, fetched_refs(local_id))
                         await asyncio.to_thread(delete, folder)
-            await self._rest(3600)
+            await self._sleep(3600)
 
-    async def _rest(self, seconds: float) -> None:
+    async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._bench.closing.wait(), seconds)
+            await asyncio.wait_for(self._context.closing.wait(), seconds)
 
 
-def _hand_on(why: str) -> ApplicationError:
+def _retry_elsewhere(why: str) -> ApplicationError:
     """Its edits are delivered already, so the next attempt need not wait for them."""
     return ApplicationError(
         why, next_retry_delay=timedelta(milliseconds=100), category=ApplicationErrorCategory.BENIGN

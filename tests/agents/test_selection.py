@@ -16,7 +16,7 @@ def install(repo, monkeypatch):
     return lambda *names: repo.write({f"bin/{name}": "#!/bin/sh\n" for name in names})
 
 
-def faults(repo, **settings):
+def problems(repo, **settings):
     return [(p.level, p.message) for p in missing_agents(Settings(**settings), repo.path)]
 
 
@@ -66,26 +66,26 @@ def test_without_roles_every_agent_is_tried_in_order():
 
 
 def test_no_agent_at_all_is_an_error_that_says_what_to_install(repo, install):
-    [(level, message)] = faults(repo)
+    [(level, message)] = problems(repo)
     assert level == "error"
     assert "npm install -g @anthropic-ai/claude-code" in message
 
     install("codex")
-    assert faults(repo) == []
+    assert problems(repo) == []
 
 
 def test_a_missing_agent_is_an_error_only_if_a_role_has_no_other(repo):
     agents = {"here": PRESENT, "gone": ABSENT}
 
-    assert [level for level, _ in faults(repo, agents=agents)] == ["warning"]
-    assert [level for level, _ in faults(repo, agents=agents, roles={"vet": "gone"})] == ["error"]
+    assert [level for level, _ in problems(repo, agents=agents)] == ["warning"]
+    assert [level for level, _ in problems(repo, agents=agents, roles={"vet": "gone"})] == ["error"]
 
 
 def test_each_fault_has_its_own_fix(repo):
     repo.write({"plain": "echo"})
     agents = {"plain": {"kind": "command", "argv": ["./plain"]}}
 
-    said = [m for _, m in faults(repo, agents=agents, roles={"default": ["plain", "codex", "x"]})]
+    said = [m for _, m in problems(repo, agents=agents, roles={"default": ["plain", "codex", "x"]})]
 
     assert "chmod +x ./plain" in said[0]
     assert "npm install -g @openai/codex" in said[1]

@@ -45,7 +45,7 @@ class RunnerContract:
         assert "quick" in result.output
         assert result.seconds > 0
 
-    async def test_edits_become_one_anchored_commit(self, repo, make_runner):
+    async def test_edits_become_one_pinned_commit(self, repo, make_runner):
         job = agent("echo 1 > a; rm README.md; echo final all done", repo.tip())
         result = await make_runner().run(job, ignore)
         assert (result.accepted, result.report.text) == (True, "all done")
@@ -195,8 +195,10 @@ class RunnerContract:
         failed = await runner.run(agent("touch a", repo.tip()), ignore)
         assert (failed.ending, failed.commit, failed.report) == ("setup_failed", None, None)
         assert "no network" in failed.output
-        mended = await runner.run(agent("touch a", repo.tip(), "mend", setup="attempted"), ignore)
-        assert repo.files(mended.commit) == ["README.md", "a"]
+        repaired = await runner.run(
+            agent("touch a", repo.tip(), "repair", setup="attempted"), ignore
+        )
+        assert repo.files(repaired.commit) == ["README.md", "a"]
 
     async def test_what_fix_changes_is_committed(self, repo, make_runner):
         result = await make_runner(fix="cp a b").run(agent("touch a", repo.tip()), ignore)

@@ -11,8 +11,8 @@ from tests.support.programs import need
 
 @pytest.fixture
 def bubblewrap():
-    fault = sandbox_error()
-    need(not fault and "/", "a working bubblewrap", fault)
+    error = sandbox_error()
+    need(not error and "/", "a working bubblewrap", error)
 
 
 async def test_every_stage_can_write_only_what_is_its_own(repo, run, home, bubblewrap):

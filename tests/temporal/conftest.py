@@ -77,9 +77,9 @@ class Fleet:
 async def fleet(repo, origin, server, monkeypatch):
     monkeypatch.setattr(supervisor_client, "FINAL_GRACE", 0.3)
     monkeypatch.setattr(supervisor_client, "TERM_GRACE", 0.3)
-    monkeypatch.setattr(remote_job, "LOOK_EVERY", 0.2)
+    monkeypatch.setattr(remote_job, "POLL_EVERY", 0.2)
     monkeypatch.setattr(remote_job, "PICK_UP", 0.2)
-    monkeypatch.setattr(worker, "BEAT_EVERY", 0.2)
+    monkeypatch.setattr(worker, "HEARTBEAT_EVERY", 0.2)
     fleet = Fleet(repo, origin, server.runner())
     yield fleet
     await fleet.close()

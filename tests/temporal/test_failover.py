@@ -1,6 +1,7 @@
 """What becomes of a job when its worker, its server or its run's records go away."""
 
 import asyncio
+import json
 import shutil
 import signal
 
@@ -12,6 +13,7 @@ from autopilot.jobs.folder import job_folder
 from autopilot.jobs.job import Progress
 from autopilot.jobs.journal import Journal
 from autopilot.storage.state_paths import RepoStateDir
+from autopilot.temporal import remote_job
 from tests.jobs.contract import until
 from tests.jobs.harness import ScriptHarness, ScriptTranscript, agent, command, ignore
 from tests.support.temporal import free_port
@@ -60,7 +62,7 @@ async def test_a_late_result_is_ignored(repo, origin, fleet, start_worker, tmp_p
     assert (await waiting).stdout == "from two\n"
 
 
-async def test_a_stopping_worker_hands_on_its_edits_and_their_cost(repo, fleet):
+async def test_a_stopping_worker_delivers_its_edits_and_their_cost(repo, fleet):
     script = """
         if [ -e half ]; then touch rest; echo spent 2; else touch half; echo spent 1; sleep 300; fi
     """
@@ -118,7 +120,7 @@ async def test_a_job_that_no_worker_has_taken_can_be_cancelled(repo, origin, fle
     assert origin.git("for-each-ref", "refs/autopilot") == ""
 
 
-async def test_a_workers_own_fault_is_for_a_person_and_fails_no_check(repo, fleet, tmp_path):
+async def test_a_workers_own_error_is_for_a_person_and_fails_no_check(repo, fleet, tmp_path):
     repo.git("init", "--quiet", "--bare", tmp_path / "other.git")
     fleet.worker().clone.git("remote", "set-url", "origin", tmp_path / "other.git")
     runner, job = fleet.runner(), command("true", repo.tip())
@@ -137,3 +139,63 @@ async def test_an_unreachable_server_is_a_wait(repo, origin, fleet):
     assert halt.value.stop.kind == "wait"
     assert halt.value.stop.until
     assert origin.git("for-each-ref", "refs/autopilot") == ""
+
+
+async def test_a_job_that_no_worker_takes_goes_to_a_person(repo, fleet, monkeypatch):
+    monkeypatch.setattr(remote_job, "MIN_WAIT", 0)
+    runner = fleet.runner(limits={"max_wait": 1})
+    with pytest.raises(Halt, match=r"no worker is on task queue .* limits\.max_wait") as halt:
+        await runner.run(command("true", repo.tip()), ignore)
+    assert halt.value.stop.kind == "person"
+
+
+async def test_an_outage_counts_from_when_a_worker_was_last_seen(
+    repo, origin, fleet, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(remote_job, "MIN_WAIT", 0)
+    fleet.worker()
+    job, seen = command(f"sleep 6; {until(tmp_path / 'go')}", repo.tip()), []
+    waiting = asyncio.create_task(fleet.runner(limits={"max_wait": 5}).run(job, seen.append))
+    await eventually(lambda: any(progress.worker for progress in seen))
+    repo.git("remote", "set-url", "origin", f"http://127.0.0.1:{free_port()}/down.git")
+    (tmp_path / "go").touch()
+    await eventually(lambda: "could not fetch" in seen[-1].activity or waiting.done())
+    repo.git("remote", "set-url", "origin", origin.path)
+    assert (await waiting).exit_code == 0
+
+
+@pytest.mark.parametrize("text", ["", '{"job_id": "run/pr1/implement"}'])
+async def test_a_job_whose_reference_is_damaged_is_adopted(repo, fleet, capsys, tmp_path, text):
+    fleet.worker()
+    job = agent(f"touch a; echo >> {tmp_path}/runs; {until(tmp_path / 'go')}", repo.tip())
+    first = asyncio.create_task(fleet.runner().run(job, ignore))
+    await eventually((tmp_path / "runs").exists)
+    first.cancel()
+    await asyncio.wait([first])
+    file = job_folder(RepoStateDir(repo.path), job.id) / "ticket.json"
+    written = json.loads(file.read_text())
+    file.write_text(text)
+    (tmp_path / "go").touch()
+    result = await fleet.runner().run(job, ignore)
+    assert (result.accepted, (tmp_path / "runs").read_text()) == (True, "\n")
+    assert str(file) in capsys.readouterr().err
+    assert json.loads(file.read_text()) == written
+
+
+async def test_a_damaged_result_is_lost_with_its_edits_kept(repo, fleet):
+    fleet.worker()
+    job = agent("touch a", repo.tip())
+    first = await fleet.runner().run(job, ignore)
+    (job_folder(RepoStateDir(repo.path), job.id) / "result.json").write_text("{")
+    result = await fleet.runner().run(job, ignore)
+    assert (result.ending, result.accepted, result.commit) == ("lost", False, first.commit)
+
+
+async def test_a_damaged_pending_delivery_does_not_stop_a_worker(repo, fleet, capsys):
+    home = RepoStateDir(fleet.worker().clone.path)  # it starts at the next await
+    folder = job_folder(home, "attempts/earlier-1")
+    folder.mkdir(parents=True)
+    (folder / "debt.json").write_text('{"ticket": ')
+    assert (await fleet.runner().run(command("echo ok", repo.tip()), ignore)).stdout == "ok\n"
+    assert "debt.json.damaged" in capsys.readouterr().err
+    assert (folder / "cancel").exists()

@@ -35,7 +35,7 @@ async def test_temporal_sees_no_prompt_diff_secret_or_whole_log(repo, fleet, tmp
     log = job_folder(RepoStateDir(repo.path), job.id) / LOG
     waiting = asyncio.create_task(fleet.runner().run(job, ignore))
     await eventually(lambda: log.exists() and b"doing ***" in log.read_bytes())
-    handle = (await TemporalClient(RunnerSettings(**fleet.settings)).client()).get_workflow_handle(
+    handle = (await TemporalClient(RunnerSettings(**fleet.settings)).connect()).get_workflow_handle(
         job.id
     )
     carried = (await handle.describe()).raw_description.SerializeToString()
@@ -85,11 +85,11 @@ async def test_an_api_key_turns_tls_on_and_the_certificate_is_checked(
         settings = RunnerSettings(**server.runner(address=address, api_key_env="TEMPORAL_KEY"))
         monkeypatch.setenv("SSL_CERT_FILE", str(self_signed(tmp_path / "another.pem")))
         with pytest.raises(Halt, match=r"(?i)certificate"):
-            await TemporalClient(settings).greet()
+            await TemporalClient(settings).connect()
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
         trusting = TemporalClient(settings)
-        await trusting.greet()
-        assert (await trusting.client()).api_key == KEY
+        await trusting.connect()
+        assert (await trusting.connect()).api_key == KEY
 
 
 def self_signed(file):

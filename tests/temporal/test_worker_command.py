@@ -23,7 +23,7 @@ def settle(repo, origin, server, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("settings", "slots", "fault"),
+    ("settings", "slots", "error"),
     [
         ({}, 0, "--slots must be 1 or more"),
         ({"kind": "local"}, 1, "a worker needs a server"),
@@ -34,9 +34,9 @@ def settle(repo, origin, server, monkeypatch):
         ({"heartbeat_timeout": 0}, 1, "heartbeat_timeout"),
     ],
 )
-def test_bad_settings_give_the_cause(settle, settings, slots, fault):
+def test_bad_settings_give_the_cause(settle, settings, slots, error):
     settle(**settings)
-    with pytest.raises(BadInput, match=fault):
+    with pytest.raises(BadInput, match=error):
         worker(slots=slots)
 
 
