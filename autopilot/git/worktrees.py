@@ -194,7 +194,10 @@ async def _discard(entry: Path, path: Path | None) -> None:
 
 
 def _lock_reason(repo: Repository) -> str:
-    """The reason on the lock, which git writes before anything else, tells ours from the user's."""
+    """The reason on the lock, which git writes before anything else, tells ours from the user's.
+
+    It is a stored format: other releases look for these exact words, and for ` on BRANCH` after.
+    """
     return f"autopilot is making or removing this for {repo.home.folder.name}"
 
 
