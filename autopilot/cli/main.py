@@ -7,53 +7,55 @@ import shutil
 import sys
 from importlib import import_module
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
 from autopilot.cli.terminal import ExitStatus, complain
 from autopilot.core.problems import BadInput, InfrastructureError
 
-# By group, in the order of `--help`: the name, then module:function under autopilot.cli.
+# By group, in the order of use: the name, module:function under autopilot.cli, and the line in
+# `autopilot --help`. That line repeats the start of the command's docstring, which cannot be read
+# without loading the command. tests/test_help.py checks that the two agree.
 COMMANDS = {
     "Set up": {
-        "demo": "demo:demo",
-        "init": "setup:init",
-        "doctor": "setup:doctor",
+        "demo": ("demo:demo", "Watch a todo become merged PRs in a scratch repository"),
+        "init": ("setup:init", "Write autopilot.yaml from what the repository shows"),
+        "doctor": ("setup:doctor", "Check git, the agents, the forge and `verify`"),
     },
     "Plan": {
-        "plan": "plan:plan",
-        "design": "design:design",
-        "validate": "validate:validate",
+        "plan": ("plan:plan", "Split a todo into pull requests"),
+        "design": ("design:design", "Sharpen a rough goal into a plan"),
+        "validate": ("validate:validate", "Check a plan, a lone spec or a playbook"),
     },
-    "Run": {
-        "run": "run:run",
-        "resume": "run:resume",
-        "playbook": "playbook:app",
+    "Run now": {
+        "run": ("run:run", "Run a plan or a lone spec"),
+        "resume": ("run:resume", "Continue the unfinished plan"),
+        "playbook": ("playbook:app", "Run and write repeatable workflows"),
     },
-    "Look": {
-        "status": "status:status",
-        "logs": "status:logs",
-        "report": "status:report",
-        "ui": "ui:ui",
+    "Run unattended": {
+        "schedule": ("schedule:app", "Run a plan, a playbook or a folder of todos at set times"),
+        "service": ("service:app", "Have systemd or launchd keep the daemon running"),
+        "daemon": ("daemon:daemon", "Start scheduled runs and restart interrupted ones"),
+        "tick": ("daemon:tick", "Run what is due, parked or interrupted, wait for it, and exit"),
+        "worker": ("worker:worker", "Take jobs from Temporal and run them in this clone"),
     },
-    "Steer": {
-        "retry": "control:retry",
-        "skip": "control:skip",
-        "cancel": "control:cancel",
-        "inbox": "inbox:inbox",
-        "approve": "inbox:approve",
-        "reject": "inbox:reject",
-        "clean": "control:clean",
+    "See the results": {
+        "status": ("status:status", "Show how a plan stands, or all of them"),
+        "report": ("status:report", "Sum up what happened: the morning report"),
+        "logs": ("status:logs", "Print the output of a plan's agents and checks"),
+        "ui": ("ui:ui", "Serve the dashboard of this repository"),
     },
-    "Unattended": {
-        "schedule": "schedule:app",
-        "daemon": "daemon:daemon",
-        "tick": "daemon:tick",
-        "service": "service:app",
-        "worker": "worker:worker",
+    "Answer, fix and clean up": {
+        "inbox": ("inbox:inbox", "List what waits for a person"),
+        "approve": ("inbox:approve", "Say yes to an item in the inbox"),
+        "reject": ("inbox:reject", "Say no to an item in the inbox"),
+        "retry": ("control:retry", "Reopen a PR and its skipped dependants, with your edits"),
+        "skip": ("control:skip", "Leave out a PR and all that depend on it"),
+        "cancel": ("control:cancel", "Stop a plan's agents and keep their edits"),
+        "clean": ("control:clean", "Remove the logs of finished runs and idle worktrees"),
     },
     "For coding agents": {
-        "mcp": "mcp:mcp",
-        "skills": "skills:app",
+        "mcp": ("mcp:mcp", "Serve autopilot's tools to a coding agent"),
+        "skills": ("skills:app", "Install or check the skills that teach an agent"),
     },
 }
 
@@ -64,25 +66,36 @@ def _version() -> str:
     return version("pr-autopilot")
 
 
-def build_app() -> App:
+def build_app(*, overview: bool = False) -> App:
+    """`overview` is for listing the commands: it replaces each one's help with its line."""
     app = App(
         name="autopilot",
         help="Turns a todo into merged pull requests while nobody watches.",
         version=_version,
         default_parameter=Parameter(negative=()),
-        help_format="markdown",
+        help_format="plaintext" if overview else "markdown",  # Markdown is slow to load
         result_action="return_int_as_exit_code_else_zero",
     )
-    for group, commands in COMMANDS.items():
-        for name, function in commands.items():
-            app.command(f"autopilot.cli.{function}", name=name, group=group)
+    for position, (title, commands) in enumerate(COMMANDS.items()):
+        group = Group(title, sort_key=position)
+        for row, (name, (function, line)) in enumerate(commands.items()):
+            path, help = f"autopilot.cli.{function}", line if overview else None
+            app.command(path, name=name, group=group, sort_key=row, help=help)
     app.register_install_completion_command(add_to_startup=False)
+    options = Group("Options", sort_key=len(COMMANDS))
+    for flag in ("--help", "--version", "--install-completion"):
+        app[flag].group = options
     return app
+
+
+def _names_a_command(words: list[str]) -> bool:
+    names = {name for commands in COMMANDS.values() for name in commands}
+    return not names.isdisjoint(words) or "--install-completion" in words
 
 
 def _load(command: str) -> None:
     """With the collector off, since loading makes many objects and no garbage."""
-    functions = [group[command] for group in COMMANDS.values() if command in group]
+    functions = [group[command][0] for group in COMMANDS.values() if command in group]
     gc.disable()
     try:
         for function in functions:
@@ -97,7 +110,7 @@ def _load(command: str) -> None:
 def main() -> int:
     try:
         _load("".join(sys.argv[1:2]))
-        status: int = build_app()()
+        status: int = build_app(overview=not _names_a_command(sys.argv[1:]))()
     except BadInput as fault:
         complain(*map(str, fault.problems))
         return ExitStatus.BAD_INPUT
@@ -110,6 +123,6 @@ def main() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return ExitStatus.INTERRUPTED
     except (OSError, InfrastructureError) as error:  # every write is atomic, so nothing is torn
-        complain(f"error: {error}. Mend that and run the command again; nothing is lost")
+        complain(f"error: {error}. Fix that and run the command again; nothing is lost")
         return ExitStatus.NEEDS_PERSON
     return status
