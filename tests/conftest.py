@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from tests.support.environment import isolate, make_home
 from tests.support.forked import ForkedProject
+from tests.support.github import description
 from tests.support.repo import Repo
 from tests.support.terminal import Terminal
 
@@ -17,6 +18,15 @@ settings.load_profile("seeded")
 
 # A script's `&` starts us with Ctrl-C ignored, and each process under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not description.in_use():
+        terminalreporter.write_line(
+            "GitHub's API description is not installed, so traffic with the GitHub test server "
+            "is not validated. To get it, run scripts/install-test-tools.",
+            yellow=True,
+        )
 
 
 @pytest.fixture(scope="session", autouse=True)

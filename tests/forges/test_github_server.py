@@ -1,9 +1,12 @@
 """The test server itself: it has GitHub's traps, and its validation can fail."""
 
+import graphql
 import httpx
 import pytest
 
+from tests.support.github import description
 from tests.support.github.rig import rigged
+from tests.support.github.server import GitHubServer
 
 
 @pytest.fixture
@@ -17,6 +20,7 @@ async def rig(tmp_path):
 
 
 async def test_traffic_that_breaks_githubs_description_is_a_violation(rig):
+    description.require()
     rig.pull(draft=True)
     rig.http.put("/pulls/1/merge", json={"shaa": "abc"})
     rig.http.put("/pulls/1/merge", json={"merge_method": "octopus"})
@@ -29,6 +33,30 @@ async def test_traffic_that_breaks_githubs_description_is_a_violation(rig):
         ["shaa", "octopus", "branch", "nick", "ajar"], violations, strict=True
     ):
         assert word in violation
+
+
+def test_githubs_schema_allows_all_that_the_fallback_does():
+    description.require()
+    fallback, real = description.fallback_graphql_schema(), description.graphql_schema()
+    assert graphql.find_breaking_changes(fallback, real) == []
+    for name, fields in description.GRAPHQL_FIELDS.items():
+        assert set(fallback.type_map[name].fields) == set(fields.split())
+
+
+def test_without_the_description_it_still_serves_except_in_ci(tmp_path, monkeypatch):
+    monkeypatch.setattr(description, "OCTOKIT", tmp_path / "missing")
+    monkeypatch.delenv("CI", raising=False)
+    with GitHubServer(tmp_path) as github:
+        github.push("main", {"README.md": "Hello"})
+        with httpx.Client(headers={"Authorization": f"Bearer {github.token}"}) as http:
+            rest = http.get(f"{github.url}/api/v3/repos/{github.repo}")
+            graph = http.post(f"{github.url}/api/graphql", json={"query": "{ viewer { login } }"})
+    assert rest.json()["full_name"] == github.repo
+    assert graph.json() == {"data": {"viewer": {"login": github.login}}}
+
+    monkeypatch.setenv("CI", "true")
+    with pytest.raises(pytest.fail.Exception, match="description is not installed"):
+        GitHubServer(tmp_path / "in CI")
 
 
 async def test_it_has_the_traps_that_the_docs_describe(rig):

@@ -1,6 +1,7 @@
 """Holds the server and its clients to GitHub's own OpenAPI description and GraphQL schema.
 
-Both are large, so the parts in use are cut out once and kept under .tools/.
+Both are large, so the parts in use are cut out once and kept under .tools/. Where they are not
+installed, the server validates nothing and runs GraphQL on fallback.graphql.
 """
 
 import hashlib
@@ -16,6 +17,7 @@ from tests.support.github.wire import ROUTES
 from tests.support.programs import TOOLS, need
 
 OCTOKIT = TOOLS / "npm/node_modules/@octokit"
+OPENAPI, GRAPHQL = "openapi/generated/api.github.com.json", "graphql-schema/schema.graphql"
 JSON = "application/json"
 PROSE = {"description", "example", "examples", "summary", "title", "externalDocs", "discriminator"}
 GRAPHQL_FIELDS = {
@@ -39,8 +41,19 @@ GRAPHQL_FIELDS = {
 }
 
 
+def in_use():
+    """Always so in CI, where `require` then fails a test that lacks the description."""
+    installed = all((OCTOKIT / source).exists() for source in (OPENAPI, GRAPHQL))
+    return installed or bool(os.environ.get("CI"))
+
+
+def require():
+    for source in (OPENAPI, GRAPHQL):
+        need(OCTOKIT / source, "GitHub's API description")
+
+
 def _kept(source, wanted, trim):
-    source = need(OCTOKIT / source, "GitHub's API description")
+    source = OCTOKIT / source
     key = repr((wanted, source.stat().st_size, Path(__file__).read_text()))
     path = TOOLS / "github" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}-{source.name}"
     if not path.exists():
@@ -105,14 +118,19 @@ def _trim_graphql(text, fields):
 
 @cache
 def graphql_schema():
-    sdl = _kept("graphql-schema/schema.graphql", GRAPHQL_FIELDS, _trim_graphql)
+    sdl = _kept(GRAPHQL, GRAPHQL_FIELDS, _trim_graphql)
     return graphql.build_schema(sdl, assume_valid=True)
+
+
+@cache
+def fallback_graphql_schema():
+    return graphql.build_schema(Path(__file__).with_name("fallback.graphql").read_text())
 
 
 @cache
 def _description():
     operations = sorted((route.method.lower(), route.template) for route in ROUTES)
-    return json.loads(_kept("openapi/generated/api.github.com.json", operations, _trim_openapi))
+    return json.loads(_kept(OPENAPI, operations, _trim_openapi))
 
 
 @cache

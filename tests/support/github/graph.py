@@ -1,10 +1,9 @@
-"""The GraphQL endpoint. Queries are validated and run against GitHub's own schema."""
+"""The GraphQL endpoint. Queries are validated and run against the server's schema."""
 
 import re
 
 import graphql
 
-from tests.support.github.description import graphql_schema
 from tests.support.github.protection import classic
 from tests.support.github.wire import Answer, Refusal, found
 
@@ -19,7 +18,7 @@ def operation_name(request):
 def answer(github, request):
     body = request.body
     result = graphql.graphql_sync(
-        graphql_schema(), body["query"], Root(github, request.token), None, body.get("variables")
+        github.schema, body["query"], Root(github, request.token), None, body.get("variables")
     )
     errors = []
     for error in result.errors or ():

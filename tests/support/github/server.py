@@ -6,7 +6,8 @@
         github.protect(checks=["test"], strict=True)
         github.faults.inject("PUT /pulls/{pull_number}/merge", "drop", "after")
 
-Leaving the block fails the test if any traffic broke GitHub's description of its API.
+Leaving the block fails the test if any traffic broke GitHub's description of its API, where
+that is installed.
 """
 
 import hashlib
@@ -35,8 +36,12 @@ class GitHubServer:
     repo = f"{owner}/{name}"
 
     def __init__(self, folder, *, validate=True, clock=time.time):
-        description.graphql_schema()  # skips the test if the description is not installed
-        self.validate, self.clock = validate, clock
+        if description.in_use():
+            description.require()
+            self.validate, self.schema = validate, description.graphql_schema()
+        else:
+            self.validate, self.schema = False, description.fallback_graphql_schema()
+        self.clock = clock
         self.lock = threading.RLock()
         self.next_id = itertools.count(10_000).__next__
         self.bare = Bare(folder / f"{self.name}.git")
