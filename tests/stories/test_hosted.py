@@ -10,10 +10,8 @@ from tests.support.hosts import SELF, WRITER
 from tests.support.project import PLAN, pr
 from tests.support.repo import Repo
 
-pytestmark = pytest.mark.slow
 
-
-@pytest.mark.parametrize("kind", ["github", "gitea"])
+@pytest.mark.parametrize("kind", ["github", pytest.param("gitea", marks=pytest.mark.slow)])
 def test_three_prs_merge_through_a_red_ci_run_and_a_review_round(kind, tmp_path, home):
     with hosted(kind, tmp_path, validate=True) as project:
         host, reported = project.host, set()
@@ -63,6 +61,7 @@ def test_three_prs_merge_through_a_red_ci_run_and_a_review_round(kind, tmp_path,
                 assert token.encode() not in file.read_bytes(), file
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "parents"), [("merge", 2), ("rebase", 1)])
 def test_drafts_are_marked_ready_and_land_by_the_chosen_method(hub, method, parents):
     hub.settings(merge={"method": method}, pr={"draft": True}, ci={"expected": True})
@@ -79,6 +78,7 @@ def test_drafts_are_marked_ready_and_land_by_the_chosen_method(hub, method, pare
     assert len(hub.host.mirror().git("log", "-1", "--format=%P", "main").split()) == parents
 
 
+@pytest.mark.slow
 def test_a_draft_merges_on_the_local_forge_too(project):
     project.without_gates()
     project.settings(pr={"draft": True}, limits={"max_wait": 1})
@@ -87,6 +87,7 @@ def test_a_draft_merges_on_the_local_forge_too(project):
     assert project.merged() == ["a"]
 
 
+@pytest.mark.slow
 def test_a_crash_just_after_opening_leaves_one_pr_and_a_fresh_clone_carries_on(
     hub, tmp_path, monkeypatch
 ):
@@ -115,6 +116,7 @@ def test_a_crash_just_after_opening_leaves_one_pr_and_a_fresh_clone_carries_on(
     assert elsewhere.calls() == [("implement", "b")]
 
 
+@pytest.mark.slow
 def test_waiting_is_free_holds_no_slot_and_a_rate_limit_pauses_it_all(hub):
     github, ids = hub.github, "abc"
     hub.settings(max_parallel=1)

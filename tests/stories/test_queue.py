@@ -9,8 +9,6 @@ from tests.support.hosted import hosted
 from tests.support.project import pr
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.slow
-
 # Notes each tree that it is given: what it holds as it starts, and its id once it has passed.
 VERIFY = r"""#!/usr/bin/env bash
 DESK=$(dirname "$0") HOLDS=$(ls | grep '^[a-z]\.txt$' | cut -c1 | tr -d '\n')
@@ -65,6 +63,7 @@ def test_candidates_are_tested_side_by_side_and_only_those_behind_a_failure_agai
     assert max(Counter(noted(project, "passed")).values()) == 1
 
 
+@pytest.mark.slow
 def test_prs_that_pass_alone_and_fail_together_never_make_the_base_red(tmp_path):
     files = {"lib.sh": "greet() { :; }\n", "main.sh": ". ./lib.sh\n"}
     with hosted("github", tmp_path, files) as project:
@@ -107,6 +106,7 @@ DEEDS = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "seed"), [("local", 1), ("local", 2), ("github", 3)])
 def test_every_tree_that_lands_passed_as_that_tree(kind, seed, tmp_path):
     chance, ids = random.Random(seed), "abcdef"

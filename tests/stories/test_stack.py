@@ -6,8 +6,6 @@ from tests.support.hosted import hosted
 from tests.support.project import pr
 from tests.support.repo import Repo
 
-pytestmark = pytest.mark.slow
-
 CHAIN = pr("a"), pr("b", depends_on=["a"]), pr("c", depends_on=["b"])
 
 
@@ -16,7 +14,14 @@ def changed(host, base, head):
     return host.mirror().git("diff", "--name-only", f"{base}...{head}").split()
 
 
-@pytest.mark.parametrize("kind", ["local", "github", "gitea"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pytest.param("local", marks=pytest.mark.slow),
+        "github",
+        pytest.param("gitea", marks=pytest.mark.slow),
+    ],
+)
 def test_children_follow_a_parent_that_is_amended_and_then_squashed(kind, tmp_path):
     with hosted(kind, tmp_path) as project:
         host = project.host
@@ -47,6 +52,7 @@ def test_children_follow_a_parent_that_is_amended_and_then_squashed(kind, tmp_pa
         assert len(project.calls("review", "b")) == len(project.calls("review", "c")) == 1
 
 
+@pytest.mark.slow
 def test_a_blocked_parent_parks_its_child_with_its_work_kept(hub):
     hub.settings(review={"enabled": True})
     hub.plan(*CHAIN[:2])
@@ -65,6 +71,7 @@ def test_a_blocked_parent_parks_its_child_with_its_work_kept(hub):
     assert len(hub.calls("implement", "b")) == 1
 
 
+@pytest.mark.slow
 def test_a_restack_that_conflicts_is_repaired(hub):
     hub.settings(review={"enabled": True})
     hub.plan(pr("a"), pr("b", depends_on=["a"], files=["a.txt"]))
@@ -79,6 +86,7 @@ def test_a_restack_that_conflicts_is_repaired(hub):
     assert hub.landed() == ["a", "b"] and hub.on_main("a.txt") == "both"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["reviewing", "restacked"])
 def test_what_a_person_or_the_parent_removed_stays_removed_after_a_restack(hub, moment):
     marks = hub.desk / "marks"
@@ -104,6 +112,7 @@ def test_what_a_person_or_the_parent_removed_stays_removed_after_a_restack(hub, 
     assert not hub.record("b").get("flags")
 
 
+@pytest.mark.slow
 def test_in_manual_mode_the_whole_stack_is_ready_in_the_morning(hub):
     hub.settings(merge={"mode": "manual"}, stack=True)
     hub.plan(*CHAIN)
@@ -123,6 +132,7 @@ def test_in_manual_mode_the_whole_stack_is_ready_in_the_morning(hub):
     assert set(hub.statuses().values()) == {"merged"} and len(hub.host.pulls()) == 3
 
 
+@pytest.mark.slow
 def test_a_child_that_ci_ignores_is_tested_once_it_targets_the_base(hub):
     def only_for_main(sha, branch):
         if branch == "feature/b" and hub.pull("b").target == "main":
