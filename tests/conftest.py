@@ -10,6 +10,7 @@ from hypothesis import settings
 from tests.support.environment import isolate, make_home
 from tests.support.forked import ForkedProject
 from tests.support.github import description
+from tests.support.leftovers import ending_leftovers
 from tests.support.repo import Repo
 from tests.support.terminal import Terminal
 
@@ -38,10 +39,12 @@ def programs(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(tmp_path_factory, tmp_path, monkeypatch):
+    """Torn down after the test's other fixtures, so it ends whatever they have left running."""
     folder = make_home(tmp_path_factory.mktemp("home"))
     monkeypatch.setenv("HOME", str(folder))
-    return folder
+    with ending_leftovers(folder, tmp_path):
+        yield folder
 
 
 @pytest.fixture
