@@ -109,12 +109,16 @@ class Project:
         (self.desk / "scripts" / (f"{role}.{task}" if task else role)).write_text(script)
 
     def start(self, *args, cwd=None):
+        return self.start_program([sys.executable, "-m", "autopilot"], *args, cwd=cwd)
+
+    def start_program(self, program, *args, cwd=None, env=None):
+        """`program` is the argv of an autopilot. `env`, if given, is its whole environment."""
         log = self.desk / f"output-{len(self._started)}"
         with log.with_suffix(".out").open("w") as out, log.with_suffix(".err").open("w") as err:
             process = subprocess.Popen(
-                [sys.executable, "-m", "autopilot", *map(str, args)],
+                [*map(str, (*program, *args))],
                 cwd=cwd or self.path,
-                env={**os.environ, **self.env},
+                env=env or {**os.environ, **self.env},
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
