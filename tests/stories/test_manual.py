@@ -5,13 +5,14 @@ import json
 import re
 import shlex
 import urllib.request
+from datetime import UTC, datetime, time, timedelta
 
 import pytest
 import yaml
 
 from tests.playbooks.books import FILE, book, task
 from tests.support.hosted import hosted
-from tests.support.manual import EXAMPLES, Reader, lines_of
+from tests.support.manual import EXAMPLES, QUICK_START, SAMPLE_TODO, Reader, lines_of
 from tests.support.programs import need
 from tests.support.project import pr
 from tests.support.proposals import TODO, plans, proposal, proposed
@@ -35,7 +36,9 @@ def follows(*sections):
 @pytest.fixture
 def reader(request, project):
     project.without_gates()
-    project.repo.commit({TODO: "# Export\n\nWrite the files.\n"})
+    project.repo.write({TODO: SAMPLE_TODO})
+    if request.param != (QUICK_START,):  # which does not say to commit it
+        project.repo.commit({TODO: SAMPLE_TODO})
     project.agent("plan", ONE_PR)
     reader = Reader(project, lines_of(*request.param))
     yield reader
@@ -50,22 +53,54 @@ def test_every_example_is_followed_here():
     assert {section for section, _ in EXAMPLES if lines_of(section)} == FOLLOWED
 
 
-@follows("README: autopilot")
-def test_the_first_night(project, reader, terminal, home):
+def words_of(lines):
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def start_service(project, home, name):
+    """As systemd would: the unit's ExecStart, in the home folder, with the unit's environment."""
+    argv, env = [], {"HOME": str(home)}
+    for line in (home / ".config/systemd/user" / name).read_text().splitlines():
+        key, _, value = line.replace("%%", "%").partition("=")
+        if key == "ExecStart":
+            argv = shlex.split(value.replace("$$", "$"))
+        elif key == "Environment":
+            env |= dict(word.split("=", 1) for word in shlex.split(value))
+    return project.start_program(argv, cwd=home, env=env)
+
+
+@follows(QUICK_START)
+def test_the_quick_start_merges_overnight(project, reader, terminal, home):
     project.repo.write({"autopilot.yaml": None})
     reader.types()
-    project.settings(verify="true")
+    project.settings(verify="true", vetting=True, review={"enabled": True})
     assert "✓ verify" in reader.types()
     user = terminal(*reader.next())
     user.answer("What now?", "accept")
-    assert "02:00" in user.ends(0)
-    assert "To enable it" in reader.types()
+    said = user.ends(0)
+    assert "02:00" in said and "autopilot service install" in said
+    assert SAMPLE_TODO.strip() in project.prompt("plan", "")
 
-    [file] = home.rglob("schedules/*.json")  # the night passes
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"next_run": "2020-01-01T02:00Z"}))
-    project.cli("tick")
+    to_enable = words_of(reader.types().partition("To enable it:\n")[2].splitlines())
+    [block] = (text for at, text in EXAMPLES if at == QUICK_START and "service install" in text)
+    assert [words for words in words_of(block.splitlines()) if words[0] != "autopilot"] == to_enable
+    [unit] = (words[-1] for words in to_enable if "restart" in words)
+    daemon = start_service(project, home, unit)
+    wait_for(daemon.log.with_suffix(".out").read_text)
 
-    assert "Add a" in reader.types() and project.merged() == ["a"]
+    [file] = home.rglob("schedules/*.json")
+    schedule = json.loads(file.read_text())
+    due = datetime.fromisoformat(schedule["next_run"])
+    assert due.time() == time(2) and due - datetime.now(UTC) <= timedelta(days=1)
+    assert project.calls("implement") == []
+    soon = datetime.now(UTC) + timedelta(seconds=2)  # the night passes
+    (home / "edited").write_text(json.dumps(schedule | {"next_run": soon.isoformat()}))
+    (home / "edited").replace(file)
+    [plan] = plans(project.repo)
+    wait_for(lambda: project.state(f"docs/loops/{plan}").get("status") == "done")
+
+    assert "Add a: merged" in reader.types() and project.merged() == ["a"]
+    assert daemon.poll() is None
 
 
 @follows("planning: plan", "planning: design")

@@ -8,18 +8,20 @@ from markdown_it import MarkdownIt
 ROOT = Path(__file__).parents[2]
 
 
-def shell_examples():
+def examples(language):
     """Each as its section, like "running: The inbox", and its text."""
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         tokens = MarkdownIt().parse(page.read_text())
         for number, token in enumerate(tokens):
             if token.type == "heading_open":
                 heading = tokens[number + 1].content
-            elif token.type == "fence" and token.info == "sh":
+            elif token.type == "fence" and token.info == language:
                 yield f"{page.stem}: {heading}", token.content
 
 
-EXAMPLES = list(shell_examples())
+EXAMPLES = list(examples("sh"))
+QUICK_START = "README: autopilot"
+[SAMPLE_TODO] = (text for section, text in examples("markdown") if section == QUICK_START)
 
 
 def lines_of(*sections):
