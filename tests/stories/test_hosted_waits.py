@@ -20,7 +20,7 @@ def night(tmp_path):
         yield night
 
 
-def test_case_16_twenty_prs_that_wait_an_hour_stay_well_inside_the_quota(tmp_path):
+def test_twenty_prs_that_wait_an_hour_stay_well_inside_the_quota(tmp_path):
     # Each poll at which anything changes or expires, and one of the rest, which must be free.
     moments, naps = [0, 30, 60, *range(300, HOUR + 1, 300), HOUR + 30], []
 
@@ -34,7 +34,7 @@ def test_case_16_twenty_prs_that_wait_an_hour_stay_well_inside_the_quota(tmp_pat
     assert spent[HOUR + 30] - spent[0] <= 500  # opening them is not waiting
 
 
-def test_case_17_checks_that_come_late_or_one_by_one_are_awaited(night):
+def test_checks_that_come_late_or_one_by_one_are_awaited(night):
     github, ci = night.github, night.github.ci
 
     def trickle(sha, branch):
@@ -48,7 +48,7 @@ def test_case_17_checks_that_come_late_or_one_by_one_are_awaited(night):
     assert night.clock.elapsed == 450  # green at the poll of 420, and still at the next
 
 
-def test_case_17_ci_that_never_appears_is_not_green(night):
+def test_ci_that_never_appears_is_not_green(night):
     night.settings(ci={"expected": True, "timeout": "10m"})
     assert "for CI to start" in night.run(expect=3)
     assert night.clock.elapsed == 600
