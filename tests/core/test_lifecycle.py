@@ -86,7 +86,7 @@ def test_size_sets_the_round_cap(size, cap):
     assert after(*rounds).status == "blocked"
 
 
-def test_case_18_green_ci_does_not_stand_in_for_a_review_that_is_still_due():
+def test_green_ci_does_not_stand_in_for_a_review_that_is_still_due():
     record = after(*(outcome for step, outcome in HAPPY_PATH if step != Step.REVIEW))
     assert (is_ready(record, POLICY), next_step(record, POLICY)) == (False, Step.REVIEW)
 

@@ -43,7 +43,7 @@ def test_one_daemon_serves_two_repositories_and_an_approval_merges_by_itself(pro
     assert f"Started {PLAN} in {project.path}: answered" in project.finish(daemon).stdout
 
 
-def test_case_6_sleeping_through_three_due_times_brings_one_run_and_shows_the_misses(project):
+def test_sleeping_through_three_due_times_brings_one_run_and_shows_the_misses(project):
     project.plan(pr("a"))
     hour = (datetime.now(UTC).hour + 12) % 24
     schedule = add_schedule(RepoStateDir(project.path), PLAN, cron=f"0 {hour} * * *").schedule

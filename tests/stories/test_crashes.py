@@ -18,7 +18,7 @@ SHARES = random.Random(5).sample(range(1, 100), 12)  # how far through the run, 
 
 @pytest.mark.parametrize(("forge", "shares"), [("local", SHARES[:8]), ("github", SHARES[8:])])
 @pytest.mark.slow
-def test_cases_1_2_3_and_5_a_rerun_finishes_what_a_kill_cut_short(tmp_path, forge, shares):
+def test_a_rerun_finishes_what_a_kill_cut_short(tmp_path, forge, shares):
     writes = len(attempt(Trial(forge, None), tmp_path / "whole"))
     for n, share in enumerate(shares):
         damage = list(DAMAGE)[n // 2 % len(DAMAGE)]

@@ -49,7 +49,7 @@ def test_a_declined_blocker_merges_with_a_flag_only_if_a_judge_agrees(project):
     assert project.record("fair")["review_summary"] == {"rounds": 2, "fixed": 0, "pushed_back": 1}
 
 
-def test_case_21_review_ends_at_its_cap_or_as_soon_as_nothing_changes(project):
+def test_review_ends_at_its_cap_or_as_soon_as_nothing_changes(project):
     project.settings(review={"max_rounds": 3})
     project.plan(pr("busy"), pr("idle"))
     project.agent("review", "finding major 'still wrong'")
@@ -78,7 +78,7 @@ def test_a_large_pr_has_three_reviewers_side_by_side_and_a_skeptic(project):
     assert project.record("a")["review_summary"] == {"rounds": 1, "fixed": 0, "pushed_back": 1}
 
 
-def test_case_13_a_limit_silence_or_broken_json_from_a_reviewer_is_not_approval(project):
+def test_a_limit_silence_or_broken_json_from_a_reviewer_is_not_approval(project):
     answers = {
         "silent": "true",
         "prose": "echo Looks good to me",
@@ -143,7 +143,7 @@ def test_a_person_is_told_when_the_diff_to_approve_is_not_whole(project):
     assert item["evidence"].endswith("\n[cut short at 50,000 characters]")
 
 
-def test_case_18_an_approval_does_not_merge_a_later_commit(project):
+def test_an_approval_does_not_merge_a_later_commit(project):
     project.without_gates()
     project.plan(pr("a", verification=[{"id": "ok", "type": "human", "prompt": "Fine?"}]))
     project.run(expect=3)

@@ -60,7 +60,7 @@ def test_a_limit_is_waited_out_uncharged_and_the_edits_carry_on(project):
     assert project.record("a")["retry_count"] == 0 and len(project.calls()) == 2
 
 
-def test_case_12_a_limit_pauses_every_run_and_survives_a_restart(project, told):
+def test_a_limit_pauses_every_run_and_survives_a_restart(project, told):
     other = "docs/loops/2026-01-02_other"
     project.plan(pr("a"))
     project.plan(pr("z"), folder=other)
@@ -85,7 +85,7 @@ def test_a_limit_beyond_max_wait_needs_a_person(project):
 
 
 @pytest.mark.parametrize("status", [75, 77])
-def test_case_14_the_next_agent_carries_on_from_the_edits(project, status):
+def test_the_next_agent_carries_on_from_the_edits(project, status):
     with_a_second_agent(project)
     project.plan(pr("a"), pr("b", depends_on=["a"]))
     project.agent(
@@ -98,7 +98,7 @@ def test_case_14_the_next_agent_carries_on_from_the_edits(project, status):
     assert project.record("a")["retry_count"] == 0
 
 
-def test_case_14_a_refused_login_is_one_notification_and_no_loop(project, told):
+def test_a_refused_login_is_one_notification_and_no_loop(project, told):
     project.settings(max_parallel=1)
     project.plan(pr("a"), pr("b"))
     project.agent("implement", "exit 77")
@@ -125,7 +125,7 @@ def test_a_blocked_pr_is_told_and_a_failing_notifier_fails_nothing(project, told
     assert "could not be sent" in said and "nonsense" not in said
 
 
-def test_case_15_a_job_that_streams_past_the_budget_is_stopped_with_its_edits(project):
+def test_a_job_that_streams_past_the_budget_is_stopped_with_its_edits(project):
     project.settings(limits={"budget_usd": 1})
     project.plan(pr("a"))
     project.agent("implement", """touch half; echo '{"cost_usd": 1.5}'; await never""")
@@ -139,7 +139,7 @@ def test_case_15_a_job_that_streams_past_the_budget_is_stopped_with_its_edits(pr
     assert "$1.50 + unknown" in project.run().stdout
 
 
-def test_case_9_a_silent_agent_is_stopped_and_tried_again(project):
+def test_a_silent_agent_is_stopped_and_tried_again(project):
     project.settings(limits={"idle_timeout": 2})
     project.plan(pr("a"))
     project.agent("implement", "usual; [ $N != 1 ] || await never")

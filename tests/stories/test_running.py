@@ -60,7 +60,7 @@ def test_a_blocked_pr_skips_its_dependants_only_and_can_be_mended_by_hand(projec
     assert not Path(worktree).exists()
 
 
-def test_case_7_only_the_blocked_prs_worktree_remains(project):
+def test_only_the_blocked_prs_worktree_remains(project):
     project.without_gates()
     project.plan(*(pr(f"p{n}") for n in range(20)), pr("bad", criteria=["Test command: `false`"]))
 
@@ -71,7 +71,7 @@ def test_case_7_only_the_blocked_prs_worktree_remains(project):
     assert f"worktree: {worktree}" in project.cli("status", "story").stdout
 
 
-def test_case_11_an_agent_that_changes_nothing_is_never_done(project):
+def test_an_agent_that_changes_nothing_is_never_done(project):
     project.plan(pr("a"))
     project.agent("implement", """answer '{"summary": "All done, tests pass"}'""")
 
@@ -84,7 +84,7 @@ def test_case_11_an_agent_that_changes_nothing_is_never_done(project):
     assert project.merged() == []
 
 
-def test_case_19_two_prs_that_are_green_alone_never_turn_the_base_red(project):
+def test_two_prs_that_are_green_alone_never_turn_the_base_red(project):
     check = "for f in use_*.sh; do bash -e $f; done\n"
     project.repo.commit(
         {"lib.sh": "old() { :; }\n", "use_1.sh": ". ./lib.sh; old\n", "check.sh": check}

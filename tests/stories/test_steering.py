@@ -55,7 +55,7 @@ def test_stopping_ends_the_agent_and_keeps_its_edits(project, how):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_case_3_an_agent_that_outlives_its_run_is_adopted(project, number):
+def test_an_agent_that_outlives_its_run_is_adopted(project, number):
     project.plan(pr("a"))
     project.agent("implement", HALF_THEN_REST)
     first = project.start("run", PLAN)
