@@ -13,7 +13,7 @@ from autopilot.git.worktrees import remove_worktree, repair_worktrees, unsaved_t
 from autopilot.hooks.store import finalize_hook_runs
 from autopilot.jobs.folder import job_folder, job_is_running
 from autopilot.jobs.journal import read_journal
-from autopilot.jobs.pool import sweep
+from autopilot.jobs.pool import remove_unused_worktrees
 from autopilot.playbooks.identity import PlaybookRun
 from autopilot.runs.control import AlreadyRunning, take_control
 from autopilot.runs.identity import RunRef, stored_specs
@@ -31,7 +31,9 @@ async def clean(checkout: Path, *, older_than: float = 0, worktrees: bool = Fals
     if not repo.home.folder.exists():
         return []
     await repair_worktrees(repo)
-    done += [f"Saved the edits of a dead job at {ref}" for ref in await sweep(repo)]
+    done += [
+        f"Saved the edits of a dead job at {ref}" for ref in await remove_unused_worktrees(repo)
+    ]
     if dead := _remove_dead_scratch_runs(repo.home):
         done.append(f"Removed the logs of {counted(dead, 'killed command')}, such as `plan`")
     for spec in stored_specs(repo.home):

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 
-from autopilot.agents.registry import CliHarness
+from autopilot.agents.registry import AdapterRegistry
 from autopilot.core.problems import BadInput, Problem
 from autopilot.engine.context import RunContext, open_context
 from autopilot.engine.project import Project, missing_extra
@@ -82,5 +82,5 @@ def _runner(project: Project) -> Runner:
         from autopilot.temporal.runner import TemporalRunner
 
         return TemporalRunner(project)
-    harness = CliHarness(project.settings, project.repo.checkout)
+    harness = AdapterRegistry(project.settings, project.repo.checkout)
     return LocalRunner(project.repo, project.settings, harness, project.secrets)

@@ -20,7 +20,7 @@ ADAPTERS: dict[AgentKind, type[Adapter]] = {
 }
 
 
-class CliHarness:
+class AdapterRegistry:
     def __init__(self, settings: Settings, checkout: Path) -> None:
         self._settings = with_agents(settings)
         self._checkout = checkout

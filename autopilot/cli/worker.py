@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from autopilot.agents import selection
-from autopilot.agents.registry import CliHarness
+from autopilot.agents.registry import AdapterRegistry
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, complain, say
 from autopilot.core.problems import BadInput, Problem, errors
@@ -78,7 +78,7 @@ async def _serve(project: Project, slots: int) -> None:
 
     repo, settings, loop = project.repo, project.settings, asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(2 * slots + 8))  # each git command takes a thread
-    runner = LocalRunner(repo, settings, CliHarness(settings, repo.checkout), project.secrets)
+    runner = LocalRunner(repo, settings, AdapterRegistry(settings, repo.checkout), project.secrets)
     serving = Worker(project, runner, say)
 
     def stop(number: int) -> None:

@@ -83,7 +83,7 @@ async def was_dropped(repo: Repository, head: Sha, tip: Sha) -> bool:
 
 
 async def _fork(repo: Repository, head: Sha, tip: Sha) -> Sha | None:
-    if repo.is_known_to_hold(head, tip):
+    if repo.is_known_descendant(head, tip):
         return tip
     return Sha((await repo.git.attempt("merge-base", head, tip)).out) or None
 

@@ -53,7 +53,7 @@ async def diff_text(repo: Repository, base: Sha, head: Sha, *paths: str) -> str:
     )
 
 
-async def describe(repo: Repository, base: Sha, head: Sha) -> Change:
+async def describe_change(repo: Repository, base: Sha, head: Sha) -> Change:
     patch = await repo.git(*_DIFF, "--patch", "--binary", "--full-index", base, head)
     identity = patch and await repo.git("patch-id", "--verbatim", stdin=patch + "\n")
     return Change(base, head, await repo.tree(head), identity.partition(" ")[0] or None)

@@ -60,7 +60,7 @@ class Repository:
 
     async def is_ancestor(self, ancestor: Sha, commit: Sha) -> bool:
         """Raises GitError if git cannot tell, as when this clone lacks either commit."""
-        if self.is_known_to_hold(commit, ancestor):
+        if self.is_known_descendant(commit, ancestor):
             return True
         return await self.git.query("merge-base", "--is-ancestor", ancestor, commit) is not None
 
@@ -73,7 +73,7 @@ class Repository:
                 raise
             return False
 
-    def is_known_to_hold(self, commit: Sha, ancestor: Sha) -> bool:
+    def is_known_descendant(self, commit: Sha, ancestor: Sha) -> bool:
         """Ancestry among the commits made here, without asking git. False means unknown."""
         while commit != ancestor and (parents := self._parents.get(commit)):
             commit = parents[0]
@@ -107,7 +107,7 @@ class Repository:
 
     async def merge_tree(self, ours: Sha, theirs: Sha, *, since: Sha | None = None) -> MergedTree:
         """Merges without a checkout. With `since`, only the work of `ours` after it is carried."""
-        if since in (None, theirs) and self.is_known_to_hold(ours, theirs):
+        if since in (None, theirs) and self.is_known_descendant(ours, theirs):
             return MergedTree(await self.tree(ours), ())
         if since is not None and not await self.is_ancestor(since, theirs):
             # git 2.39 cannot be told the merge base, so give `theirs` that ancestry instead.

@@ -179,7 +179,7 @@ class Pool:
             yield
 
 
-async def sweep(repo: Repository) -> list[str]:
+async def remove_unused_worktrees(repo: Repository) -> list[str]:
     """Removes every pooled worktree that no running job is in. Returns the refs of saved edits."""
     await repair_worktrees(repo)
     pool, rescued = Pool(repo), []

@@ -44,7 +44,7 @@ class SetupArtifacts(Stored):
         return await worktree.snapshot(commit, is_work, folder / "nested", like=like)
 
 
-def bring_copies(settings: Settings, checkout: Path, worktree: Path) -> list[str]:
+def copy_into_worktree(settings: Settings, checkout: Path, worktree: Path) -> list[str]:
     """Copies what `copy` names, and returns what was copied. Nothing is overwritten: a tracked
     file must be tested as the commit has it.
     """

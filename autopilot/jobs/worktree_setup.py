@@ -15,7 +15,7 @@ from autopilot.git.worktrees import delete, submodule_config
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
 from autopilot.jobs.job import Ending
 from autopilot.jobs.pool import Lease, Pool, Slot
-from autopilot.jobs.setup_artifacts import SetupArtifacts, bring_copies, fingerprint
+from autopilot.jobs.setup_artifacts import SetupArtifacts, copy_into_worktree, fingerprint
 from autopilot.jobs.supervisor_client import StageResult
 from autopilot.jobs.work import Workspace
 
@@ -133,7 +133,9 @@ class WorktreeSetup:
         if workspace.settings.copied:
             folders = workspace.repo.checkout, workspace.path
             try:
-                lease.copied = await asyncio.to_thread(bring_copies, workspace.settings, *folders)
+                lease.copied = await asyncio.to_thread(
+                    copy_into_worktree, workspace.settings, *folders
+                )
             except (PermissionError, shutil.Error) as error:
                 message = f"`copy` failed ({error}). Name files that you can read"
                 raise Unstartable(message) from None

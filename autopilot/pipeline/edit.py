@@ -14,7 +14,7 @@ from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line
 from autopilot.engine.step_context import StepContext
 from autopilot.gates.guards import unfit_to_commit
-from autopilot.git.diff import Diff, describe, read_diff
+from autopilot.git.diff import Diff, describe_change, read_diff
 from autopilot.jobs.job import Command, CommitSpec, Job, JobResult
 
 
@@ -96,7 +96,7 @@ async def _accept(
         refused = Failure(kind="hook", summary=summary, evidence=result.rejection)
         return [o.DraftSaved(ctx.draft_of(result), agent), refused]
     diff, change = await asyncio.gather(
-        read_diff(ctx.repo, start.base, head), describe(ctx.repo, start.base, head)
+        read_diff(ctx.repo, start.base, head), describe_change(ctx.repo, start.base, head)
     )
     if unfit := unfit_to_commit(diff, ctx.secrets, await _sides_in_conflict(ctx, start)):
         return [o.DraftSaved(ctx.draft_of(result), agent), unfit]

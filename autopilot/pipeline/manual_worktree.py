@@ -10,9 +10,9 @@ from autopilot.core.stops import Halt
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.local_branches import Branches
 from autopilot.git.command import Git
-from autopilot.git.diff import describe
+from autopilot.git.diff import describe_change
 from autopilot.git.worktrees import add_worktree, remove_worktree, unsaved_tree
-from autopilot.jobs.setup_artifacts import bring_copies
+from autopilot.jobs.setup_artifacts import copy_into_worktree
 from autopilot.pipeline.publish import confirm_merged, ended_by_person, update_pr_status
 from autopilot.pipeline.rebase import adopt, base_under
 
@@ -27,7 +27,7 @@ async def hand_over(ctx: StepContext) -> list[o.Outcome]:
     if draft := _plain_draft(ctx):
         await Git(path)("read-tree", "--reset", "-u", draft)
         await Git(path)("reset", "--quiet")  # so that it shows as uncommitted edits
-    bring_copies(ctx.settings, repo.checkout, path)
+    copy_into_worktree(ctx.settings, repo.checkout, path)
     if ctx.forge.hosted:
         with suppress(Halt):  # the worktree matters more than the comment
             await update_pr_status(ctx)
@@ -64,7 +64,7 @@ async def take_back(ctx: StepContext) -> list[o.Outcome]:
     else:
         base = ctx.base if ours == ctx.head else await base_under(ctx, ours)
         if ours != ctx.head:
-            outcomes.append(o.Adopted(await describe(repo, base, await ctx.pin(ours))))
+            outcomes.append(o.Adopted(await describe_change(repo, base, await ctx.pin(ours))))
         outcomes += [*await _uncommitted(ctx, ours, base, unsaved), o.Pushed(theirs)]
 
     # Saved first: a half-removed worktree would read as a person's deletions.

@@ -6,7 +6,7 @@ from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.plan import TRAILER
 from autopilot.engine.step_context import StepContext
-from autopilot.git.diff import describe
+from autopilot.git.diff import describe_change
 
 
 async def prepare(ctx: StepContext) -> list[o.Outcome]:
@@ -20,7 +20,7 @@ async def prepare(ctx: StepContext) -> list[o.Outcome]:
     if existing is None or await ctx.repo.is_ancestor(existing, start):
         return [prepared]
 
-    change = await describe(ctx.repo, await ctx.repo.merge_base(start, existing), existing)
+    change = await describe_change(ctx.repo, await ctx.repo.merge_base(start, existing), existing)
     trailers = await _trailers(ctx, f"{change.base}..{existing}")
     if ctx.record.number is None and ctx.graph.trailer(ctx.id) not in trailers:
         ctx.approval(

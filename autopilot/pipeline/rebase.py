@@ -4,7 +4,7 @@ from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.state import Draft, Failure, Gate
 from autopilot.engine.step_context import StepContext
-from autopilot.git.diff import describe
+from autopilot.git.diff import describe_change
 from autopilot.git.repository import MergedTree
 
 
@@ -19,7 +19,7 @@ async def rebase(ctx: StepContext, onto: Sha, gate: Gate = "check") -> list[o.Ou
     if combined.conflicts:
         return await in_conflict(ctx, combined, parents, onto, f"{ctx.target} ({onto[:8]})", gate)
     head = await repo.commit(combined.tree, *parents, message=ctx.commit_message)
-    return [o.Rebased(await describe(repo, onto, await ctx.pin(head)))]
+    return [o.Rebased(await describe_change(repo, onto, await ctx.pin(head)))]
 
 
 async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
@@ -32,7 +32,7 @@ async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
     await ctx.pin(theirs)
     base = await base_under(ctx, theirs)
     if ours == record.pushed or await repo.is_ancestor(ours, theirs):
-        return [o.Pushed(theirs), o.Adopted(await describe(repo, base, theirs))]
+        return [o.Pushed(theirs), o.Adopted(await describe_change(repo, base, theirs))]
 
     fork, side = record.pushed, ours
     if fork and not await repo.is_ancestor(fork, ours):
@@ -47,7 +47,7 @@ async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
             ctx, combined, parents, base, "commits that a person pushed", "check"
         )
     head = await repo.commit(combined.tree, *parents, message=ctx.commit_message)
-    return [o.Pushed(theirs), o.Adopted(await describe(repo, base, await ctx.pin(head)))]
+    return [o.Pushed(theirs), o.Adopted(await describe_change(repo, base, await ctx.pin(head)))]
 
 
 async def base_under(ctx: StepContext, head: Sha) -> Sha:

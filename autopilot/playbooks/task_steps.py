@@ -14,7 +14,7 @@ from autopilot.engine.step_context import StepContext
 from autopilot.engine.workflow import StepFunction
 from autopilot.forges.local_branches import Branches
 from autopilot.gates.verifier import explain
-from autopilot.git.diff import describe, read_diff
+from autopilot.git.diff import describe_change, read_diff
 from autopilot.jobs.job import Command
 from autopilot.pipeline import edit
 from autopilot.pipeline.rebase import in_conflict
@@ -43,7 +43,7 @@ async def start(ctx: StepContext) -> list[o.Outcome]:
     combined = await repo.merge_tree(tip, base)
     if not combined.conflicts and combined.tree == await repo.tree(base):
         return [o.Flagged(f"no PR was needed: nothing is new to {ctx.target}"), o.Merged(base)]
-    change = await describe(repo, await repo.merge_base(base, tip), await ctx.pin(tip))
+    change = await describe_change(repo, await repo.merge_base(base, tip), await ctx.pin(tip))
     return [o.Prepared(change.base), o.Adopted(change)]
 
 
@@ -77,7 +77,7 @@ async def ask(ctx: StepContext) -> list[o.Outcome]:
         tip = await branch.with_edits()
     file = next((path for path in rendered.files if not path_error(path)), None)
     if not (file and note.strip()):
-        return [_performed(ctx, await describe(ctx.repo, tip, tip), note or "Approved.")]
+        return [_performed(ctx, await describe_change(ctx.repo, tip, tip), note or "Approved.")]
     await ctx.state.update(name, [o.Prepared(tip), o.DraftSaved(None)])
     writing = Command(argv=("sh", "-c", _WRITE_IF_NEW, "reply", file), stdin=note.rstrip() + "\n")
     return [
@@ -144,7 +144,7 @@ async def _rebased(ctx: StepContext, tip: Sha) -> list[o.Outcome]:
     if combined.conflicts:
         return await in_conflict(ctx, combined, [tip], tip, "the work of another task", "check")
     head = await repo.commit(combined.tree, tip, message=ctx.commit_message)
-    return [o.Rebased(await describe(repo, tip, await ctx.pin(head)))]
+    return [o.Rebased(await describe_change(repo, tip, await ctx.pin(head)))]
 
 
 async def _unexpected_edits(ctx: StepContext, change: o.Change) -> list[o.Outcome]:

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from autopilot.agents.registry import CliHarness
+from autopilot.agents.registry import AdapterRegistry
 from autopilot.core.stops import Halt
 from autopilot.engine.project import Project
 from autopilot.forges.backoff import Backoff
@@ -27,7 +27,7 @@ class TemporalRunner:
         repo, settings = project.repo, project.settings
         self._project, self._home = project, repo.home
         self._server, self._transport = TemporalClient(settings.runner), GitTransport(project)
-        harness = CliHarness(settings, repo.checkout)
+        harness = AdapterRegistry(settings, repo.checkout)
         self._local = LocalRunner(repo, settings, harness, project.secrets)
         self._masking = Masking(project.secrets)
         self._outage = Backoff()

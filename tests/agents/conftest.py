@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from autopilot.agents.registry import CliHarness
+from autopilot.agents.registry import AdapterRegistry
 from autopilot.agents.schemas import Review, WorkAnswer
 from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
@@ -25,7 +25,7 @@ async def ask(repo):
 
     async def ask(agent, prompt="", role="implement", *, sandbox=False, idle=60, seen=None, **call):
         settings = Settings(agents={"it": agent}, sandbox=sandbox)
-        harness = CliHarness(settings, repo.path)
+        harness = AdapterRegistry(settings, repo.path)
         runners.append(LocalRunner(Repository(repo.path), settings, harness, Secrets()))
         edits = role == "implement"
         call.setdefault(

@@ -8,7 +8,7 @@ import pytest
 from autopilot.agents import schemas
 from autopilot.agents.claude import ClaudeAdapter
 from autopilot.agents.codex import CodexAdapter
-from autopilot.agents.registry import CliHarness
+from autopilot.agents.registry import AdapterRegistry
 from autopilot.agents.strict_schema import strict_schema
 from autopilot.core.settings import Settings
 from autopilot.core.state import Session
@@ -23,7 +23,7 @@ class Cli:
     def __init__(self, root, kind, *flags, **call):
         self.checkout, self.worktree, self.folder = root / "checkout", root / "tree", root / "job"
         settings = Settings(agents={"it": {"kind": kind, "argv": ["true", *flags]}})
-        self.harness = CliHarness(settings, self.checkout)
+        self.harness = AdapterRegistry(settings, self.checkout)
         self.call = AgentCall(agent="it", role="review", task="", prompt="", request={}, **call)
 
     def argv(self):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from autopilot.agents.json_extract import closing_object
-from autopilot.agents.registry import CliHarness
+from autopilot.agents.registry import AdapterRegistry
 from autopilot.core.settings import Settings
 from autopilot.jobs.job import MAX_ANSWER_BYTES, AgentCall
 
@@ -19,7 +19,7 @@ def read(tmp_path):
     """The report on a program that printed `stdout` and left `file` as its result."""
 
     def read(stdout="", *, file=None, code=0, stderr=""):
-        harness = CliHarness(Settings(agents={"it": shell(":")}), tmp_path)
+        harness = AdapterRegistry(Settings(agents={"it": shell(":")}), tmp_path)
         call = AgentCall(agent="it", role="review", task="pr1", prompt="", request={})
         if file is not None:
             with open(harness.launch(call, tmp_path, tmp_path).env["AUTOPILOT_RESULT"], "w") as out:

@@ -4,7 +4,7 @@ from autopilot.core.criteria import Criterion, shell
 from autopilot.core.secrets import Secrets
 from autopilot.gates import guards
 from autopilot.gates.sizing import size_of
-from autopilot.git.diff import Diff, FileChange, describe, read_diff
+from autopilot.git.diff import Diff, FileChange, describe_change, read_diff
 from autopilot.git.repository import Repository
 
 
@@ -116,7 +116,9 @@ async def test_attributes_cannot_hide_a_secret_from_the_diff(repo):
 async def test_a_patch_id_survives_a_new_base_but_not_a_change_of_whitespace(repo):
     async def patch(text):
         base = repo.commit({"other": repo.tip(), "a.py": "if x:\n    y\n"})
-        return (await describe(Repository(repo.path), base, repo.commit({"a.py": text}))).patch
+        return (
+            await describe_change(Repository(repo.path), base, repo.commit({"a.py": text}))
+        ).patch
 
     indented = await patch("if x:\n    y\n    z\n")
     assert await patch("if x:\n    y\n    z\n") == indented != await patch("if x:\n    y\nz\n")

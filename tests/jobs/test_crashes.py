@@ -16,7 +16,7 @@ import pytest
 from autopilot.git.repository import Repository
 from autopilot.jobs import local
 from autopilot.jobs.folder import job_folder, job_is_running
-from autopilot.jobs.pool import sweep
+from autopilot.jobs.pool import remove_unused_worktrees
 from autopilot.jobs.supervisor_client import Stages
 from autopilot.storage.state_paths import RepoStateDir
 from autopilot.storage.stored_json import set_aside
@@ -75,7 +75,7 @@ async def test_an_agent_that_lives_is_adopted(repo, run, crash, pause, tmp_path)
     crash(job)
     assert job_is_running(RepoStateDir(repo.path), job.id)
     assert (job_folder(RepoStateDir(repo.path), job.id) / "log").exists()
-    assert await sweep(Repository(repo.path)) == []
+    assert await remove_unused_worktrees(Repository(repo.path)) == []
     (tmp_path / "go").touch()
     result = await run(job)
     assert (result.accepted, result.report.text, len(pids(tmp_path))) == (True, "done", 1)
@@ -143,7 +143,7 @@ async def test_sweep_rescues_the_edits_of_a_dead_job(repo, run, crash, pause):
     repo.write({".env": "K=1"})
     job = agent(f"touch a; {pause}", repo.tip())
     crash(job, also="everything", copy=".env")
-    [ref] = await sweep(Repository(repo.path))
+    [ref] = await remove_unused_worktrees(Repository(repo.path))
     assert ref.startswith(f"refs/autopilot/rescued/{job.id}")
     assert (repo.files(ref), repo.worktrees()) == (["README.md", "a"], [])
     result = await run(job)
@@ -259,7 +259,7 @@ async def test_a_worktree_whose_record_is_damaged_keeps_its_edits_and_is_not_reu
     assert (result.ending, result.accepted) == ("lost", False)
     assert str(record) in capsys.readouterr().err
     assert (await run(command("test ! -e a", repo.tip()))).exit_code == 0
-    await sweep(Repository(repo.path))
+    await remove_unused_worktrees(Repository(repo.path))
     assert (home.worktrees / record.stem / "a").exists()
 
 
