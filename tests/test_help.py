@@ -10,7 +10,6 @@ import pytest
 from autopilot.cli.main import COMMANDS
 
 LINES = {name: line for group in COMMANDS.values() for name, (_, line) in group.items()}
-WORDED_DIFFERENTLY = pytest.mark.xfail(strict=True, reason="its docstring opens in other words")
 
 
 def plain(text):
@@ -43,10 +42,7 @@ def test_the_list_loads_no_command_and_nothing_heavy():
     assert loaded & (commands | {"git", "markdown_it", "pydantic"}) == set()
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(n, marks=WORDED_DIFFERENTLY) if n in ("resume", "daemon") else n for n in LINES],
-)
+@pytest.mark.parametrize("name", LINES)
 def test_a_commands_own_help_opens_with_its_line_in_the_list(project, name):
     description = project.cli(name, "--help").stdout.split("\n\n")[1]
 

@@ -80,7 +80,7 @@ def _remove_run(run: RunRef) -> None:
 
 
 async def _remove_if_saved(repo: Repository, path: Path) -> str:
-    on_a_branch = (await Git(path).attempt("branch", "--show-current")).out
+    on_a_branch = (await Git(path).attempt("branch", "--show-current")).out  # if in doubt, keep
     if not on_a_branch or await unsaved_tree(repo, path):
         return f"Kept {path}: it holds work that is on no branch"
     await remove_worktree(repo, path)

@@ -21,7 +21,7 @@ async def write_settings(checkout: Path) -> str:
     forge = await forge_settings(repo, defaults)
     tools = guess_toolchain(checkout)
     agents = "".join(f"\n  {name}: {{kind: {name}}}" for name in with_agents(defaults).agents)
-    ignored = (await repo.git.attempt("check-ignore", ".env", ".env.local")).out.split()
+    ignored = (await repo.git.query("check-ignore", ".env", ".env.local") or "").split()
     copies = [name for name in ignored if (checkout / name).exists()]
     lines = [
         "# Every key is optional. `autopilot doctor` checks them.",

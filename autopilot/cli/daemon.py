@@ -18,7 +18,7 @@ _MaxRuns = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
 
 def daemon(*, max_runs: _MaxRuns = MAX_RUNS) -> int:
-    """Keep time for all your repositories: start what is due, and carry on what has stopped.
+    """Start scheduled runs and restart interrupted ones, in all your repositories.
 
     Example: `autopilot daemon`
 

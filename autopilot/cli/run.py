@@ -88,7 +88,7 @@ def run(plan: str, /, *, flags: Flags | None = None) -> int:
 
 
 def resume(plan: str | None = None, /, *, flags: Flags | None = None) -> int:
-    """Resume the unfinished plan.
+    """Continue the unfinished plan.
 
     Example: `autopilot resume`
 

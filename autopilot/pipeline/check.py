@@ -117,10 +117,10 @@ async def _guard(ctx: StepContext, diff: Diff) -> Failure | None:
 
 async def _off_the_branch(ctx: StepContext) -> list[o.Outcome]:
     """Makes a draft of unpushed commits. With a repair on top, their secret would be pushed too."""
-    pushed, is_ancestor = ctx.record.pushed, ctx.repo.is_ancestor
+    pushed, repo = ctx.record.pushed, ctx.repo
     if pushed == ctx.head:
         return []
-    parents = [pushed] if pushed and await is_ancestor(pushed, ctx.head) else []
-    if not (parents and await is_ancestor(ctx.base, parents[0])):
+    parents = [pushed] if pushed and await repo.contains(ctx.head, pushed) else []
+    if not (parents and await repo.is_ancestor(ctx.base, parents[0])):
         parents.append(ctx.base)
     return [o.DraftSaved(Draft(commit=ctx.head, parents=parents, base=ctx.base))]

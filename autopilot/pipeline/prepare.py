@@ -38,7 +38,7 @@ async def confirm(ctx: StepContext) -> list[o.Outcome]:
     pull = await ctx.forge.find(ctx.node.branch)
     tip = await ctx.base_tip()
     for commit in (record.landed, pull.landed if pull and pull.number == record.number else None):
-        if commit and await repo.is_ancestor(commit, tip):
+        if commit and await repo.contains(tip, commit):
             return [o.Merged(commit, record.landed_untested)]
     if record.head and record.patch and await repo.resolve(record.head):
         combined = await repo.merge_tree(record.head, tip)

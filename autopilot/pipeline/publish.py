@@ -113,7 +113,7 @@ async def ended_by_person(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
 async def confirm_merged(ctx: StepContext, commit: Sha | None, tested: Sha | None) -> o.Merged:
     """Merged means seen on the base branch, whatever the forge says."""
     record, repo, tip = ctx.record, ctx.repo, await ctx.base_tip()
-    if commit and await repo.is_ancestor(commit, tip):
+    if commit and await repo.contains(tip, commit):
         return o.Merged(commit, landed_untested=await repo.tree(commit) != tested)
     if record.patch and await repo.resolve(ctx.head):
         # Merged into its parent's branch, it reaches the base inside the parent's commit.
@@ -142,7 +142,7 @@ async def _handle_moved_branch(ctx: StepContext, theirs: Sha) -> list[o.Outcome]
     is_ancestor, head, pushed = ctx.repo.is_ancestor, ctx.head, ctx.record.pushed
     if theirs in ctx.record.equivalent_heads:  # our own push, which a crash kept unsaved
         return [o.Pushed(theirs)]
-    rewound = pushed and await is_ancestor(pushed, head) and await is_ancestor(theirs, pushed)
+    rewound = pushed and await ctx.repo.contains(head, pushed) and await is_ancestor(theirs, pushed)
     if await is_ancestor(theirs, head) and not rewound:  # a repair has settled the conflict with it
         return [o.Pushed(theirs)]
     return await adopt(ctx, head, theirs)

@@ -35,7 +35,7 @@ async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
         return [o.Pushed(theirs), o.Adopted(await describe_change(repo, base, theirs))]
 
     fork, side = record.pushed, ours
-    if fork and not await repo.is_ancestor(fork, ours):
+    if fork and not await repo.contains(ours, fork):
         # A replay cut ours loose. Merged from further back, what either side removed would return.
         side = await repo.scratch_commit(await repo.tree(ours), fork)
     combined = await repo.merge_tree(side, theirs, since=fork)
