@@ -107,12 +107,12 @@ async def _run(
         target=run.name,
         source=definition.file if isinstance(definition, PlaybookRunConfig) else None,
         options=options,
-        manual_merge=workflow.graph.manual_merge,
         base=project.base_branch,
         began_on=project.began_on,
         settings=project.declared,
     )
-    workflow.save()
+    if not loaded.from_own_copy:
+        workflow.save()
     run.save(spec)  # last: whoever finds it may restart the run, and needs the rest for that
     name = run.jobs_name(store.state)
     async with open_context(project, forge, runner, run, name, on_event, options) as ctx:

@@ -62,7 +62,6 @@ class RunSpec(Stored):
     target: str
     source: str | None = None  # a playbook's file
     options: RunOptions = Field(default_factory=RunOptions)
-    manual_merge: bool = False  # its plan says `merge: manual`
     base: str | None = None
     began_on: str | None = None  # the checkout's branch, or else its commit
     settings: dict[str, Any] | None = None  # autopilot.yaml, as last taken up
