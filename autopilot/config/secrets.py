@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from io import StringIO
 from pathlib import Path
 
 from autopilot.config.copy_globs import copy_sources
@@ -25,9 +26,6 @@ _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD)S?($|[_\d](?!(\w*_)?(URL|URI|FILE|PATH|DIR|NAME|TYPE)$))", re.I
 )
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})")
-_ASSIGNMENT = re.compile(
-    r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*))""", re.M
-)
 _DOTENV = re.compile(r"\.env.*|.*\.env|\.dev\.vars")
 
 
@@ -74,8 +72,23 @@ def _dotenv_pairs(settings: Settings, checkout: Path) -> Iterator[tuple[str, str
         path = checkout / source
         for file in path.glob("*") if path.is_dir() else [path]:
             if _DOTENV.fullmatch(file.name) and not file.name.endswith((".example", ".sample")):
-                for name, double, single, bare in _ASSIGNMENT.findall(_read(file)):
-                    yield name, double or single or bare.split(" #")[0]
+                yield from _assignments(_read(file))
+
+
+def _assignments(text: str) -> Iterator[tuple[str, str]]:
+    """Each value twice: as a program loads it, and as written, which is what `cat .env` leaks."""
+    from dotenv.parser import parse_stream
+
+    escapes_hidden = text.replace("\\\\", "\0\0").replace('\\"', "\0\1").replace("\\", "\0")
+    # In the pieces, a line like `DIR="C:\` cannot swallow the assignments below it.
+    for version in (text, *re.split("(?<=\0\n)", escapes_hidden)):
+        for name, value, original, malformed in parse_stream(StringIO(version)):
+            if malformed or value == "":  # other loaders accept `KEY="a";` and `KEY= #a`
+                name, _, value = map(str.strip, original.string.partition("="))
+                quoted = value.startswith(("'", '"')) and value[0] in value[1:]
+                value = value[1:].partition(value[0])[0] if quoted else value.partition(" #")[0]
+            if name and value:
+                yield name, value.replace("\0", "\\").replace("\1", '"')
 
 
 def _read(path: Path) -> str:
