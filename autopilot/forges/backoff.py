@@ -1,13 +1,14 @@
-"""One pause for everything that talks to a forge that is down or has had enough."""
+"""One pause, shared by all requests to a forge that is down or rate-limited."""
 
 import time
 from collections.abc import Callable
 
+from autopilot.core.retry import backoff
 from autopilot.core.stops import Halt
 
 Clock = Callable[[], float]
 
-_LONGEST = 15 * 60  # of our own choosing; a forge may ask for more
+_LONGEST = 15 * 60  # a forge may ask for a longer one
 
 
 class Backoff:
@@ -25,7 +26,7 @@ class Backoff:
         """The Halt to raise. Without `until`, each pause in a row is twice as long as the last."""
         now = self._clock()
         if now >= self._until:  # failures that were under way together count once
-            self._last = min(max(at_least, 2 * self._last), _LONGEST)
+            self._last = max(at_least, backoff(1, first=self._last, longest=_LONGEST))
             self._until = now + self._last if until is None else max(until, now + 1)
             self._reason = reason
         return Halt("wait", reason, until=self._until)

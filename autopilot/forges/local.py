@@ -131,7 +131,11 @@ class LocalForge:
     def _record(self, number: int) -> LocalPull:
         if record := self._records.get(number):
             return record
-        raise Halt("person", f"The local forge has no PR {number}. Was it opened in another clone?")
+        raise Halt(
+            "person",
+            f"The local forge has no PR {number}: its file was damaged, or it was opened in "
+            "another clone. Start the run again to open a new one",
+        )
 
     async def diagnose(self, base: str) -> list[Diagnosis]:
         if await self.tip(base):

@@ -3,13 +3,16 @@
 import os
 from typing import Literal
 
-from pydantic import ValidationError
-
 from autopilot.core.base import Sha, Stored
 from autopilot.core.stops import Halt
 from autopilot.storage.async_locks import SharedLock
 from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import RepoStateDir, folder_name
+from autopilot.storage.stored_json import DAMAGED, read_stored
+
+
+class _Versioned(Stored):
+    version: int = 1
 
 
 class LocalPull(Stored):
@@ -52,21 +55,19 @@ class LocalPulls:
         if all(getattr(record, key) == value for key, value in changes.items()):
             return record
         async with self._lock:
-            return self._write(self._read(_name(record)).model_copy(update=changes))
+            latest = self._read(_name(record)) or record
+            return self._write(latest.model_copy(update=changes))
 
     def _names(self) -> list[str]:
+        """Damaged records too: their numbers are not reused, and no older PR takes their place."""
         names = os.listdir(self._folder) if self._folder.exists() else []
-        return [name for name in names if name[0].isdecimal()]
+        return [name.removesuffix(DAMAGED) for name in names if name[0].isdecimal()]
 
-    def _read(self, name: str) -> LocalPull:
+    def _read(self, name: str) -> LocalPull | None:
         path = self._folder / name
-        try:
-            return LocalPull.model_validate_json(path.read_bytes())
-        except ValidationError:
-            raise Halt(
-                "person",
-                f"{path} is damaged, or is from a newer autopilot. Upgrade, or delete the file",
-            ) from None
+        if (stored := read_stored(path, _Versioned)) and stored.version > 1:
+            raise Halt("person", f"{path} is from a newer autopilot. Upgrade, or delete the file")
+        return read_stored(path, LocalPull)
 
     def _write(self, record: LocalPull) -> LocalPull:
         write_atomically(self._folder / _name(record), record.model_dump_json())

@@ -228,3 +228,41 @@ class TestNumbers(Fixtures):
         path.write_text(path.read_text().replace('"version":1', '"version":2'))
 
         assert str(path) in await needs_a_person(forge.get_pull(pull.number))
+
+
+class TestADamagedRecord(Fixtures):
+    def damage(self, repo, number, text="{"):
+        [path] = (Repository(repo.path).home.folder / "pulls").glob(f"{number}.*")
+        path.write_text(text)
+        return path
+
+    @pytest.mark.parametrize("text", ["", '{"number": 1', "[]", '{"number": 1}'])
+    async def test_is_set_aside_and_its_number_is_not_reused(self, repo, forge, work, capsys, text):
+        pull = await work.open()
+        request = await work.request(pull)
+        path = self.damage(repo, pull.number, text)
+
+        assert "no PR 1" in await needs_a_person(forge.merge(request))
+        assert str(path) in capsys.readouterr().err
+        assert await forge.find(work.branch) is None
+        assert (await forge.publish(NewPullRequest(work.branch, "main", "Add it", ""))).number == 2
+        assert path.with_name(f"{path.name}.damaged").read_text() == text
+        assert await forge.tip("main") == request.onto
+
+    async def test_does_not_let_an_older_merged_pr_take_its_place(self, repo, forge, work):
+        first = await work.open()
+        await forge.merge(await work.request(first))
+        await forge.delete_branch(work.branch, lease=first.head)
+        self.damage(repo, (await work.open()).number)
+
+        assert [await forge.find(work.branch), await forge.find(work.branch)] == [None, None]
+
+    async def test_of_a_merged_pr_causes_no_second_merge(self, repo, forge, work):
+        pull = await work.open()
+        done = await forge.merge(await work.request(pull))
+        self.damage(repo, pull.number)
+
+        again = await forge.publish(NewPullRequest(work.branch, "main", "Add it", ""))
+
+        assert await forge.merge(await work.request(again)) == done
+        assert await forge.tip("main") == done.commit
