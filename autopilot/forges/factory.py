@@ -13,6 +13,7 @@ from autopilot.core.stops import Halt
 from autopilot.forges.forge import Forge
 from autopilot.forges.local import LocalForge
 from autopilot.forges.remote import Remote, fixed_token
+from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 from autopilot.storage.state_paths import SETTINGS
 
@@ -66,6 +67,8 @@ async def _address(repo: Repository, remote: str) -> Address | None:
     if not (written := await repo.config(f"remote.{remote}.url")):
         return None
     rewritten = await repo.git.attempt("remote", "get-url", "--", remote)  # by `insteadOf`
+    if rewritten.code not in (0, 2):  # 2: the remote is set outside this repository's own config
+        raise GitError(("remote",), rewritten)
     return read_address(rewritten.out) or read_address(written)
 
 
@@ -74,6 +77,9 @@ async def default_base(repo: Repository, settings: Settings) -> str:
         return settings.base
     prefix = f"refs/remotes/{settings.forge.remote}/"
     known = await repo.git.attempt("symbolic-ref", "--quiet", f"{prefix}HEAD")
+    # 1: it is not set. A remote that does not exist is reported by `open_forge`.
+    if known.code not in (0, 1) and await repo.config(f"remote.{settings.forge.remote}.url"):
+        raise GitError(("symbolic-ref",), known)
     if known.out.startswith(prefix):
         return known.out.removeprefix(prefix)
     forge = await forge_settings(repo, settings)

@@ -70,21 +70,28 @@ class LocalForge:
         record = self._record(number)
         if record.landed:
             return _merged(record)
-        return await self._judge(record, *await self._branches.read(record.branch, record.target))
+        return await self._refresh(record, *await self._branches.read(record.branch, record.target))
 
-    async def _judge(self, record: LocalPull, branch: Branch | None, target: Branch | None) -> Pull:
-        head = branch.tip if branch else record.head
+    async def _refresh(
+        self, record: LocalPull, branch: Branch | None, target: Branch | None
+    ) -> Pull:
+        """Brings the record up to date with the branches, which a person may have changed."""
+        repo, head = self._repo, branch.tip if branch else record.head
         if target and not (branch and self._seen_open.get(record.number) == (head, target.tip)):
-            if record.landing and await self._repo.is_ancestor(record.landing, target.tip):
-                return _merged(await self._records.change(record, landed=record.landing))
-            landed = await local_history.landed_by_hand(
-                self._repo, head, target.tip, target.tree, thorough=not branch
-            )
+            # gc may have removed a commit that never landed, or the head of a deleted branch.
+            landing = await repo.resolve(record.landing) if record.landing else None
+            if landing and await repo.is_ancestor(landing, target.tip):
+                return _merged(await self._records.change(record, landed=landing))
+            landed = None
+            if branch or await repo.resolve(head):
+                landed = await local_history.landed_by_hand(
+                    repo, head, target.tip, target.tree, thorough=not branch
+                )
             if not landed:
                 await self._records.change(record, head=head)
             # A branch that was reset to the target is on it too, without its work.
             elif head == record.head or not await local_history.was_dropped(
-                self._repo, record.head, head
+                repo, record.head, head
             ):
                 return _merged(await self._records.change(record, head=head, landed=landed))
             self._seen_open[record.number] = (head, target.tip)
@@ -108,7 +115,7 @@ class LocalForge:
             obstacle = _obstacle(request, record, branch, target)
             # Only in these cases can it have merged already, by hand or just before a crash.
             doubtful = obstacle or record.landing or (target and target.tree == request.tree)
-            if doubtful and (landed := (await self._judge(record, branch, target)).landed):
+            if doubtful and (landed := (await self._refresh(record, branch, target)).landed):
                 return MergeDone(landed)
             return NotMerged(obstacle) if obstacle else await self._land(request, record)
 

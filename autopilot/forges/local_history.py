@@ -3,6 +3,7 @@
 from autopilot.core.base import Sha
 from autopilot.forges.forge import MergeRequest, NotMerged
 from autopilot.forges.text import as_title, defuse
+from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 
 _MOST_SUSPECTS = 30  # commits that are tried as a squash by hand
@@ -76,7 +77,7 @@ async def landed_by_hand(
 
 async def was_dropped(repo: Repository, head: Sha, tip: Sha) -> bool:
     """Whether nothing like the work of `head` can be in the history of `tip`."""
-    fork = await _fork(repo, head, tip)
+    fork = await _fork(repo, head, tip) if await repo.resolve(head) else None
     if fork is None or fork == head:
         return fork is None
     return not await _touching_the_same_files(repo, head, fork, tip)
@@ -85,7 +86,10 @@ async def was_dropped(repo: Repository, head: Sha, tip: Sha) -> bool:
 async def _fork(repo: Repository, head: Sha, tip: Sha) -> Sha | None:
     if repo.is_known_descendant(head, tip):
         return tip
-    return Sha((await repo.git.attempt("merge-base", head, tip)).out) or None
+    ran = await repo.git.attempt("merge-base", head, tip)
+    if ran.code not in (0, 1):  # 1: they have no commit in common
+        raise GitError(("merge-base",), ran)
+    return Sha(ran.out) or None
 
 
 async def _first_to_hold(repo: Repository, head: Sha, tip: Sha) -> Sha:

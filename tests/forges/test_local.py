@@ -8,6 +8,9 @@ import pytest
 
 from autopilot.core.stops import Halt
 from autopilot.forges.forge import MergeDone, NewPullRequest, NotMerged
+from autopilot.forges.local_history import landed_by_hand
+from autopilot.forges.local_pulls import LocalPulls
+from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 from tests.forges.contract import Contract, Fixtures
 from tests.support.hosts import make_host
@@ -266,3 +269,33 @@ class TestADamagedRecord(Fixtures):
 
         assert await forge.merge(await work.request(again)) == done
         assert await forge.tip("main") == done.commit
+
+
+class TestACommitThatIsGone(Fixtures):
+    GONE = "1" * 40
+
+    async def record(self, repo, pull, **changes):
+        records = LocalPulls(Repository(repo.path).home)
+        await records.change(records.get(pull.number), **changes)
+
+    async def test_a_merge_that_never_landed_is_made_again(self, repo, forge, work):
+        pull = await work.open()
+        await self.record(repo, pull, landing=self.GONE)
+        assert isinstance(await forge.merge(await work.request(pull)), MergeDone)
+
+    async def test_a_deleted_branch_is_closed(self, repo, forge, work):
+        pull = await work.open()
+        repo.git("branch", "-D", work.branch)
+        await self.record(repo, pull, head=self.GONE)
+        assert (await forge.get_pull(pull.number)).state == "closed"
+
+    async def test_a_branch_reset_to_the_base_is_still_open(self, repo, forge, work):
+        pull = await work.open()
+        repo.git("branch", "--force", work.branch, "main")
+        await self.record(repo, pull, head=self.GONE)
+        assert (await forge.get_pull(pull.number)).state == "open"
+
+    async def test_a_git_error_is_not_read_as_unmerged(self, repo, forge):
+        tip = await forge.tip("main")
+        with pytest.raises(GitError):
+            await landed_by_hand(Repository(repo.path), self.GONE, tip, tip, thorough=True)
