@@ -1,6 +1,7 @@
 """What must be true of a change, and how verdicts on it add up."""
 
 import hashlib
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -23,15 +24,16 @@ class Expect(Strict):
     silent: bool = False  # nothing on stdout or stderr
 
     def unmet(self, exit_code: int, stdout: str, stderr: str) -> str | None:
-        """What was expected and not found; None if the command passed."""
+        """What the command failed with, like "exit status 1". None if it passed."""
         if self.exit_codes is not None and exit_code not in self.exit_codes:
-            return f"exit status {exit_code}, expected {' or '.join(map(str, self.exit_codes))}"
+            expected = f", expected {' or '.join(map(str, self.exit_codes))}"
+            return f"exit status {exit_code}{'' if self.exit_codes == (0,) else expected}"
         if self.contains is not None and self.contains not in stdout:
-            return f"the output does not contain {self.contains!r}"
+            return f"output that does not contain {self.contains!r}"
         if self.equals is not None and stdout.strip() != self.equals.strip():
-            return f"the output is not {self.equals!r}"
+            return f"output other than {self.equals!r}"
         if self.silent and (stdout + stderr).strip():
-            return "it printed something, and must print nothing"
+            return "output, where it must print nothing"
         return None
 
 
@@ -49,6 +51,12 @@ class Criterion(Strict):
     expect: Expect = Expect()
     timeout: float | None = None  # None: limits.job_timeout
     rubric: str = ""  # for a judge: the text that `rubric_ref` names
+
+    @property
+    def command(self) -> str:
+        """The command line as a person would type it."""
+        line = self.argv[-1] if self.argv else ""
+        return line if self.argv in (shell(line), pipeline(line)) else shlex.join(self.argv)
 
 
 def shell(command: str) -> tuple[str, ...]:
@@ -71,6 +79,7 @@ class Verdict(Stored):
     passed: bool
     reason: str = ""
     output: str = ""  # the end of a failed command's output
+    setup_failed: bool = False  # the `setup` command failed, so this one never ran
 
 
 def combine(criteria: Sequence[Criterion], verdicts: Iterable[Verdict]) -> Signal:

@@ -113,6 +113,7 @@ class NotMerged:
 class Diagnosis:
     ok: bool
     text: str  # on failure, with the fix
+    warning: bool = False  # it is ok, with a limit that the user should know of
 
 
 class BranchMoved(Exception):

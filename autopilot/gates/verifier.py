@@ -146,24 +146,38 @@ class Verifier:
 
 
 def _verdict(criterion: Criterion, result: JobResult, timeout: float) -> Verdict:
-    fault: str | None
+    setup_failed = result.ending == "setup_failed"
     if result.ending == "exited" and result.exit_code is not None:
-        fault = criterion.expect.unmet(result.exit_code, result.stdout, result.stderr)
+        reason = criterion.expect.unmet(result.exit_code, result.stdout, result.stderr)
     elif result.ending == "timeout":
-        fault = f"it did not finish in {show_duration(timeout)}"
+        reason = f"a timeout after {show_duration(timeout)}"
     else:
-        fault = SETUP_FAILED if result.ending == "setup_failed" else "it could not be run"
-    if fault is None:
+        reason = SETUP_FAILED if setup_failed else "an error that kept it from running"
+    if reason is None:
         return Verdict(id=criterion.id, passed=True)
-    return Verdict(id=criterion.id, passed=False, reason=fault, output=result.output)
+    return Verdict(
+        id=criterion.id,
+        passed=False,
+        reason=reason,
+        output=result.output,
+        setup_failed=setup_failed,
+    )
 
 
 def explain(criteria: Sequence[Criterion], verdicts: Sequence[Verdict]) -> tuple[str, str]:
     """What failed, a line each, and the evidence for whoever repairs it."""
-    texts = {criterion.id: criterion.text for criterion in criteria}
+    by_id = {criterion.id: criterion for criterion in criteria}
     failed = [verdict for verdict in verdicts if not verdict.passed]
-    summary = ";\n".join(
-        f"{v.id} failed: {one_line(texts[v.id], 300)} ({one_line(v.reason, 2000)})" for v in failed
-    )
+    summary = ";\n".join(_describe_failure(by_id[v.id], v) for v in failed)
     evidence = "\n".join(f"--- {v.id} ---\n{v.output}" for v in failed if v.output.strip())
     return summary, evidence
+
+
+def _describe_failure(criterion: Criterion, verdict: Verdict) -> str:
+    text, reason = one_line(criterion.text, 300), one_line(verdict.reason, 2000)
+    if criterion.type != "programmatic":
+        return f"{criterion.id} failed: {text} ({reason})"
+    label = "" if criterion.id == VERIFY else f"{criterion.id}: "
+    outcome = f"was not run, because {reason}" if verdict.setup_failed else f"failed with {reason}"
+    purpose = "" if criterion.command in criterion.text else f" ({text})"
+    return f"{label}`{one_line(criterion.command, 300)}` {outcome}{purpose}"

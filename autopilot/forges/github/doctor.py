@@ -67,7 +67,7 @@ def _scopes(scopes: set[str], repository: Json) -> Diagnosis:
     if "repo" not in scopes and (repository["private"] or "public_repo" not in scopes):
         return Diagnosis(False, "The token lacks the `repo` scope. Add it in the token's settings")
     note = "" if "workflow" in scopes else ", but without `workflow` it cannot push workflow files"
-    return Diagnosis(True, f"The token has the scope that it needs{note}")
+    return Diagnosis(True, f"The token has the scope that it needs{note}", warning=bool(note))
 
 
 async def _fine_grained(client: Client, base: str) -> AsyncIterator[Diagnosis]:
@@ -87,4 +87,5 @@ async def _fine_grained(client: Client, base: str) -> AsyncIterator[Diagnosis]:
             True,
             "The token has no Checks permission, so CI is read from Actions and commit statuses "
             "alone. If other apps report check runs, use a classic token or an App",
+            warning=True,
         )
