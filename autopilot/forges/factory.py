@@ -56,8 +56,8 @@ async def forge_settings(repo: Repository, settings: Settings) -> ForgeSettings:
     kind = forge.kind or ("github" if url == GITHUB else "local")
     if kind == "local":
         if forge.url:
-            fault = "forge.url is set but forge.kind is not. Add `kind: gitea` or `kind: github`"
-            raise BadInput(Problem(fault, SETTINGS))
+            message = "forge.url is set but forge.kind is not. Add `kind: gitea` or `kind: github`"
+            raise BadInput(Problem(message, SETTINGS))
         return forge.model_copy(update={"kind": kind})
     name = forge.repo or (address.repo if address else None)
     return forge.model_copy(update={"kind": kind, "url": url, "repo": name})
@@ -135,14 +135,14 @@ async def open_forge(repo: Repository, forge: ForgeSettings, token: str | None) 
     """`forge` is what `forge_settings` returned."""
     if forge.kind in (None, "local"):
         return LocalForge(repo)
-    faults = _faults(forge, token)
+    errors = _settings_errors(forge, token)
     if not await repo.config(f"remote.{forge.remote}.url"):
-        faults.append(
+        errors.append(
             f"there is no git remote named {forge.remote}. "
             f"Run `git remote add {forge.remote} URL`, or set forge.remote"
         )
-    if faults:
-        raise BadInput(*(Problem(fault, SETTINGS) for fault in faults))
+    if errors:
+        raise BadInput(*(Problem(message, SETTINGS) for message in errors))
     if forge.kind == "github":
         from autopilot.forges.github.forge import GitHubForge
 
@@ -153,22 +153,22 @@ async def open_forge(repo: Repository, forge: ForgeSettings, token: str | None) 
     return GiteaForge(repo, forge, token)
 
 
-def _faults(forge: ForgeSettings, token: str | None) -> list[str]:
-    faults = []
+def _settings_errors(forge: ForgeSettings, token: str | None) -> list[str]:
+    errors = []
     if not re.fullmatch(
         r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#]*)?", forge.url or ""
     ):
-        faults.append(
+        errors.append(
             "forge.url must be the forge's web address, with no login in it. "
             "Set it like `url: https://git.example.com`"
         )
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", forge.repo or ""):
-        faults.append("forge.repo must name the repository. Set it like `repo: owner/name`")
+        errors.append("forge.repo must name the repository. Set it like `repo: owner/name`")
     if forge.app and forge.kind != "github":
-        faults.append("forge.app is for GitHub only. Remove it, and use a token")
+        errors.append("forge.app is for GitHub only. Remove it, and use a token")
     if not token and not (forge.app and forge.kind == "github"):
         login = ", or run `gh auth login`" if forge.kind == "github" and not forge.token_env else ""
-        faults.append(f"there is no token for {forge.kind}. Set {token_names(forge)[0]}{login}")
+        errors.append(f"there is no token for {forge.kind}. Set {token_names(forge)[0]}{login}")
     if token and not re.fullmatch(r"[!-~]+", token):
-        faults.append("the forge's token holds a space or an odd character. Copy it again")
-    return faults
+        errors.append("the forge's token holds a space or an odd character. Copy it again")
+    return errors

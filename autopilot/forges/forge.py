@@ -1,4 +1,4 @@
-"""The protocol that every forge meets.
+"""The protocol that every forge implements.
 
 Any call may raise Halt: "wait" for an outage or a rate limit, "person" for a refused token or a
 missing permission. Every write is safe to call again after one, and never does its work twice.
@@ -14,6 +14,8 @@ from autopilot.core.base import MergeMethod, Sha
 OWN_STATUS_PREFIX = "autopilot/"
 
 Result = Literal["pending", "passed", "failed"]
+Channel = Literal["conversation", "inline", "review"]
+ReviewVerdict = Literal["approved", "changes_requested", "dismissed"]
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,10 @@ class Pull:
 
 @dataclass(frozen=True)
 class Rules:
-    """What a branch's protection and rulesets ask, together."""
+    """What a branch's protection and rulesets require, together."""
 
     required_checks: frozenset[str] = frozenset()
-    strict: bool = False  # the head must hold the base
+    strict: bool = False  # the head must be up to date with the base
     approvals: int = 0
     merge_queue: bool = False
 
@@ -66,14 +68,14 @@ class Feedback:
     """Something that a person or a bot wrote on a PR. Never one of autopilot's own comments."""
 
     id: str  # unique across channels
-    channel: Literal["conversation", "inline", "review"]
+    channel: Channel
     author: str  # without "[bot]"
     text: str
     at: float  # by the forge's clock
     bot: bool = False
     writer: bool = False  # has write access
     commit: Sha | None = None  # the one that it was written about, where the forge says
-    verdict: Literal["approved", "changes_requested", "dismissed"] | None = None
+    verdict: ReviewVerdict | None = None
     file: str | None = None
     line: int | None = None
     resolved: bool = False
@@ -97,12 +99,12 @@ class MergeDone:
 
 @dataclass(frozen=True)
 class Enqueued:
-    """The forge's merge queue has it. It is not merged until `look` says so."""
+    """The forge's merge queue has it. It is not merged until `get_pull` says so."""
 
 
 @dataclass(frozen=True)
 class NotMerged:
-    """Look again, and decide afresh: the head or base moved, or the forge is not ready."""
+    """Read the PR again, and decide again: the head or base moved, or the forge is not ready."""
 
     reason: str
     needs_person: bool = False  # if it lasts: a code owner's review, an open thread, who may merge
@@ -117,7 +119,7 @@ class Diagnosis:
 
 
 class BranchMoved(Exception):
-    """The lease did not hold: somebody else has pushed."""
+    """The branch is not at the expected commit: somebody else has pushed."""
 
 
 class PushRejected(Exception):
@@ -138,7 +140,7 @@ class Forge(Protocol):
     async def delete_branch(self, branch: str, *, lease: Sha) -> None:
         """Does nothing if it is gone, or is no longer at `lease`."""
 
-    async def publish(self, proposal: NewPullRequest) -> Pull:
+    async def publish(self, new: NewPullRequest) -> Pull:
         """Opens the branch's PR, or brings the open one's body and target up to date."""
 
     async def find(self, branch: str) -> Pull | None:

@@ -14,28 +14,28 @@ from autopilot.core.text import one_line
 from autopilot.forges.backoff import Backoff, Clock
 from autopilot.forges.remote import TokenSource
 
-Params = Mapping[str, str | int]
+Json = dict[str, Any]
 
 _DEADLINE = 120  # for a whole exchange, however slowly it trickles
 _CACHE_BYTES = 8_000_000
-_MOST_PAGES = 200
+_MAX_PAGES = 200
 
 
-def explanation(response: httpx.Response) -> str:
-    """What the forge said, on one line."""
+def error_message(response: httpx.Response) -> str:
+    """The forge's error message, on one line."""
     try:
         answer = response.json()
-        said = " ".join(str(answer[key]) for key in ("message", "errors") if answer.get(key))
+        message = " ".join(str(answer[key]) for key in ("message", "errors") if answer.get(key))
     except (ValueError, AttributeError):
-        said = response.reason_phrase
+        message = response.reason_phrase
     token = response.request.headers.get("authorization", "").removeprefix("Bearer ")
-    return one_line(said.replace(token, MASK) if token else said, 400)
+    return one_line(message.replace(token, MASK) if token else message, 400)
 
 
 class Api:
     """Requests go one at a time, as GitHub asks, so none slips out once a pause has begun.
 
-    A path is relative to `url`, or a whole URL. Statuses in `allow` are returned for the caller
+    A path is appended to `url`, or is a whole URL. Statuses in `allow` are returned for the caller
     to read; a rate limit never is. Of the rest, 5xx is Halt "wait" and 4xx is Halt "person".
     """
 
@@ -50,15 +50,15 @@ class Api:
         clock: Clock = time.time,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
-        self.pause = Backoff(clock)
+        self.backoff = Backoff(clock)
         self._name = name
+        self._url = url
         self._token = token
         self._page_size = page_size
-        self._clock = clock
-        self._turn = asyncio.Lock()
-        self._cache = _Cache()
+        self.clock = clock
+        self._sending = asyncio.Lock()
+        self._cache = _EtagCache()
         self._client = httpx.AsyncClient(
-            base_url=url,
             headers={"user-agent": "pr-autopilot", **(headers or {})},
             timeout=httpx.Timeout(60, connect=15),
             transport=transport,
@@ -67,11 +67,21 @@ class Api:
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def get(self, path: str, params: Params | None = None) -> Any:
+    async def get(self, path: str, **params: str | int) -> Any:
         return self.read(await self.request("GET", path, params=params))
 
-    async def write(self, method: str, path: str, json: object = None) -> Any:
-        return self.read(await self.request(method, path, json=json))
+    async def probe(self, path: str, *allow: int) -> httpx.Response:
+        return await self.request("GET", path, allow=allow)
+
+    async def optional(self, path: str, missing: Collection[int] = (403, 404)) -> Any:
+        """None if it is hidden from this token, or not there."""
+        response = await self.probe(path, *missing)
+        return self.read(response) if response.is_success else None
+
+    async def write(
+        self, method: str, path: str, body: Json | None = None, allow: Collection[int] = ()
+    ) -> httpx.Response:
+        return await self.request(method, path, json=body, allow=allow)
 
     def read(self, response: httpx.Response) -> Any:
         """The answer's JSON, or None if it is empty."""
@@ -79,22 +89,17 @@ class Api:
             return response.json() if response.content else None
         except ValueError:  # a proxy's maintenance page, or a captive portal
             reason = f"{self._name} did not answer {response.url.path} in JSON. Is forge.url right?"
-            raise self.pause.begin(reason) from None
+            raise self.backoff.begin(reason) from None
 
     async def pages(
-        self,
-        path: str,
-        params: Params | None = None,
-        *,
-        key: str | None = None,
-        enough: int | None = None,
+        self, path: str, key: str | None = None, enough: int | None = None, **params: str | int
     ) -> list[Any]:
         """Every item of a list, or `enough`. `key` names the list where each page is an object."""
         size_name, size = self._page_size
         items: list[Any] = []
-        for page in range(1, _MOST_PAGES + 1):
+        for page in range(1, _MAX_PAGES + 1):
             # By number: a Link may name another host, and Gitea often sends none.
-            query = {**(params or {}), size_name: size, "page": page}
+            query = {**params, size_name: size, "page": page}
             response = await self.request("GET", path, params=query)
             answer = self.read(response)
             batch = (answer[key] if key else answer) or []
@@ -112,33 +117,37 @@ class Api:
         method: str,
         path: str,
         *,
-        params: Params | None = None,
+        params: Mapping[str, str | int] | None = None,
         json: object = None,
         allow: Collection[int] = (),
     ) -> httpx.Response:
         """A GET is conditional where it can be; a 304 comes back as the answer that it confirms."""
-        request = self._client.build_request(method, path, params=params, json=json)
-        async with self._turn:  # first, so that PRs that ask together pay for one answer
-            known = self._cache.get(request.url) if method == "GET" else None
-            if known:
-                request.headers["if-none-match"] = known.headers["etag"]
-            response = await self._send(request, (*allow, 304) if known else allow)
-            if known and response.status_code == 304:
-                return known
+        request = self._client.build_request(method, self._full_url(path), params=params, json=json)
+        async with self._sending:  # first, so that PRs that ask together pay for one answer
+            cached = self._cache.get(request.url) if method == "GET" else None
+            if cached:
+                request.headers["if-none-match"] = cached.headers["etag"]
+            response = await self._send(request, (*allow, 304) if cached else allow)
+            if cached and response.status_code == 304:
+                return cached
             if method == "GET" and response.status_code == 200 and "etag" in response.headers:
                 self._cache.put(request.url, response)
             return response
 
     async def tail(self, path: str, limit: int, *, allow: Collection[int] = ()) -> str | None:
         """The last `limit` bytes of a log of any size. None for a status in `allow`."""
-        async with self._turn:
-            response = await self._send(self._client.build_request("GET", path), allow, last=limit)
+        request = self._client.build_request("GET", self._full_url(path))
+        async with self._sending:
+            response = await self._send(request, allow, last=limit)
         return response.content.decode(errors="replace") if response.is_success else None
+
+    def _full_url(self, path: str) -> str:
+        return path if path.startswith(("http://", "https://")) else self._url + path
 
     async def _send(
         self, request: httpx.Request, allow: Collection[int], last: int | None = None
     ) -> httpx.Response:
-        self.pause.check()
+        self.backoff.check()
         token = await self._token()
         request.headers["authorization"] = f"Bearer {token}"
         try:
@@ -146,8 +155,8 @@ class Api:
                 response = await self._exchange(request, last)
         except (httpx.RequestError, TimeoutError) as error:
             cause = one_line(str(error).replace(token, MASK)) or type(error).__name__
-            raise self.pause.begin(f"{self._name} did not answer: {cause}") from None
-        self._judge(request, response, allow)
+            raise self.backoff.begin(f"{self._name} did not answer: {cause}") from None
+        self._raise_for_status(request, response, allow)
         return response
 
     async def _exchange(self, request: httpx.Request, last: int | None) -> httpx.Response:
@@ -165,32 +174,35 @@ class Api:
         finally:
             await response.aclose()
 
-    def _judge(
+    def _raise_for_status(
         self, request: httpx.Request, response: httpx.Response, allow: Collection[int]
     ) -> None:
         status = response.status_code
         if _is_rate_limit(response):
-            reason = f"{self._name}'s rate limit is reached"
-            raise self.pause.begin(reason, at_least=60, until=self._resumes(response))
+            raise self._rate_limited(response)
         if response.is_success or status in allow:
-            self.pause.recovered()
+            self.backoff.recovered()
             return
-        said = (
+        message = (
             f"{self._name} answered {request.method} {request.url.path} with {status}: "
-            f"{explanation(response).rstrip('.')}"
+            f"{error_message(response).rstrip('.')}"
         )
         if status >= 500 or status == 408:
-            raise self.pause.begin(said, until=self._resumes(response))
-        raise Halt("person", f"{said}. {_advice(response)}")
+            raise self.backoff.begin(message, until=self._retry_time(response))
+        raise Halt("person", f"{message}. {_advice(response)}")
 
-    def _resumes(self, response: httpx.Response) -> float | None:
+    def _rate_limited(self, response: httpx.Response) -> Halt:
+        reason = f"{self._name}'s rate limit is reached"
+        return self.backoff.begin(reason, at_least=60, until=self._retry_time(response))
+
+    def _retry_time(self, response: httpx.Response) -> float | None:
         headers = response.headers
         if headers.get("retry-after", "").isdecimal():
-            return self._clock() + int(headers["retry-after"])
+            return self.clock() + int(headers["retry-after"])
         reset = headers.get("x-ratelimit-reset", "")
-        spent = headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal()
+        used_up = headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal()
         # A reset that has passed means that the clocks disagree.
-        return int(reset) + 1 if spent and int(reset) >= self._clock() else None
+        return int(reset) + 1 if used_up and int(reset) >= self.clock() else None
 
 
 def _is_rate_limit(response: httpx.Response) -> bool:
@@ -215,7 +227,7 @@ def _advice(response: httpx.Response) -> str:
     return "Run `autopilot doctor`"
 
 
-class _Cache:
+class _EtagCache:
     """Answers that carry an ETag. The least recently used go first."""
 
     def __init__(self) -> None:

@@ -46,20 +46,18 @@ class LocalForge:
     async def delete_branch(self, branch: str, *, lease: Sha) -> None:
         await self._branches.delete(branch, lease)
 
-    async def publish(self, proposal: NewPullRequest) -> Pull:
-        pull = await self.find(proposal.branch)
+    async def publish(self, new: NewPullRequest) -> Pull:
+        pull = await self.find(new.branch)
         if pull and pull.state == "open":
-            await self.retarget(pull.number, proposal.target)
+            await self.retarget(pull.number, new.target)
             return await self.get_pull(pull.number)
-        branch, target = await self._branches.read(proposal.branch, proposal.target)
+        branch, target = await self._branches.read(new.branch, new.target)
         if pull and pull.state == "merged" and (not branch or branch.tip == pull.head):
             return pull  # there is nothing new to propose
         if not (branch and target):
-            missing = proposal.target if branch else proposal.branch
+            missing = new.target if branch else new.branch
             raise Halt("person", f"There is no branch {missing}. Create it again")
-        record = await self._records.open(
-            branch.name, target.name, branch.tip, draft=proposal.draft
-        )
+        record = await self._records.open(branch.name, target.name, branch.tip, draft=new.draft)
         return Pull(record.number, "open", branch.tip, record.target, draft=record.draft)
 
     async def find(self, branch: str) -> Pull | None:
@@ -114,8 +112,8 @@ class LocalForge:
             branch, target = await self._branches.read(record.branch, record.target)
             obstacle = _obstacle(request, record, branch, target)
             # Only in these cases can it have merged already, by hand or just before a crash.
-            doubtful = obstacle or record.landing or (target and target.tree == request.tree)
-            if doubtful and (landed := (await self._refresh(record, branch, target)).landed):
+            maybe_merged = obstacle or record.landing or (target and target.tree == request.tree)
+            if maybe_merged and (landed := (await self._refresh(record, branch, target)).landed):
                 return MergeDone(landed)
             return NotMerged(obstacle) if obstacle else await self._land(request, record)
 

@@ -55,7 +55,7 @@ class Branches:
         if ran.code and await self._needs_moving(name, commit, lease):
             if "aborted by hook" in ran.err:
                 raise PushRejected(ran.err)
-            raise Halt("person", f"The branch {name} cannot be written: {_said(ran)}")
+            raise Halt("person", f"The branch {name} cannot be written: {_git_message(ran)}")
 
     async def _needs_moving(self, name: str, commit: Sha, lease: Sha | None) -> bool:
         [branch] = await self.read(name)
@@ -64,7 +64,7 @@ class Branches:
             return False
         if tip != lease:
             raise BranchMoved(f"{name} is at {tip or 'nothing'}, not at {lease or 'nothing'}")
-        if branch and (worktree := await self._user_of(branch)):
+        if branch and (worktree := await self._worktree_using(branch)):
             raise Halt(
                 "person",
                 f"{name} is in use in {worktree}, so autopilot cannot move it. Finish there and "
@@ -74,12 +74,14 @@ class Branches:
 
     async def delete(self, name: str, lease: Sha) -> None:
         [branch] = await self.read(name)
-        if branch and branch.tip == lease and not await self._user_of(branch):
+        if branch and branch.tip == lease and not await self._worktree_using(branch):
             repo, ref = self._repo, f"refs/heads/{name}"
             async with repo.lock, deleting_refs(repo.git, repo.home.folder, [ref]):
                 ran = await repo.git.attempt("update-ref", "-d", ref, lease)
                 if ran.code and await repo.branch_tip(name) == lease:
-                    raise Halt("person", f"The branch {name} cannot be deleted: {_said(ran)}")
+                    raise Halt(
+                        "person", f"The branch {name} cannot be deleted: {_git_message(ran)}"
+                    )
 
     async def advance(self, name: str, old: Sha, new: Sha) -> bool:
         """Fast-forwards the branch, and any checkout of it. False if it is no longer at `old`."""
@@ -117,11 +119,13 @@ class Branches:
                 f"Merging into {name} would overwrite your changes in {worktree}: "
                 f"{one_line(', '.join(files), 600)}. Commit, stash or move them"
             )
-        if not worktree and (busy := await self._user_of(branch)):
+        if not worktree and (busy := await self._worktree_using(branch)):
             return f"{name} is being rebased or bisected in {busy}. Finish or abort that"
-        return f"{name} cannot be advanced in {worktree or self._repo.checkout}: {_said(ran)}"
+        return (
+            f"{name} cannot be advanced in {worktree or self._repo.checkout}: {_git_message(ran)}"
+        )
 
-    async def _user_of(self, branch: Branch) -> Path | None:
+    async def _worktree_using(self, branch: Branch) -> Path | None:
         """The worktree that has it checked out, or is rebasing or bisecting it."""
         if branch.worktree:
             return branch.worktree
@@ -142,5 +146,5 @@ def _lines(path: Path) -> list[str]:
         return []
 
 
-def _said(ran: GitResult) -> str:
+def _git_message(ran: GitResult) -> str:
     return one_line(ran.err or ran.out, 600)

@@ -6,8 +6,8 @@ from autopilot.forges.text import as_title, defuse
 from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 
-_MOST_SUSPECTS = 30  # commits that are tried as a squash by hand
-_MOST_PATHS = 200
+_MAX_CANDIDATES = 30  # commits that are tried as a squash by hand
+_MAX_PATHS = 200
 
 
 async def build(repo: Repository, request: MergeRequest) -> Sha | NotMerged:
@@ -57,9 +57,9 @@ async def landed_by_hand(
 
     `thorough` searches the target's history even if merging now would be a clean change.
     """
-    fork = await _fork(repo, head, tip)
+    fork = await _merge_base(repo, head, tip)
     if fork == head:
-        return await _first_to_hold(repo, head, tip)
+        return await _first_containing(repo, head, tip)
     if fork in (None, tip):
         return None
     merged = await repo.merge_tree(tip, head)
@@ -67,23 +67,23 @@ async def landed_by_hand(
     if not (present or merged.conflicts or thorough):
         return None
     assert fork
-    suspects = await _touching_the_same_files(repo, head, fork, tip)
-    for commit in suspects[:_MOST_SUSPECTS]:  # later work on the same lines hides a squash
+    candidates = await _touching_the_same_files(repo, head, fork, tip)
+    for commit in candidates[:_MAX_CANDIDATES]:  # later work on the same lines hides a squash
         again = await repo.merge_tree(commit, head)
         if not again.conflicts and again.tree == await repo.tree(commit):
             return commit
-    return tip if present and suspects else None
+    return tip if present and candidates else None
 
 
 async def was_dropped(repo: Repository, head: Sha, tip: Sha) -> bool:
     """Whether nothing like the work of `head` can be in the history of `tip`."""
-    fork = await _fork(repo, head, tip) if await repo.resolve(head) else None
+    fork = await _merge_base(repo, head, tip) if await repo.resolve(head) else None
     if fork is None or fork == head:
         return fork is None
     return not await _touching_the_same_files(repo, head, fork, tip)
 
 
-async def _fork(repo: Repository, head: Sha, tip: Sha) -> Sha | None:
+async def _merge_base(repo: Repository, head: Sha, tip: Sha) -> Sha | None:
     if repo.is_known_descendant(head, tip):
         return tip
     ran = await repo.git.attempt("merge-base", head, tip)
@@ -92,7 +92,7 @@ async def _fork(repo: Repository, head: Sha, tip: Sha) -> Sha | None:
     return Sha(ran.out) or None
 
 
-async def _first_to_hold(repo: Repository, head: Sha, tip: Sha) -> Sha:
+async def _first_containing(repo: Repository, head: Sha, tip: Sha) -> Sha:
     own = (await repo.git("rev-list", "--first-parent", "--parents", f"{head}..{tip}")).splitlines()
     if not own or own[-1].split()[1:2] == [head]:
         return head  # a fast-forward
@@ -106,7 +106,7 @@ async def _touching_the_same_files(repo: Repository, head: Sha, fork: Sha, tip: 
     if not paths:
         return []
     commits = await repo.git(
-        *("rev-list", "--first-parent", "--reverse", f"{fork}..{tip}", "--", *paths[:_MOST_PATHS]),
+        *("rev-list", "--first-parent", "--reverse", f"{fork}..{tip}", "--", *paths[:_MAX_PATHS]),
         env={"GIT_LITERAL_PATHSPECS": "1"},
     )
     return [Sha(commit) for commit in commits.split()]

@@ -30,7 +30,7 @@ _NEEDS_A_PERSON = re.compile(
     re.IGNORECASE,
 )
 _CONNECTION_LOST = re.compile(r"^(error: RPC failed|fatal: the remote end hung up)", re.MULTILINE)
-_FORGE_FAULT = re.compile(r"cannot lock ref|failed to (lock|update ref)|Internal Server Error")
+_SERVER_ERROR = re.compile(r"cannot lock ref|failed to (lock|update ref)|Internal Server Error")
 _WORKFLOW_REFUSED = re.compile(r"refusing to allow .* workflow")
 
 
@@ -61,12 +61,10 @@ class Remote:
         self._timeout = timeout
 
     async def tip(self, branch: str) -> Sha | None:
-        return await self.fetch(f"refs/heads/{branch}")
-
-    async def fetch(self, ref: str) -> Sha | None:
-        """Brings any ref's commit here, like that of refs/pull/1/head. None if there is none."""
+        """Fetches the branch. None if there is no such branch."""
+        ref = f"refs/heads/{branch}"
         # Flat names, or a branch `a` that is long gone would block `a/b`.
-        copy = f"refs/autopilot/remote/{folder_name(ref.removeprefix('refs/heads/'), ref)}"
+        copy = f"refs/autopilot/remote/{folder_name(branch, ref)}"
         async with self._repo.lock:
             ran = await self._git(
                 *("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head"),
@@ -87,15 +85,13 @@ class Remote:
         prefix = "ref: refs/heads/"
         return next((at.removeprefix(prefix) for at in links if at.startswith(prefix)), None)
 
-    async def push(self, branch: str, commit: Sha, *, lease: Sha | None) -> None:
-        await self._move(branch, commit, lease)
-
     async def delete_branch(self, branch: str, *, lease: Sha) -> None:
         # A branch that the forge protects stays too: its PR has merged all the same.
         with contextlib.suppress(BranchMoved, PushRejected):
-            await self._move(branch, None, lease)
+            await self.push(branch, None, lease=lease)
 
-    async def _move(self, branch: str, commit: Sha | None, lease: Sha | None) -> None:
+    async def push(self, branch: str, commit: Sha | None, *, lease: Sha | None) -> None:
+        """Moves the branch from `lease` to `commit`. For either, None means no branch."""
         ref = f"refs/heads/{branch}"
         ran = await self._git(
             *("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"),
@@ -111,14 +107,14 @@ class Remote:
             raise self._refusal(ran)
 
     def _refusal(self, ran: GitResult) -> Exception:
-        verdict = "\n".join(line for line in ran.out.splitlines() if line.startswith("!\t"))
-        if _WORKFLOW_REFUSED.search(verdict):
+        rejected = "\n".join(line for line in ran.out.splitlines() if line.startswith("!\t"))
+        if _WORKFLOW_REFUSED.search(rejected):
             return Halt(
                 "person",
                 "The token may not push workflow files. "
                 "Give it the `workflow` scope or the Workflows permission",
             )
-        if ran.code != 1 or _CONNECTION_LOST.search(ran.err) or _FORGE_FAULT.search(verdict):
+        if ran.code != 1 or _CONNECTION_LOST.search(ran.err) or _SERVER_ERROR.search(rejected):
             return self._halt("push to", ran)
         return PushRejected(tail(printable(f"{ran.out}\n{ran.err}").strip(), 8000))
 
@@ -128,9 +124,9 @@ class Remote:
             raise self._halt("read", ran)
         return [line.split("\t", 1) for line in ran.out.splitlines()]
 
-    def _halt(self, doing: str, ran: GitResult) -> Halt:
-        said = one_line(tail(ran.err or ran.out, 400), 400)
-        reason = f"git could not {doing} {self._name}: {said}"
+    def _halt(self, action: str, ran: GitResult) -> Halt:
+        message = one_line(tail(ran.err or ran.out, 400), 400)
+        reason = f"git could not {action} {self._name}: {message}"
         if _NEEDS_A_PERSON.search(ran.err):
             return Halt(
                 "person", f"{reason}. Check the remote's URL, and that the token or key may push"

@@ -1,44 +1,46 @@
-"""What is written on a Gitea PR, and who may be listened to."""
+"""A Gitea PR's comments and reviews, and which of their authors have write access."""
 
-import asyncio
 from dataclasses import replace
 from urllib.parse import quote
 
 from autopilot.core.text import one_line
-from autopilot.forges.forge import Feedback
-from autopilot.forges.gitea import parsing
-from autopilot.forges.gitea.parsing import Json
-from autopilot.forges.http import Api
-from autopilot.forges.text import as_comment, comment_key
+from autopilot.forges.forge import Channel, Feedback, ReviewVerdict
+from autopilot.forges.hosted import HostedComments, written_at
+from autopilot.forges.http import Api, Json
 
 _SUBMITTED = {"APPROVED", "REQUEST_CHANGES", "COMMENT"}  # not drafts, nor requests for a review
+_VERDICTS: dict[str, ReviewVerdict] = {
+    "APPROVED": "approved",
+    "REQUEST_CHANGES": "changes_requested",
+}
+_ACTIONS_USER = -2  # other bots are ordinary users in Gitea's answers
 
 
-class Discussion:
-    def __init__(self, api: Api, root: str) -> None:
-        self._api = api
-        self._root = root
+class GiteaComments(HostedComments):
+    def __init__(self, api: Api, user_url: str) -> None:
+        super().__init__(api)
+        self._user_url = user_url
         self._login: str | None = None
-        self._writing = asyncio.Lock()
 
     async def login(self) -> str:
-        self._login = self._login or str((await self._api.get("/user"))["login"])
+        self._login = self._login or str((await self._api.get(self._user_url))["login"])
         return self._login
 
-    async def reviews(self, number: int) -> list[Json]:
-        return await self._api.pages(f"{self._root}/pulls/{number}/reviews")
-
     async def feedback(self, number: int) -> list[Feedback]:
-        comments = await self._comments(number)
-        found = [parsing.comment(one) for one in comments if await self._own_key(one) is None]
-        reviews = [one for one in await self.reviews(number) if one["state"] in _SUBMITTED]
+        found = [
+            _feedback("conversation", comment)
+            for comment in await self._conversation(number)
+            if not await self._own_key(comment)
+        ]
+        path = f"/pulls/{number}/reviews"
+        reviews = [one for one in await self._api.pages(path) if one["state"] in _SUBMITTED]
         for review in reviews:
             if review["comments_count"]:
-                path = f"{self._root}/pulls/{number}/reviews/{review['id']}/comments"
-                found += [parsing.inline(note, review) for note in await self._api.get(path)]
+                inline = await self._api.get(f"{path}/{review['id']}/comments")
+                found += [_from_inline(comment, review) for comment in inline]
             if review["body"] or review["state"] != "COMMENT":
-                found.append(parsing.review(review))
-        writers = {parsing.login(review) for review in reviews if review["official"]}
+                found.append(_from_review(review))
+        writers = {author_of(review) for review in reviews if review["official"]}
         writers |= await self._writers({item.author for item in found} - writers)
         found.sort(key=lambda item: item.at)
         return [replace(item, writer=item.author in writers) for item in found]
@@ -46,8 +48,8 @@ class Discussion:
     async def _writers(self, logins: set[str]) -> set[str]:
         writers = set()
         for login in logins:
-            path = f"{self._root}/collaborators/{quote(login, safe='')}/permission"
-            answer = await self._api.request("GET", path, allow=(403, 404))
+            path = f"/collaborators/{quote(login, safe='')}/permission"
+            answer = await self._api.probe(path, 403, 404)
             if answer.status_code == 403:  # only an administrator may ask about others
                 return logins & await self._assignable_writers()
             if answer.is_success and self._api.read(answer)["permission"] not in ("none", "read"):
@@ -57,43 +59,56 @@ class Discussion:
     async def _assignable_writers(self) -> set[str]:
         if await self.belongs_to_organization():
             return {await self.login()}  # teams that only read can be assigned there too
-        return {user["login"] for user in await self._api.get(f"{self._root}/assignees")}
+        return {user["login"] for user in await self._api.get("/assignees")}
 
     async def belongs_to_organization(self) -> bool:
-        teams = await self._api.request("GET", f"{self._root}/teams", allow=(403, 404, 405))
-        return teams.status_code != 405
+        return (await self._api.probe("/teams", 403, 404, 405)).status_code != 405
 
-    async def comment(self, number: int, key: str, text: str, *, verbatim: bool = False) -> float:
-        body = as_comment(key, text, verbatim=verbatim)
-        async with self._writing:
-            if not (own := await self._own(number, key)):
-                path = f"{self._root}/issues/{number}/comments"
-                own = await self._api.write("POST", path, {"body": body})
-            elif own["body"] != body:
-                path = f"{self._root}/issues/comments/{own['id']}"
-                await self._api.write("PATCH", path, {"body": body})
-        return parsing.moment(own["created_at"])
-
-    async def reply(self, number: int, to: str, text: str) -> None:
+    async def reply(self, number: int, to: str, text: str, *, resolve: bool) -> None:
         """In the conversation, since the API can neither answer nor resolve a thread."""
         key = f"reply:{to}"
-        if await self._own(number, key):
+        if await self._find_own(await self._conversation(number), key):
             return
         if asked := next((item for item in await self.feedback(number) if item.id == to), None):
             place = f" on {one_line(asked.file)}" if asked.file else ""
             text = f"> {asked.author}{place}: {one_line(asked.text)}\n\n{text}"
         await self.comment(number, key, text)
 
-    async def _comments(self, number: int) -> list[Json]:
+    async def _conversation(self, number: int) -> list[Json]:
         # This list alone comes whole, whatever page is asked for.
-        return list(await self._api.get(f"{self._root}/issues/{number}/comments"))
+        return list(await self._api.get(f"/issues/{number}/comments"))
 
-    async def _own(self, number: int, key: str) -> Json | None:
-        for comment in await self._comments(number):
-            if await self._own_key(comment) == key:
-                return comment
-        return None
+    async def _by_our_account(self, comment: Json) -> bool:
+        return author_of(comment) == await self.login()
 
-    async def _own_key(self, comment: Json) -> str | None:
-        key = comment_key(comment["body"])
-        return key if key and parsing.login(comment) == await self.login() else None
+
+def author_of(comment: Json) -> str:
+    return str((comment.get("user") or {}).get("login", "Ghost"))
+
+
+def _feedback(channel: Channel, comment: Json) -> Feedback:
+    return Feedback(
+        id=f"{'comment' if channel == 'conversation' else channel}:{comment['id']}",
+        channel=channel,
+        author=author_of(comment),
+        text=comment["body"],
+        at=written_at(comment),
+        bot=(comment.get("user") or {}).get("id") == _ACTIONS_USER,
+    )
+
+
+def _from_review(review: Json) -> Feedback:
+    verdict = _VERDICTS.get(review["state"])
+    if verdict and review["dismissed"]:
+        verdict = "dismissed"
+    return replace(_feedback("review", review), commit=review["commit_id"] or None, verdict=verdict)
+
+
+def _from_inline(comment: Json, review: Json) -> Feedback:
+    return replace(
+        _feedback("inline", comment),
+        commit=review["commit_id"] or None,  # its own `commit_id` is the line's last change
+        file=comment["path"],
+        line=comment["position"] or comment["original_position"] or None,
+        resolved=bool(comment["resolver"]),
+    )

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from urllib.parse import quote
 
@@ -13,7 +14,6 @@ from autopilot.forges.backoff import Clock
 from autopilot.forges.forge import (
     Check,
     Diagnosis,
-    Feedback,
     MergeDone,
     MergeRequest,
     NewPullRequest,
@@ -22,11 +22,9 @@ from autopilot.forges.forge import (
     Result,
     Rules,
 )
-from autopilot.forges.gitea import parsing
-from autopilot.forges.gitea.comments import Discussion
-from autopilot.forges.gitea.doctor import diagnose
-from autopilot.forges.gitea.parsing import Json
-from autopilot.forges.http import Api, explanation
+from autopilot.forges.gitea.comments import GiteaComments, author_of
+from autopilot.forges.hosted import STATUS_STATES, HostedForge, parse_pull
+from autopilot.forges.http import Api, Json, error_message
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.forges.text import TITLE_LIMIT, as_body, as_title
 from autopilot.git.repository import Repository
@@ -34,148 +32,125 @@ from autopilot.storage.async_locks import SharedLock
 
 _DRAFT = "WIP: "  # a title is all that makes a draft
 _DRAFT_MARKS = re.compile(r"^((WIP:|\[WIP\])\s*)+(?=\S)", re.IGNORECASE)
-_STATES = {"pending": "pending", "passed": "success", "failed": "failure"}
+_RESULTS: dict[str, Result] = {
+    "pending": "pending",
+    "success": "passed",
+    "warning": "passed",
+    "skipped": "passed",
+}
+_PATTERN = re.compile(r"[*?\[{]")
 _PAGE = 50
 _CLOSED_SEARCHED = 250  # PRs cannot be listed by branch, and the closed ones never end
 _NEVER_ALLOWED = re.compile(r"not allowed|merge style|sign", re.IGNORECASE)
-_PASSING_REFUSAL = re.compile(r"try again later|behind the base", re.IGNORECASE)
+_TEMPORARY_REFUSAL = re.compile(r"try again later|behind the base", re.IGNORECASE)
 
 
-class GiteaForge:
-    hosted = True
-
+class GiteaForge(HostedForge):
     def __init__(
         self, repo: Repository, forge: ForgeSettings, token: str, *, clock: Clock = time.time
     ) -> None:
-        source = fixed_token(token)
-        self._root = f"/repos/{forge.repo}"
-        self._api = Api(
-            "Gitea", f"{forge.url}/api/v1", source, page_size=("limit", _PAGE), clock=clock
+        source, url = fixed_token(token), f"{forge.url}/api/v1"
+        api = Api(
+            "Gitea", f"{url}/repos/{forge.repo}", source, page_size=("limit", _PAGE), clock=clock
         )
-        self._remote = Remote(repo, forge.remote, forge.url, source, clock=clock)
-        self._discussion = Discussion(self._api, self._root)
+        remote = Remote(repo, forge.remote, forge.url, source, clock=clock)
+        self._comments = GiteaComments(api, f"{url}/user")
+        super().__init__(api, remote, self._comments)
         self._opening = SharedLock(repo.home.folder / "opening.lock")
         self._found_strict: set[str] = set()
 
-    async def tip(self, branch: str) -> Sha | None:
-        return await self._remote.tip(branch)
-
-    async def push(self, branch: str, commit: Sha, *, lease: Sha | None) -> None:
-        await self._remote.push(branch, commit, lease=lease)
-
-    async def delete_branch(self, branch: str, *, lease: Sha) -> None:
-        await self._remote.delete_branch(branch, lease=lease)
-
-    async def publish(self, proposal: NewPullRequest) -> Pull:
+    async def publish(self, new: NewPullRequest) -> Pull:
         async with self._opening:  # Gitea's own check for a duplicate lets two at once through
-            pull = await self._newest(proposal.branch, closed=_PAGE)
-            if pull and pull["merged"]:
-                merged = await self._read(pull)
-                if await self._remote.peek(proposal.branch) in (None, merged.head):
-                    return merged  # there is nothing new to propose
-            if not pull or pull["state"] != "open":
-                pull = await self._open(proposal)
-        wanted = {"body": as_body(proposal.body), "base": proposal.target}
-        present = {"body": pull["body"], "base": pull["base"]["ref"]}
-        if changes := {key: value for key, value in wanted.items() if value != present[key]}:
-            await self._edit(pull["number"], changes)
-        await self._label(pull, proposal.labels)
-        await self._invite(pull["number"], proposal.reviewers)
-        return await self.get_pull(pull["number"]) if changes else parsing.pull(pull)
+            return await super().publish(new)
 
-    async def _open(self, proposal: NewPullRequest) -> Json:
-        title = _DRAFT_MARKS.sub("", as_title(proposal.title, TITLE_LIMIT - len(_DRAFT)))
-        new = {
-            "head": proposal.branch,
-            "base": proposal.target,
-            "title": _DRAFT + title if proposal.draft else title,
-            "body": as_body(proposal.body),
+    async def _open(self, new: NewPullRequest) -> Json:
+        title = _DRAFT_MARKS.sub("", as_title(new.title, TITLE_LIMIT - len(_DRAFT)))
+        body = {
+            "head": new.branch,
+            "base": new.target,
+            "title": _DRAFT + title if new.draft else title,
+            "body": as_body(new.body),
         }
-        answer = await self._api.request("POST", f"{self._root}/pulls", json=new, allow=(409,))
+        answer = await self._api.write("POST", "/pulls", body, allow=(409,))
         # 409: somebody else was quicker.
-        pull = self._api.read(answer) if answer.is_success else await self._newest(proposal.branch)
+        pull = self._api.read(answer) if answer.is_success else await self._newest(new.branch)
         if not pull:
-            raise Halt("person", f"Gitea will not open a PR: {explanation(answer)}")
+            raise Halt("person", f"Gitea will not open a PR: {error_message(answer)}")
         return pull
 
-    async def _label(self, pull: Json, labels: tuple[str, ...]) -> None:
-        if missing := set(labels) - {label["name"] for label in pull["labels"] or ()}:
-            path = f"{self._root}/issues/{pull['number']}/labels"
-            await self._api.write("POST", path, {"labels": sorted(missing)})
-
-    async def _invite(self, number: int, reviewers: tuple[str, ...]) -> None:
-        """Each once, since asking again would set aside the review that they gave."""
-        reviews = await self._discussion.reviews(number) if reviewers else []
-        asked = {parsing.login(review).lower() for review in reviews}
+    async def _add_labels_and_reviewers(self, pull: Json, new: NewPullRequest) -> None:
+        number = pull["number"]
+        if missing := set(new.labels) - {label["name"] for label in pull["labels"] or ()}:
+            await self._api.write("POST", f"/issues/{number}/labels", {"labels": sorted(missing)})
+        # Each reviewer once, since asking again would set aside the review that they gave.
+        reviews = await self._api.pages(f"/pulls/{number}/reviews") if new.reviewers else []
+        asked = {author_of(review).lower() for review in reviews}
         asked |= {f"/{review['team']['name'].lower()}" for review in reviews if review["team"]}
-        for reviewer in reviewers:
+        for reviewer in new.reviewers:
             _, slash, name = reviewer.rpartition("/")  # `organization/team`, or a login
             if f"{slash}{name}".lower() not in asked:
-                await self._api.request(
+                await self._api.write(
                     "POST",
-                    f"{self._root}/pulls/{number}/requested_reviewers",
-                    json={"team_reviewers" if slash else "reviewers": [name]},
-                    allow=(404, 422),  # unknown, or the PR's author: no reason to stop the night
+                    f"/pulls/{number}/requested_reviewers",
+                    {"team_reviewers" if slash else "reviewers": [name]},
+                    allow=(404, 422),  # unknown, or the PR's author: no reason to stop the run
                 )
 
-    async def find(self, branch: str) -> Pull | None:
-        pull = await self._newest(branch)
-        return await self._read(pull) if pull else None
-
-    async def _newest(self, branch: str, *, closed: int = _CLOSED_SEARCHED) -> Json | None:
-        for query, enough in (
-            ({"state": "open", "sort": "oldest"}, None),
-            ({"state": "closed", "sort": "recentupdate"}, closed),
-        ):
-            pulls: list[Json] = await self._api.pages(f"{self._root}/pulls", query, enough=enough)
-            if own := [pull for pull in pulls if pull and parsing.is_from(pull, branch)]:
+    async def _newest(self, branch: str, *, thorough: bool = True) -> Json | None:
+        closed = _CLOSED_SEARCHED if thorough else _PAGE
+        for state, sort, enough in (("open", "oldest", None), ("closed", "recentupdate", closed)):
+            pulls: list[Json] = await self._api.pages(
+                "/pulls", enough=enough, state=state, sort=sort
+            )
+            if own := [pull for pull in pulls if pull and _is_from(pull, branch)]:
                 return max(own, key=lambda pull: pull["number"])
         return None
 
     async def get_pull(self, number: int) -> Pull:
-        return await self._read(await self._api.get(f"{self._root}/pulls/{number}"))
+        return await self._to_pull(await self._api.get(f"/pulls/{number}"))
 
-    async def _read(self, answer: Json) -> Pull:
-        pull = parsing.pull(answer)
-        if pull.state != "merged":
-            return pull
+    async def _to_pull(self, pull: Json) -> Pull:
+        parsed = parse_pull(pull)
+        if parsed.state != "merged":
+            return parsed
         # The answer follows the branch even now, so later commits would pass for merged.
-        [ref] = await self._api.get(f"{self._root}/git/refs/pull/{pull.number}/head")
-        return replace(pull, head=ref["object"]["sha"])
-
-    async def retarget(self, number: int, target: str) -> None:
-        pull = await self.get_pull(number)
-        if pull.state == "open" and pull.target != target:
-            await self._edit(number, {"base": target})
+        [ref] = await self._api.get(f"/git/refs/pull/{parsed.number}/head")
+        return replace(parsed, head=ref["object"]["sha"])
 
     async def mark_ready(self, number: int) -> None:
-        pull = await self._api.get(f"{self._root}/pulls/{number}")
+        pull = await self._api.get(f"/pulls/{number}")
         if (title := _DRAFT_MARKS.sub("", pull["title"])) != pull["title"]:
             await self._edit(number, {"title": title})
         elif pull.get("draft"):
             raise Halt("person", f"PR {number} is a draft by its title. Remove the prefix")
 
-    async def _edit(self, number: int, changes: dict[str, str]) -> None:
-        await self._api.write("PATCH", f"{self._root}/pulls/{number}", changes)
-
     async def rules(self, branch: str) -> Rules:
-        path = f"{self._root}/branches/{quote(branch)}"
-        answer = await self._api.request("GET", path, allow=(404,))
-        if not answer.is_success:
+        shown = await self._api.optional(f"/branches/{quote(branch)}", missing=(404,))
+        if shown is None:
             return Rules()
-        shown = self._api.read(answer)
         # Only an administrator is told the rule's name. Others learn of strictness by a refusal.
         if rule := shown["effective_branch_protection_name"]:
-            path = f"{self._root}/branch_protections/{quote(rule, safe='')}"
-            strict = (await self._api.get(path))["block_on_outdated_branch"]
+            protection = await self._api.get(f"/branch_protections/{quote(rule, safe='')}")
+            strict = protection["block_on_outdated_branch"]
         else:
             strict = branch in self._found_strict
-        return parsing.rules(shown, strict=strict)
+        wanted = shown["status_check_contexts"] if shown["enable_status_check"] else None
+        # No check has a pattern as its name. Gitea still enforces those when asked to merge.
+        names = frozenset(name for name in wanted or () if not _PATTERN.search(name))
+        return Rules(required_checks=names, strict=strict, approvals=shown["required_approvals"])
 
     async def checks(self, commit: Sha) -> list[Check]:
         # The answer's own `state` sums up only the page that it is on.
-        statuses = await self._api.pages(f"{self._root}/commits/{commit}/status", key="statuses")
-        return [parsing.check(status) for status in statuses]
+        return [
+            Check(
+                name=status["context"],
+                result=_RESULTS.get(status["status"], "failed"),
+                id=str(status["id"]),
+                detail=status["description"],
+                url=status["target_url"] or None,
+            )
+            for status in await self._api.pages(f"/commits/{commit}/status", "statuses")
+        ]
 
     async def rerun(self, check: Check) -> bool:
         return False  # Gitea's API has no such call
@@ -188,17 +163,8 @@ class GiteaForge:
         text = as_title(text)
         shown = {(check.name, check.result, check.detail) for check in await self.checks(commit)}
         if (name, result, text) not in shown:
-            status = {"context": name, "state": _STATES[result], "description": text}
-            await self._api.write("POST", f"{self._root}/statuses/{commit}", status)
-
-    async def feedback(self, number: int) -> list[Feedback]:
-        return await self._discussion.feedback(number)
-
-    async def reply(self, number: int, to: str, text: str, *, resolve: bool) -> None:
-        await self._discussion.reply(number, to, text)
-
-    async def comment(self, number: int, key: str, text: str, *, verbatim: bool = False) -> float:
-        return await self._discussion.comment(number, key, text, verbatim=verbatim)
+            status = {"context": name, "state": STATUS_STATES[result], "description": text}
+            await self._api.write("POST", f"/statuses/{commit}", status)
 
     async def merge(self, request: MergeRequest) -> MergeDone | NotMerged:
         pull = await self.get_pull(request.number)  # the last call's answer may have been lost
@@ -208,10 +174,10 @@ class GiteaForge:
             return NotMerged(f"the PR is {pull.state}")
         if pull.head != request.head:
             return NotMerged("the PR's head has moved")
-        answer = await self._api.request(
+        answer = await self._api.write(
             "POST",
-            f"{self._root}/pulls/{request.number}/merge",
-            json={
+            f"/pulls/{request.number}/merge",
+            {
                 "Do": request.method,
                 "head_commit_id": request.head,  # GitHub's `sha` would be ignored
                 "MergeTitleField": as_title(request.title),
@@ -222,21 +188,46 @@ class GiteaForge:
         )
         if landed := (await self.get_pull(request.number)).landed:
             return MergeDone(landed)
-        said = explanation(answer) or f"status {answer.status_code}"
-        if answer.status_code == 405 and _NEVER_ALLOWED.search(said):
+        message = error_message(answer) or f"status {answer.status_code}"
+        if answer.status_code == 405 and _NEVER_ALLOWED.search(message):
             raise Halt(
                 "person",
-                f"Gitea will not merge PR {request.number}: {said}. "
+                f"Gitea will not merge PR {request.number}: {message}. "
                 "Change merge.method or the repository's settings, or merge it by hand",
             )
-        if "behind the base" in said:
+        if "behind the base" in message:
             self._found_strict.add(pull.target)
-        ruled_out = answer.status_code == 405 and not _PASSING_REFUSAL.search(said)
-        conflict = "try again later" in said.lower()  # or it is still working that out
-        return NotMerged(f"Gitea did not merge: {said}", needs_person=ruled_out, conflict=conflict)
+        forbidden = answer.status_code == 405 and not _TEMPORARY_REFUSAL.search(message)
+        conflict = "try again later" in message.lower()  # or it is still working that out
+        return NotMerged(
+            f"Gitea did not merge: {message}", needs_person=forbidden, conflict=conflict
+        )
 
-    async def diagnose(self, base: str) -> list[Diagnosis]:
-        return await diagnose(self._api, self._root, self._remote, self._discussion, base)
+    async def _diagnoses(self, base: str) -> AsyncIterator[Diagnosis]:
+        login = await self._comments.login()  # Gitea's refusals name the scope that is missing
+        yield Diagnosis(True, f"Gitea accepts the token of {login}")
+        repository = await self._api.get("")
+        await self._api.get("/issues", limit=1)
+        name, permissions = repository["full_name"], repository["permissions"]
+        errors = []
+        if not permissions["push"]:
+            errors.append(f"{login} may not write to {name}. Give them write access")
+        if repository["archived"]:
+            errors.append(f"{name} is archived. Unarchive it")
+        if not repository["has_pull_requests"]:
+            errors.append(f"{name} has pull requests turned off. Enable them in its settings")
+        if not permissions["admin"] and await self._comments.belongs_to_organization():
+            errors.append(
+                f"{login} cannot see who may write to {name}, so comments count only from people "
+                f"who approve or request changes. Make {login} an administrator of the repository"
+            )
+        if not await self._remote.peek(base):
+            errors.append(f"{name} has no branch {base}. Push it, or set `base`")
+        for text in errors or [f"{login} has write access to {name}"]:
+            yield Diagnosis(not errors, text)
 
-    async def close(self) -> None:
-        await self._api.close()
+
+def _is_from(pull: Json, branch: str) -> bool:
+    """Not from a fork's branch of that name. `ref` changes when the branch is deleted."""
+    head = pull["head"] or {}
+    return bool(head.get("label") == branch and head["repo_id"] == pull["base"]["repo_id"])

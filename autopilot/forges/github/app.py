@@ -10,8 +10,8 @@ from autopilot.core.problems import BadInput, Problem
 from autopilot.core.settings import AppSettings
 from autopilot.core.stops import Halt
 from autopilot.forges.backoff import Clock
-from autopilot.forges.github.client import open_api
-from autopilot.forges.http import explanation
+from autopilot.forges.github.client import HEADERS, endpoints
+from autopilot.forges.http import Api, error_message
 from autopilot.storage.state_paths import SETTINGS
 
 _RENEW_AFTER = 40 * 60  # leaves time for the longest push, and needs no agreement between clocks
@@ -28,7 +28,7 @@ class App:
         self._installation = settings.installation_id
         self._repo = repo
         self._clock = clock
-        self._api = open_api(url, self._signature, clock)
+        self._api = Api("GitHub", endpoints(url)[0], self._jwt, headers=HEADERS, clock=clock)
         self._renewing = asyncio.Lock()
         self._token, self._renew_at = "", 0.0
 
@@ -42,23 +42,25 @@ class App:
     async def close(self) -> None:
         await self._api.close()
 
-    async def _signature(self) -> str:
+    async def _jwt(self) -> str:
         return self._auth.create_jwt()
 
     async def _renew(self) -> None:
         if self._installation is None:
-            self._installation = (await self._ask("GET", f"/repos/{self._repo}/installation"))["id"]
+            self._installation = (await self._request("GET", f"/repos/{self._repo}/installation"))[
+                "id"
+            ]
         path = f"/app/installations/{self._installation}/access_tokens"
-        issued = await self._ask("POST", path, {"repositories": [self._repo.partition("/")[2]]})
+        issued = await self._request("POST", path, {"repositories": [self._repo.partition("/")[2]]})
         self._token, self.permissions = issued["token"], issued.get("permissions", {})
 
-    async def _ask(self, method: str, path: str, body: object = None) -> Any:
+    async def _request(self, method: str, path: str, body: object = None) -> Any:
         answer = await self._api.request(method, path, json=body, allow=(401, 404, 422))
         if answer.is_success:
             return self._api.read(answer)
         raise Halt(
             "person",
-            f"GitHub refused App {self._auth.app_id}: {explanation(answer)}. Check forge.app and "
+            f"GitHub refused App {self._auth.app_id}: {error_message(answer)}. Check forge.app and "
             f"this machine's clock, and that the App is installed on {self._repo}",
         )
 
@@ -74,8 +76,8 @@ def _load(settings: AppSettings, checkout: Path) -> AppAuth:
         cause = "it is not an RSA private key"
     else:
         return auth
-    fault = (
+    message = (
         f"forge.app.private_key_file: cannot use {path} ({cause}). "
         "Point it at the .pem file from the App's settings page"
     )
-    raise BadInput(Problem(fault, SETTINGS))
+    raise BadInput(Problem(message, SETTINGS))

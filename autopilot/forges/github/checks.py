@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from autopilot.core.text import one_line
 from autopilot.forges.forge import Check, Result
-from autopilot.forges.github.client import Json
-from autopilot.forges.github.rules import Pins
+from autopilot.forges.github.rules import RequiredApps
+from autopilot.forges.http import Json
 
 ACTIONS = "github-actions"
 
@@ -26,21 +26,23 @@ def current_runs(runs: list[Json]) -> list[Json]:
     return list({(run["workflow_id"], run["event"]): run for run in ranked}.values())
 
 
-def from_check_runs(check_runs: list[Json], runs: list[Json], pins: Pins) -> Iterator[Check]:
+def from_check_runs(
+    check_runs: list[Json], runs: list[Json], apps: RequiredApps
+) -> Iterator[Check]:
     current = {run.get("check_suite_id"): run for run in current_runs(runs)}
     superseded = {run.get("check_suite_id") for run in runs} - current.keys()
     latest: dict[object, Json] = {}
     for check_run in sorted(check_runs, key=lambda check_run: check_run["id"]):
         if _suite(check_run) not in superseded:
             latest[_identity(check_run)] = check_run
-    told: dict[object, set[Result]] = {}
+    reported: dict[object, set[Result]] = {}
     for check_run in latest.values():
-        check = _from_check_run(check_run, current.get(_suite(check_run)), pins)
-        told.setdefault(_suite(check_run), set()).add(check.result)
+        check = _from_check_run(check_run, current.get(_suite(check_run)), apps)
+        reported.setdefault(_suite(check_run), set()).add(check.result)
         yield check
     for suite, run in current.items():
         # Jobs appear only once they can start, and a workflow that cannot start never has any.
-        if (result := result_of(run)) != "passed" and result not in told.get(suite, ()):
+        if (result := result_of(run)) != "passed" and result not in reported.get(suite, ()):
             yield _from_workflow(run)
 
 
@@ -54,10 +56,10 @@ def _identity(check_run: Json) -> object:
     return app.get("id"), workflow, check_run["name"]
 
 
-def _from_check_run(check_run: Json, run: Json | None, pins: Pins) -> Check:
+def _from_check_run(check_run: Json, run: Json | None, apps: RequiredApps) -> Check:
     app, name = check_run.get("app") or {}, check_run["name"]
-    if name in pins and "id" in app and app["id"] not in pins[name]:
-        name = _namesake(name, app.get("slug") or app["id"])
+    if name in apps and "id" in app and app["id"] not in apps[name]:
+        name = _from_wrong_source(name, app.get("slug") or app["id"])
     result, state = result_of(check_run), check_run["conclusion"] or check_run["status"]
     if result == "failed" and run and run["status"] in ("queued", "in_progress"):
         # GitHub runs nothing again before the workflow ends, or it is doing so already.
@@ -76,18 +78,18 @@ def _from_workflow(run: Json) -> Check:
     return Check(name, result_of(run), handle, state, run["html_url"])
 
 
-def from_statuses(statuses: list[Json], pins: Pins) -> Iterator[Check]:
+def from_statuses(statuses: list[Json], apps: RequiredApps) -> Iterator[Check]:
     """`statuses` is the whole history, newest first."""
     for status in {status["context"].lower(): status for status in reversed(statuses)}.values():
         name, creator = status["context"], status.get("creator") or {}
         # A status does not give its app's id, so GitHub itself is left to tell bots apart.
-        if name in pins and creator.get("type") == "User":
-            name = _namesake(name, creator["login"])
+        if name in apps and creator.get("type") == "User":
+            name = _from_wrong_source(name, creator["login"])
         result = _STATUS_RESULTS.get(status["state"], "failed")
         detail = one_line(status.get("description") or "")
         yield Check(name, result, f"status:{status['id']}", detail, status.get("target_url"))
 
 
-def _namesake(name: str, source: object) -> str:
+def _from_wrong_source(name: str, source: object) -> str:
     """Renamed, so that it counts as a check but not as the required one."""
     return f"{name} (from {source})"

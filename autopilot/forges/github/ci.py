@@ -7,15 +7,16 @@ from autopilot.core.stops import Halt
 from autopilot.core.text import printable, tail
 from autopilot.forges.forge import OWN_STATUS_PREFIX, Check, Result
 from autopilot.forges.github import checks
-from autopilot.forges.github.client import Client, Json
-from autopilot.forges.github.rules import Pins
+from autopilot.forges.github.client import GitHubClient
+from autopilot.forges.github.rules import RequiredApps
+from autopilot.forges.hosted import STATUS_STATES
+from autopilot.forges.http import Json
 from autopilot.forges.text import as_title
 
 LOG_LIMIT = 8000
 
 _LOG_BYTES_READ = 1_000_000
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
-_STATES = {"pending": "pending", "passed": "success", "failed": "failure"}
 _UNREADABLE = Check(
     "check runs",
     "pending",
@@ -23,37 +24,32 @@ _UNREADABLE = Check(
 )
 
 
-class Ci:
-    def __init__(self, client: Client) -> None:
+class GitHubCi:
+    def __init__(self, client: GitHubClient) -> None:
         self._client = client
         self.sees_check_runs = True  # a fine-grained token does not
 
-    async def checks(self, commit: Sha, pins: Pins) -> list[Check]:
+    async def checks(self, commit: Sha, apps: RequiredApps) -> list[Check]:
         client = self._client
         # Workflows first: once one has ended, the check runs read after it are all there.
-        runs = await client.pages_if_shown(
-            "actions",
-            "/actions/runs",
-            "workflow_runs",
-            head_sha=commit,
-            exclude_pull_requests="true",
-        )
+        query = {"head_sha": commit, "exclude_pull_requests": "true"}
+        runs = await client.pages_if_readable("actions", "/actions/runs", "workflow_runs", **query)
         statuses = await client.pages(f"/commits/{commit}/statuses")
         path = f"/commits/{commit}/check-runs"
-        check_runs = await client.pages_if_shown("checks", path, "check_runs")
+        check_runs = await client.pages_if_readable("checks", path, "check_runs")
         self.sees_check_runs = check_runs is not None
         found = [
             *checks.from_check_runs(
-                await self._jobs(runs) if check_runs is None else check_runs, runs or [], pins
+                await self._jobs(runs) if check_runs is None else check_runs, runs or [], apps
             ),
-            *checks.from_statuses(statuses, pins),
+            *checks.from_statuses(statuses, apps),
         ]
         if check_runs is None and all(c.name.startswith(OWN_STATUS_PREFIX) for c in found):
             found.append(_UNREADABLE)
         return found
 
     async def _jobs(self, runs: list[Json] | None) -> list[Json]:
-        """The jobs of Actions, dressed as the check runs that they are."""
+        """The jobs of Actions, in the shape of check runs."""
         if runs is None:
             raise Halt(
                 "person",
@@ -75,9 +71,8 @@ class Ci:
         run = await self._client.get(path)
         if run.get("run_attempt", 1) > 1:  # by a call whose answer was lost, or for a sibling job
             return run["status"] != "completed" or await self._was_replaced(job)
-        return (
-            await self._client.write("POST", f"{path}/rerun-failed-jobs", {}, (403,))
-        ).is_success
+        answer = await self._client.write("POST", f"{path}/rerun-failed-jobs", {}, allow=(403,))
+        return answer.is_success
 
     async def _was_replaced(self, job: Json) -> bool:
         """A person may have run some other job again, and left this one as it was."""
@@ -90,19 +85,19 @@ class Ci:
         if kind == "job" and (job := await self._client.optional(f"/actions/jobs/{number}")):
             failed = [step for step in job.get("steps", ()) if checks.result_of(step) == "failed"]
             lines += [f"Step: {step['name']}" for step in failed[:10]]
-            path = f"{self._client.root}/actions/jobs/{number}/logs"
-            whole = await self._client.api.tail(path, _LOG_BYTES_READ, allow=(403, 404, 410))
+            path = f"/actions/jobs/{number}/logs"
+            whole = await self._client.tail(path, _LOG_BYTES_READ, allow=(403, 404, 410))
             log = "(GitHub has no log for it.)" if whole is None else up_to_the_error(whole)
         elif kind == "check" and (run := await self._client.optional(f"/check-runs/{number}")):
-            said = (run["output"].get(part) for part in ("title", "summary", "text"))
-            log = "\n".join(filter(None, said))[:LOG_LIMIT]
+            parts = (run["output"].get(part) for part in ("title", "summary", "text"))
+            log = "\n".join(filter(None, parts))[:LOG_LIMIT]
         heading = printable("\n".join(filter(None, lines)))[: LOG_LIMIT // 4]
         return f"{heading}\n\n{tail(printable(log), LOG_LIMIT - len(heading) - 2)}".strip()
 
     async def set_status(self, commit: Sha, name: str, result: Result, text: str) -> None:
         # GitHub refuses a description with a character of four bytes.
         description = as_title(re.sub("[\U00010000-\U0010ffff]", "", text), 140)
-        wanted = {"context": name, "state": _STATES[result], "description": description}
+        wanted = {"context": name, "state": STATUS_STATES[result], "description": description}
         history = await self._client.pages(f"/commits/{commit}/statuses")
         latest: Json = next((status for status in history if status["context"] == name), {})
         if any((latest.get(key) or "") != value for key, value in wanted.items()):

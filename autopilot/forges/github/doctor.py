@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator, Mapping
 from urllib.parse import quote
 
 from autopilot.forges.forge import Diagnosis
-from autopilot.forges.github.client import Client, Json
+from autopilot.forges.github.client import GitHubClient
+from autopilot.forges.http import Json
 
 _NO_COMMIT = "0" * 40
 _NEEDS = {
@@ -18,7 +19,7 @@ _METHODS = {"squash": "squash_merge", "merge": "merge_commit", "rebase": "rebase
 
 
 async def diagnose(
-    client: Client, base: str, app_permissions: Mapping[str, str] | None
+    client: GitHubClient, base: str, app_permissions: Mapping[str, str] | None
 ) -> AsyncIterator[Diagnosis]:
     name = f"{client.owner}/{client.name}"
     answer = await client.probe("", 404)
@@ -29,7 +30,7 @@ async def diagnose(
             "access to it (a classic token needs the `repo` scope)",
         )
         return
-    repository, login = client.api.read(answer), await client.login()
+    repository, login = client.read(answer), await client.login()
     yield Diagnosis(True, f"GitHub: {name}, as {login}{_methods(repository)}")
     if repository.get("archived"):
         yield Diagnosis(False, f"{name} is archived. Unarchive it in its settings")
@@ -37,8 +38,8 @@ async def diagnose(
         yield Diagnosis(False, f"{name} has no branch {base}. Push it, or set `base`")
 
     if login.removesuffix("[bot]") == "github-actions":
-        fault = "What a workflow's GITHUB_TOKEN pushes starts no CI. Use an App or your own token"
-        yield Diagnosis(False, fault)
+        message = "What a workflow's GITHUB_TOKEN pushes starts no CI. Use an App or your own token"
+        yield Diagnosis(False, message)
     elif app_permissions is not None:
         for key, (level, _, _) in _NEEDS.items():
             yield _permission(key, app_permissions.get(key) in (level, "write"))
@@ -56,9 +57,9 @@ def _methods(repository: Json) -> str:
     return f"; merge.method may be {', '.join(allowed)}" if allowed else ""
 
 
-def _permission(key: str, held: bool) -> Diagnosis:
+def _permission(key: str, granted: bool) -> Diagnosis:
     level, title, purpose = _NEEDS[key]
-    if held:
+    if granted:
         return Diagnosis(True, f"{title}: {level}")
     return Diagnosis(False, f"The permission {title}: {level} is missing. Grant it, to {purpose}")
 
@@ -70,17 +71,17 @@ def _scopes(scopes: set[str], repository: Json) -> Diagnosis:
     return Diagnosis(True, f"The token has the scope that it needs{note}", warning=bool(note))
 
 
-async def _fine_grained(client: Client, base: str) -> AsyncIterator[Diagnosis]:
+async def _fine_grained(client: GitHubClient, base: str) -> AsyncIterator[Diagnosis]:
     """Such a token does not say what it may do, so each write is tried on what cannot exist."""
-    futile: dict[str, tuple[str, str, Json]] = {
+    harmless_writes: dict[str, tuple[str, str, Json]] = {
         "contents": ("PUT", "/pulls/0/merge", {"sha": _NO_COMMIT}),
         "pull_requests": ("POST", "/pulls", {"title": "None", "head": base, "base": base}),
         "statuses": ("POST", f"/statuses/{_NO_COMMIT}", {"state": "pending"}),
         "actions": ("POST", "/actions/runs/0/rerun-failed-jobs", {}),
     }
-    for key, (method, path, body) in futile.items():
+    for key, (method, path, body) in harmless_writes.items():
         if (await client.write(method, path, body, (403, 404, 422))).status_code == 403:
-            yield _permission(key, held=False)
+            yield _permission(key, granted=False)
     check_runs = await client.probe(f"/commits/{quote(base, safe='')}/check-runs", 403, 404, 422)
     if check_runs.status_code == 403:
         yield Diagnosis(

@@ -1,41 +1,39 @@
-"""The Forge protocol, put together from the parts of this package."""
+"""The forge protocol on GitHub. Opens and reads PRs, and leaves the rest to its sibling modules."""
 
 import time
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
 from autopilot.core.base import Sha
 from autopilot.core.settings import ForgeSettings
 from autopilot.core.stops import Halt
 from autopilot.forges.backoff import Clock
-from autopilot.forges.forge import (
-    Check,
-    Diagnosis,
-    Enqueued,
-    Feedback,
-    MergeDone,
-    MergeRequest,
-    NewPullRequest,
-    NotMerged,
-    Pull,
-    Result,
-    Rules,
-)
+from autopilot.forges.forge import Check, Diagnosis, NewPullRequest, Pull
 from autopilot.forges.github import doctor
-from autopilot.forges.github.ci import Ci
-from autopilot.forges.github.client import GITHUB, Client
-from autopilot.forges.github.comments import Talk
-from autopilot.forges.github.merging import Merging
-from autopilot.forges.github.pulls import Pulls
-from autopilot.forges.github.rules import RuleBook
-from autopilot.forges.remote import Remote, TokenSource, fixed_token
+from autopilot.forges.github.ci import GitHubCi
+from autopilot.forges.github.client import GitHubClient
+from autopilot.forges.github.comments import GitHubComments
+from autopilot.forges.github.merging import PullMerger
+from autopilot.forges.github.rules import BranchRules
+from autopilot.forges.hosted import HostedForge, parse_pull
+from autopilot.forges.http import Json, error_message
+from autopilot.forges.remote import Remote, fixed_token
+from autopilot.forges.text import as_body, as_comment, as_title, comment_key
 from autopilot.git.repository import Repository
 
 if TYPE_CHECKING:
     from autopilot.forges.github.app import App
 
+_OPENING = "opening"  # marks the body until labels and reviewers are on, so a crash loses neither
+_NEWEST = 40
+_READY = """
+mutation($id: ID!) {
+  markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { id } }
+}"""
 
-class GitHubForge:
-    hosted = True
+
+class GitHubForge(HostedForge):
+    _api: GitHubClient
 
     def __init__(
         self,
@@ -45,90 +43,102 @@ class GitHubForge:
         *,
         clock: Clock = time.time,
     ) -> None:
-        assert settings.repo, "open_forge has checked the settings"
-        url = (settings.url or GITHUB).rstrip("/")
+        assert settings.url and settings.repo, "open_forge has checked the settings"
+        url = settings.url.rstrip("/")
         self._app: App | None = None
-        source: TokenSource = fixed_token(token or "")
         if settings.app:
             from autopilot.forges.github import app  # PyGithub is slow to load
 
             self._app = app.App(settings.app, repo.checkout, url, settings.repo, clock)
-            source = self._app.token
-        self._remote = Remote(repo, settings.remote, url, source, clock=clock)
-        self._client = Client(url, settings.repo, source, settings.poll, clock)
-        self._rules = RuleBook(self._client)
-        self._pulls = Pulls(self._client, self._remote, self._rules)
-        self._ci = Ci(self._client)
-        self._talk = Talk(self._client)
-        self._merging = Merging(self._client, self._pulls, self._rules, self._ci)
-
-    async def tip(self, branch: str) -> Sha | None:
-        return await self._remote.tip(branch)
-
-    async def push(self, branch: str, commit: Sha, *, lease: Sha | None) -> None:
-        await self._remote.push(branch, commit, lease=lease)
-
-    async def delete_branch(self, branch: str, *, lease: Sha) -> None:
-        if not await self._pulls.any_target(branch):  # GitHub would close those PRs
-            await self._remote.delete_branch(branch, lease=lease)
-
-    async def publish(self, proposal: NewPullRequest) -> Pull:
-        return await self._pulls.publish(proposal)
-
-    async def find(self, branch: str) -> Pull | None:
-        return await self._pulls.find(branch)
-
-    async def get_pull(self, number: int) -> Pull:
-        return await self._pulls.get_pull(number)
-
-    async def retarget(self, number: int, target: str) -> None:
-        await self._pulls.retarget(number, target)
-
-    async def mark_ready(self, number: int) -> None:
-        await self._pulls.mark_ready(number)
-
-    async def rules(self, branch: str) -> Rules:
-        return await self._rules.read(branch)
+        source = self._app.token if self._app else fixed_token(token or "")
+        client = GitHubClient(url, settings.repo, source, settings.poll, clock)
+        remote = Remote(repo, settings.remote, url, source, clock=clock)
+        super().__init__(client, remote, GitHubComments(client))
+        self._rules = BranchRules(client)
+        self._ci = GitHubCi(client)
+        self._merger = PullMerger(client, self._rules, self._ci)
+        # The calls of the protocol that one part answers by itself.
+        self.rules = self._rules.read
+        self.rerun = self._ci.rerun
+        self.failure_log = self._ci.failure_log
+        self.set_status = self._ci.set_status
+        self.merge = self._merger.merge
 
     async def checks(self, commit: Sha) -> list[Check]:
-        return await self._ci.checks(commit, self._rules.pins())
+        return await self._ci.checks(commit, self._rules.required_apps())
 
-    async def rerun(self, check: Check) -> bool:
-        return await self._ci.rerun(check)
+    async def delete_branch(self, branch: str, *, lease: Sha) -> None:
+        # GitHub would close the PRs that target it.
+        if not await self._api.get("/pulls", state="open", base=branch, per_page=1):
+            await super().delete_branch(branch, lease=lease)
 
-    async def failure_log(self, check: Check) -> str:
-        return await self._ci.failure_log(check)
+    async def get_pull(self, number: int) -> Pull:
+        # Each PR embeds its repository, so any push voids every PR's ETag. One list for them all
+        # makes that cost one request.
+        newest = await self._api.get("/pulls", state="open", per_page=_NEWEST)
+        listed = next((pull for pull in newest if pull["number"] == number), None)
+        return await self._to_pull(listed or await self._api.get(f"/pulls/{number}"))
 
-    async def feedback(self, number: int) -> list[Feedback]:
-        return await self._talk.feedback(number)
+    async def mark_ready(self, number: int) -> None:
+        pull = await self._api.get(f"/pulls/{number}")
+        if pull["state"] == "open" and pull.get("draft"):
+            await self._api.mutate(_READY, id=pull["node_id"])
 
-    async def reply(self, number: int, to: str, text: str, *, resolve: bool) -> None:
-        await self._talk.reply(number, to, text, resolve=resolve)
+    async def _to_pull(self, pull: Json) -> Pull:
+        return parse_pull(pull, queued=await self._merger.is_queued(pull))
 
-    async def comment(self, number: int, key: str, text: str, *, verbatim: bool = False) -> float:
-        return await self._talk.comment(number, key, text, verbatim=verbatim)
+    async def _newest(self, branch: str, *, thorough: bool = True) -> Json | None:
+        # GitHub ignores a filter that it cannot read, so check each.
+        head = f"{self._api.owner}:{branch}"
+        ours = [
+            pull
+            for pull in await self._api.pages("/pulls", state="all", head=head)
+            if pull["head"]["ref"] == branch
+            and (pull["head"]["repo"] or {}).get("full_name") == pull["base"]["repo"]["full_name"]
+        ]
+        return max(ours, key=lambda pull: (pull["state"] == "open", pull["number"]), default=None)
 
-    async def set_status(self, commit: Sha, name: str, result: Result, text: str) -> None:
-        await self._ci.set_status(commit, name, result, text)
+    async def _open(self, new: NewPullRequest) -> Json:
+        unfinished = new.labels or new.reviewers
+        body = as_comment(_OPENING, new.body) if unfinished else as_body(new.body).strip()
+        fields = {"head": new.branch, "base": new.target, "draft": new.draft}
+        fields |= {"title": as_title(new.title), "body": body}
+        answer = await self._api.write("POST", "/pulls", fields, allow=(422,))
+        if answer.is_success:
+            return dict(self._api.read(answer))
+        existing = await self._newest(new.branch)
+        if existing and existing["state"] == "open":  # another run was quicker
+            return existing
+        message = error_message(answer)
+        if "already exists" in message:
+            raise self._api.backoff.begin(f"GitHub does not list {new.branch}'s PR yet")
+        raise Halt(
+            "person", f"GitHub would not open a PR from {new.branch} to {new.target}: {message}"
+        )
 
-    async def merge(self, request: MergeRequest) -> MergeDone | Enqueued | NotMerged:
-        return await self._merging.merge(request)
+    async def _add_labels_and_reviewers(self, pull: Json, new: NewPullRequest) -> None:
+        if comment_key(pull["body"] or "") != _OPENING:
+            return
+        number = pull["number"]
+        if new.labels:
+            await self._api.write("POST", f"/issues/{number}/labels", {"labels": new.labels})
+        # One by one, since a name that GitHub refuses (the author's, a stranger's) voids the rest.
+        for reviewer in new.reviewers:
+            organisation, _, name = reviewer.removeprefix("@").rpartition("/")
+            asked = {"team_reviewers" if organisation else "reviewers": [name]}
+            await self._api.write("POST", f"/pulls/{number}/requested_reviewers", asked, (422,))
 
-    async def diagnose(self, base: str) -> list[Diagnosis]:
-        found = []
-        try:
-            if self._app:
-                await self._app.token()
-            permissions = self._app.permissions if self._app else None
-            async for diagnosis in doctor.diagnose(self._client, base, permissions):
-                found.append(diagnosis)
-            if all(diagnosis.ok for diagnosis in found):
-                await self._remote.peek(base)
-        except Halt as halt:
-            found.append(Diagnosis(False, str(halt)))
-        return found
+    async def _diagnoses(self, base: str) -> AsyncIterator[Diagnosis]:
+        if self._app:
+            await self._app.token()
+        permissions, all_ok = self._app.permissions if self._app else None, True
+        async for diagnosis in doctor.diagnose(self._api, base, permissions):
+            all_ok &= diagnosis.ok
+            yield diagnosis
+        if all_ok:
+            await self._remote.peek(base)  # raises Halt unless git can reach it too
 
     async def close(self) -> None:
-        await self._client.api.close()
+        await super().close()
         if self._app:
             await self._app.close()

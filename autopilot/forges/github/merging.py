@@ -1,44 +1,47 @@
-"""One merge, pinned to the head that passed."""
+"""Merges a PR or adds it to GitHub's merge queue, pinned to the head that passed."""
 
 import asyncio
 import re
 
 from autopilot.core.stops import Halt
 from autopilot.forges.forge import Enqueued, MergeDone, MergeRequest, NotMerged
-from autopilot.forges.github.ci import Ci
-from autopilot.forges.github.client import Client, Json, RequestRefused
-from autopilot.forges.github.pulls import Pulls
-from autopilot.forges.github.rules import RuleBook
-from autopilot.forges.http import explanation
+from autopilot.forges.github.ci import GitHubCi
+from autopilot.forges.github.client import ExpiringCache, GitHubClient, RequestRefused
+from autopilot.forges.github.rules import BranchRules
+from autopilot.forges.http import Json, error_message
 from autopilot.forges.text import as_body, as_title
 
 _WAITS_FOR_MERGEABLE = (0, 0.05, 0.5, 1, 2, 4)
 _METHOD_REFUSED = re.compile(r"(merges|merge commits) are not allowed|can't be rebased", re.I)
-_PASSING_REFUSAL = re.compile(r"was modified|not mergeable|out of date|in progress", re.I)
+_TEMPORARY_REFUSAL = re.compile(r"was modified|not mergeable|out of date|in progress", re.I)
 # An administrator's merge would go through some of these, so they are refused here.
 _OBSTACLES = {
     "dirty": "it conflicts with its base",
-    "behind": "the base's protection asks for a head that holds the base",
+    "behind": "the base's protection requires a head that is up to date with it",
     "blocked": "the base's rules block it: a check, a review, an open thread, or who may merge",
     "unknown": "GitHub has not yet worked out whether it can be merged",
 }
+_QUEUED = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { isInMergeQueue merged } }
+}"""
 _ENQUEUE = """
 mutation($id: ID!, $head: GitObjectID!) {
   enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { mergeQueueEntry { id } }
 }"""
 
 
-class Merging:
-    def __init__(self, client: Client, pulls: Pulls, rules: RuleBook, ci: Ci) -> None:
+class PullMerger:
+    def __init__(self, client: GitHubClient, rules: BranchRules, ci: GitHubCi) -> None:
         self._client = client
-        self._pulls = pulls
         self._rules = rules
         self._ci = ci
+        self._queued: ExpiringCache[bool] = ExpiringCache(client)
 
     async def merge(self, request: MergeRequest) -> MergeDone | Enqueued | NotMerged:
-        """Begins by looking, which is how the call after a lost answer learns what happened."""
-        pull = await self._settled(request)
-        if decided := _foregone(pull, request):
+        """Reads the PR first, which is how the call after a lost answer learns what happened."""
+        pull = await self._await_mergeable(request)
+        if decided := _already_decided(pull, request):
             return decided
         target, state = pull["base"]["ref"], pull["mergeable_state"]
         if (await self._rules.read(target)).merge_queue:
@@ -53,11 +56,11 @@ class Merging:
             return NotMerged("a check that the token cannot read has not passed")
         return await self._send(request)
 
-    async def _settled(self, request: MergeRequest) -> Json:
+    async def _await_mergeable(self, request: MergeRequest) -> Json:
         for wait in _WAITS_FOR_MERGEABLE:
             await asyncio.sleep(wait)
             pull: Json = await self._client.get(f"/pulls/{request.number}")
-            if pull["mergeable"] is not None or _foregone(pull, request):
+            if pull["mergeable"] is not None or _already_decided(pull, request):
                 break
         return pull
 
@@ -74,24 +77,39 @@ class Merging:
         path = f"/pulls/{request.number}"
         answer = await self._client.write("PUT", f"{path}/merge", body, (405, 409))
         if answer.is_success:
-            return MergeDone(self._client.api.read(answer)["sha"])
-        said = explanation(answer)
-        if _METHOD_REFUSED.search(said):
-            raise Halt("person", f"GitHub says: {said} Allow it there, or change merge.method")
+            return MergeDone(self._client.read(answer)["sha"])
+        message = error_message(answer)
+        if _METHOD_REFUSED.search(message):
+            raise Halt("person", f"GitHub says: {message} Allow it there, or change merge.method")
         # An earlier merge, whose answer was lost, may have finished meanwhile.
-        refusal = NotMerged(said, needs_person=not _PASSING_REFUSAL.search(said))
-        return _foregone(await self._client.get(path), request) or refusal
+        refusal = NotMerged(message, needs_person=not _TEMPORARY_REFUSAL.search(message))
+        return _already_decided(await self._client.get(path), request) or refusal
 
     async def _enqueue(self, pull: Json, request: MergeRequest) -> Enqueued | NotMerged:
-        if not await self._pulls.queued_now(request.number):
+        self._queued.forget(request.number)
+        if not await self._ask_if_queued(request.number):
             try:
                 await self._client.mutate(_ENQUEUE, id=pull["node_id"], head=request.head)
             except RequestRefused as refusal:
-                return NotMerged(refusal.said, needs_person=True)
+                return NotMerged(refusal.message, needs_person=True)
         return Enqueued()
 
+    async def is_queued(self, pull: Json) -> bool:
+        number, target = pull["number"], pull["base"]["ref"]
+        if pull["state"] != "open" or not (await self._rules.last_read(target)).merge_queue:
+            return False
+        # Only GraphQL knows, but joining and leaving the queue both leave an event in REST.
+        events = await self._client.pages(f"/issues/{number}/events")
+        version = (len(events), pull["head"]["sha"])
+        return await self._queued.get(number, lambda: self._ask_if_queued(number), version)
 
-def _foregone(pull: Json, request: MergeRequest) -> MergeDone | NotMerged | None:
+    async def _ask_if_queued(self, number: int) -> bool:
+        pull = (await self._client.query(_QUEUED, number=number))["pullRequest"]
+        # One that landed since REST showed it open must not pass for thrown out of the queue.
+        return bool(pull["isInMergeQueue"] or pull["merged"])
+
+
+def _already_decided(pull: Json, request: MergeRequest) -> MergeDone | NotMerged | None:
     if pull["head"]["sha"] != request.head:
         return NotMerged(f"its head is now {pull['head']['sha'][:10]}")
     if pull["merged"]:

@@ -1,17 +1,18 @@
-"""What a branch's rulesets and classic protection ask, together."""
+"""What a branch's rulesets and classic protection require, together."""
 
 from collections import defaultdict
 from urllib.parse import quote
 
 from autopilot.forges.forge import Rules
-from autopilot.forges.github.client import Client, Json, Memo
+from autopilot.forges.github.client import ExpiringCache, GitHubClient
+from autopilot.forges.http import Json
 
-Pins = dict[str, set[int]]  # a required check's name: the apps that it must come from
+RequiredApps = dict[str, set[int]]  # a required check's name: the apps that it must come from
 _Required = list[tuple[str, int | None]]  # names, each perhaps pinned to an app
 _Source = tuple[Rules, _Required]
 
 # REST shows classic approvals to administrators only, and a classic merge queue to nobody.
-_BEYOND_REST = """
+_GRAPHQL_RULES = """
 query($owner: String!, $name: String!, $branch: String!, $ref: String!) {
   repository(owner: $owner, name: $name) {
     mergeQueue(branch: $branch) { id }
@@ -20,17 +21,17 @@ query($owner: String!, $name: String!, $branch: String!, $ref: String!) {
 }"""
 
 
-class RuleBook:
-    def __init__(self, client: Client) -> None:
+class BranchRules:
+    def __init__(self, client: GitHubClient) -> None:
         self._client = client
-        self._beyond_rest: Memo[Json] = Memo(client)
+        self._graphql_rules: ExpiringCache[Json] = ExpiringCache(client)
         self._latest: dict[str, Rules] = {}
-        self._pins: dict[str, Pins] = {}
+        self._apps: dict[str, RequiredApps] = {}
         self._seen_strict: set[str] = set()
 
-    def pins(self) -> Pins:
+    def required_apps(self) -> RequiredApps:
         """Of every branch whose rules have been read."""
-        return {name: apps for pins in self._pins.values() for name, apps in pins.items()}
+        return {name: ids for each in self._apps.values() for name, ids in each.items()}
 
     def learn_strict(self, branch: str) -> None:
         """Only administrators can read that classic protection is strict. Others find out."""
@@ -41,12 +42,12 @@ class RuleBook:
 
     async def read(self, branch: str) -> Rules:
         sources = [*await self._rulesets(branch), await self._classic(branch)]
-        pins: Pins = defaultdict(set)
+        apps: RequiredApps = defaultdict(set)
         for _, required in sources:
             for name, app in required:
                 if app and app > 0:  # -1 means any
-                    pins[name].add(app)
-        self._pins[branch] = dict(pins)
+                    apps[name].add(app)
+        self._apps[branch] = dict(apps)
         self._latest[branch] = Rules(
             required_checks=frozenset(name for _, required in sources for name, _ in required),
             strict=any(rules.strict for rules, _ in sources),
@@ -59,21 +60,20 @@ class RuleBook:
         # Any token that sees the repository may read these, so a refusal means that there are
         # none: a private repository on the free plan, or an old Enterprise Server.
         path = f"/rules/branches/{quote(branch, safe='')}"
-        listed = await self._client.pages_if_shown("rulesets", path)
+        listed = await self._client.pages_if_readable("rulesets", path)
         return [_from_ruleset(rule["type"], rule.get("parameters") or {}) for rule in listed or ()]
 
     async def _classic(self, branch: str) -> _Source:
         client, path = self._client, f"/branches/{quote(branch, safe='')}"
-        answer = await client.probe(path, 404)
-        summary = (client.api.read(answer).get("protection") or {}) if answer.is_success else {}
+        summary = (await client.optional(path, missing=(404,)) or {}).get("protection") or {}
         if not summary.get("enabled"):
             return Rules(), []
         path += "/protection"
-        whole = await client.optional(path) if await client.shows(path, path) else None
-        more = await self._beyond_rest.get(
+        whole = await client.optional(path) if await client.can_read(path, path) else None
+        more = await self._graphql_rules.get(
             branch,
-            lambda: client.query(_BEYOND_REST, branch=branch, ref=f"refs/heads/{branch}"),
-            sign=(summary, whole),
+            lambda: client.query(_GRAPHQL_RULES, branch=branch, ref=f"refs/heads/{branch}"),
+            version=(summary, whole),
         )
         checks = (whole or summary).get("required_status_checks") or {}
         reviews = (whole or {}).get("required_pull_request_reviews") or {}
