@@ -12,10 +12,11 @@ from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, complain, say
 from autopilot.core.problems import errors
 from autopilot.core.text import counted
-from autopilot.skills.acceptance import rate
+from autopilot.mcp.catalog import TOOLS
 from autopilot.skills.check import check_skills
 from autopilot.skills.install import Host, install_skills, skills_folder
 from autopilot.skills.router import ROUTER
+from autopilot.skills.triggers import rate
 from autopilot.storage.state_paths import shipped
 
 app = App(name="skills", help="Install or check the skills that teach an agent to use autopilot.")
@@ -49,8 +50,8 @@ def install(*, host: Host | None = None, project: bool = False) -> None:
     scope = {"claude": "" if project else " --scope user", "codex": ""}
     say("", "The skills call autopilot's MCP server. Register it once:")
     say(*(f"  {each} mcp add{scope[each]} autopilot -- {server}" for each in hosts))
-    if fault := missing_extra("mcp", "mcp"):
-        complain(f"warning: the server cannot start yet: {fault}")
+    if error := missing_extra("mcp", "mcp"):
+        complain(f"warning: the server cannot start yet: {error}")
 
 
 @app.command
@@ -64,17 +65,19 @@ def check(folder: Path | None = None, /, *, strict: bool = False, freeze: bool =
     folder
         A skill's folder, or a folder of them. Default: autopilot's own.
     strict
-        Also check triggers, sections, tool names, the manifest and the routing baseline.
+        Also check triggers, sections, tool names and the routing baseline.
     freeze
         As --strict, but write today's routing pass rates as the baseline.
     """
-    checked = check_skills(folder or shipped("references/skills"), strict=strict, freeze=freeze)
-    complain(*map(str, checked.problems))
-    if errors(checked.problems):
+    report = check_skills(
+        folder or shipped("references/skills"), TOOLS, strict=strict, freeze=freeze
+    )
+    complain(*map(str, report.problems))
+    if errors(report.problems):
         return ExitStatus.BAD_INPUT
-    say(f"{counted(len(checked.skills), 'skill')} checked, with no errors.")
-    if trials := [trial for each in checked.trials.values() for trial in each]:
-        positive, negative = rate(trials, "positive"), rate(trials, "negative")
+    say(f"{counted(len(report.skills), 'skill')} checked, with no errors.")
+    if results := [result for each in report.results.values() for result in each]:
+        positive, negative = rate(results, "positive"), rate(results, "negative")
         say(f"The lexical router {ROUTER} passes {positive} positive, {negative} negative cases.")
     if freeze:
         say("These rates are now the baseline.")

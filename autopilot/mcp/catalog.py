@@ -5,11 +5,9 @@ from typing import Literal
 
 Scope = Literal["autopilot:read", "autopilot:write", "autopilot:run", "autopilot:steer"]
 
-PREFIX = "autopilot_"
-
 
 @dataclass(frozen=True)
-class Traits:
+class ToolInfo:
     title: str
     scope: Scope
 
@@ -24,12 +22,12 @@ class Traits:
 
 
 TOOLS = {
-    "autopilot_list": Traits("List plans, playbooks and schedules", "autopilot:read"),
-    "autopilot_status": Traits("Show how plans stand", "autopilot:read"),
-    "autopilot_history": Traits("Read a run's history and logs", "autopilot:read"),
-    "autopilot_validate": Traits("Check a plan, spec or playbook", "autopilot:read"),
-    "autopilot_save_plan": Traits("Save a new plan", "autopilot:write"),
-    "autopilot_start": Traits("Start or carry on a run", "autopilot:run"),
-    "autopilot_schedule": Traits("Add or remove a schedule", "autopilot:run"),
-    "autopilot_steer": Traits("Retry, skip or cancel", "autopilot:steer"),
+    "autopilot_list": ToolInfo("List plans, playbooks and schedules", "autopilot:read"),
+    "autopilot_status": ToolInfo("Show how plans stand", "autopilot:read"),
+    "autopilot_history": ToolInfo("Read a run's history and logs", "autopilot:read"),
+    "autopilot_validate": ToolInfo("Check a plan, spec or playbook", "autopilot:read"),
+    "autopilot_save_plan": ToolInfo("Save a new plan", "autopilot:write"),
+    "autopilot_start": ToolInfo("Start or carry on a run", "autopilot:run"),
+    "autopilot_schedule": ToolInfo("Add or remove a schedule", "autopilot:run"),
+    "autopilot_steer": ToolInfo("Retry, skip or cancel", "autopilot:steer"),
 }

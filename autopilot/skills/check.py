@@ -1,4 +1,4 @@
-"""Checks one skill or a folder of them, and finds every fault at once."""
+"""Checks one skill or a folder of them, and reports every error at once."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,54 +6,54 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from autopilot.core.problems import BadInput, Problem, errors
-from autopilot.skills import acceptance
-from autopilot.skills.manifest import MANIFEST_FILE, check_manifest
+from autopilot.skills import triggers
 from autopilot.skills.router import Router
 from autopilot.skills.skill import SKILL_FILE, Skill, read_skill
-from autopilot.skills.strict import strict_problems
+from autopilot.skills.strict import ServerTools, strict_problems
+
+MANIFEST_FILE = "manifest.json"  # marks a folder of skills as one bundle
 
 
 @dataclass
-class Checked:
+class SkillsReport:
     skills: list[Skill] = field(default_factory=list)
-    trials: dict[str, list[acceptance.Trial]] = field(default_factory=dict)  # if strict
+    results: dict[str, list[triggers.CaseResult]] = field(default_factory=dict)  # if strict
     problems: list[Problem] = field(default_factory=list)
 
     @contextmanager
-    def noting_faults(self) -> Iterator[None]:
+    def collecting_errors(self) -> Iterator[None]:
         try:
             yield
-        except BadInput as fault:
-            self.problems += fault.problems
+        except BadInput as error:
+            self.problems += error.problems
 
 
-def check_skills(path: Path, *, strict: bool = False, freeze: bool = False) -> Checked:
+def check_skills(
+    path: Path, tools: ServerTools, *, strict: bool = False, freeze: bool = False
+) -> SkillsReport:
     """`freeze` is strict, and if nothing else is wrong, writes the baselines instead of reading."""
     path = path.parent if path.name == SKILL_FILE else path
     alone = (path / SKILL_FILE).exists()
     folders = [path] if alone else skill_folders(path)
-    checked = _read(folders)
+    report = _read(folders)
     if not (strict or freeze):
-        return checked
+        return report
 
-    if not alone:
-        with checked.noting_faults():
-            check_manifest(path, [folder.name for folder in folders])
-    bundle = path.resolve().parent  # a skill competes with its bundle, however it is checked
+    bundle = path.resolve().parent  # a skill competes with its bundle, however it is report
     in_bundle = alone and (bundle / MANIFEST_FILE).exists()
-    rivals = _read(skill_folders(bundle)).skills if in_bundle else checked.skills
-    router = Router({skill.name: skill.header.description for skill in rivals})
-    for skill in checked.skills:
-        with checked.noting_faults():
-            checked.problems += strict_problems(skill)
-        with checked.noting_faults():
-            checked.trials[skill.name] = acceptance.try_cases(skill, router)
+    competing = _read(skill_folders(bundle)).skills if in_bundle else report.skills
+    router = Router({skill.name: skill.header.description for skill in competing})
+    for skill in report.skills:
+        with report.collecting_errors():
+            report.problems += strict_problems(skill, tools)
+        with report.collecting_errors():
+            report.results[skill.name] = triggers.run_cases(skill, router)
             if not freeze:
-                acceptance.hold_to_baseline(skill, checked.trials[skill.name])
-    if freeze and not errors(checked.problems):
-        for skill in checked.skills:
-            acceptance.freeze(skill, checked.trials[skill.name])
-    return checked
+                triggers.check_baseline(skill, report.results[skill.name])
+    if freeze and not errors(report.problems):
+        for skill in report.skills:
+            triggers.freeze(skill, report.results[skill.name])
+    return report
 
 
 def skill_folders(bundle: Path) -> list[Path]:
@@ -64,10 +64,10 @@ def skill_folders(bundle: Path) -> list[Path]:
     return folders
 
 
-def _read(folders: list[Path]) -> Checked:
-    checked = Checked()
+def _read(folders: list[Path]) -> SkillsReport:
+    report = SkillsReport()
     for folder in folders:
-        with checked.noting_faults():
-            checked.skills.append(skill := read_skill(folder))
-            checked.problems += skill.front.problems
-    return checked
+        with report.collecting_errors():
+            report.skills.append(skill := read_skill(folder))
+            report.problems += skill.front.problems
+    return report

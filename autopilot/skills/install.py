@@ -10,10 +10,12 @@ from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import shipped
 
 Host = Literal["claude", "codex"]
-Outcome = Literal["installed", "updated", "up to date", "kept"]
+InstallResult = Literal["installed", "updated", "up to date", "kept"]
 
 _HOST_FOLDERS: dict[Host, str] = {"claude": ".claude", "codex": ".agents"}
-_RECEIPT = ".autopilot"  # names the text that we wrote, so that any edit makes it the user's
+_CHECKSUM_FILE = (
+    ".autopilot"  # identifies the text that we wrote, so that any edit makes it the user's
+)
 
 
 def skills_folder(host: Host, checkout: Path | None = None) -> Path:
@@ -23,29 +25,29 @@ def skills_folder(host: Host, checkout: Path | None = None) -> Path:
     return (checkout or Path.home()) / _HOST_FOLDERS[host] / "skills"
 
 
-def install_skills(destination: Path) -> dict[str, Outcome]:
+def install_skills(destination: Path) -> dict[str, InstallResult]:
     files = sorted(shipped("references/skills").glob(f"*/{SKILL_FILE}"))
     return {f.parent.name: _install(f.read_bytes(), destination / f.parent.name) for f in files}
 
 
-def _install(wanted: bytes, folder: Path) -> Outcome:
-    file, receipt = folder / SKILL_FILE, folder / _RECEIPT
+def _install(wanted: bytes, folder: Path) -> InstallResult:
+    file, checksum = folder / SKILL_FILE, folder / _CHECKSUM_FILE
     if folder.is_symlink() or file.is_symlink() or folder.is_file():
         return "kept"
     present = file.read_bytes() if file.is_file() else None
-    outcome: Outcome
+    outcome: InstallResult
     if present == wanted:
         outcome = "up to date"
-    elif present is None and all(each == receipt for each in folder.glob("*")):
+    elif present is None and all(each == checksum for each in folder.glob("*")):
         outcome = "installed"
-    elif present and receipt.is_file() and receipt.read_bytes() == _receipt(present).encode():
+    elif present and checksum.is_file() and checksum.read_bytes() == _checksum(present).encode():
         outcome = "updated"
     else:
         return "kept"
     write_atomically(file, wanted.decode(), durable=False)
-    write_atomically(receipt, _receipt(wanted), durable=False)
+    write_atomically(checksum, _checksum(wanted), durable=False)
     return outcome
 
 
-def _receipt(text: bytes) -> str:
+def _checksum(text: bytes) -> str:
     return f"version: 1\nsha256: {hashlib.sha256(text).hexdigest()}\n"

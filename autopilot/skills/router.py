@@ -1,7 +1,6 @@
-"""A lexical stand-in for a host's choice of skill. Pure.
+"""Approximates, by shared words, which skill a host would choose for a request.
 
-A host's model routes by meaning; this routes by shared words. It can tell that an edit made a
-description less distinct. It cannot tell how a model will choose.
+It can tell that an edit made a description less distinct. It cannot tell how a model will choose.
 """
 
 import math

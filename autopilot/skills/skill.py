@@ -1,5 +1,6 @@
-"""Reads a skill's folder, and holds it to the Agent Skills standard."""
+"""Reads a skill's folder, and checks it against the Agent Skills standard."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -32,8 +33,8 @@ class Header(Strict):
 class Skill:
     folder: Path
     text: str
-    header: Header  # as much of it as is sound
-    front: Document  # for its lines, and the standard's complaints
+    header: Header  # the keys that are valid
+    front: Document  # for its lines, and the problems found in it
 
     @property
     def name(self) -> str:
@@ -54,6 +55,11 @@ class Section:
         lists = (block for block in self.blocks if block.kind == "list")
         return [item.children[0] for each in lists for item in each.children if item.children]
 
+    def leading_names(self) -> dict[str, int]:
+        """What each bullet opens with in backticks, and its line."""
+        matches = ((re.match(r"`([^`]+)`", item.flat), item.line) for item in self.items())
+        return {match[1]: line for match, line in matches if match}
+
     @property
     def text(self) -> str:
         return " ".join(filter(None, (block.flat for block in _walk(self.blocks))))
@@ -72,7 +78,7 @@ def sections(text: str, file: str) -> dict[str, Section]:
 
 
 def read_skill(folder: Path) -> Skill:
-    """Raises BadInput if there is no front matter to read. Other faults are in `front.problems`."""
+    """Raises BadInput if there is no front matter to read. Other errors are in `front.problems`."""
     file = str(folder / SKILL_FILE)
     text = read_text(folder / SKILL_FILE, file)
     yaml, _ = split_front_matter(text)

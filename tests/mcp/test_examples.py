@@ -5,9 +5,9 @@ import re
 import pytest
 
 from autopilot.skills.check import skill_folders
-from autopilot.skills.example import read_calls
 from autopilot.skills.skill import read_skill, sections
 from autopilot.storage.state_paths import shipped
+from scripts.skill_authoring.example import read_calls
 from tests.mcp.host import ended, over_stdio, still_running
 from tests.support.project import pr
 from tests.support.waiting import eventually

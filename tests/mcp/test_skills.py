@@ -9,10 +9,12 @@ import skills_ref
 
 from autopilot.cli.main import build_app
 from autopilot.core.problems import BadInput
+from autopilot.mcp.catalog import TOOLS
 from autopilot.skills import install
 from autopilot.skills.check import check_skills, skill_folders
 from autopilot.skills.router import Router
 from autopilot.storage.state_paths import shipped
+from scripts.skill_authoring.__main__ import authoring_problems
 
 SHIPPED = shipped("references/skills")
 SKILL, CASES, BASELINE = "SKILL.md", "acceptance/TRIGGER_TESTS.md", "acceptance/BASELINE.md"
@@ -28,7 +30,7 @@ def bundle(tmp_path):
 def skill(tmp_path):
     """Outside its bundle, with a baseline of its own."""
     folder = shutil.copytree(SHIPPED / NAME, tmp_path / NAME)
-    assert check_skills(folder, freeze=True).problems == []
+    assert check_skills(folder, TOOLS, freeze=True).problems == []
     return folder
 
 
@@ -46,8 +48,16 @@ def edit(file, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
-def faults(folder, **mode):
-    return "\n".join(map(str, check_skills(folder, **mode).problems))
+def errors_in(folder, **mode):
+    return "\n".join(map(str, check_skills(folder, TOOLS, **mode).problems))
+
+
+def authoring_errors(bundle):
+    return "\n".join(map(str, authoring_problems(bundle)))
+
+
+def test_all_twelve_keep_the_authoring_rules():
+    assert authoring_errors(SHIPPED) == ""
 
 
 def test_all_twelve_pass_the_reference_validator():
@@ -78,7 +88,7 @@ def test_all_twelve_pass_the_strict_check_at_the_documented_rates(skills):
 )
 def test_the_standard_is_held_as_the_reference_validator_holds_it(skill, old, new, words):
     edit(skill / SKILL, old, new)
-    assert words in faults(skill)
+    assert words in errors_in(skill)
     assert skills_ref.validate(skill)
 
 
@@ -102,11 +112,6 @@ def test_the_standard_is_held_as_the_reference_validator_holds_it(skill, old, ne
         (SKILL, "- `autopilot_", "- Call `autopilot_", "no tool is listed"),
         (SKILL, "`autopilot:steer`", "`autopilot:read`", "needs the scope `autopilot:steer`"),
         (SKILL, "- Agents are stopped", "- None. Agents are stopped", "has side effects"),
-        (SKILL, "Call: ", "Then: ", "makes 0 calls"),
-        (SKILL, "You: ", "Call: autopilot_list {}\nYou: ", "makes 5 calls"),
-        (SKILL, "Call: autopilot_list", "Call: autopilot_history", "not under `## Tools chained`"),
-        (SKILL, "Call: autopilot_list", "Call: list_plans", "has no tool `list_plans`"),
-        (SKILL, '{"matching": "migration"}', "{matching}", "no JSON object"),
         (CASES, '- "Kill the', "Kill the", "3 positive cases"),
         (CASES, '- "Skip pr3', "Skip pr3", "3 negative cases"),
         (CASES, "Kill the migration run right now", "Stop everything", "copies the description"),
@@ -117,14 +122,34 @@ def test_the_standard_is_held_as_the_reference_validator_holds_it(skill, old, ne
 )
 def test_a_strict_rule_fails_only_the_strict_check(skill, file, old, new, words):
     edit(skill / file, old, new)
-    assert words in faults(skill, strict=True)
-    assert faults(skill) == ""
+    assert words in errors_in(skill, strict=True)
+    assert errors_in(skill) == ""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("Call: ", "Then: ", "makes 0 calls"),
+        ("You: ", "Call: autopilot_list {}\nYou: ", "makes 5 calls"),
+        ("Call: autopilot_list", "Call: autopilot_history", "not under `## Tools chained`"),
+        ("Call: autopilot_list", "Call: list_plans", "has no tool `list_plans`"),
+        ('{"matching": "migration"}', "{matching}", "no JSON object"),
+    ],
+)
+def test_a_shipped_skills_example_must_be_one_that_can_be_replayed(bundle, old, new, words):
+    edit(bundle / NAME / SKILL, old, new)
+    assert words in authoring_errors(bundle)
+
+
+def test_a_users_folder_of_skills_needs_no_manifest(skill, skills):
+    skills("check", skill.parent, "--freeze")
+    assert "1 skill checked" in skills("check", skill.parent, "--strict").out
 
 
 @pytest.mark.parametrize("file", [CASES, BASELINE])
 def test_a_missing_acceptance_file_is_named(skill, file):
     (skill / file).unlink()
-    assert file in faults(skill, strict=True)
+    assert file in errors_in(skill, strict=True)
 
 
 def test_the_manifest_lists_each_skill_once_and_three_to_a_group(bundle):
@@ -132,7 +157,7 @@ def test_the_manifest_lists_each_skill_once_and_three_to_a_group(bundle):
     entries = manifest["skills"]
     entries[0]["id"], entries[1]["path"], entries[2] = "ghost", "elsewhere", entries[3]
     (bundle / "manifest.json").write_text(json.dumps(manifest))
-    found = faults(bundle, strict=True)
+    found = authoring_errors(bundle)
     for words in ("no skill `ghost`", "path is wrong", "twice", "not listed", "`history` has 4"):
         assert words in found
 
@@ -144,12 +169,12 @@ def test_a_drop_in_routing_fails_until_it_is_frozen(bundle, skills):
     said = skills("check", bundle / NAME, "--strict", expect=2).err
     assert "BASELINE.md:4: error: positive cases dropped" in said
     assert "goes to autopilot-survey-work" in said
-    assert faults(bundle / NAME, freeze=True) == faults(bundle / NAME, strict=True) == ""
+    assert errors_in(bundle / NAME, freeze=True) == errors_in(bundle / NAME, strict=True) == ""
 
 
 def test_a_folder_without_skills_is_not_a_pass(tmp_path):
     with pytest.raises(BadInput, match=r"no SKILL\.md"):
-        check_skills(tmp_path)
+        check_skills(tmp_path, TOOLS)
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,11 @@ from autopilot.storage.atomic_write import write_atomically
 
 CASES_FILE = "acceptance/TRIGGER_TESTS.md"
 BASELINE_FILE = "acceptance/BASELINE.md"
-_FEWEST_CASES = 4
+_MIN_CASES = 4
 _REFREEZE = "`autopilot skills check DIR --freeze`"
 
-Kind = Literal["positive", "negative"]
-KINDS: tuple[Kind, ...] = ("positive", "negative")
+CaseKind = Literal["positive", "negative"]
+KINDS: tuple[CaseKind, ...] = ("positive", "negative")
 
 
 class Rate(Strict):
@@ -43,41 +43,43 @@ class Baseline(Strict):
 
 
 @dataclass(frozen=True)
-class Trial:
-    kind: Kind
+class CaseResult:
+    kind: CaseKind
     request: str
     routed_to: str | None
     passed: bool
 
 
-def rate(trials: list[Trial], kind: Kind) -> Rate:
-    """Kept apart by kind: with many rivals, a negative case is far easier to pass."""
-    outcomes = [trial.passed for trial in trials if trial.kind == kind]
+def rate(results: list[CaseResult], kind: CaseKind) -> Rate:
+    """Kept apart by kind: with many skills, a negative case is far easier to pass."""
+    outcomes = [result.passed for result in results if result.kind == kind]
     return Rate(passed=sum(outcomes), cases=len(outcomes))
 
 
-def try_cases(skill: Skill, router: Router) -> list[Trial]:
+def run_cases(skill: Skill, router: Router) -> list[CaseResult]:
     """A positive case must reach this skill; a negative one may go anywhere else."""
-    trials = []
+    results = []
     for kind, request in _read_cases(skill):
         chosen = router.route(request)
-        trials.append(Trial(kind, request, chosen, (chosen == skill.name) == (kind == "positive")))
-    return trials
+        results.append(
+            CaseResult(kind, request, chosen, (chosen == skill.name) == (kind == "positive"))
+        )
+    return results
 
 
-def _read_cases(skill: Skill) -> list[tuple[Kind, str]]:
+def _read_cases(skill: Skill) -> list[tuple[CaseKind, str]]:
     path = skill.folder / CASES_FILE
     file = str(path)
     found = sections(read_text(path), file)
-    cases: list[tuple[Kind, str]] = []
+    cases: list[tuple[CaseKind, str]] = []
     problems = []
     for kind in KINDS:
         headed = [section for title, section in found.items() if title.startswith(kind)]
         items = [item for section in headed for item in section.items()]
         matches = ((re.match(r'"([^"]+)"', item.flat), item.line) for item in items)
         requests = {match[1]: line for match, line in matches if match}
-        if len(requests) < _FEWEST_CASES:
-            fix = f'list {_FEWEST_CASES} under `## {kind.title()}`, each as `- "a request"`'
+        if len(requests) < _MIN_CASES:
+            fix = f'list {_MIN_CASES} under `## {kind.title()}`, each as `- "a request"`'
             line = headed[0].line if headed else None
             problems.append(Problem(f"there are {len(requests)} {kind} cases; {fix}", file, line))
         for request, line in requests.items():
@@ -94,7 +96,7 @@ def _phrase(text: str) -> str:
     return f" {' '.join(stems(text))} "
 
 
-def hold_to_baseline(skill: Skill, trials: list[Trial]) -> None:
+def check_baseline(skill: Skill, results: list[CaseResult]) -> None:
     """Raises BadInput if there is no baseline, or if a pass rate has dropped below it."""
     path = skill.folder / BASELINE_FILE
     yaml = split_front_matter(read_text(path))[0] if path.exists() else None
@@ -107,17 +109,17 @@ def hold_to_baseline(skill: Skill, trials: list[Trial]) -> None:
         document.error(f"{cause}; run {_REFREEZE}", "router")
     elif baseline:
         for kind in KINDS:
-            now, frozen = rate(trials, kind), getattr(baseline, kind)
+            now, frozen = rate(results, kind), getattr(baseline, kind)
             if now.below(frozen):
-                misses = "; ".join(_miss(t) for t in trials if t.kind == kind and not t.passed)
+                misses = "; ".join(_miss(t) for t in results if t.kind == kind and not t.passed)
                 cause = f"{kind} cases dropped from {frozen} to {now} ({misses})"
-                document.error(f"{cause}; mend the description, or accept it with --freeze", kind)
+                document.error(f"{cause}; fix the description, or accept it with --freeze", kind)
     document.finish()
 
 
-def freeze(skill: Skill, trials: list[Trial]) -> None:
-    rates = {kind: rate(trials, kind) for kind in KINDS}
-    misses = [f"- {trial.kind}: {_miss(trial)}" for trial in trials if not trial.passed]
+def freeze(skill: Skill, results: list[CaseResult]) -> None:
+    rates = {kind: rate(results, kind) for kind in KINDS}
+    misses = [f"- {result.kind}: {_miss(result)}" for result in results if not result.passed]
     lines = [
         "---",
         "version: 1",
@@ -137,5 +139,5 @@ def freeze(skill: Skill, trials: list[Trial]) -> None:
     write_atomically(skill.folder / BASELINE_FILE, "\n".join(lines) + "\n")
 
 
-def _miss(trial: Trial) -> str:
-    return f'"{trial.request}" goes to {trial.routed_to or "no skill"}'
+def _miss(result: CaseResult) -> str:
+    return f'"{result.request}" goes to {result.routed_to or "no skill"}'

@@ -1,4 +1,4 @@
-"""A bundle's manifest: twelve skills, three to a group."""
+"""The shipped bundle's manifest: twelve skills, three to a group."""
 
 from collections import Counter
 from pathlib import Path
@@ -9,9 +9,9 @@ from pydantic import Field
 from autopilot.config.validation_errors import quoted
 from autopilot.config.yaml import read_yaml
 from autopilot.core.base import Strict
+from autopilot.skills.check import MANIFEST_FILE
 from autopilot.skills.skill import SKILL_FILE
 
-MANIFEST_FILE = "manifest.json"
 _PER_GROUP = 3
 
 Group = Literal["orchestration", "history", "discovery", "governance"]

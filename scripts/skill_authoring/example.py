@@ -8,12 +8,16 @@ You: It has all merged.
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from autopilot.core.problems import BadInput, Problem
-from autopilot.skills.skill import Section
+from autopilot.mcp.catalog import TOOLS
+from autopilot.skills.skill import Section, Skill, sections
+from autopilot.skills.strict import no_such_tool
 
+_MIN_CALLS, _MAX_CALLS = 2, 4
 _TURN = re.compile(r"^(?:Call: *(?P<tool>[^\s{]+)|Result:)\s*", re.M)
 
 
@@ -23,6 +27,28 @@ class Call:
     tool: str
     arguments: dict[str, Any]
     result: dict[str, Any] | None = None  # the part of it that the example shows
+
+
+def example_problems(skill: Skill) -> Iterator[Problem]:
+    """`skills check --strict` reports a section that is missing."""
+    found = sections(skill.text, skill.file)
+    example, listing = found.get("worked example"), found.get("tools chained")
+    if not (example and listing):
+        return
+    try:
+        calls = read_calls(example, skill.file)
+    except BadInput as error:
+        yield from error.problems
+        return
+    if not _MIN_CALLS <= len(calls) <= _MAX_CALLS:
+        fix = f"show {_MIN_CALLS} to {_MAX_CALLS} in a code block, as `Call: TOOL {{JSON}}`"
+        yield Problem(f"the example makes {len(calls)} calls; {fix}", skill.file, example.line)
+    for call in calls:
+        if call.tool not in TOOLS:
+            yield no_such_tool(skill, call.tool, call.line, TOOLS)
+        elif call.tool not in listing.leading_names():
+            message = f"`{call.tool}` is not under `## Tools chained`; add it there"
+            yield Problem(message, skill.file, call.line)
 
 
 def read_calls(example: Section, file: str) -> list[Call]:

@@ -1,0 +1,1 @@
+"""Rules that only the twelve shipped skills must keep, beyond `skills check --strict`."""
