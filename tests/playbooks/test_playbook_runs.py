@@ -91,7 +91,9 @@ def test_retry_is_one_more_try_that_is_told_what_failed(project):
     project.write(task("a", checks=FAILS, on_failure="retry"))
 
     assert statuses(project.play(expect=1)) == {"a": "blocked"}
-    assert len(project.calls("task")) == 2 and "c1 failed" in project.prompt("task", "a", 2)
+    assert len(project.calls("task")) == 2 and "c1: `false` failed" in project.prompt(
+        "task", "a", 2
+    )
 
 
 def test_a_fallback_is_held_in_reserve_and_stands_in(project):
