@@ -1,1 +1,1 @@
-"""Settings, and what every file that people write is read with: text, YAML, Markdown, paths."""
+"""Settings, and the readers for files that people write: text, YAML, Markdown and paths."""

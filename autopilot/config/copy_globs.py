@@ -1,4 +1,4 @@
-"""What the `copy` setting names in the user's checkout."""
+"""Finds the files that the `copy` setting names in the user's checkout."""
 
 from pathlib import Path, PurePosixPath
 

@@ -1,4 +1,4 @@
-"""Markdown as blocks, and a line of it as prose and code."""
+"""Parses Markdown into blocks with line numbers, and splits a line into prose and code."""
 
 import re
 from dataclasses import dataclass, field

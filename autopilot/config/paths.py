@@ -70,7 +70,7 @@ def _without_braces(path: str) -> str:
 
 
 def expand(path: str) -> list[str]:
-    """The clean paths that `src/{a,b}.py` stands for. Ask `path_fault` first."""
+    """The clean paths that `src/{a,b}.py` stands for. Ask `path_error` first."""
     path = clean(path)
     if "{" not in path:
         return [path]

@@ -22,8 +22,8 @@ def read_settings(checkout: Path) -> tuple[Settings, list[Problem]]:
         return Settings(), []
     document = read_yaml(checkout / SETTINGS, SETTINGS)
     settings = document.validate(Settings) or salvage(Settings, document.data)
-    for keys, fault in (*_agent_errors(settings, document), *_path_errors(settings, checkout)):
-        document.error(fault, *keys)
+    for keys, error in (*_agent_errors(settings, document), *_path_errors(settings, checkout)):
+        document.error(error, *keys)
     if settings.base is not None and (bad_base := branch_error(settings.base)):
         document.error(bad_base, "base")
     paths = {key: tuple(map(clean, getattr(settings, key))) for key in ("copied", "protected")}
@@ -32,7 +32,7 @@ def read_settings(checkout: Path) -> tuple[Settings, list[Problem]]:
 
 
 def _agent_errors(settings: Settings, document: Document) -> Iterator[tuple[Keys, str]]:
-    # From the file itself, so that an agent with a fault of its own still counts as declared.
+    # From the file itself, so that an agent with an error of its own still counts as declared.
     declared = document.data.get("agents") if isinstance(document.data, dict) else None
     known = [*(declared if isinstance(declared, dict) else ()), *BARE_AGENTS]
     uses: dict[Keys, str | None] = {
@@ -50,8 +50,8 @@ def _agent_errors(settings: Settings, document: Document) -> Iterator[tuple[Keys
 def _path_errors(settings: Settings, checkout: Path) -> Iterator[tuple[Keys, str]]:
     for key, paths in (("copy", settings.copied), ("protected", settings.protected)):
         for n, path in enumerate(paths):
-            if fault := path_error(path):
-                yield (key, n), fault
+            if error := path_error(path):
+                yield (key, n), error
     for name, subagent in settings.subagents.items():
         if subagent.prompt is None:
             continue

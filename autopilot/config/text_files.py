@@ -1,4 +1,4 @@
-"""A user's file as text, within a size limit."""
+"""Reads a user's file as text, within a size limit."""
 
 import json
 import re

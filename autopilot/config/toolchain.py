@@ -30,15 +30,15 @@ _OTHERS = {
 
 
 def guess_toolchain(checkout: Path) -> Toolchain:
-    def says(name: str, pattern: str) -> bool:
+    def contains(name: str, pattern: str) -> bool:
         file = checkout / name
         return file.is_file() and bool(re.search(pattern, file.read_text("utf-8", "replace")))
 
-    has_node_tests = says("package.json", r'"test"\s*:\s*"(?!echo .*no test)')
+    has_node_tests = contains("package.json", r'"test"\s*:\s*"(?!echo .*no test)')
     for name, toolchain in ({**_NODE, **_OTHERS} if has_node_tests else _OTHERS).items():
         if (checkout / name).exists():
             return toolchain
-    if says("Makefile", r"(?m)^test\s*:"):
+    if contains("Makefile", r"(?m)^test\s*:"):
         return Toolchain(verify="make test")
     if any(any(checkout.glob(p)) for p in ("test_*.py", "test*/**/test_*.py", "*/tests/test_*.py")):
         # Without PYTHONPATH, an editable install would have the checkout tested, not the worktree.

@@ -1,4 +1,4 @@
-"""pydantic's complaints, in the words of someone who edits the file."""
+"""Rewords pydantic's validation errors for the person who edits the file."""
 
 import difflib
 import re
@@ -46,67 +46,67 @@ def label(keys: Keys) -> str:
     return quoted(dotted.removeprefix(".")) if keys else "the file"
 
 
-def locate(fault: ErrorDetails, data: Any) -> Keys:
-    """The keys to the faulty value, without the names of union members that pydantic adds."""
+def locate(detail: ErrorDetails, data: Any) -> Keys:
+    """The keys to the invalid value, without the names of union members that pydantic adds."""
     keys: list[str | int] = []
-    for key in fault["loc"]:
+    for key in detail["loc"]:
         in_list = isinstance(data, list) and isinstance(key, int) and key < len(data)
         if in_list or (isinstance(data, dict) and key in data):
             keys.append(key)
             data = data[key]
-    return (*keys, fault["loc"][-1]) if fault["type"] == "missing" else tuple(keys)
+    return (*keys, detail["loc"][-1]) if detail["type"] == "missing" else tuple(keys)
 
 
 def explain(
     error: ValidationError, model: type[BaseModel], data: Any, under: Keys = ()
 ) -> dict[Keys, str]:
-    """One message for each faulty value. `under` is where `data` sits in its file."""
+    """One message for each invalid value. `under` is where `data` sits in its file."""
     grouped: dict[Keys, list[ErrorDetails]] = {}
-    for fault in error.errors(include_url=False):
-        grouped.setdefault(locate(fault, data), []).append(fault)
-    # When one member of a union got further, the others' complaints are noise.
+    for detail in error.errors(include_url=False):
+        grouped.setdefault(locate(detail, data), []).append(detail)
+    # When one member of a union got further, the others' errors are noise.
     parents = {keys[:n] for keys in grouped for n in range(len(keys))}
     return {
-        (*under, *keys): _message((*under, *keys), faults, _keys_of(model, keys[:-1]))
-        for keys, faults in grouped.items()
+        (*under, *keys): _message((*under, *keys), details, _keys_of(model, keys[:-1]))
+        for keys, details in grouped.items()
         if keys not in parents
     }
 
 
-def _message(keys: Keys, faults: list[ErrorDetails], known: list[str]) -> str:
-    fault = next((f for f in faults if f["type"] == "value_error"), faults[0])
-    kind, value, name = fault["type"], fault["input"], label(keys)
+def _message(keys: Keys, details: list[ErrorDetails], known: list[str]) -> str:
+    detail = next((f for f in details if f["type"] == "value_error"), details[0])
+    kind, value, name = detail["type"], detail["input"], label(keys)
     where = f" in {label(keys[:-1])}" if keys[:-1] else ""
     if kind == "missing":
         return f"{quoted(keys[-1])} is missing{where}; add it"
-    if kind == "extra_forbidden" or (kind == "literal_error" and fault["loc"][-1] == "[key]"):
+    if kind == "extra_forbidden" or (kind == "literal_error" and detail["loc"][-1] == "[key]"):
         return f"unknown key {quoted(keys[-1])}{where}; " + suggest(
-            str(keys[-1]), _literals(fault) or known
+            str(keys[-1]), _literals(detail) or known
         )
     if kind == "value_error":
-        cause = one_line(fault["msg"].removeprefix("Value error, "), 400)
+        cause = one_line(detail["msg"].removeprefix("Value error, "), 400)
         return f"{name}: {cause}" if keys else cause
     if keys == ("version",) and kind == "less_than_equal":
         return f"version {value} is newer than this autopilot reads; upgrade autopilot"
     if kind == "too_long":
-        return f"{name} has more than {fault['ctx']['max_length']} entries; remove some"
+        return f"{name} has more than {detail['ctx']['max_length']} entries; remove some"
     if kind in ("too_short", "string_too_short") and not value:
         return f"{name} is empty; fill it in"
-    if kind == "literal_error" and len(faults) == 1 and isinstance(value, str):
-        return f"{name} cannot be {quoted(value)}; {suggest(value, _literals(fault))}"
-    wanted = " or ".join(dict.fromkeys(map(_wanted, faults)))
+    if kind == "literal_error" and len(details) == 1 and isinstance(value, str):
+        return f"{name} cannot be {quoted(value)}; {suggest(value, _literals(detail))}"
+    wanted = " or ".join(dict.fromkeys(map(_wanted, details)))
     hint = "; if it is text, quote it" if kind == "string_type" and value is not None else ""
     return f"{name} must be {wanted}, not {_found(value)}{hint}"
 
 
-def _literals(fault: ErrorDetails) -> list[str]:
-    return re.findall(r"'([^']*)'", str(fault.get("ctx", {}).get("expected", "")))
+def _literals(detail: ErrorDetails) -> list[str]:
+    return re.findall(r"'([^']*)'", str(detail.get("ctx", {}).get("expected", "")))
 
 
-def _wanted(fault: ErrorDetails) -> str:
-    plain = re.sub(r"^\w+ should (be )?", "", fault["msg"])
-    if fault["type"].endswith(("_type", "_parsing", "_number", "_from_float")):
-        return _WANTED.get(fault["type"].partition("_")[0], plain)
+def _wanted(detail: ErrorDetails) -> str:
+    plain = re.sub(r"^\w+ should (be )?", "", detail["msg"])
+    if detail["type"].endswith(("_type", "_parsing", "_number", "_from_float")):
+        return _WANTED.get(detail["type"].partition("_")[0], plain)
     return plain
 
 

@@ -1,4 +1,4 @@
-"""Strict YAML: every scalar stays text, every value has a line, every fault is reported.
+"""Strict YAML: every scalar stays text, every value has a line, every error is reported.
 
     document = read_yaml(path, "plan.yaml")   # raises BadInput if it cannot be parsed at all
     plan = document.validate(PlanFile)        # None if it does not fit
@@ -42,7 +42,7 @@ class Document:
     data: Any = None  # dicts, lists, strings and None
     problems: list[Problem] = field(default_factory=list)
     lines: dict[Keys, int] = field(default_factory=dict)
-    _faulty: set[Keys] = field(default_factory=set)
+    _invalid: set[Keys] = field(default_factory=set)
 
     def line(self, *keys: str | int) -> int | None:
         """The line of a key or list item, or else of the nearest thing that holds it."""
@@ -57,12 +57,12 @@ class Document:
         self.problems.append(Problem(message, self.file, self.line(*keys), "warning"))
 
     def fits(self, *keys: str | int) -> bool:
-        """False if `validate` has already complained of this value, or of what holds it."""
-        return not any(keys[:n] in self._faulty for n in range(len(keys) + 1))
+        """False if `validate` has already reported this value, or of what holds it."""
+        return not any(keys[:n] in self._invalid for n in range(len(keys) + 1))
 
     def validate(self, model: type[M], *keys: str | int) -> M | None:
         """The document, or its part under `keys`, as a model. An empty value means the default."""
-        data = _dig(self.data, keys)
+        data = _value_at(self.data, keys)
         while True:
             try:
                 return model.model_validate(data)
@@ -71,7 +71,7 @@ class Document:
                     continue
                 for place, message in explain(error, model, data, keys).items():
                     self.error(message, *place)
-                    self._faulty.add(place)
+                    self._invalid.add(place)
                 return None
 
     def finish(self) -> list[Problem]:
@@ -102,17 +102,17 @@ def split_front_matter(text: str) -> tuple[str | None, str]:
     return (found[1], text[found.end() :]) if found else (None, text)
 
 
-def salvage(model: type[M], data: Any, **stand_ins: Any) -> M:
-    """The keys of `data` that fit, so that further checks can run on a file that has faults."""
+def salvage(model: type[M], data: Any, **defaults: Any) -> M:
+    """The valid keys of `data`, so that further checks can run on a file that has errors."""
     given = data if isinstance(data, dict) else {}
     try:
-        return model.model_validate(stand_ins | given)
+        return model.model_validate(defaults | given)
     except ValidationError as error:
-        faulty = {fault["loc"][0] for fault in error.errors() if fault["loc"]}
-        return model.model_validate(stand_ins | {k: v for k, v in given.items() if k not in faulty})
+        invalid = {detail["loc"][0] for detail in error.errors() if detail["loc"]}
+        return model.model_validate(defaults | {k: v for k, v in given.items() if k not in invalid})
 
 
-def _dig(data: Any, keys: Keys) -> Any:
+def _value_at(data: Any, keys: Keys) -> Any:
     for key in keys:
         data = data[key]
     return data
@@ -120,15 +120,15 @@ def _dig(data: Any, keys: Keys) -> Any:
 
 def _drop_refused_nulls(error: ValidationError, data: Any) -> bool:
     places = {
-        locate(fault, data)
-        for fault in error.errors()
-        if fault["input"] is None and fault["type"] != "extra_forbidden"
+        locate(detail, data)
+        for detail in error.errors()
+        if detail["input"] is None and detail["type"] != "extra_forbidden"
     }
     dropped = False
     for keys in places:
         with suppress(LookupError):  # gone already: an alias shares its anchor's mapping
-            if keys and isinstance(keys[-1], str) and _dig(data, keys) is None:
-                del _dig(data, keys[:-1])[keys[-1]]
+            if keys and isinstance(keys[-1], str) and _value_at(data, keys) is None:
+                del _value_at(data, keys[:-1])[keys[-1]]
                 dropped = True
     return dropped
 
@@ -228,7 +228,7 @@ class _Builder:
                 raise self.fatal(f"the indent is not what it seems; {_PLAIN_SPACES}", _row(event))
             if key in own:
                 first = rows[key] + 1
-                self.fault(f"duplicate key {quoted(key)}, first on line {first}; keep one", event)
+                self.error(f"duplicate key {quoted(key)}, first on line {first}; keep one", event)
             rows[key] = _row(event)
             self.document.lines[(*keys, key)] = _row(event) + 1
             own[key] = self.value(next(self.events), (*keys, key))
@@ -242,7 +242,7 @@ class _Builder:
     def refuse_tag(self, event: Any) -> None:
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             tag = quoted(event.tag.replace("tag:yaml.org,2002:", "!!"))
-            self.fault(f"the tag {tag} is not supported; if it is text, quote it", event)
+            self.error(f"the tag {tag} is not supported; if it is text, quote it", event)
 
     def count(self, values: int, event: Any) -> None:
         self.size += values
@@ -274,7 +274,7 @@ class _Builder:
             fix = "if the value holds `: ` or starts with a symbol, quote it; else check the indent"
         return self.fatal(f"not valid YAML ({cause}); {fix}", row)
 
-    def fault(self, message: str, event: Any) -> None:
+    def error(self, message: str, event: Any) -> None:
         self.document.problems.append(Problem(message, self.document.file, _row(event) + 1))
 
     def warn(self, message: str, row: int) -> None:

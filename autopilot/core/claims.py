@@ -14,7 +14,7 @@ _WILD = re.compile(r"[*?\[\]{}]")
 
 def covers(claims: tuple[str, ...], path: str) -> bool:
     """Whether the file `path` is named, lies in a named folder, or matches a pattern."""
-    return any(_covers(claim, path) for claim in _listed(claims))
+    return any(_covers(claim, path) for claim in _normalized(claims))
 
 
 def overlap(a: Claims, b: Claims) -> str | None:
@@ -31,7 +31,7 @@ def is_pattern(claim: str) -> bool:
 
 
 class ClaimIndex:
-    """Who claims what, filed by how paths start, so that a look-up meets only its neighbours.
+    """Who claims what, indexed by path prefix, so that a look-up compares only nearby claims.
 
     Owners are small numbers, and a set of owners is an int with their bits set. A thousand PRs
     that all claim the changelog thus cost one comparison each.
@@ -41,26 +41,26 @@ class ClaimIndex:
         self._everyone = 0
         self._unbounded = 0  # those who claim everything
         self._owners: dict[str, int] = {}
-        self._by_start: dict[str, list[str]] = {}
-        self._starts: list[str] = []  # sorted
+        self._by_prefix: dict[str, list[str]] = {}
+        self._prefixes: list[str] = []  # sorted
 
     def add(self, claims: Claims, owner: int = 0) -> None:
         self._everyone |= 1 << owner
         if claims is None:
             self._unbounded |= 1 << owner
-        for claim in _listed(claims or ()):
-            if _start(claim) not in self._by_start:
-                insort(self._starts, _start(claim))
+        for claim in _normalized(claims or ()):
+            if _prefix(claim) not in self._by_prefix:
+                insort(self._prefixes, _prefix(claim))
             if claim not in self._owners:
-                self._by_start.setdefault(_start(claim), []).append(claim)
+                self._by_prefix.setdefault(_prefix(claim), []).append(claim)
             self._owners[claim] = self._owners.get(claim, 0) | 1 << owner
 
     def clashes(self, claims: Claims) -> Iterator[tuple[str, int]]:
         """Each thing that `claims` shares with others, and the set of those others."""
         if others := self._everyone if claims is None else self._unbounded:
             yield EVERYTHING, others
-        for claim in _listed(claims or ()):
-            for other in self._neighbours(_start(claim)):
+        for claim in _normalized(claims or ()):
+            for other in self._neighbours(_prefix(claim)):
                 if shared := _shared(claim, other):
                     yield shared, self._owners[other]
 
@@ -70,22 +70,22 @@ class ClaimIndex:
             found |= owners
         return found
 
-    def _neighbours(self, start: str) -> Iterator[str]:
-        """The claims whose start is a prefix of this one, or has it as a prefix."""
-        for length in range(len(start)):
-            yield from self._by_start.get(start[:length], ())
-        for n in range(bisect_left(self._starts, start), len(self._starts)):
-            if not self._starts[n].startswith(start):
+    def _neighbours(self, prefix: str) -> Iterator[str]:
+        """The claims whose prefix begins this one, or begins with it."""
+        for length in range(len(prefix)):
+            yield from self._by_prefix.get(prefix[:length], ())
+        for n in range(bisect_left(self._prefixes, prefix), len(self._prefixes)):
+            if not self._prefixes[n].startswith(prefix):
                 break
-            yield from self._by_start[self._starts[n]]
+            yield from self._by_prefix[self._prefixes[n]]
 
 
-def _listed(claims: tuple[str, ...]) -> list[str]:
+def _normalized(claims: tuple[str, ...]) -> list[str]:
     return [EVERYTHING if claim in (".", "./") else claim.removeprefix("./") for claim in claims]
 
 
 @lru_cache(maxsize=8192)
-def _start(claim: str) -> str:
+def _prefix(claim: str) -> str:
     """What every path that it covers begins with, if one ends that path with a slash."""
     return _WILD.split(claim.rstrip("/") + "/", maxsplit=1)[0]
 
@@ -120,7 +120,7 @@ def _shared(a: str, b: str) -> str | None:
     if _covers(b, a):
         return a
     if is_pattern(a) and is_pattern(b):
-        return max(a, b, key=lambda claim: len(_start(claim)))
+        return max(a, b, key=lambda claim: len(_prefix(claim)))
     name, pattern = sorted((a, b), key=is_pattern)
     return name if _may_reach_into(pattern, name) else None
 

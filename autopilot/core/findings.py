@@ -34,9 +34,9 @@ class Finding(Stored):
         return f"[{self.severity}] {place + ': ' if place else ''}{self.text}"
 
     def repeats(self, other: "Finding") -> bool:
-        return self.likeness(other) >= _SAME_TOPIC
+        return self.similarity(other) >= _SAME_TOPIC
 
-    def likeness(self, other: "Finding") -> float:
+    def similarity(self, other: "Finding") -> float:
         """The share of words in common, in one file. Lines are ignored, since repairs move them."""
         if self.source or other.source:
             return float(self.source == other.source)
@@ -70,7 +70,7 @@ def fold(
 
 
 def _distinct(raised: Sequence[Finding]) -> list[Finding]:
-    """Within one round, near-twins are two faults: "`a` is unchecked", "`b` is unchecked"."""
+    """Within one round, similar findings both count: "`a` is unchecked", "`b` is unchecked"."""
     kept: dict[object, Finding] = {}
     for new in raised:
         key = new.source or (new.file, new.line, *new.text.lower().split())
@@ -81,10 +81,10 @@ def _distinct(raised: Sequence[Finding]) -> list[Finding]:
 def _repeated(history: Sequence[Finding], raised: Sequence[Finding]) -> dict[int, int]:
     """Which earlier finding each new one repeats, by position. Closest first, and each once."""
     pairs = [
-        (-likeness, n, earlier)
+        (-similarity, n, earlier)
         for n, new in enumerate(raised)
         for earlier, old in enumerate(history)
-        if (likeness := new.likeness(old)) >= _SAME_TOPIC
+        if (similarity := new.similarity(old)) >= _SAME_TOPIC
     ]
     repeated: dict[int, int] = {}
     for _, n, earlier in sorted(pairs):

@@ -1,4 +1,4 @@
-"""The secret values that autopilot knows of, and how they are kept out of sight."""
+"""The secret values that autopilot knows of, and how they are masked and withheld from jobs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What the checks on a commit add up to. Absence is never green."""
+"""Sums up a commit's checks as one CI state. Having no checks yet does not count as passing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What people and bots wrote on the forge. Text from anyone untrusted ends here."""
+"""Turns comments and reviews on the forge into findings, and drops those of untrusted authors."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -21,12 +21,12 @@ _NAMED_COMMIT = re.compile(r"reviewed commit\W+([0-9a-f]{7,40})", re.IGNORECASE)
 
 def findings_in(feedback: Sequence[Feedback], bots: Mapping[str, BotSettings]) -> list[Finding]:
     """The requests of people with write access and of the selected bots."""
-    findings, standing = [], standing_verdicts(feedback)
+    findings, verdicts = [], latest_verdicts(feedback)
     for item in feedback:
         bot = next((bot for bot in bots.values() if _is_by(item, bot)), None)
         if not bot and (item.bot or not item.writer):
             continue
-        if item.verdict and standing.get(item.author, item).verdict == "approved":
+        if item.verdict and verdicts.get(item.author, item).verdict == "approved":
             continue  # whatever they objected to, they no longer do
         text = printable(_HIDDEN.sub("", item.text)).strip()
         if item.resolved or item.verdict == "dismissed" or _PRAISE.fullmatch(text):
@@ -69,7 +69,7 @@ def gate_answer(
     return answer
 
 
-def standing_verdicts(feedback: Iterable[Feedback]) -> dict[str, Feedback]:
+def latest_verdicts(feedback: Iterable[Feedback]) -> dict[str, Feedback]:
     """Each writer's last decisive review. A mere comment clears no objection."""
     return {item.author: item for item in feedback if item.verdict and item.writer and not item.bot}
 
@@ -78,7 +78,7 @@ def approvals_lacking(
     feedback: Sequence[Feedback], needed: int, heads: Collection[Sha]
 ) -> str | None:
     """What people on the forge must still do. An approval of other work does not count."""
-    verdicts = standing_verdicts(feedback)
+    verdicts = latest_verdicts(feedback)
     if objectors := sorted(
         a for a, item in verdicts.items() if item.verdict == "changes_requested"
     ):

@@ -1,4 +1,4 @@
-"""What a gate is looking at."""
+"""The task and commit that a gate checks, and the agent requests that it makes about them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""One round of review by agents, folded into the findings of earlier rounds."""
+"""Greenlight: one round of review by agents, merged with the findings of earlier rounds."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +11,7 @@ from autopilot.core.findings import Finding, fold
 from autopilot.gates.gate_context import GateContext
 from autopilot.gates.verifier import Verifier
 
-_BRIEFS: dict[Size, tuple[str, ...]] = {
+_TOPICS: dict[Size, tuple[str, ...]] = {
     "S": ("correctness",),
     "M": ("correctness",),
     "L": ("correctness", "security", "tests"),
@@ -21,61 +21,61 @@ _BRIEFS: dict[Size, tuple[str, ...]] = {
 async def review_round(
     invoker: AgentInvoker,
     verifier: Verifier,
-    subject: GateContext,
+    context: GateContext,
     *,
     size: Size,
     agents: Sequence[str],
     history: Sequence[Finding],
 ) -> list[Finding]:
     """Every finding so far, each with its status after this round."""
-    raised = await _hear_reviewers(invoker, subject, _BRIEFS[size], agents, history)
+    raised = await _ask_reviewers(invoker, context, _TOPICS[size], agents, history)
     findings = fold(history, raised)
 
     if size == "L":
         # The code has changed since a finding was refuted, so it may have become true.
         confirmed = {f.id for f in history if f.status not in ("noted", "refuted")}
         fresh = [f for f in findings if f.holds_back and f.id not in confirmed]
-        for finding, reason in await _disputed(verifier, subject, "skeptic", fresh, _is_real):
+        for finding, reason in await _rejected(verifier, context, "skeptic", fresh, _is_real):
             finding.status, finding.reply = "refuted", reason
 
     # Neither author nor reviewer has the last word on a declined finding that is raised again.
-    insisted = [
+    repeated = [
         finding
         for finding in findings
         if finding.status == "declined"
         and any(again.severity != "minor" and again.repeats(finding) for again in raised)
     ]
-    for finding, reason in await _disputed(verifier, subject, "arbiter", insisted, _is_fair):
+    for finding, reason in await _rejected(verifier, context, "arbiter", repeated, _is_fair):
         finding.status, finding.upheld, finding.reply = "open", True, reason
     return findings
 
 
-async def _hear_reviewers(
+async def _ask_reviewers(
     invoker: AgentInvoker,
-    subject: GateContext,
-    briefs: Iterable[str],
+    context: GateContext,
+    topics: Iterable[str],
     agents: Sequence[str],
     history: Sequence[Finding],
 ) -> list[Finding]:
     earlier = [f for f in history if not f.source and f.status not in ("fixed", "noted")]
 
-    async def hear(brief: str) -> list[Finding]:
-        assignment = subject.assignment(
-            brief,
+    async def ask(topic: str) -> list[Finding]:
+        request = context.assignment(
+            topic,
             "review",
             "review",
-            values={"brief": brief, "earlier": earlier},
+            values={"brief": topic, "earlier": earlier},
             listed={"findings": {finding.id: finding.text for finding in earlier}},
             agents=agents,
         )
-        agent, answer = await invoker.ask(assignment, Review)
-        return [raised.finding(by=agent) for raised in answer.findings]
+        agent, answer = await invoker.ask(request, Review)
+        return [reported.finding(by=agent) for reported in answer.findings]
 
     raised = []
-    for heard in await asyncio.gather(*map(hear, briefs), return_exceptions=True):
-        if isinstance(heard, BaseException):
-            raise heard
-        raised += heard
+    for result in await asyncio.gather(*map(ask, topics), return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        raised += result
     return raised
 
 
@@ -90,9 +90,9 @@ def _is_fair(finding: Finding) -> str:
     )
 
 
-async def _disputed(
+async def _rejected(
     verifier: Verifier,
-    subject: GateContext,
+    context: GateContext,
     item: str,
     findings: Sequence[Finding],
     claim: Callable[[Finding], str],
@@ -101,5 +101,5 @@ async def _disputed(
     if not findings:
         return []
     claims = [Criterion(id=f.id, type="model_judge", text=claim(f)) for f in findings]
-    verdicts = await verifier.judge(claims, subject, item=item)
+    verdicts = await verifier.judge(claims, context, item=item)
     return [(f, v.reason) for f, v in zip(findings, verdicts, strict=True) if not v.passed]

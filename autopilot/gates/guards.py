@@ -1,4 +1,4 @@
-"""Rules about the real diff that hold whatever the spec or the agent says."""
+"""Rules that a PR's diff must keep, whatever the spec or the agent says."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _TEST_SETTINGS = re.compile(r"conftest\.py|\.?pytest\.ini|tox\.ini|(jest|vitest)
 def unfit_to_commit(diff: Diff, secrets: Secrets, sides: Sequence[Diff] = ()) -> Failure | None:
     """What must not even enter the branch's history, where a later fix would not remove it.
 
-    `sides` were in conflict. Then one marker that they did not hold is enough; elsewhere a lone one
+    `sides` were in conflict. Then one marker that they did not have is enough; elsewhere a lone one
     may be ordinary text.
     """
     if leaking := [path for path, text in diff.added.items() if secrets.found_in(path + text)]:
@@ -55,7 +55,7 @@ def undeclared_edits(diff: Diff, declared: Claims) -> list[str]:
 def protected_edits(
     diff: Diff, declared: Claims, protected: Sequence[str], plan_dir: str
 ) -> list[str]:
-    """Undeclared edits to what steers autopilot or CI."""
+    """Undeclared edits to the files that configure autopilot or CI."""
     named = by_name(declared)
     in_plan = tuple(claim for claim in named if covers((plan_dir,), claim.rstrip("/")))
     return [
@@ -67,7 +67,7 @@ def protected_edits(
 
 
 def tests_kept(diff: Diff, declared: Claims, criteria: Sequence[Criterion]) -> Criterion | None:
-    """A claim for the judge, if tests that exist on the base changed without the spec's word.
+    """A claim for the judge, if tests that exist on the base changed without being declared.
 
     A script that a check runs by name is a test too, wherever it lives. So are a test runner's
     settings, and even new ones can switch the old tests off.
@@ -82,7 +82,9 @@ def tests_kept(diff: Diff, declared: Claims, criteria: Sequence[Criterion]) -> C
         for file in unlisted
         if file.status != "A" and (_is_test(file.path) or file.path in scripts)
     ]
-    steering = [file.path for file in unlisted if file.status == "A" and _steers_tests(file.path)]
+    new_settings = [
+        file.path for file in unlisted if file.status == "A" and _configures_tests(file.path)
+    ]
     claims = []
     if touched:
         claims.append(
@@ -90,8 +92,8 @@ def tests_kept(diff: Diff, declared: Claims, criteria: Sequence[Criterion]) -> C
             "and those edits do not weaken, skip or remove any test or assertion "
             "without that cause."
         )
-    if steering:
-        claims.append(f"These new files do not weaken or skip any test: {', '.join(steering)}.")
+    if new_settings:
+        claims.append(f"These new files do not weaken or skip any test: {', '.join(new_settings)}.")
     text = printable(" ".join(claims))
     return Criterion(id=TESTS_KEPT, type="model_judge", text=text) if claims else None
 
@@ -100,11 +102,11 @@ def _markers(diff: Diff, path: str) -> int:
     return len(_ANY_MARKER.findall(diff.added.get(path, "")))
 
 
-def _steers_tests(path: str) -> bool:
+def _configures_tests(path: str) -> bool:
     return bool(_TEST_SETTINGS.fullmatch(PurePosixPath(path).name))
 
 
 def _is_test(path: str) -> bool:
     *folders, name = PurePosixPath(path).parts
     in_test_folder = any(folder.lower() in _TEST_FOLDERS for folder in folders)
-    return in_test_folder or bool(_TEST_FILE.search(name)) or _steers_tests(path)
+    return in_test_folder or bool(_TEST_FILE.search(name)) or _configures_tests(path)

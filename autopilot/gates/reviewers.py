@@ -1,4 +1,4 @@
-"""Who reviews a PR: `select` and `gate`, among the configured agents and bots."""
+"""Picks a PR's reviewers from the configured agents and bots, by its `select` and `gate`."""
 
 import json
 from collections.abc import Collection
@@ -29,10 +29,10 @@ def reviewers_for(
     known = _bots(settings) if hosted and settings.review.enabled else {}
     names = [name for name in _named(pr, settings) if name in known or name in settings.agents]
     bots = {name: known[name] for name in names if name not in settings.agents}
-    standing = [name for name in names if name not in lapsed]
-    gate = next((name for name in standing[:1] if name in bots), None)
+    available = [name for name in names if name not in lapsed]
+    gate = next((name for name in available[:1] if name in bots), None)
 
-    chosen = [name for name in standing if name not in bots]
+    chosen = [name for name in available if name not in bots]
     selected = set(pr.select or settings.review.select)
     if selected.isdisjoint(names) or not (chosen or gate):
         others = selection.candidates(settings, "review")

@@ -1,4 +1,4 @@
-"""The one verifier: decides criteria, for plans and playbooks alike."""
+"""Decides the criteria of a PR or a task, by running commands and asking judges and people."""
 
 import asyncio
 import hashlib
@@ -60,15 +60,15 @@ class Verifier:
     async def verify(
         self,
         criteria: Sequence[Criterion],
-        subject: GateContext,
+        context: GateContext,
         ask_person: AskPerson | None = None,
     ) -> list[Verdict]:
         """Commands first; a judge only once they pass, and a person only after that."""
-        verdicts = [await self._run(c, subject) for c in criteria if c.type == "programmatic"]
+        verdicts = [await self._run(c, context) for c in criteria if c.type == "programmatic"]
         for kind, role in _JUDGES.items():
             claims = [criterion for criterion in criteria if criterion.type == kind]
             if claims and combine(criteria, verdicts) == "pending":
-                verdicts += await self.judge(claims, subject, role=role)
+                verdicts += await self.judge(claims, context, role=role)
         for criterion in criteria:
             if (
                 criterion.type == "human"
@@ -78,51 +78,51 @@ class Verifier:
                 verdicts.append(ask_person(criterion))
         return verdicts
 
-    async def baseline(self, criterion: Criterion, subject: GateContext) -> Verdict:
+    async def baseline(self, criterion: Criterion, context: GateContext) -> Verdict:
         """A command's verdict on a base commit. Many PRs ask, so a failure is remembered too."""
-        return await self._run(criterion, subject, on_base=True)
+        return await self._run(criterion, context, on_base=True)
 
     def forget_failures(self) -> None:
-        """A person may have mended the machine rather than the code."""
+        """A person may have fixed the machine rather than the code."""
         self._failed_baselines.clear()
 
     async def judge(
         self,
         claims: Sequence[Criterion],
-        subject: GateContext,
+        context: GateContext,
         *,
         role: Role = "judge",
         item: str = "",
     ) -> list[Verdict]:
-        assignment = subject.assignment(
+        request = context.assignment(
             f"{item or role}-{digest(claims)}",  # a job from before a claim was reworded is no use
             role,
             "judge",
             values={"claims": claims},
             listed={"criteria": {claim.id: claim.text for claim in claims}},
         )
-        agent, answer = await self._invoker.ask(assignment, Judgement)
+        agent, answer = await self._invoker.ask(request, Judgement)
         # Of two verdicts on one claim, the failure counts.
-        rulings = {r.id: r for r in sorted(answer.verdicts, key=lambda ruling: not ruling.passed)}
-        if missing := [claim.id for claim in claims if claim.id not in rulings]:
+        answers = {a.id: a for a in sorted(answer.verdicts, key=lambda each: not each.passed)}
+        if missing := [claim.id for claim in claims if claim.id not in answers]:
             raise Halt("retry", f"the {role} ({agent}) gave no verdict on {', '.join(missing)}")
         return [
             Verdict(
-                id=c.id, passed=rulings[c.id].passed, reason=(rulings[c.id].reason or "")[:2000]
+                id=c.id, passed=answers[c.id].passed, reason=(answers[c.id].reason or "")[:2000]
             )
             for c in claims
         ]
 
     async def _run(
-        self, criterion: Criterion, subject: GateContext, *, on_base: bool = False
+        self, criterion: Criterion, context: GateContext, *, on_base: bool = False
     ) -> Verdict:
-        tree = await self._repo.tree(subject.commit)
+        tree = await self._repo.tree(context.commit)
         expected = criterion.expect.model_dump()
         identity = json.dumps([tree, self._settings.setup, criterion.argv, expected])
         key = hashlib.sha256(identity.encode()).hexdigest()[:20]
         job = Job(
-            id=subject.job_id(key),
-            commit=subject.commit,
+            id=context.job_id(key),
+            commit=context.commit,
             work=Command(argv=criterion.argv),
             timeout=criterion.timeout or self._settings.limits.job_timeout,
         )
@@ -132,8 +132,8 @@ class Verifier:
             if on_base and key in self._failed_baselines:
                 return self._failed_baselines[key].model_copy(update={"id": criterion.id})
             async with self._slots:
-                aside = ", on the base" if on_base else ""
-                finished = await self._dispatcher.run(job.id, lambda: job, aside)
+                log_suffix = ", on the base" if on_base else ""
+                finished = await self._dispatcher.run(job.id, lambda: job, log_suffix)
             if finished.cut_short or finished.result.ending == "lost":
                 raise Halt("resume" if finished.cut_short else "retry", "a check was killed")
             verdict = _verdict(criterion, finished.result, job.timeout)

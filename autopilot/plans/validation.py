@@ -1,4 +1,4 @@
-"""What must hold between the PRs of a plan."""
+"""Checks a plan's PRs against each other: ids, branches, dependencies and files."""
 
 import glob
 import os
@@ -36,13 +36,13 @@ def check_ids(entries: Sequence[PrEntry], document: Document) -> None:
     for n, entry in enumerate(entries):
         if not document.fits("prs", n, "id"):
             continue
-        fault = id_error(entry.id)
+        error = id_error(entry.id)
         # Ids name folders, and macOS does not tell `a` from `A`.
         if (earlier := first.setdefault(entry.id.lower(), n)) != n:
             line = document.line("prs", earlier, "id")
-            fault = f"duplicate id {quoted(entry.id)}, first on line {line}; give each PR its own"
-        if fault:
-            document.error(fault, "prs", n, "id")
+            error = f"duplicate id {quoted(entry.id)}, first on line {line}; give each PR its own"
+        if error:
+            document.error(error, "prs", n, "id")
 
 
 def check_branches(entries: Sequence[PrEntry], document: Document) -> None:
@@ -52,18 +52,18 @@ def check_branches(entries: Sequence[PrEntry], document: Document) -> None:
     for n, entry in enumerate(entries):
         if not document.fits("prs", n, "branch"):
             continue
-        fault = branch_error(entry.branch)
-        parts = [] if fault else entry.branch.lower().split("/")
+        error = branch_error(entry.branch)
+        parts = [] if error else entry.branch.lower().split("/")
         for depth in range(1, len(parts) + 1):
             if (other := first.get("/".join(parts[:depth]), n)) == n:
                 continue
             theirs = f"{quoted(entries[other].branch)}, the branch of {quoted(entries[other].id)}"
             if depth == len(parts):
-                fault = f"duplicate branch {theirs}; give each PR its own"
+                error = f"duplicate branch {theirs}; give each PR its own"
             else:
-                fault = f"git cannot hold {quoted(entry.branch)} beside {theirs}; rename one"
-        if fault:
-            document.error(fault, "prs", n, "branch")
+                error = f"git cannot hold {quoted(entry.branch)} beside {theirs}; rename one"
+        if error:
+            document.error(error, "prs", n, "branch")
 
 
 def check_dependencies(entries: Sequence[PrEntry], document: Document) -> bool:

@@ -1,4 +1,4 @@
-"""A PR's typed `verification` list, to criteria."""
+"""Turns the entries of a PR's `verification` list into criteria."""
 
 import os
 import re

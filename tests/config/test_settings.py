@@ -57,8 +57,8 @@ def test_values_become_what_their_key_needs(read):
     assert settings.roles == {"default": ("mine", "codex"), "review": ("claude",)}
 
 
-def test_every_fault_is_reported_at_once(read):
-    faults = {
+def test_every_error_is_reported_at_once(read):
+    errors = {
         "verfy:": "did you mean `verify`?",
         "limits: {retrys: 1}": "did you mean `retries`?",
         "ci: {expected: maybe}": "must be true or false or 'auto', not `maybe`",
@@ -73,10 +73,10 @@ def test_every_fault_is_reported_at_once(read):
         "base: -x": "cannot be a branch",
     }
     with pytest.raises(BadInput) as caught:
-        read("\n".join(faults))
+        read("\n".join(errors))
     problems = caught.value.problems
-    assert [problem.line for problem in problems] == list(range(1, len(faults) + 1))
-    for problem, words in zip(problems, faults.values(), strict=True):
+    assert [problem.line for problem in problems] == list(range(1, len(errors) + 1))
+    for problem, words in zip(problems, errors.values(), strict=True):
         assert words in problem.message
 
 

@@ -64,7 +64,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         pytest.param(BOMB, 15, "aliases", id="aliases"),
     ],
 )
-def test_faults_name_the_line_and_the_fix(text, line, words):
+def test_errors_name_the_line_and_the_fix(text, line, words):
     with pytest.raises(BadInput) as caught:
         parse_yaml(text, "f").finish()
     [problem] = errors(caught.value.problems)

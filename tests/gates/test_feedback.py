@@ -37,7 +37,7 @@ def severities(*feedback):
 
 @pytest.mark.parametrize("channel", ["conversation", "inline", "review"])
 @pytest.mark.parametrize(
-    ("who", "heard"),
+    ("who", "counts"),
     [
         ({}, True),
         ({"writer": False}, False),
@@ -46,8 +46,8 @@ def severities(*feedback):
         ({"author": "unselected", "bot": True}, False),
     ],
 )
-def test_only_writers_and_selected_bots_are_heard(channel, who, heard):
-    assert severities(said(channel=channel, **who)) == ["major"] * heard
+def test_only_writers_and_selected_bots_count(channel, who, counts):
+    assert severities(said(channel=channel, **who)) == ["major"] * counts
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from autopilot.gates.gate_context import GateContext
 from autopilot.gates.greenlight import review_round
 from autopilot.gates.verifier import Verifier
 
-SUBJECT = GateContext("a", "head", "run/a/001")
+CONTEXT = GateContext("a", "head", "run/a/001")
 LEAK = {"severity": "blocker", "text": "The file is never closed"}
 
 
@@ -44,7 +44,7 @@ def verifier(tmp_path):
 def review(verifier):
     def one_round(invoker, size, *history):
         return review_round(
-            invoker, verifier(invoker), SUBJECT, size=size, agents=(), history=history
+            invoker, verifier(invoker), CONTEXT, size=size, agents=(), history=history
         )
 
     return one_round
@@ -93,22 +93,22 @@ async def test_a_judge_settles_a_finding_that_is_declined_and_raised_again(revie
 
 async def test_each_claim_needs_a_verdict_of_its_own(verifier):
     claims = [Criterion(id=id, type="model_judge", text=id) for id in ("c1", "c2")]
-    verdicts = await verifier(ScriptedInvoker(True)).verify(claims, SUBJECT)
+    verdicts = await verifier(ScriptedInvoker(True)).verify(claims, CONTEXT)
     assert [verdict.id for verdict in verdicts] == ["c1", "c2"]
     with pytest.raises(Halt, match="no verdict on c1, c2"):
-        await verifier(ScriptedInvoker()).verify(claims, SUBJECT)
+        await verifier(ScriptedInvoker()).verify(claims, CONTEXT)
 
 
 async def test_a_judge_that_says_both_has_not_passed_it(verifier):
     claims = [Criterion(id="c1", type="model_judge", text="It rhymes")]
     for rulings in ((True, False), (False, True)):
-        [verdict] = await verifier(ScriptedInvoker(*rulings)).judge(claims, SUBJECT)
+        [verdict] = await verifier(ScriptedInvoker(*rulings)).judge(claims, CONTEXT)
         assert not verdict.passed
 
 
 async def test_a_restart_adopts_a_judges_job_only_for_the_same_claims(verifier):
     invoker = ScriptedInvoker(True)
     for text in ("It rhymes", "It rhymes", "It scans"):
-        await verifier(invoker).judge([Criterion(id="c1", type="model_judge", text=text)], SUBJECT)
+        await verifier(invoker).judge([Criterion(id="c1", type="model_judge", text=text)], CONTEXT)
     first, same, reworded = (assignment.job_id for assignment in invoker.asked)
     assert first == same != reworded

@@ -33,7 +33,7 @@ def test_size_comes_from_the_diff_and_a_plan_only_raises_it(change, planned, siz
 
 
 @pytest.mark.parametrize(
-    ("path", "declared", "trespass"),
+    ("path", "declared", "flagged"),
     [
         ("autopilot.yaml", None, True),
         ("autopilot.yaml", ("**",), True),
@@ -47,8 +47,8 @@ def test_size_comes_from_the_diff_and_a_plan_only_raises_it(change, planned, siz
         ("docs/loops/other/a.md", None, False),
     ],
 )
-def test_only_a_real_declaration_opens_a_protected_path(path, declared, trespass):
-    assert bool(guards.protected_edits(diff(path), declared, ["ci/**"], "docs/loops/x")) is trespass
+def test_only_a_real_declaration_opens_a_protected_path(path, declared, flagged):
+    assert bool(guards.protected_edits(diff(path), declared, ["ci/**"], "docs/loops/x")) is flagged
 
 
 @pytest.mark.parametrize(

@@ -114,14 +114,14 @@ def test_files_saved_on_windows_read_the_same(read, folder, tmp_path, encoding):
         (PLAN, "- a", 1, "must be a block"),
     ],
 )
-def test_one_fault_gives_one_error_with_its_line(read, old, new, line, words):
+def test_one_mistake_gives_one_error_with_its_line(read, old, new, line, words):
     reading = read(PLAN.replace(old, new))
     [problem] = reading.problems
     assert (reading.plan, problem.file, problem.line) == (None, "plan.yaml", line)
     assert words in problem.message
 
 
-def test_a_typo_does_not_hide_the_other_faults(read, folder):
+def test_a_typo_does_not_hide_the_other_errors(read, folder):
     (folder / "b.md").write_text(SPEC.format("../b"))
     text = PLAN.replace("name", "nmae").replace("feature/a", "a..b") + "    depends_on: [z]\n"
     places = [(p.file, p.line) for p in read(text).problems if p.level == "error"]
@@ -177,7 +177,7 @@ def test_a_question_mark_may_end_a_value_in_braces(read):
         (", ".join(f"{{id: x{n}, type: human}}" for n in range(17)), "more than 16"),
     ],
 )
-def test_faults_in_verification(read, entries, words):
+def test_an_invalid_verification_entry_is_explained(read, entries, words):
     reading = read(f"{PLAN}    verification: [{entries}]\n")
     [problem] = reading.problems
     assert (reading.plan, problem.line) == (None, 11)

@@ -22,60 +22,60 @@ _HEREDOC = re.compile(r"([^\n]*<<-?\s*(['\"]?)(\w+)\2[^\n]*)\n.*\n\3", re.S)
 _GREPS = ("grep", "egrep", "fgrep", "rg")
 _TAKES_A_VALUE = re.compile(r"-[ABCmgtT]|--(?:include|exclude|exclude-dir|glob|type|max-count)")
 
-Stage = list[str]  # one simple command's words
+SimpleCommand = list[str]  # its words
 
 
-def looks_like_command(code: str, *, surely: bool) -> bool:
-    """`pytest -q` passes, but so do `test_login` and `parse(x)`. Only programs `surely` exit."""
+def looks_like_command(code: str, *, exits: bool) -> bool:
+    """`pytest -q` passes, but so do `test_login` and `parse(x)`. Only a program `exits`."""
     program, *arguments = re.sub(r"^(?:[A-Z_]+=\S* +|[!(] *)*", "", code).split() or [""]
     if _RUNNERS.fullmatch(program) or program in ("[", "[["):
         return True
     if _SOURCE_CODE.match(code) or (arguments and re.fullmatch(r"[=!<>]=?=?|is|in", arguments[0])):
         return False
     if re.fullmatch(r"[\w.-]+(?:/[\w.-]+)+", program):  # a script, or a file of tests?
-        return surely or (bool(arguments) and not re.search(r"test|spec", program.split("/")[-1]))
-    return bool(re.fullmatch(r"[a-z][a-z\d_+-]*", program)) and (surely or bool(arguments))
+        return exits or (bool(arguments) and not re.search(r"test|spec", program.split("/")[-1]))
+    return bool(re.fullmatch(r"[a-z][a-z\d_+-]*", program)) and (exits or bool(arguments))
 
 
-def runs_bare(text: str) -> bool:
+def is_bare_command(text: str) -> bool:
     """Whether text without backticks is nothing but a command."""
     return bool(_RUNNERS.fullmatch(text.split(" ")[0])) and not _PROSE.search(text)
 
 
 def exit_status_argv(command: str) -> tuple[str, ...]:
     """How to run a command whose exit status is the verdict; empty if that would mislead."""
-    stages = _stages(command)
-    if not stages or any(_waits_for_input(joint, stage) for joint, stage in stages):
+    parts = _simple_commands(command)
+    if not parts or any(_waits_for_input(operator, words) for operator, words in parts):
         return ()
-    piped = [stage for joint, stage in stages if joint == "|"]
+    piped = [words for operator, words in parts if operator == "|"]
     # A reader that stops early kills the writer, which pipefail would count as a failure.
-    if any(stage[0] == "head" for stage in piped):
+    if any(words[0] == "head" for words in piped):
         return ()
-    if any(stage[0] in _GREPS and _has_flag(stage, "q", "quiet", "silent") for stage in piped):
+    if any(words[0] in _GREPS and _has_flag(words, "q", "quiet", "silent") for words in piped):
         return shell(command)
     return pipeline(command)
 
 
 def is_search(command: str) -> bool:
     """Whether the command prints something exactly when it finds something."""
-    stages = _stages(command)
-    if len(stages) > 1 and stages[0][1][0] == "cd" and stages[1][0] == "&&":
-        stages = [("", stages[1][1]), *stages[2:]]
-    return bool(stages) and all(
-        joint in ("", "|")
-        and (stage[0] == "find" or _prints_matches(stage))
-        and not _waits_for_input(joint, stage)
-        and not any(word in (">", ">>", "&>", ">&") for word in stage)
-        for joint, stage in stages
+    parts = _simple_commands(command)
+    if len(parts) > 1 and parts[0][1][0] == "cd" and parts[1][0] == "&&":
+        parts = [("", parts[1][1]), *parts[2:]]
+    return bool(parts) and all(
+        operator in ("", "|")
+        and (words[0] == "find" or _prints_matches(words))
+        and not _waits_for_input(operator, words)
+        and not any(word in (">", ">>", "&>", ">&") for word in words)
+        for operator, words in parts
     )
 
 
-def _prints_matches(stage: Stage) -> bool:
-    greps = stage[0] in _GREPS or stage[:2] == ["git", "grep"]
-    return greps and not _has_flag(stage, "qc", "quiet", "silent", "count", "count-matches")
+def _prints_matches(words: SimpleCommand) -> bool:
+    greps = words[0] in _GREPS or words[:2] == ["git", "grep"]
+    return greps and not _has_flag(words, "qc", "quiet", "silent", "count", "count-matches")
 
 
-def _stages(command: str) -> list[tuple[str, Stage]]:
+def _simple_commands(command: str) -> list[tuple[str, SimpleCommand]]:
     """Each simple command, with the operator before it; empty if it cannot run as written."""
     if heredoc := _HEREDOC.fullmatch(command):
         command = heredoc[1]
@@ -88,35 +88,35 @@ def _stages(command: str) -> list[tuple[str, Stage]]:
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:
-        words = list(lexer)
+        tokens = list(lexer)
     except ValueError:  # an unclosed quote: often backticks inside the backticks
         return []
-    stages, joint = [], ""
-    for is_joint, group in groupby(words, lambda word: word in ("|", "||", "&&", ";", "&")):
-        if is_joint:
-            joint = next(group)
+    parts, operator = [], ""
+    for is_operator, group in groupby(tokens, lambda word: word in ("|", "||", "&&", ";", "&")):
+        if is_operator:
+            operator = next(group)
         else:
-            stages.append((joint, list(group)))
-            joint = ""
-    return stages if joint in ("", ";") else []
+            parts.append((operator, list(group)))
+            operator = ""
+    return parts if operator in ("", ";") else []
 
 
-def _has_flag(stage: Stage, letters: str, *names: str) -> bool:
+def _has_flag(words: SimpleCommand, letters: str, *names: str) -> bool:
     return any(
         word[2:] in names or (re.fullmatch(r"-[A-Za-z]+\d*", word) and set(word) & set(letters))
-        for word in stage[1:]
+        for word in words[1:]
     )
 
 
-def _waits_for_input(joint: str, stage: Stage) -> bool:
+def _waits_for_input(operator: str, words: SimpleCommand) -> bool:
     """A grep with no file and no pipe reads nothing, and so finds nothing."""
-    if stage[0] not in _GREPS or joint == "|":
+    if words[0] not in _GREPS or operator == "|":
         return False
-    if stage[0] != "rg" and _has_flag(stage, "rR", "recursive"):
+    if words[0] != "rg" and _has_flag(words, "rR", "recursive"):
         return False
     operands = [
         word
-        for before, word in pairwise(stage)
+        for before, word in pairwise(words)
         if not word.startswith("-") and not _TAKES_A_VALUE.fullmatch(before) and before != "-e"
     ]
-    return len(operands) < (1 if "-e" in stage else 2)
+    return len(operands) < (1 if "-e" in words else 2)

@@ -1,4 +1,4 @@
-"""Acceptance bullets to criteria. In any doubt a bullet goes to the judge, whole."""
+"""Turns acceptance bullets into criteria. One that is not clearly a command goes to the judge."""
 
 import re
 import textwrap
@@ -9,9 +9,9 @@ from autopilot.core.criteria import PRINTS_NOTHING, Criterion, shell
 from autopilot.core.problems import Problem
 from autopilot.plans.specs.command_detection import (
     exit_status_argv,
+    is_bare_command,
     is_search,
     looks_like_command,
-    runs_bare,
 )
 
 MAX_CRITERIA = 200
@@ -52,40 +52,42 @@ def read_criteria(
     blocks: list[Block], rows: list[str], file: str
 ) -> tuple[list[Criterion], list[Problem]]:
     """The criteria of a spec's acceptance sections. `rows` are the lines of the spec."""
-    claims, strays = _claims(blocks)
+    claims, unlisted = _claims(blocks)
     if len(claims) > MAX_CRITERIA:
         message = f"more than {MAX_CRITERIA} acceptance criteria; split the PR"
         return [], [Problem(message, file, claims[MAX_CRITERIA][0].line)]
     criteria = [_criterion(f"c{n}", parts, rows) for n, parts in enumerate(claims, 1)]
-    doubts = [(b.line, "this is not a bullet, so it is not checked; make it one") for b in strays]
+    warnings = [
+        (b.line, "this is not a bullet, so it is not checked; make it one") for b in unlisted
+    ]
     for criterion, parts in zip(criteria, claims, strict=True):
         if criterion.type == "programmatic":
             continue
         if is_vague(criterion.text):
             fix = "is too vague to verify; name a command, or something that can be observed"
-            doubts.append((parts[0].line, f"{quoted(criterion.text)} {fix}"))
+            warnings.append((parts[0].line, f"{quoted(criterion.text)} {fix}"))
         elif parts[0].kind == "code" or is_test_command(criterion.text):
             message = (
                 f"{criterion.id} will be judged, not run; to have it run, "
                 "write `Test command:`, one complete command in backticks and nothing else"
             )
-            doubts.append((parts[0].line, message))
-    return criteria, [Problem(message, file, line, "warning") for line, message in sorted(doubts)]
+            warnings.append((parts[0].line, message))
+    return criteria, [Problem(message, file, line, "warning") for line, message in sorted(warnings)]
 
 
 def _claims(blocks: list[Block]) -> tuple[list[list[Block]], list[Block]]:
     """The blocks of each claim, and the text that follows a list without being part of one."""
     has_list = any(block.is_list for block in blocks)
     claims: list[list[Block]] = []
-    strays = []
+    unlisted = []
     open_claim = False  # a fence straight after a claim belongs to it, indented or not
     for block in blocks:
         if block.kind == "list":
-            claims += [i.children for i in block.children if _says_something(i.children)]
+            claims += [i.children for i in block.children if _has_content(i.children)]
         elif block.kind == "table":
             claims += [[row] for row in block.children[1:]]
         elif block.kind == "html_block" and re.search(r"<li|^\s*[-*+] ", block.text, re.M):
-            strays.append(block)
+            unlisted.append(block)
         elif block.kind == "code" and open_claim and claims:
             claims[-1] = [*claims[-1], block]
         elif block.kind in ("paragraph", "code", "blockquote"):
@@ -93,18 +95,18 @@ def _claims(blocks: list[Block]) -> tuple[list[list[Block]], list[Block]]:
                 claims.append([block])
             else:
                 if claims and not block.flat.rstrip("*_").endswith((":", "：", "**")):
-                    strays.append(block)
+                    unlisted.append(block)
                 open_claim = False
                 continue
         open_claim = block.kind != "heading"
-    return claims, strays
+    return claims, unlisted
 
 
 def is_test_command(text: str) -> bool:
     return bool(re.match(rf"_*{_LABEL}", text.replace("*", ""), re.I))
 
 
-def _says_something(parts: list[Block]) -> bool:
+def _has_content(parts: list[Block]) -> bool:
     return any(part.flat or part.children for part in parts)
 
 
@@ -115,7 +117,7 @@ def _criterion(id: str, parts: list[Block], rows: list[str]) -> Criterion:
         argv = shell(command)
         return Criterion(id=id, type="programmatic", text=text, argv=argv, expect=PRINTS_NOTHING)
     must_exit_0 = _LABELLED.fullmatch(wording) or (
-        _SUCCEEDS.fullmatch(wording) and looks_like_command(command, surely="exit" in wording)
+        _SUCCEEDS.fullmatch(wording) and looks_like_command(command, exits="exit" in wording)
     )
     if must_exit_0 and (argv := exit_status_argv(command)):
         return Criterion(id=id, type="programmatic", text=text, argv=argv)
@@ -146,5 +148,5 @@ def _wording(parts: list[Block]) -> tuple[str, str]:
     if len(code) == 2 and code[1] == "0":  # exits `0`
         words, code = "0".join(words.rsplit(_CODE, 1)), code[:1]
     if not code and (bare := re.fullmatch(f"{_LABEL}(.+)", parts[0].flat, re.I)):
-        return (f"test command: {_CODE}", bare[1]) if runs_bare(bare[1]) else ("", "")
+        return (f"test command: {_CODE}", bare[1]) if is_bare_command(bare[1]) else ("", "")
     return " ".join(words.lower().split()).rstrip(".。; "), code[0] if len(code) == 1 else ""

@@ -1,10 +1,10 @@
-"""Whether a spec's words say to leave files alone, as against how to change them."""
+"""Whether a spec's words say to leave files alone, as opposed to how to change them."""
 
 import re
 
 TOUCH = r"(?:modif|touch|edit|chang|alter|updat|delet|creat)[a-z]*"
 
-_ORDER = (
+_PROHIBITION = (
     rf"(?:not|n['’]t|never)\W+(?:(?:to|be)\W+)*{TOUCH}"
     r"|(?:不要?|請勿|请勿|禁止)(?:修改|更動|改|動|动)"
 )
@@ -17,7 +17,7 @@ _OF_FILES = (
     r"| (?:for|in|by|here|and|but|the|these|from)\b)"
 )
 _FORBIDS = re.compile(
-    rf"{_ORDER}|{_NO_CHANGES}|{_STATE}|\bexcluded\b|(?:read.only|\bexclude\b){_OF_FILES}"
+    rf"{_PROHIBITION}|{_NO_CHANGES}|{_STATE}|\bexcluded\b|(?:read.only|\bexclude\b){_OF_FILES}"
     r"|^\W*(?:leave|not)(?:\W*$| (?:the[ms]?e?|this|those|all|alone|as|in|intact|part|\w+ed)\b)",
     re.I,
 )
@@ -31,10 +31,10 @@ _EXCEPTION = re.compile(
     r"(?![^(]*\)|.*(?:particular|especially|such as|including))",
     re.I,
 )
-# After a path, only a bare note disowns it: "do not change the API" still means to edit the file.
+# After a path, only a bare note excludes it: "do not change the API" still means to edit the file.
 _NOTE = re.compile(
     r"\W*(?:(?:do|must|should|leave|keep|stays?|is)\W*)*"
-    rf"(?:({_ORDER})|{_NO_CHANGES}|{_STATE}|read.only)"
+    rf"(?:({_PROHIBITION})|{_NO_CHANGES}|{_STATE}|read.only)"
     r"(?: (?:it|this|this file))?[*_ ]*(?:$|[.,;)。）]|[—–-] )",
     re.I,
 )
@@ -52,7 +52,7 @@ def forbids(lead_in: str) -> bool:
     return not _EXCEPTION.search(sentence, found.end())
 
 
-def disowns(note: str, column: str = "") -> bool:
-    """Whether what follows a path takes it back. Under `Public API`, "unchanged" does not."""
+def note_excludes(note: str, column: str = "") -> bool:
+    """Whether what follows a path excludes it. Under `Public API`, "unchanged" does not."""
     found = _NOTE.match(note)
     return bool(found and (found[1] or not _ONE_ASPECT.search(column)))

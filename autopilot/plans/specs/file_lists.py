@@ -1,4 +1,4 @@
-"""The paths that a section of a spec names, as against those it only mentions."""
+"""The paths that a section of a spec names, as opposed to those that it only mentions."""
 
 import posixpath
 import re
@@ -9,13 +9,13 @@ from autopilot.config.markdown import Block
 from autopilot.config.paths import clean, expand, path_error
 from autopilot.config.validation_errors import quoted
 from autopilot.core.problems import Problem
-from autopilot.plans.specs.exclusions import disowns, forbids
+from autopilot.plans.specs.exclusions import forbids, note_excludes
 from autopilot.plans.specs.path_extraction import (
     Word,
     as_pattern,
     folder_of,
     goes_on_as_sentence,
-    is_disowned,
+    is_excluded,
     other_name,
     targets_of,
     words_of,
@@ -26,14 +26,14 @@ _LEAD_IN = re.compile(r"[:：][*_]*$|^\*\*[^*`./]+\*\*$")
 
 
 @dataclass
-class _Reader:
+class _FileListReader:
     file: str
     to_read: bool
     leading_only: bool
     uses_lists: bool
     paths: dict[str, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-    strays: dict[str, int] = field(default_factory=dict)  # paths that open a line beside a list
+    unlisted: dict[str, int] = field(default_factory=dict)  # paths that open a line beside a list
 
     def section(self, blocks: list[Block]) -> None:
         has_list = any(block.is_list for block in blocks)
@@ -63,12 +63,12 @@ class _Reader:
         for line, row in enumerate(block.text.split("\n"), first):
             words = words_of(re.sub(r"^(?:Also|Plus)\b", "", row))
             targets = targets_of(words, leading_only=True)
-            if not targets or is_disowned(words, targets):
+            if not targets or is_excluded(words, targets):
                 continue
             if not (beside_list or (self.uses_lists and goes_on_as_sentence(words, targets))):
                 self.add(targets + other_name(words, targets), line, folder)
             elif targets[0].is_path and (line == first or len(words) == 1):
-                self.strays.setdefault(clean(targets[0].text), line)
+                self.unlisted.setdefault(clean(targets[0].text), line)
 
     def bullets(self, bullets: Block, folder: str) -> None:
         for item in bullets.children:
@@ -90,7 +90,7 @@ class _Reader:
         named = [n for n, t in enumerate(titles) if _PATH_COLUMN.search(t) and len(t.split()) < 3]
         for row in rows:
             cells = [cell.text for cell in row.children]
-            if not self.to_read and any(map(disowns, cells, titles)):
+            if not self.to_read and any(map(note_excludes, cells, titles)):
                 continue
             holding = [n for n, cell in enumerate(cells) if targets_of(words_of(cell), True)]
             for n in [n for n in named if n in holding] or holding[:1] or named[:1] or [0]:
@@ -104,7 +104,7 @@ class _Reader:
             if words and not forbids(text):
                 message = f"no path found in {quoted(text)}; start the bullet with one"
                 self.problems.append(Problem(message, self.file, line, "warning"))
-        elif self.to_read or not is_disowned(words, targets):
+        elif self.to_read or not is_excluded(words, targets):
             self.add(targets + other_name(words, targets), line, folder)
         for row in more:
             if any(word.is_path for word in words_of(row)[:1]):
@@ -113,8 +113,8 @@ class _Reader:
     def add(self, targets: list[Word], line: int, folder: str) -> None:
         for target in targets:
             path = as_pattern(target.text)
-            if fault := path_error(path):
-                self.problems.append(Problem(fault, self.file, line))
+            if error := path_error(path):
+                self.problems.append(Problem(error, self.file, line))
                 continue
             for name in expand(path):
                 self.paths.setdefault(name if name.startswith(folder) else folder + name, line)
@@ -125,11 +125,11 @@ def read_paths(
 ) -> tuple[dict[str, int], list[Problem]]:
     """Each path with its line. `leading_only` refuses paths that are buried in a sentence."""
     uses_lists = any(block.is_list for blocks in sections for block in blocks)
-    reader = _Reader(file, to_read, leading_only or to_read, uses_lists)
+    reader = _FileListReader(file, to_read, leading_only or to_read, uses_lists)
     for blocks in sections:
         reader.section(blocks)
     claimed = {*reader.paths, *map(posixpath.basename, reader.paths)}
-    for path, line in reader.strays.items():
+    for path, line in reader.unlisted.items():
         if path not in claimed:
             message = f"{quoted(path)} is not in the list, so it is not claimed; give it a bullet"
             reader.problems.append(Problem(message, file, line, "warning"))

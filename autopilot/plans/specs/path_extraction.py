@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from autopilot.config.markdown import spans
 from autopilot.config.paths import clean, path_error
-from autopilot.plans.specs.exclusions import TOUCH, disowns, forbids
+from autopilot.plans.specs.exclusions import TOUCH, forbids, note_excludes
 
 MAX_ENTRY = 2000  # characters of a bullet that are searched for paths; the rest is description
 
@@ -95,7 +95,7 @@ def targets_of(words: list[Word], leading_only: bool) -> list[Word]:
         # In "Add `retry` to `client.py`", the first backticks are not the file.
         vague = start > 0 and not labelled and any(w.is_path for w in _clause(words[start:]))
         if word.is_path or (word.could_be_path and not vague and not (leading_only and word.code)):
-            return _run(words, start)
+            return _joined_paths(words, start)
         if word.code or not _is_filler(word.text):
             break
     if leading_only:
@@ -105,7 +105,7 @@ def targets_of(words: list[Word], leading_only: bool) -> list[Word]:
         target
         for n, word in enumerate(words[:6])
         if word.text in _DASHES and words[n + 1 : n + 2] and words[n + 1].is_path
-        for target in _run(words, n + 1)  # "Tests — `tests/test_a.py`"
+        for target in _joined_paths(words, n + 1)  # "Tests — `tests/test_a.py`"
     ]
 
 
@@ -114,7 +114,7 @@ def _clause(words: list[Word]) -> list[Word]:
     return words[: next(ends, len(words))]
 
 
-def _run(words: list[Word], start: int) -> list[Word]:
+def _joined_paths(words: list[Word], start: int) -> list[Word]:
     """Paths joined by commas, `and` or an arrow, with any asides in brackets between them."""
     found = [words[start]]
     joined, aside = "", 0
@@ -150,9 +150,9 @@ def _prose(words: list[Word]) -> str:
     return " ".join("X" if word.code else word.text for word in words)
 
 
-def is_disowned(words: list[Word], targets: list[Word]) -> bool:
+def is_excluded(words: list[Word], targets: list[Word]) -> bool:
     before = words[: words.index(targets[0])]
-    return forbids(_prose(before)) or disowns(_prose(_after(words, targets)))
+    return forbids(_prose(before)) or note_excludes(_prose(_after(words, targets)))
 
 
 def folder_of(lead_in: str) -> str:

@@ -14,7 +14,7 @@ from autopilot.plans.specs.criteria import is_test_command, read_criteria
 from autopilot.plans.specs.exclusions import forbids
 from autopilot.plans.specs.file_lists import read_paths
 
-Section = Literal["files", "reads", "scope", "criteria", "remarks", "other"]
+SectionKind = Literal["files", "reads", "scope", "criteria", "remarks", "other"]
 
 _FILES = r"(?:files?(?: paths)?|(?<=ed )paths|paths(?= to))"  # `Paths` alone may be URLs
 _EDIT = (
@@ -22,7 +22,7 @@ _EDIT = (
     r"|target|involv|output|expect)[a-z]*"
 )
 _FILLER = r"(?:to|be|and|or|the|this|pr|that|will|list|of|in|scope|test|source|folders|directories)"
-_HEADINGS: list[tuple[Section, str]] = [
+_HEADINGS: list[tuple[SectionKind, str]] = [
     ("reads", rf"{_FILES} (?:to|for) (?:read|review|study|reference|consult)(?: first| only)?"),
     ("reads", rf"(?:reference|context|read only) {_FILES}|read first|required reading"),
     ("reads", r"(?:需|要)?(?:閱讀|阅读|參考|参考)的?(?:檔案|文件)"),
@@ -91,21 +91,21 @@ def read_spec(text: str, file: str) -> SpecParseResult:
     if not any(sections["files"]):
         # A Scope section is a file list only if it is nothing else.
         listed = [[block for block in part if block.kind != "code"] for part in sections["scope"]]
-        scope, doubts = read_paths(listed, file, leading_only=True)
-        files = {} if doubts else scope
+        scope, warnings = read_paths(listed, file, leading_only=True)
+        files = {} if warnings else scope
     reads, _ = read_paths(sections["reads"], file, to_read=True)
-    criteria, doubts = read_criteria([*chain(*sections["criteria"])], markdown.split("\n"), file)
+    criteria, warnings = read_criteria([*chain(*sections["criteria"])], markdown.split("\n"), file)
     unchecked = "this is read as a note, so it is not checked; put any criterion above the note"
     lists = (block for block in chain(*sections["remarks"]) if block.is_list)
-    doubts += [Problem(unchecked, file, block.line, "warning") for block in lists]
+    warnings += [Problem(unchecked, file, block.line, "warning") for block in lists]
     spec = Spec(text, title_of(found), tuple(reads), tuple(files) or None, tuple(criteria))
-    return SpecParseResult(spec, problems + doubts, reads)
+    return SpecParseResult(spec, problems + warnings, reads)
 
 
-def _sections(found: list[Block]) -> dict[Section, list[list[Block]]]:
+def _sections(found: list[Block]) -> dict[SectionKind, list[list[Block]]]:
     """The blocks of each section, by its kind. An unknown sub-heading stays in its parent's."""
-    sections: dict[Section, list[list[Block]]] = defaultdict(list)
-    stack: list[tuple[int, Section, list[Block]]] = [(0, "other", [])]
+    sections: dict[SectionKind, list[list[Block]]] = defaultdict(list)
+    stack: list[tuple[int, SectionKind, list[Block]]] = [(0, "other", [])]
     for block in found:
         is_label = block.kind == "paragraph" and bool(_LABEL.fullmatch(block.text))
         if block.kind != "heading" and not is_label:
@@ -127,7 +127,7 @@ def _sections(found: list[Block]) -> dict[Section, list[list[Block]]]:
     return sections
 
 
-def _section_opened(heading: str, parent: Section, is_label: bool) -> Section | None:
+def _section_opened(heading: str, parent: SectionKind, is_label: bool) -> SectionKind | None:
     """None if the heading only groups part of its parent."""
     named = _section_named(heading)
     if parent in ("files", "criteria") and named in ("scope", parent):
@@ -143,6 +143,6 @@ def _section_opened(heading: str, parent: Section, is_label: bool) -> Section | 
     return named or ("other" if is_aside and parent in ("files", "scope") else None)
 
 
-def _section_named(heading: str) -> Section | None:
+def _section_named(heading: str) -> SectionKind | None:
     words = " ".join(re.findall(r"[^\W\d_]+", re.sub(r"[(（].*", "", heading[:200].lower())))
     return next((section for section, rule in _HEADINGS if re.fullmatch(rule, words)), None)

@@ -13,7 +13,7 @@ def pr(select=(), gate=None):
     return SimpleNamespace(select=select, gate=gate)
 
 
-def panel(pr, review=(), hosted=True, **facts):
+def chosen(pr, review=(), hosted=True, **facts):
     found = reviewers_for(pr, Settings(agents=AGENTS, review=dict(review)), hosted=hosted, **facts)
     return found.agents, list(found.bots), found.gate
 
@@ -37,13 +37,13 @@ def panel(pr, review=(), hosted=True, **facts):
     ],
 )
 def test_who_reviews(asked, facts, wanted):
-    assert panel(asked, **facts) == wanted
+    assert chosen(asked, **facts) == wanted
 
 
 def test_a_gate_that_lapses_gives_way_to_the_next_bot_and_then_to_agents():
     bots = ["bugbot", "greptile"]
-    assert panel(pr(bots), lapsed=bots[:1]) == ((), bots, "greptile")
-    assert panel(pr(bots), lapsed=bots) == (BOTH, bots, None)
+    assert chosen(pr(bots), lapsed=bots[:1]) == ((), bots, "greptile")
+    assert chosen(pr(bots), lapsed=bots) == (BOTH, bots, None)
 
 
 def test_a_user_adds_bots_and_replaces_those_that_ship():
