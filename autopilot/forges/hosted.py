@@ -8,7 +8,7 @@ from datetime import datetime
 from autopilot.core.base import Sha
 from autopilot.core.stops import Halt
 from autopilot.forges.forge import Diagnosis, Feedback, NewPullRequest, Pull
-from autopilot.forges.http import Api, Json
+from autopilot.forges.http import Api, ApiJson
 from autopilot.forges.remote import Remote
 from autopilot.forges.text import as_body, as_comment, comment_key
 
@@ -29,10 +29,10 @@ class HostedComments(ABC):
     async def reply(self, number: int, to: str, text: str, *, resolve: bool) -> None: ...
 
     @abstractmethod
-    async def _conversation(self, number: int) -> list[Json]: ...
+    async def _conversation(self, number: int) -> list[ApiJson]: ...
 
     @abstractmethod
-    async def _by_our_account(self, comment: Json) -> bool: ...
+    async def _by_our_account(self, comment: ApiJson) -> bool: ...
 
     async def comment(self, number: int, key: str, text: str, *, verbatim: bool = False) -> float:
         body = {"body": as_comment(key, text, verbatim=verbatim)}
@@ -45,10 +45,10 @@ class HostedComments(ABC):
                 await self._api.write("PATCH", f"/issues/comments/{own['id']}", body)
         return written_at(own)
 
-    async def _find_own(self, comments: list[Json], key: str) -> Json | None:
+    async def _find_own(self, comments: list[ApiJson], key: str) -> ApiJson | None:
         return next(iter([each for each in comments if await self._own_key(each) == key]), None)
 
-    async def _own_key(self, comment: Json) -> str | None:
+    async def _own_key(self, comment: ApiJson) -> str | None:
         """None unless autopilot wrote it. Its user writes real feedback, and anyone a marker."""
         key = comment_key(comment.get("body") or "")
         return key if key and await self._by_our_account(comment) else None
@@ -64,17 +64,17 @@ class HostedForge(ABC):
         self.comment = comments.comment
 
     @abstractmethod
-    async def _newest(self, branch: str, *, thorough: bool = True) -> Json | None:
+    async def _newest(self, branch: str, *, thorough: bool = True) -> ApiJson | None:
         """The branch's open PR, else its newest. Unless `thorough`, an old one may be missed."""
 
     @abstractmethod
-    async def _open(self, new: NewPullRequest) -> Json: ...
+    async def _open(self, new: NewPullRequest) -> ApiJson: ...
 
     @abstractmethod
-    async def _add_labels_and_reviewers(self, pull: Json, new: NewPullRequest) -> None: ...
+    async def _add_labels_and_reviewers(self, pull: ApiJson, new: NewPullRequest) -> None: ...
 
     @abstractmethod
-    async def _to_pull(self, pull: Json) -> Pull: ...
+    async def _to_pull(self, pull: ApiJson) -> Pull: ...
 
     @abstractmethod
     def _diagnoses(self, base: str) -> AsyncIterator[Diagnosis]: ...
@@ -112,7 +112,7 @@ class HostedForge(ABC):
         if pull["state"] == "open" and pull["base"]["ref"] != target:
             await self._edit(number, {"base": target})
 
-    async def _edit(self, number: int, changes: Json) -> Json:
+    async def _edit(self, number: int, changes: ApiJson) -> ApiJson:
         return dict(self._api.read(await self._api.write("PATCH", f"/pulls/{number}", changes)))
 
     async def diagnose(self, base: str) -> list[Diagnosis]:
@@ -128,7 +128,7 @@ class HostedForge(ABC):
         await self._api.close()
 
 
-def parse_pull(pull: Json, *, queued: bool = False) -> Pull:
+def parse_pull(pull: ApiJson, *, queued: bool = False) -> Pull:
     merged = bool(pull["merged_at"])
     return Pull(
         number=pull["number"],
@@ -142,5 +142,5 @@ def parse_pull(pull: Json, *, queued: bool = False) -> Pull:
     )
 
 
-def written_at(comment: Json) -> float:
+def written_at(comment: ApiJson) -> float:
     return datetime.fromisoformat(comment.get("submitted_at") or comment["created_at"]).timestamp()

@@ -14,7 +14,7 @@ from autopilot.core.text import one_line
 from autopilot.forges.backoff import Backoff, Clock
 from autopilot.forges.remote import TokenSource
 
-Json = dict[str, Any]
+ApiJson = dict[str, Any]
 
 _DEADLINE = 120  # for a whole exchange, however slowly it trickles
 _CACHE_BYTES = 8_000_000
@@ -79,7 +79,7 @@ class Api:
         return self.read(response) if response.is_success else None
 
     async def write(
-        self, method: str, path: str, body: Json | None = None, allow: Collection[int] = ()
+        self, method: str, path: str, body: ApiJson | None = None, allow: Collection[int] = ()
     ) -> httpx.Response:
         return await self.request(method, path, json=body, allow=allow)
 

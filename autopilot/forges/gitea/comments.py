@@ -6,7 +6,7 @@ from urllib.parse import quote
 from autopilot.core.text import one_line
 from autopilot.forges.forge import Channel, Feedback, ReviewVerdict
 from autopilot.forges.hosted import HostedComments, written_at
-from autopilot.forges.http import Api, Json
+from autopilot.forges.http import Api, ApiJson
 
 _SUBMITTED = {"APPROVED", "REQUEST_CHANGES", "COMMENT"}  # not drafts, nor requests for a review
 _VERDICTS: dict[str, ReviewVerdict] = {
@@ -74,19 +74,19 @@ class GiteaComments(HostedComments):
             text = f"> {asked.author}{place}: {one_line(asked.text)}\n\n{text}"
         await self.comment(number, key, text)
 
-    async def _conversation(self, number: int) -> list[Json]:
+    async def _conversation(self, number: int) -> list[ApiJson]:
         # This list alone comes whole, whatever page is asked for.
         return list(await self._api.get(f"/issues/{number}/comments"))
 
-    async def _by_our_account(self, comment: Json) -> bool:
+    async def _by_our_account(self, comment: ApiJson) -> bool:
         return author_of(comment) == await self.login()
 
 
-def author_of(comment: Json) -> str:
+def author_of(comment: ApiJson) -> str:
     return str((comment.get("user") or {}).get("login", "Ghost"))
 
 
-def _feedback(channel: Channel, comment: Json) -> Feedback:
+def _feedback(channel: Channel, comment: ApiJson) -> Feedback:
     return Feedback(
         id=f"{'comment' if channel == 'conversation' else channel}:{comment['id']}",
         channel=channel,
@@ -97,14 +97,14 @@ def _feedback(channel: Channel, comment: Json) -> Feedback:
     )
 
 
-def _from_review(review: Json) -> Feedback:
+def _from_review(review: ApiJson) -> Feedback:
     verdict = _VERDICTS.get(review["state"])
     if verdict and review["dismissed"]:
         verdict = "dismissed"
     return replace(_feedback("review", review), commit=review["commit_id"] or None, verdict=verdict)
 
 
-def _from_inline(comment: Json, review: Json) -> Feedback:
+def _from_inline(comment: ApiJson, review: ApiJson) -> Feedback:
     return replace(
         _feedback("inline", comment),
         commit=review["commit_id"] or None,  # its own `commit_id` is the line's last change

@@ -24,7 +24,7 @@ from autopilot.forges.forge import (
 )
 from autopilot.forges.gitea.comments import GiteaComments, author_of
 from autopilot.forges.hosted import STATUS_STATES, HostedForge, parse_pull
-from autopilot.forges.http import Api, Json, error_message
+from autopilot.forges.http import Api, ApiJson, error_message
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.forges.text import TITLE_LIMIT, as_body, as_title
 from autopilot.git.repository import Repository
@@ -63,7 +63,7 @@ class GiteaForge(HostedForge):
         async with self._opening:  # Gitea's own check for a duplicate lets two at once through
             return await super().publish(new)
 
-    async def _open(self, new: NewPullRequest) -> Json:
+    async def _open(self, new: NewPullRequest) -> ApiJson:
         title = _DRAFT_MARKS.sub("", as_title(new.title, TITLE_LIMIT - len(_DRAFT)))
         body = {
             "head": new.branch,
@@ -78,7 +78,7 @@ class GiteaForge(HostedForge):
             raise Halt("person", f"Gitea will not open a PR: {error_message(answer)}")
         return pull
 
-    async def _add_labels_and_reviewers(self, pull: Json, new: NewPullRequest) -> None:
+    async def _add_labels_and_reviewers(self, pull: ApiJson, new: NewPullRequest) -> None:
         number = pull["number"]
         if missing := set(new.labels) - {label["name"] for label in pull["labels"] or ()}:
             await self._api.write("POST", f"/issues/{number}/labels", {"labels": sorted(missing)})
@@ -96,10 +96,10 @@ class GiteaForge(HostedForge):
                     allow=(404, 422),  # unknown, or the PR's author: no reason to stop the run
                 )
 
-    async def _newest(self, branch: str, *, thorough: bool = True) -> Json | None:
+    async def _newest(self, branch: str, *, thorough: bool = True) -> ApiJson | None:
         closed = _CLOSED_SEARCHED if thorough else _PAGE
         for state, sort, enough in (("open", "oldest", None), ("closed", "recentupdate", closed)):
-            pulls: list[Json] = await self._api.pages(
+            pulls: list[ApiJson] = await self._api.pages(
                 "/pulls", enough=enough, state=state, sort=sort
             )
             if own := [pull for pull in pulls if pull and _is_from(pull, branch)]:
@@ -109,7 +109,7 @@ class GiteaForge(HostedForge):
     async def get_pull(self, number: int) -> Pull:
         return await self._to_pull(await self._api.get(f"/pulls/{number}"))
 
-    async def _to_pull(self, pull: Json) -> Pull:
+    async def _to_pull(self, pull: ApiJson) -> Pull:
         parsed = parse_pull(pull)
         if parsed.state != "merged":
             return parsed
@@ -227,7 +227,7 @@ class GiteaForge(HostedForge):
             yield Diagnosis(not errors, text)
 
 
-def _is_from(pull: Json, branch: str) -> bool:
+def _is_from(pull: ApiJson, branch: str) -> bool:
     """Not from a fork's branch of that name. `ref` changes when the branch is deleted."""
     head = pull["head"] or {}
     return bool(head.get("label") == branch and head["repo_id"] == pull["base"]["repo_id"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from autopilot.core.text import one_line
 from autopilot.forges.forge import Check, Result
 from autopilot.forges.github.rules import RequiredApps
-from autopilot.forges.http import Json
+from autopilot.forges.http import ApiJson
 
 ACTIONS = "github-actions"
 
@@ -13,25 +13,25 @@ _PASSING = {"success", "neutral", "skipped"}  # any other conclusion fails, know
 _STATUS_RESULTS: dict[str, Result] = {"success": "passed", "pending": "pending"}
 
 
-def result_of(run: Json) -> Result:
+def result_of(run: ApiJson) -> Result:
     """Of a workflow run, a check run, a job or a step."""
     if run["status"] != "completed":
         return "pending"
     return "passed" if run["conclusion"] in _PASSING else "failed"
 
 
-def current_runs(runs: list[Json]) -> list[Json]:
+def current_runs(runs: list[ApiJson]) -> list[ApiJson]:
     """The newest run of each workflow for each event. One that did nothing replaces no other."""
     ranked = sorted(runs, key=lambda run: (run["conclusion"] != "skipped", run["id"]))
     return list({(run["workflow_id"], run["event"]): run for run in ranked}.values())
 
 
 def from_check_runs(
-    check_runs: list[Json], runs: list[Json], apps: RequiredApps
+    check_runs: list[ApiJson], runs: list[ApiJson], apps: RequiredApps
 ) -> Iterator[Check]:
     current = {run.get("check_suite_id"): run for run in current_runs(runs)}
     superseded = {run.get("check_suite_id") for run in runs} - current.keys()
-    latest: dict[object, Json] = {}
+    latest: dict[object, ApiJson] = {}
     for check_run in sorted(check_runs, key=lambda check_run: check_run["id"]):
         if _suite(check_run) not in superseded:
             latest[_identity(check_run)] = check_run
@@ -46,17 +46,17 @@ def from_check_runs(
             yield _from_workflow(run)
 
 
-def _suite(check_run: Json) -> object:
+def _suite(check_run: ApiJson) -> object:
     return (check_run.get("check_suite") or {}).get("id", 0)
 
 
-def _identity(check_run: Json) -> object:
+def _identity(check_run: ApiJson) -> object:
     app = check_run.get("app") or {}
     workflow = _suite(check_run) if app.get("slug") == ACTIONS else None
     return app.get("id"), workflow, check_run["name"]
 
 
-def _from_check_run(check_run: Json, run: Json | None, apps: RequiredApps) -> Check:
+def _from_check_run(check_run: ApiJson, run: ApiJson | None, apps: RequiredApps) -> Check:
     app, name = check_run.get("app") or {}, check_run["name"]
     if name in apps and "id" in app and app["id"] not in apps[name]:
         name = _from_wrong_source(name, app.get("slug") or app["id"])
@@ -69,7 +69,7 @@ def _from_check_run(check_run: Json, run: Json | None, apps: RequiredApps) -> Ch
     return Check(name, result, f"{kind}:{check_run['id']}", detail, check_run.get("html_url"))
 
 
-def _from_workflow(run: Json) -> Check:
+def _from_workflow(run: ApiJson) -> Check:
     name, state = f"{run.get('name')} (workflow)", run["conclusion"] or run["status"]
     handle = f"run:{run['id']}:{run.get('run_attempt', 1)}"
     if state == "action_required":  # no repair would help
@@ -78,7 +78,7 @@ def _from_workflow(run: Json) -> Check:
     return Check(name, result_of(run), handle, state, run["html_url"])
 
 
-def from_statuses(statuses: list[Json], apps: RequiredApps) -> Iterator[Check]:
+def from_statuses(statuses: list[ApiJson], apps: RequiredApps) -> Iterator[Check]:
     """`statuses` is the whole history, newest first."""
     for status in {status["context"].lower(): status for status in reversed(statuses)}.values():
         name, creator = status["context"], status.get("creator") or {}

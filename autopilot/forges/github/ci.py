@@ -10,7 +10,7 @@ from autopilot.forges.github import checks
 from autopilot.forges.github.client import GitHubClient
 from autopilot.forges.github.rules import RequiredApps
 from autopilot.forges.hosted import STATUS_STATES
-from autopilot.forges.http import Json
+from autopilot.forges.http import ApiJson
 from autopilot.forges.text import as_title
 
 LOG_LIMIT = 8000
@@ -48,7 +48,7 @@ class GitHubCi:
             found.append(_UNREADABLE)
         return found
 
-    async def _jobs(self, runs: list[Json] | None) -> list[Json]:
+    async def _jobs(self, runs: list[ApiJson] | None) -> list[ApiJson]:
         """The jobs of Actions, in the shape of check runs."""
         if runs is None:
             raise Halt(
@@ -74,7 +74,7 @@ class GitHubCi:
         answer = await self._client.write("POST", f"{path}/rerun-failed-jobs", {}, allow=(403,))
         return answer.is_success
 
-    async def _was_replaced(self, job: Json) -> bool:
+    async def _was_replaced(self, job: ApiJson) -> bool:
         """A person may have run some other job again, and left this one as it was."""
         latest = await self._client.pages(f"/actions/runs/{job['run_id']}/jobs", "jobs")
         return all(other["id"] != job["id"] for other in latest)
@@ -99,7 +99,7 @@ class GitHubCi:
         description = as_title(re.sub("[\U00010000-\U0010ffff]", "", text), 140)
         wanted = {"context": name, "state": STATUS_STATES[result], "description": description}
         history = await self._client.pages(f"/commits/{commit}/statuses")
-        latest: Json = next((status for status in history if status["context"] == name), {})
+        latest: ApiJson = next((status for status in history if status["context"] == name), {})
         if any((latest.get(key) or "") != value for key, value in wanted.items()):
             await self._client.write("POST", f"/statuses/{commit}", wanted)
 

@@ -11,7 +11,7 @@ import httpx
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
 from autopilot.forges.backoff import Clock
-from autopilot.forges.http import Api, Json
+from autopilot.forges.http import Api, ApiJson
 from autopilot.forges.remote import TokenSource
 
 T = TypeVar("T")
@@ -87,12 +87,12 @@ class GitHubClient(Api):
         return await self.pages(path, key, **params) if readable else None
 
     async def write(
-        self, method: str, path: str, body: Json | None = None, allow: Collection[int] = ()
+        self, method: str, path: str, body: ApiJson | None = None, allow: Collection[int] = ()
     ) -> httpx.Response:
         await self._pace()
         return await super().write(method, path, body, allow)
 
-    async def query(self, text: str, **variables: object) -> Json:
+    async def query(self, text: str, **variables: object) -> ApiJson:
         """For a query about the repository, which it names as $owner and $name."""
         data = await self._graphql(text, owner=self.owner, name=self.name, **variables)
         return dict(data["repository"])

@@ -4,7 +4,7 @@ from autopilot.core.base import Sha
 from autopilot.forges.forge import Channel, Feedback, ReviewVerdict
 from autopilot.forges.github.client import ExpiringCache, GitHubClient
 from autopilot.forges.hosted import HostedComments, written_at
-from autopilot.forges.http import Json
+from autopilot.forges.http import ApiJson
 from autopilot.forges.text import as_comment
 
 _VERDICTS: dict[str, ReviewVerdict] = {
@@ -30,7 +30,7 @@ class GitHubComments(HostedComments):
     def __init__(self, client: GitHubClient) -> None:
         super().__init__(client)
         self._client = client
-        self._threads: ExpiringCache[dict[str, Json]] = ExpiringCache(client)
+        self._threads: ExpiringCache[dict[str, ApiJson]] = ExpiringCache(client)
         self._writers: ExpiringCache[bool] = ExpiringCache(client)
         self._reviewed: dict[int, Sha | None] = {}  # a review's commit is reported to move
 
@@ -80,18 +80,20 @@ class GitHubComments(HostedComments):
                 await self._client.mutate(_RESOLVE, id=state["id"])
                 self._threads.forget(number)
 
-    async def _post_once(self, path: str, existing: list[Json], key: str, text: str) -> None:
+    async def _post_once(self, path: str, existing: list[ApiJson], key: str, text: str) -> None:
         if await self._find_own(existing, key) is None:
             await self._client.write("POST", path, {"body": as_comment(key, text)})
 
-    async def _conversation(self, number: int) -> list[Json]:
+    async def _conversation(self, number: int) -> list[ApiJson]:
         return await self._client.pages(f"/issues/{number}/comments")
 
-    async def _by_our_account(self, comment: Json) -> bool:
+    async def _by_our_account(self, comment: ApiJson) -> bool:
         login = await self._client.login()
         return _user(comment)["login"] in (login, f"{login}[bot]")
 
-    async def _read(self, channel: Channel, comment: Json, *, resolved: bool = False) -> Feedback:
+    async def _read(
+        self, channel: Channel, comment: ApiJson, *, resolved: bool = False
+    ) -> Feedback:
         login, bot = _user(comment)["login"], _user(comment)["type"] == "Bot"
         commit = comment.get("original_commit_id")  # `commit_id` moves forward with each push
         if channel == "review":
@@ -116,7 +118,7 @@ class GitHubComments(HostedComments):
         access = await self._client.optional(f"/collaborators/{login}/permission", missing=(404,))
         return access is not None and access["permission"] in ("admin", "write")
 
-    async def _resolved(self, number: int, inline: list[Json]) -> set[int]:
+    async def _resolved(self, number: int, inline: list[ApiJson]) -> set[int]:
         """The ids of the first comments of resolved threads."""
         if not inline:
             return set()
@@ -124,9 +126,9 @@ class GitHubComments(HostedComments):
         threads = await self._threads.get(number, lambda: self._read_threads(number), version)
         return {c["id"] for c in inline if threads.get(c["node_id"], {}).get("isResolved")}
 
-    async def _read_threads(self, number: int) -> dict[str, Json]:
+    async def _read_threads(self, number: int) -> dict[str, ApiJson]:
         """By the node id of each one's first comment."""
-        threads: dict[str, Json] = {}
+        threads: dict[str, ApiJson] = {}
         after = None
         while True:
             answer = await self._client.query(_THREADS, number=number, after=after)
@@ -138,9 +140,9 @@ class GitHubComments(HostedComments):
             after = page["pageInfo"]["endCursor"]
 
 
-def _user(comment: Json) -> Json:
+def _user(comment: ApiJson) -> ApiJson:
     return comment.get("user") or {"login": "ghost", "type": "User"}  # a deleted account
 
 
-def _thread_of(comment: Json) -> int:
+def _thread_of(comment: ApiJson) -> int:
     return int(comment.get("in_reply_to_id") or comment["id"])

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from autopilot.forges.forge import Diagnosis
 from autopilot.forges.github.client import GitHubClient
-from autopilot.forges.http import Json
+from autopilot.forges.http import ApiJson
 
 _NO_COMMIT = "0" * 40
 _NEEDS = {
@@ -52,7 +52,7 @@ async def diagnose(
             yield diagnosis
 
 
-def _methods(repository: Json) -> str:
+def _methods(repository: ApiJson) -> str:
     allowed = [method for method, key in _METHODS.items() if repository.get(f"allow_{key}")]
     return f"; merge.method may be {', '.join(allowed)}" if allowed else ""
 
@@ -64,7 +64,7 @@ def _permission(key: str, granted: bool) -> Diagnosis:
     return Diagnosis(False, f"The permission {title}: {level} is missing. Grant it, to {purpose}")
 
 
-def _scopes(scopes: set[str], repository: Json) -> Diagnosis:
+def _scopes(scopes: set[str], repository: ApiJson) -> Diagnosis:
     if "repo" not in scopes and (repository["private"] or "public_repo" not in scopes):
         return Diagnosis(False, "The token lacks the `repo` scope. Add it in the token's settings")
     note = "" if "workflow" in scopes else ", but without `workflow` it cannot push workflow files"
@@ -73,7 +73,7 @@ def _scopes(scopes: set[str], repository: Json) -> Diagnosis:
 
 async def _fine_grained(client: GitHubClient, base: str) -> AsyncIterator[Diagnosis]:
     """Such a token does not say what it may do, so each write is tried on what cannot exist."""
-    harmless_writes: dict[str, tuple[str, str, Json]] = {
+    harmless_writes: dict[str, tuple[str, str, ApiJson]] = {
         "contents": ("PUT", "/pulls/0/merge", {"sha": _NO_COMMIT}),
         "pull_requests": ("POST", "/pulls", {"title": "None", "head": base, "base": base}),
         "statuses": ("POST", f"/statuses/{_NO_COMMIT}", {"state": "pending"}),

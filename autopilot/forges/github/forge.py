@@ -16,7 +16,7 @@ from autopilot.forges.github.comments import GitHubComments
 from autopilot.forges.github.merging import PullMerger
 from autopilot.forges.github.rules import BranchRules
 from autopilot.forges.hosted import HostedForge, parse_pull
-from autopilot.forges.http import Json, error_message
+from autopilot.forges.http import ApiJson, error_message
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.forges.text import as_body, as_comment, as_title, comment_key
 from autopilot.git.repository import Repository
@@ -84,10 +84,10 @@ class GitHubForge(HostedForge):
         if pull["state"] == "open" and pull.get("draft"):
             await self._api.mutate(_READY, id=pull["node_id"])
 
-    async def _to_pull(self, pull: Json) -> Pull:
+    async def _to_pull(self, pull: ApiJson) -> Pull:
         return parse_pull(pull, queued=await self._merger.is_queued(pull))
 
-    async def _newest(self, branch: str, *, thorough: bool = True) -> Json | None:
+    async def _newest(self, branch: str, *, thorough: bool = True) -> ApiJson | None:
         # GitHub ignores a filter that it cannot read, so check each.
         head = f"{self._api.owner}:{branch}"
         ours = [
@@ -98,7 +98,7 @@ class GitHubForge(HostedForge):
         ]
         return max(ours, key=lambda pull: (pull["state"] == "open", pull["number"]), default=None)
 
-    async def _open(self, new: NewPullRequest) -> Json:
+    async def _open(self, new: NewPullRequest) -> ApiJson:
         unfinished = new.labels or new.reviewers
         body = as_comment(_OPENING, new.body) if unfinished else as_body(new.body).strip()
         fields = {"head": new.branch, "base": new.target, "draft": new.draft}
@@ -116,7 +116,7 @@ class GitHubForge(HostedForge):
             "person", f"GitHub would not open a PR from {new.branch} to {new.target}: {message}"
         )
 
-    async def _add_labels_and_reviewers(self, pull: Json, new: NewPullRequest) -> None:
+    async def _add_labels_and_reviewers(self, pull: ApiJson, new: NewPullRequest) -> None:
         if comment_key(pull["body"] or "") != _OPENING:
             return
         number = pull["number"]

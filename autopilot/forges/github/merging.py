@@ -8,7 +8,7 @@ from autopilot.forges.forge import Enqueued, MergeDone, MergeRequest, NotMerged
 from autopilot.forges.github.ci import GitHubCi
 from autopilot.forges.github.client import ExpiringCache, GitHubClient, RequestRefused
 from autopilot.forges.github.rules import BranchRules
-from autopilot.forges.http import Json, error_message
+from autopilot.forges.http import ApiJson, error_message
 from autopilot.forges.text import as_body, as_title
 
 _WAITS_FOR_MERGEABLE = (0, 0.05, 0.5, 1, 2, 4)
@@ -56,10 +56,10 @@ class PullMerger:
             return NotMerged("a check that the token cannot read has not passed")
         return await self._send(request)
 
-    async def _await_mergeable(self, request: MergeRequest) -> Json:
+    async def _await_mergeable(self, request: MergeRequest) -> ApiJson:
         for wait in _WAITS_FOR_MERGEABLE:
             await asyncio.sleep(wait)
-            pull: Json = await self._client.get(f"/pulls/{request.number}")
+            pull: ApiJson = await self._client.get(f"/pulls/{request.number}")
             if pull["mergeable"] is not None or _already_decided(pull, request):
                 break
         return pull
@@ -70,7 +70,7 @@ class PullMerger:
         return not (self._ci.sees_check_runs or explained)
 
     async def _send(self, request: MergeRequest) -> MergeDone | NotMerged:
-        body: Json = {"sha": request.head, "merge_method": request.method}
+        body: ApiJson = {"sha": request.head, "merge_method": request.method}
         if request.method != "rebase":
             body["commit_title"] = as_title(request.title)
             body["commit_message"] = as_body(request.message)
@@ -85,7 +85,7 @@ class PullMerger:
         refusal = NotMerged(message, needs_person=not _TEMPORARY_REFUSAL.search(message))
         return _already_decided(await self._client.get(path), request) or refusal
 
-    async def _enqueue(self, pull: Json, request: MergeRequest) -> Enqueued | NotMerged:
+    async def _enqueue(self, pull: ApiJson, request: MergeRequest) -> Enqueued | NotMerged:
         self._queued.forget(request.number)
         if not await self._ask_if_queued(request.number):
             try:
@@ -94,7 +94,7 @@ class PullMerger:
                 return NotMerged(refusal.message, needs_person=True)
         return Enqueued()
 
-    async def is_queued(self, pull: Json) -> bool:
+    async def is_queued(self, pull: ApiJson) -> bool:
         number, target = pull["number"], pull["base"]["ref"]
         if pull["state"] != "open" or not (await self._rules.last_read(target)).merge_queue:
             return False
@@ -109,7 +109,7 @@ class PullMerger:
         return bool(pull["isInMergeQueue"] or pull["merged"])
 
 
-def _already_decided(pull: Json, request: MergeRequest) -> MergeDone | NotMerged | None:
+def _already_decided(pull: ApiJson, request: MergeRequest) -> MergeDone | NotMerged | None:
     if pull["head"]["sha"] != request.head:
         return NotMerged(f"its head is now {pull['head']['sha'][:10]}")
     if pull["merged"]:

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from autopilot.forges.forge import Rules
 from autopilot.forges.github.client import ExpiringCache, GitHubClient
-from autopilot.forges.http import Json
+from autopilot.forges.http import ApiJson
 
 RequiredApps = dict[str, set[int]]  # a required check's name: the apps that it must come from
 _Required = list[tuple[str, int | None]]  # names, each perhaps pinned to an app
@@ -24,7 +24,7 @@ query($owner: String!, $name: String!, $branch: String!, $ref: String!) {
 class BranchRules:
     def __init__(self, client: GitHubClient) -> None:
         self._client = client
-        self._graphql_rules: ExpiringCache[Json] = ExpiringCache(client)
+        self._graphql_rules: ExpiringCache[ApiJson] = ExpiringCache(client)
         self._latest: dict[str, Rules] = {}
         self._apps: dict[str, RequiredApps] = {}
         self._seen_strict: set[str] = set()
@@ -90,7 +90,7 @@ class BranchRules:
         return rules, [] if checks.get("enforcement_level") == "off" else required
 
 
-def _from_ruleset(kind: str, parameters: Json) -> _Source:
+def _from_ruleset(kind: str, parameters: ApiJson) -> _Source:
     rules = Rules(
         strict=parameters.get("strict_required_status_checks_policy", False),
         approvals=parameters.get("required_approving_review_count", 0),
