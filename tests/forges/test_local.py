@@ -14,6 +14,7 @@ from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 from tests.forges.contract import Contract, Fixtures
 from tests.support.hosts import make_host
+from tests.support.project import pr
 from tests.support.repo import Repo
 
 FILES = {"a.txt": "a\n", "b.txt": "b\n", ".gitignore": ".env\n", "docs/loops/x/state.json": "{}"}
@@ -299,3 +300,14 @@ class TestACommitThatIsGone(Fixtures):
         tip = await forge.tip("main")
         with pytest.raises(GitError):
             await landed_by_hand(Repository(repo.path), self.GONE, tip, tip, thorough=True)
+
+
+def test_a_run_whose_pr_record_is_damaged_opens_another_and_merges_once(project):
+    project.without_gates()
+    project.plan(pr("c"))
+    project.run("--no-merge", expect=3)
+    [path] = (Repository(project.path).home.folder / "pulls").iterdir()
+    path.write_text("{")
+
+    assert f"{path.name}.damaged" in project.run().stderr
+    assert project.merged() == ["c"]
