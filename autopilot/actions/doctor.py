@@ -6,7 +6,7 @@ from pathlib import Path
 
 from autopilot.actions.wiring import scratch_context
 from autopilot.agents.selection import missing_agents
-from autopilot.core.problems import BadInput, errors
+from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.stops import Halt
 from autopilot.core.text import tail
 from autopilot.engine.context import RunContext
@@ -19,6 +19,7 @@ from autopilot.jobs.sandbox import sandbox_error
 from autopilot.storage.state_paths import SETTINGS
 
 _OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
+_NO_VERIFY = "`verify` is not set, so only each PR's criteria test it"
 
 
 async def examine(checkout: Path) -> AsyncIterator[Diagnosis]:
@@ -55,21 +56,26 @@ def _settings(project: Project) -> list[Diagnosis]:
         if settings.sandbox:
             error = sandbox_error()
             found.append(Diagnosis(error is None, error or "the sandbox works"))
-    return found + [Diagnosis(problem.level == "warning", str(problem)) for problem in problems]
+    return found + [_diagnosis(problem) for problem in problems]
+
+
+def _diagnosis(problem: Problem) -> Diagnosis:
+    only_a_warning = problem.level == "warning"
+    return Diagnosis(only_a_warning, str(problem), warning=only_a_warning)
 
 
 async def _try_verify(ctx: RunContext) -> Diagnosis:
     """In a fresh worktree, as a run would: what works in the checkout may lack `setup` there."""
     criteria = repository_criteria(ctx.settings)
     if not criteria:
-        return Diagnosis(True, "warning: `verify` is not set, so only each PR's criteria test it")
+        return _diagnosis(Problem(_NO_VERIFY, level="warning"))
     tip = await ctx.forge.tip(ctx.base_branch)
     if tip is None:
         return Diagnosis(
             False, f"there is no branch {ctx.base_branch} to try `verify` on. Set `base`"
         )
-    subject = GateContext("", tip, ctx.dispatcher.job_id("doctor", "verify"))
-    [verdict] = await ctx.verifier.verify(criteria, subject)
+    gate = GateContext("", tip, ctx.dispatcher.job_id("doctor", "verify"))
+    [verdict] = await ctx.verifier.verify(criteria, gate)
     where = f"on {ctx.base_branch}, in a fresh worktree"
     if verdict.passed:
         return Diagnosis(True, f"verify passes {where}")

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from autopilot.core.graph import Node, waves
+from autopilot.core.graph import GraphNode, waves
 from autopilot.core.plan import Plan
 from autopilot.core.text import counted, one_line
 from autopilot.playbooks.model import Playbook, Task
 
-N = TypeVar("N", bound=Node)
+N = TypeVar("N", bound=GraphNode)
 
 
 def draw(nodes: Sequence[N], label: Callable[[N], str]) -> list[str]:

@@ -26,7 +26,7 @@ def doctor() -> int:
     async def all_well() -> bool:
         well = True
         async for finding in examine(here().checkout):
-            mark = "✗" if not finding.ok else "!" if "warning: " in finding.text else "✓"
+            mark = "✗" if not finding.ok else "!" if finding.warning else "✓"
             say(f"{mark} {finding.text}")
             well &= finding.ok
         return well

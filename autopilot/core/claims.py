@@ -64,7 +64,7 @@ class ClaimIndex:
                 if shared := _shared(claim, other):
                     yield shared, self._owners[other]
 
-    def rivals(self, claims: Claims) -> int:
+    def overlapping_owners(self, claims: Claims) -> int:
         found = 0
         for _, owners in self.clashes(claims):
             found |= owners

@@ -26,7 +26,7 @@ class Finding(Stored):
     upheld: bool = False  # a judge rejected the reason for declining it
 
     @property
-    def holds_back(self) -> bool:
+    def blocks_merge(self) -> bool:
         return self.severity != "minor" and self.status == "open"
 
     def __str__(self) -> str:
@@ -46,7 +46,7 @@ class Finding(Stored):
         return len(mine & theirs) / len(mine | theirs) if mine or theirs else 1
 
 
-def fold(
+def merge_findings(
     history: Sequence[Finding], raised: Sequence[Finding], *, whole_review: bool = True
 ) -> list[Finding]:
     """The history with newly raised findings worked in.

@@ -13,7 +13,7 @@ from typing import Protocol, TypeVar
 from autopilot.core.claims import ClaimIndex, Claims
 
 
-class Node(Protocol):
+class GraphNode(Protocol):
     @property
     def id(self) -> str: ...
     @property
@@ -22,10 +22,10 @@ class Node(Protocol):
     def files(self) -> Claims: ...
 
 
-N = TypeVar("N", bound=Node)
+N = TypeVar("N", bound=GraphNode)
 
 
-def find_cycle(nodes: Collection[Node]) -> list[str] | None:
+def find_cycle(nodes: Collection[GraphNode]) -> list[str] | None:
     """Like [a, b, a]: each depends on the next, and the first is repeated at the end."""
     try:
         TopologicalSorter({node.id: node.depends_on for node in nodes}).prepare()
@@ -34,13 +34,13 @@ def find_cycle(nodes: Collection[Node]) -> list[str] | None:
     return None
 
 
-def waves(nodes: Sequence[Node]) -> list[list[str]]:
+def waves(nodes: Sequence[GraphNode]) -> list[list[str]]:
     """Each node in the first wave after its dependencies where nothing claims its files."""
     claimed = ClaimIndex()
     wave_of: dict[str, int] = {}
     for node in _in_order(nodes):
         earliest = max((wave_of[id] + 1 for id in node.depends_on if id in wave_of), default=0)
-        free = ~claimed.rivals(node.files) >> earliest << earliest
+        free = ~claimed.overlapping_owners(node.files) >> earliest << earliest
         wave_of[node.id] = _lowest(free)
         claimed.add(node.files, wave_of[node.id])
     found: list[list[str]] = [[] for _ in set(wave_of.values())]
@@ -59,7 +59,7 @@ def by_urgency(nodes: Collection[N]) -> list[N]:
 
 
 def ready(
-    nodes: Sequence[N], done: Collection[str], active: Sequence[Node], limit: int | None = None
+    nodes: Sequence[N], done: Collection[str], active: Sequence[GraphNode], limit: int | None = None
 ) -> list[N]:
     """Which of the waiting `nodes` may start now, together."""
     finished = set(done)
@@ -76,7 +76,7 @@ def ready(
     return picked
 
 
-def dependants(nodes: Collection[Node], *ids: str) -> set[str]:
+def dependants(nodes: Collection[GraphNode], *ids: str) -> set[str]:
     """All others that wait for any of `ids`, directly or not."""
     waiting: dict[str, list[str]] = defaultdict(list)
     for node in nodes:
@@ -85,13 +85,13 @@ def dependants(nodes: Collection[Node], *ids: str) -> set[str]:
     return _reachable(waiting, *ids)
 
 
-def ancestors(nodes: Collection[Node], id: str) -> set[str]:
+def ancestors(nodes: Collection[GraphNode], id: str) -> set[str]:
     """All that `id` waits for, directly or not."""
     edges = {node.id: node.depends_on for node in nodes}
     return _reachable(edges, id) & edges.keys()
 
 
-def lineages(nodes: Sequence[Node]) -> dict[str, int]:
+def lineages(nodes: Sequence[GraphNode]) -> dict[str, int]:
     """Every node with its ancestors, in one pass. Bit n of a value stands for `nodes[n]`."""
     found = {node.id: 1 << position for position, node in enumerate(nodes)}
     for node in _in_order(nodes):
@@ -100,7 +100,7 @@ def lineages(nodes: Sequence[Node]) -> dict[str, int]:
     return found
 
 
-def unordered_overlaps(nodes: Sequence[Node]) -> list[tuple[str, str, str]]:
+def unordered_overlaps(nodes: Sequence[GraphNode]) -> list[tuple[str, str, str]]:
     """(earlier, later, what they share), for each node that meets an unrelated earlier one."""
     ordered = _in_order(nodes)
     lineage = lineages(ordered)

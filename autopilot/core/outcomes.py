@@ -89,7 +89,7 @@ class Passed:
     """The head met the guards, the commands and the judges."""
 
     criteria_digest: str
-    strays: list[str] = field(default_factory=list)
+    undeclared_edits: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

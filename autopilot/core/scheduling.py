@@ -39,8 +39,8 @@ class StartOrder:
         for pr in waiting if self._stack else ():
             if len(chosen) < slots and (parent := self.stack_parent(pr, records)):
                 ancestors = graph.ancestors(self._prs, pr.id)
-                rivals = [other for other in [*active, *chosen] if other.id not in ancestors]
-                chosen += graph.ready([pr], merged | {parent}, rivals)
+                others = [other for other in [*active, *chosen] if other.id not in ancestors]
+                chosen += graph.ready([pr], merged | {parent}, others)
         return chosen
 
     def stack_parent(self, pr: Pr, records: Records) -> str | None:

@@ -116,7 +116,7 @@ class NodeState(Stored):
     failures_seen: list[str] = Field(default_factory=list)  # fingerprints, in this row
     recent_failures: list[str] = Field(default_factory=list, alias="setbacks")  # for lessons
     trees_seen: list[str] = Field(default_factory=list)  # that were sent back
-    strays: list[str] = Field(default_factory=list)  # edits outside its declared files
+    undeclared_edits: list[str] = Field(default_factory=list, alias="strays")
     sent_back: bool = False  # for an edit to a protected path
     size: Size | None = None
     rounds: int = 0  # of review, since the last `retry`
@@ -146,7 +146,7 @@ class NodeState(Stored):
 
     @property
     def open_findings(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.holds_back]
+        return [finding for finding in self.findings if finding.blocks_merge]
 
     @property
     def findings_to_answer(self) -> list[Finding]:

@@ -67,9 +67,9 @@ class _Transition:
                 record.pushed = tip
             case o.Judged(verdicts):
                 record.verdicts = list({v.id: v for v in [*record.verdicts, *verdicts]}.values())
-            case o.Passed(criteria_digest, strays):
+            case o.Passed(criteria_digest, undeclared_edits):
                 record.evidence.checked, record.evidence.judged = record.head, record.patch
-                record.criteria_digest, record.strays = criteria_digest, strays
+                record.criteria_digest, record.undeclared_edits = criteria_digest, undeclared_edits
                 self._passed("check")
             case o.Voided():
                 record.evidence = Evidence(reviewed=record.evidence.reviewed)

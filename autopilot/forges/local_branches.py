@@ -49,13 +49,13 @@ class Branches:
     async def move(self, name: str, commit: Sha, lease: Sha | None) -> None:
         if lease and not await self._needs_moving(name, commit, lease):
             return
-        ran = await self._repo.git.attempt(
+        result = await self._repo.git.attempt(
             "update-ref", "-m", "autopilot", f"refs/heads/{name}", commit, lease or ""
         )
-        if ran.code and await self._needs_moving(name, commit, lease):
-            if "aborted by hook" in ran.err:
-                raise PushRejected(ran.err)
-            raise Halt("person", f"The branch {name} cannot be written: {_git_message(ran)}")
+        if result.code and await self._needs_moving(name, commit, lease):
+            if "aborted by hook" in result.err:
+                raise PushRejected(result.err)
+            raise Halt("person", f"The branch {name} cannot be written: {_git_message(result)}")
 
     async def _needs_moving(self, name: str, commit: Sha, lease: Sha | None) -> bool:
         [branch] = await self.read(name)
@@ -77,10 +77,10 @@ class Branches:
         if branch and branch.tip == lease and not await self._worktree_using(branch):
             repo, ref = self._repo, f"refs/heads/{name}"
             async with repo.lock, deleting_refs(repo.git, repo.home.folder, [ref]):
-                ran = await repo.git.attempt("update-ref", "-d", ref, lease)
-                if ran.code and await repo.branch_tip(name) == lease:
+                result = await repo.git.attempt("update-ref", "-d", ref, lease)
+                if result.code and await repo.branch_tip(name) == lease:
                     raise Halt(
-                        "person", f"The branch {name} cannot be deleted: {_git_message(ran)}"
+                        "person", f"The branch {name} cannot be deleted: {_git_message(result)}"
                     )
 
     async def advance(self, name: str, old: Sha, new: Sha) -> bool:
@@ -89,13 +89,13 @@ class Branches:
         if not branch or branch.tip != old:
             return False
         if branch.worktree:
-            ran = await Git(branch.worktree).attempt(
+            result = await Git(branch.worktree).attempt(
                 *("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", new),
                 config={f"branch.{name}.mergeOptions": ""},
             )
         else:
             async with self._repo.lock:  # unlike update-ref, it refuses a branch that is in use
-                ran = await self._repo.git.attempt(
+                result = await self._repo.git.attempt(
                     *("fetch", "--no-tags", "--no-prune", "--no-write-fetch-head"),
                     *("--no-recurse-submodules", ".", f"{new}:refs/heads/{name}"),
                     config={"protocol.file.allow": "always"},
@@ -105,25 +105,24 @@ class Branches:
             return True
         if tip != old:
             return False
-        raise Halt("person", await self._obstacle(branch, ran))
+        raise Halt("person", await self._obstacle(branch, result))
 
-    async def _obstacle(self, branch: Branch, ran: GitResult) -> str:
+    async def _obstacle(self, branch: Branch, result: GitResult) -> str:
         name, worktree = branch.name, branch.worktree
-        if not ran.code:
+        if not result.code:
             return (
                 f"{worktree} left {name} at the instant of the merge, so the branch that it went "
                 "to may have been fast-forwarded instead. See `git reflog` there"
             )
-        if files := [line.strip() for line in ran.err.splitlines() if line.startswith("\t")]:
+        if files := [line.strip() for line in result.err.splitlines() if line.startswith("\t")]:
             return (
                 f"Merging into {name} would overwrite your changes in {worktree}: "
                 f"{one_line(', '.join(files), 600)}. Commit, stash or move them"
             )
         if not worktree and (busy := await self._worktree_using(branch)):
             return f"{name} is being rebased or bisected in {busy}. Finish or abort that"
-        return (
-            f"{name} cannot be advanced in {worktree or self._repo.checkout}: {_git_message(ran)}"
-        )
+        where = worktree or self._repo.checkout
+        return f"{name} cannot be advanced in {where}: {_git_message(result)}"
 
     async def _worktree_using(self, branch: Branch) -> Path | None:
         """The worktree that has it checked out, or is rebasing or bisecting it."""
@@ -146,5 +145,5 @@ def _lines(path: Path) -> list[str]:
         return []
 
 
-def _git_message(ran: GitResult) -> str:
-    return one_line(ran.err or ran.out, 600)
+def _git_message(result: GitResult) -> str:
+    return one_line(result.err or result.out, 600)

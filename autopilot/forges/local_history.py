@@ -86,10 +86,10 @@ async def was_dropped(repo: Repository, head: Sha, tip: Sha) -> bool:
 async def _merge_base(repo: Repository, head: Sha, tip: Sha) -> Sha | None:
     if repo.is_known_descendant(head, tip):
         return tip
-    ran = await repo.git.attempt("merge-base", head, tip)
-    if ran.code not in (0, 1):  # 1: they have no commit in common
-        raise GitError(("merge-base",), ran)
-    return Sha(ran.out) or None
+    result = await repo.git.attempt("merge-base", head, tip)
+    if result.code not in (0, 1):  # 1: they have no commit in common
+        raise GitError(("merge-base",), result)
+    return Sha(result.out) or None
 
 
 async def _first_containing(repo: Repository, head: Sha, tip: Sha) -> Sha:

@@ -57,7 +57,7 @@ class Remote:
         self._name = name
         self._url = url
         self._token = token
-        self._pause = Backoff(clock)
+        self._backoff = Backoff(clock)
         self._timeout = timeout
 
     async def tip(self, branch: str) -> Sha | None:
@@ -66,14 +66,14 @@ class Remote:
         # Flat names, or a branch `a` that is long gone would block `a/b`.
         copy = f"refs/autopilot/remote/{folder_name(branch, ref)}"
         async with self._repo.lock:
-            ran = await self._git(
+            result = await self._git(
                 *("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head"),
                 *("--no-recurse-submodules", "--refmap=", "--", self._name, f"+{ref}:{copy}"),
             )
-            if ran.code and "couldn't find remote ref" not in ran.err:
-                raise self._halt("fetch from", ran)
-            self._pause.recovered()
-            return None if ran.code else await self._repo.resolve(copy)
+            if result.code and "couldn't find remote ref" not in result.err:
+                raise self._halt("fetch from", result)
+            self._backoff.recovered()
+            return None if result.code else await self._repo.resolve(copy)
 
     async def peek(self, branch: str) -> Sha | None:
         """Where the branch is, without fetching it."""
@@ -93,59 +93,65 @@ class Remote:
     async def push(self, branch: str, commit: Sha | None, *, lease: Sha | None) -> None:
         """Moves the branch from `lease` to `commit`. For either, None means no branch."""
         ref = f"refs/heads/{branch}"
-        ran = await self._git(
+        result = await self._git(
             *("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"),
             *(f"--force-with-lease={ref}:{lease or ''}", "--", self._name, f"{commit or ''}:{ref}"),
         )
         # The branch says what happened more surely than the answer, which may have been lost.
-        now = await self.peek(branch) if ran.code else commit
+        now = await self.peek(branch) if result.code else commit
         if now == commit:
-            self._pause.recovered()
+            self._backoff.recovered()
         elif now != lease:
             raise BranchMoved(f"{branch} is at {now or 'nothing'}, not at {lease or 'nothing'}")
         else:
-            raise self._refusal(ran)
+            raise self._refusal(result)
 
-    def _refusal(self, ran: GitResult) -> Exception:
-        rejected = "\n".join(line for line in ran.out.splitlines() if line.startswith("!\t"))
+    def _refusal(self, result: GitResult) -> Exception:
+        rejected = "\n".join(line for line in result.out.splitlines() if line.startswith("!\t"))
         if _WORKFLOW_REFUSED.search(rejected):
             return Halt(
                 "person",
                 "The token may not push workflow files. "
                 "Give it the `workflow` scope or the Workflows permission",
             )
-        if ran.code != 1 or _CONNECTION_LOST.search(ran.err) or _SERVER_ERROR.search(rejected):
-            return self._halt("push to", ran)
-        return PushRejected(tail(printable(f"{ran.out}\n{ran.err}").strip(), 8000))
+        if (
+            result.code != 1
+            or _CONNECTION_LOST.search(result.err)
+            or _SERVER_ERROR.search(rejected)
+        ):
+            return self._halt("push to", result)
+        return PushRejected(tail(printable(f"{result.out}\n{result.err}").strip(), 8000))
 
     async def _list(self, pattern: str) -> list[list[str]]:
-        ran = await self._git("ls-remote", "--symref", "--", self._name, pattern)
-        if ran.code:
-            raise self._halt("read", ran)
-        return [line.split("\t", 1) for line in ran.out.splitlines()]
+        result = await self._git("ls-remote", "--symref", "--", self._name, pattern)
+        if result.code:
+            raise self._halt("read", result)
+        return [line.split("\t", 1) for line in result.out.splitlines()]
 
-    def _halt(self, action: str, ran: GitResult) -> Halt:
-        message = one_line(tail(ran.err or ran.out, 400), 400)
+    def _halt(self, action: str, result: GitResult) -> Halt:
+        message = one_line(tail(result.err or result.out, 400), 400)
         reason = f"git could not {action} {self._name}: {message}"
-        if _NEEDS_A_PERSON.search(ran.err):
+        if _NEEDS_A_PERSON.search(result.err):
             return Halt(
                 "person", f"{reason}. Check the remote's URL, and that the token or key may push"
             )
-        return self._pause.begin(reason)  # a wait that never ends reaches a person too
+        return self._backoff.begin(reason)  # a wait that never ends reaches a person too
 
     async def _git(self, *args: str) -> GitResult:
-        self._pause.check()
+        self._backoff.check()
         config, secrets = dict(_CONFIG), Secrets()
         if self._url and self._token:
             token = await self._token()
             login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
             secrets = Secrets(frozenset({token, login}))
             config |= await self._authorization(self._url.rstrip("/") + "/", login)
-        ran = await self._repo.git.attempt(
+        result = await self._repo.git.attempt(
             *args, config=config, env=_NO_PROMPTS, timeout=self._timeout
         )
-        errors = re.sub(r"(?<=://)[^/@\s]+@", f"{MASK}@", secrets.mask(ran.err))
-        return GitResult(ran.code, secrets.mask(ran.out) if ran.code else ran.out, errors)
+        errors = re.sub(r"(?<=://)[^/@\s]+@", f"{MASK}@", secrets.mask(result.err))
+        return GitResult(
+            result.code, secrets.mask(result.out) if result.code else result.out, errors
+        )
 
     async def _authorization(self, scope: str, login: str) -> dict[str, str]:
         config = {f"credential.{scope}.helper": ""}

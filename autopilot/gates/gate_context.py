@@ -17,7 +17,7 @@ class GateContext:
     def job_id(self, item: str) -> str:
         return f"{self.job_prefix}-{item}"
 
-    def assignment(
+    def agent_request(
         self,
         item: str,
         role: Role,

@@ -7,7 +7,7 @@ from autopilot.agents.invoker import AgentInvoker
 from autopilot.agents.schemas import Review
 from autopilot.core.base import Size
 from autopilot.core.criteria import Criterion
-from autopilot.core.findings import Finding, fold
+from autopilot.core.findings import Finding, merge_findings
 from autopilot.gates.gate_context import GateContext
 from autopilot.gates.verifier import Verifier
 
@@ -29,12 +29,12 @@ async def review_round(
 ) -> list[Finding]:
     """Every finding so far, each with its status after this round."""
     raised = await _ask_reviewers(invoker, context, _TOPICS[size], agents, history)
-    findings = fold(history, raised)
+    findings = merge_findings(history, raised)
 
     if size == "L":
         # The code has changed since a finding was refuted, so it may have become true.
         confirmed = {f.id for f in history if f.status not in ("noted", "refuted")}
-        fresh = [f for f in findings if f.holds_back and f.id not in confirmed]
+        fresh = [f for f in findings if f.blocks_merge and f.id not in confirmed]
         for finding, reason in await _rejected(verifier, context, "skeptic", fresh, _is_real):
             finding.status, finding.reply = "refuted", reason
 
@@ -60,7 +60,7 @@ async def _ask_reviewers(
     earlier = [f for f in history if not f.source and f.status not in ("fixed", "noted")]
 
     async def ask(topic: str) -> list[Finding]:
-        request = context.assignment(
+        request = context.agent_request(
             topic,
             "review",
             "review",

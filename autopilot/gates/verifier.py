@@ -94,7 +94,7 @@ class Verifier:
         role: Role = "judge",
         item: str = "",
     ) -> list[Verdict]:
-        request = context.assignment(
+        request = context.agent_request(
             f"{item or role}-{digest(claims)}",  # a job from before a claim was reworded is no use
             role,
             "judge",

@@ -32,9 +32,9 @@ class GitResult:
 
 
 class GitError(InfrastructureError):
-    def __init__(self, args: tuple[str, ...], ran: GitResult) -> None:
-        super().__init__(f"git {args[0]} failed: {(ran.err or ran.out).strip()}")
-        self.ran = ran
+    def __init__(self, args: tuple[str, ...], result: GitResult) -> None:
+        super().__init__(f"git {args[0]} failed: {(result.err or result.out).strip()}")
+        self.result = result
 
 
 def config_environment(config: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -100,18 +100,18 @@ class Git:
 
     async def __call__(self, *args: str, **options: Unpack[GitOptions]) -> str:
         """The command's output, less its last newline. Raises GitError if it fails."""
-        ran = await self.attempt(*args, **options)
-        if ran.code:
-            raise GitError(args, ran)
-        return ran.out
+        result = await self.attempt(*args, **options)
+        if result.code:
+            raise GitError(args, result)
+        return result.out
 
     async def query(self, *args: str, **options: Unpack[GitOptions]) -> str | None:
         """For a command whose exit status 1 means "no", which gives None. Raises GitError."""
-        ran = await self.attempt(*args, **options)
+        result = await self.attempt(*args, **options)
         # Some also exit with 1 after an error, as `merge-base` does for a missing parent.
-        if ran.code not in (0, 1) or (ran.code and "error: " in ran.err):
-            raise GitError(args, ran)
-        return None if ran.code else ran.out
+        if result.code not in (0, 1) or (result.code and "error: " in result.err):
+            raise GitError(args, result)
+        return None if result.code else result.out
 
     async def attempt(self, *args: str, **options: Unpack[GitOptions]) -> GitResult:
         """Leaves the exit status to the caller. A race with another git is retried."""
@@ -119,7 +119,7 @@ class Git:
 
         for wait in (0, *_WAITS):
             await asyncio.sleep(wait)
-            ran = await asyncio.to_thread(run_git, self.folder, args, self._defaults | options)
-            if not (ran.code and _RACED_ANOTHER_GIT.search(ran.err)):
+            result = await asyncio.to_thread(run_git, self.folder, args, self._defaults | options)
+            if not (result.code and _RACED_ANOTHER_GIT.search(result.err)):
                 break
-        return ran
+        return result

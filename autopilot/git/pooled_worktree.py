@@ -199,7 +199,7 @@ class PooledWorktree:
         try:
             now = set(await self._list("--cached", index=theirs))
         except GitError as error:
-            if error.ran.code < 0:  # git was killed, which says nothing about the index
+            if error.result.code < 0:  # git was killed, which says nothing about the index
                 raise
             return [], []  # the job wrecked its index; its files are saved all the same
         before = set(await self._list("--cached"))

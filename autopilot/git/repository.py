@@ -113,10 +113,12 @@ class Repository:
             # git 2.39 cannot be told the merge base, so give `theirs` that ancestry instead.
             theirs = await self.scratch_commit(await self.tree(theirs), since)
         args = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
-        ran = await self.git.attempt(*args)
-        if ran.code not in (0, 1) or not ran.out:  # exit 1 alone could be a conflict or a bad ref
-            raise GitError(args, ran)
-        tree, *conflicts = filter(None, ran.out.split("\0"))
+        result = await self.git.attempt(*args)
+        if (
+            result.code not in (0, 1) or not result.out
+        ):  # exit 1 alone could be a conflict or a bad ref
+            raise GitError(args, result)
+        tree, *conflicts = filter(None, result.out.split("\0"))
         return MergedTree(Sha(tree), tuple(conflicts))
 
     async def commit(self, tree: Sha, *parents: Sha, message: str) -> Sha:

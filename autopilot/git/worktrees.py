@@ -151,7 +151,7 @@ async def read_gitmodules(repo: Repository, path: Path, setting: str) -> dict[st
     try:
         listed = await repo.git.query(*args, rf"^submodule\..*\.{setting}$") or ""
     except GitError as error:
-        if ".gitmodules" not in error.ran.err:
+        if ".gitmodules" not in error.result.err:
             raise
         return {}  # an agent may have broken the file, and its edits must still be saved
     return dict(entry.partition("\n")[::2] for entry in listed.split("\0")[:-1])

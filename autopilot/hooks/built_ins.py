@@ -47,10 +47,10 @@ async def review_code(ctx: RunContext, hook_run: HookRun, job_id: str) -> HookRe
     request = AgentRequest(job_id, "review", task, span[1], "review-hook", values)
     agent, answer = await ctx.invoker.ask(request, Review)
     findings = [raised.finding(agent) for raised in answer.findings]
-    findings.sort(key=lambda finding: not finding.holds_back)
+    findings.sort(key=lambda finding: not finding.blocks_merge)
     shown = [one_line(str(finding), 300) for finding in findings[:_MAX_FINDINGS_SHOWN]]
     detail = "\n".join([counted(len(findings), "finding"), *shown])
-    return HookResult("failed" if any(f.holds_back for f in findings) else "ran", detail)
+    return HookResult("failed" if any(f.blocks_merge for f in findings) else "ran", detail)
 
 
 async def learn(ctx: RunContext, hook_run: HookRun, job_id: str) -> HookResult:

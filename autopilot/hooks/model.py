@@ -34,7 +34,7 @@ HookStatus = Literal[
 CONDITIONS: dict[str, Callable[[NodeState], object]] = {
     "has_changes": lambda record: record.patch,
     "has_findings": lambda record: record.findings,
-    "has_flags": lambda record: record.flags or record.strays,
+    "has_flags": lambda record: record.flags or record.undeclared_edits,
     "was_repaired": lambda record: record.repairs_total,
 }
 

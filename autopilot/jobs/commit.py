@@ -146,7 +146,7 @@ class Committer:
         try:
             commit = await self.workspace.repo.commit(tree, *self.spec.parents, message=message)
         except GitError as error:  # no name is set, or the key is locked
-            if error.ran.code < 0:  # a signal is no verdict on the commit
+            if error.result.code < 0:  # a signal is no verdict on the commit
                 raise
             self.workspace.stages.note(str(error))
             return CommitOutcome(await self._draft(tree), rejection=str(error))

@@ -61,7 +61,7 @@ class WorktreeSetup:
             try:
                 ended = await self._check_out()
             except GitError as error:
-                if error.ran.code > 0:
+                if error.result.code > 0:
                     raise
                 ended = StageResult(ending="lost")  # to a signal, such as the terminal's Ctrl-C
             if ended.ending != "exited" or (self.required and not ended.passed):

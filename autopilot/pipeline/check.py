@@ -12,7 +12,7 @@ from autopilot.engine.step_context import StepContext
 from autopilot.gates import guards
 from autopilot.gates.greenlight import review_round
 from autopilot.gates.sizing import size_of
-from autopilot.gates.verifier import SETUP_FAILED, explain
+from autopilot.gates.verifier import explain
 from autopilot.git.diff import Diff, read_diff
 from autopilot.pipeline.rebase import rebase
 
@@ -25,7 +25,7 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
         raise Halt("blocked", f"it no longer changes anything on {ctx.target}")
     diff = await read_diff(ctx.repo, ctx.base, ctx.head)
     if failure := await _guard(ctx, diff):
-        return [*await _off_the_branch(ctx), failure] if failure.kind == "guard" else [failure]
+        return [*await _unpushed_to_draft(ctx), failure] if failure.kind == "guard" else [failure]
 
     criteria = [criterion for criterion in ctx.criteria if criterion.type != "human"]
     if tests_kept := guards.tests_kept(diff, ctx.pr.files, criteria):
@@ -49,15 +49,15 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
 
 async def review(ctx: StepContext) -> list[o.Outcome]:
     record, agents = ctx.record, ctx.reviewers.agents
-    if not agents:  # a bot on the forge is the only reviewer, and `watch` awaits it
+    if not agents:  # a bot on the forge is the only reviewer, and `wait_for_ci` awaits it
         return [o.Reviewed(record.findings, None)]
     diff = await read_diff(ctx.repo, ctx.base, ctx.head)
     size = size_of(diff, ctx.pr.size)
-    subject = ctx.gate_context(diff=diff, strays=guards.undeclared_edits(diff, ctx.pr.files))
+    gate = ctx.gate_context(diff=diff, strays=guards.undeclared_edits(diff, ctx.pr.files))
     findings = await review_round(
         ctx.invoker,
         ctx.verifier,
-        subject,
+        gate,
         size=size,
         agents=agents,
         history=record.findings,
@@ -84,13 +84,11 @@ def failure_of(criteria: Sequence[Criterion], verdicts: Sequence[Verdict], gate:
 
 async def base_failure(ctx: StepContext, verdicts: Sequence[Verdict], base: Sha) -> Halt | None:
     """If `verify` or `setup` failed, whether it fails without this PR too."""
-    suspects = {
-        v.id for v in verdicts if not v.passed and (v.id == VERIFY or v.reason == SETUP_FAILED)
-    }
+    suspects = {v.id for v in verdicts if not v.passed and (v.id == VERIFY or v.setup_failed)}
     for criterion in (c for c in reversed(ctx.commands) if c.id in suspects):
         verdict = await ctx.verifier.baseline(criterion, ctx.gate_context(base))
-        if verdict.reason == SETUP_FAILED or (criterion.id == VERIFY and not verdict.passed):
-            what = "setup" if verdict.reason == SETUP_FAILED else VERIFY
+        if verdict.setup_failed or (criterion.id == VERIFY and not verdict.passed):
+            what = "setup" if verdict.setup_failed else VERIFY
             where = f"{ctx.target} at {base[:8]}"
             reason = f"the base itself fails `{what}` ({where}). Fix it, then resume"
             said = one_line(tail(verdict.output, 300), 300)
@@ -104,18 +102,18 @@ async def _guard(ctx: StepContext, diff: Diff) -> Failure | None:
     if failure := guards.unfit_to_commit(diff, ctx.secrets):
         return failure
     plan_dir = ctx.run.name
-    trespasses = guards.protected_edits(diff, ctx.pr.files, ctx.settings.protected, plan_dir)
-    if trespasses:
-        summary = f"It edits {', '.join(trespasses)}, which is protected and was not declared"
+    protected = guards.protected_edits(diff, ctx.pr.files, ctx.settings.protected, plan_dir)
+    if protected:
+        summary = f"It edits {', '.join(protected)}, which is protected and was not declared"
         if not ctx.record.sent_back:
             return Failure(kind="protected", summary=summary)
         # Before publishing, since pushing a workflow is enough to run it.
-        evidence = await ctx.diff_for_person(trespasses)
+        evidence = await ctx.diff_for_person(protected)
         ctx.approval("protected", f"{summary}. Allow that?", evidence)
     return None
 
 
-async def _off_the_branch(ctx: StepContext) -> list[o.Outcome]:
+async def _unpushed_to_draft(ctx: StepContext) -> list[o.Outcome]:
     """Makes a draft of unpushed commits. With a repair on top, their secret would be pushed too."""
     pushed, repo = ctx.record.pushed, ctx.repo
     if pushed == ctx.head:

@@ -20,10 +20,10 @@ from autopilot.jobs.job import Command, CommitSpec, Job, JobResult
 
 async def vet(ctx: StepContext) -> list[o.Outcome]:
     earlier = {f"v{n}": finding.text for n, finding in enumerate(ctx.record.objections, 1)}
-    assignment = ctx.gate_context().assignment(
+    request = ctx.gate_context().agent_request(
         "agent", "vet", "vet", listed={"findings": earlier}, subagent=ctx.node.subagent
     )
-    agent, answer = await ctx.invoker.ask(assignment, Vetting)
+    agent, answer = await ctx.invoker.ask(request, Vetting)
     findings = [raised.finding(by=agent) for raised in answer.findings]
     return [o.Vetted(answer.approach[:20_000], findings)]
 
@@ -35,20 +35,20 @@ async def edit(ctx: StepContext) -> list[o.Outcome]:
     role: Role = "implement" if ctx.step == Step.IMPLEMENT else "repair"
     start = ctx.starting_point
     findings = record.findings_to_answer
-    subject = ctx.gate_context(
+    gate = ctx.gate_context(
         start.commit, base=start.base, failure=record.failure, findings=findings
     )
     listed = {
         "criteria": {criterion.id: criterion.text for criterion in ctx.node.criteria},
         "findings": {finding.id: finding.text for finding in findings},
     }
-    assignment = replace(
-        subject.assignment("agent", role, role, listed=listed, subagent=ctx.node.subagent),
+    request = replace(
+        gate.agent_request("agent", role, role, listed=listed, subagent=ctx.node.subagent),
         keep=commit_spec(ctx, start),
         resume=record.session,
         timeout=seconds_left(record, policy),
     )
-    return await outcomes_of(ctx, await ctx.invoker.attempt(assignment, WorkAnswer))
+    return await outcomes_of(ctx, await ctx.invoker.attempt(request, WorkAnswer))
 
 
 async def outcomes_of(ctx: StepContext, attempt: AgentAttempt[WorkAnswer]) -> list[o.Outcome]:

@@ -151,8 +151,10 @@ async def _discard_worktree(ctx: StepContext) -> bool:
     path, saved = ctx.worktree, False
     if not path.exists():
         return False
-    if (path / ".git").exists() and (ran := await Git(path).attempt("rev-parse", "HEAD")).code == 0:
-        commit = Sha(ran.out)
+    if (path / ".git").exists() and (
+        result := await Git(path).attempt("rev-parse", "HEAD")
+    ).code == 0:
+        commit = Sha(result.out)
         if tree := await unsaved_tree(ctx.repo, path):
             commit = await ctx.repo.scratch_commit(tree, commit)
         saved = await ctx.pin(commit) != ctx.record.head

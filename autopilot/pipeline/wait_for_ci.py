@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
-from autopilot.core.findings import fold
+from autopilot.core.findings import merge_findings
 from autopilot.core.lifecycle import Step
 from autopilot.core.state import Failure
 from autopilot.core.stops import Halt
@@ -189,7 +189,7 @@ def _new_findings(ctx: StepContext, said: list[Feedback]) -> list[o.Outcome]:
     raised = feedback.findings_in(said, ctx.reviewers.bots)
     for finding in raised:
         finding.text = ctx.secrets.mask(finding.text)
-    findings = fold(record.findings, raised, whole_review=False)
+    findings = merge_findings(record.findings, raised, whole_review=False)
     if len(findings) == len(record.findings):
         return []
     return [o.Reviewed(findings, record.size, new_round=not ctx.settings.review.enabled)]

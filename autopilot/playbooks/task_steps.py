@@ -51,7 +51,7 @@ async def work(ctx: StepContext) -> list[o.Outcome]:
     workflow, name, origin = _workflow(ctx), ctx.id, ctx.starting_point
     gate = ctx.gate_context(origin.commit, **prompts.for_agent(workflow, name))
     listed = {"criteria": {criterion.id: criterion.text for criterion in ctx.node.criteria}}
-    request = gate.assignment("agent", "task", "task", listed=listed, subagent=ctx.node.subagent)
+    request = gate.agent_request("agent", "task", "task", listed=listed, subagent=ctx.node.subagent)
     attempt = await ctx.invoker.attempt(
         replace(request, keep=edit.commit_spec(ctx, origin), resume=ctx.record.session),
         WorkAnswer,

@@ -78,8 +78,10 @@ def status_word(record: NodeState, live: LiveStatus | None = None) -> str:
 def remarks(record: NodeState) -> list[str]:
     """What somebody who slept through it should know, though it held nothing back."""
     found = [f"flag: {flag}" for flag in record.flags]
-    if record.strays:
-        found.append(f"flag: edits outside its declared files: {', '.join(record.strays)}")
+    if record.undeclared_edits:
+        found.append(
+            f"flag: edits outside its declared files: {', '.join(record.undeclared_edits)}"
+        )
     for finding in record.findings:
         if finding.status == "declined":
             weight = "flag: declined" if finding.severity == "blocker" else "declined"
@@ -88,7 +90,7 @@ def remarks(record: NodeState) -> list[str]:
             found.append(f"refuted by the skeptic: {finding} ({finding.reply})")
         elif finding.status == "noted":
             found.append(str(finding))
-        elif finding.holds_back and record.status == "blocked":
+        elif finding.blocks_merge and record.status == "blocked":
             found.append(f"open {finding}")
     return found
 

@@ -24,7 +24,7 @@ from autopilot.jobs.output import Masking
 from autopilot.temporal.workflow import VERSION
 
 if TYPE_CHECKING:
-    from autopilot.forges.github.app import App
+    from autopilot.forges.github.app import GitHubApp
 
 _FILE = ".autopilot-parcel.json"
 _ORDER = "order"
@@ -71,11 +71,11 @@ class GitTransport(Remote):
         forge, repo = project.settings.forge, project.repo
         url = forge.url or (GITHUB if forge.kind == "github" else None)
         token = fixed_token(project.token) if project.token else None
-        self._app: App | None = None
+        self._app: GitHubApp | None = None
         if forge.app and url and forge.repo:
             from autopilot.forges.github import app  # PyGithub is slow to load
 
-            self._app = app.App(forge.app, repo.checkout, url, forge.repo, time.time)
+            self._app = app.GitHubApp(forge.app, repo.checkout, url, forge.repo, time.time)
             token = self._app.token
         super().__init__(repo, project.settings.runner.remote, url, token)
         self._masking = Masking(project.secrets)
@@ -91,9 +91,9 @@ class GitTransport(Remote):
                 prompt = prompt.replace(secret.decode(errors="surrogateescape"), stand_in.decode())
             job = _with_prompt(job, prompt)
         order = await self._commit_json(job, [commit, *(job.keep.parents if job.keep else ())])
-        ran = await self._push(order, f"+{order}:{_refs(job.id)}/{_ORDER}")
-        if ran.code:
-            raise self._push_failure(ran)
+        result = await self._push(order, f"+{order}:{_refs(job.id)}/{_ORDER}")
+        if result.code:
+            raise self._push_failure(result)
         return order
 
     async def read_job(self, order: Sha) -> Job:
@@ -107,25 +107,25 @@ class GitTransport(Remote):
         """None if the job's ref is gone: the job is over, and nobody would remove this one."""
         order, order_ref = delivery.order, f"{_refs(job_id)}/{_ORDER}"
         commit = await self._commit_json(delivery, [delivery.result.commit or order])
-        ran = await self._push(
+        result = await self._push(
             commit,
             f"+{commit}:{_refs(job_id)}/attempt-{delivery.attempt}",
             f"{order}:{order_ref}",
             options=("--atomic", f"--force-with-lease={order_ref}:{order}"),
         )
-        if ran.code and "(stale info)" not in ran.out:
-            raise self._push_failure(ran)
-        return None if ran.code else commit
+        if result.code and "(stale info)" not in result.out:
+            raise self._push_failure(result)
+        return None if result.code else commit
 
     async def fetch_results(self, job_id: str, local_id: str) -> RemoteResults:
         """Fetches all of a job's refs. They stay pinned under `fetched_refs(local_id)`."""
         here = f"refs/autopilot/{fetched_refs(local_id)}"
         async with self._repo.lock:
             refspec = f"+{_refs(job_id)}/*:{here}/*"
-            ran = await self._git(*_FETCH, "--no-prune", "--refmap=", "--", self._name, refspec)
-        if ran.code:
-            raise self._halt("fetch from", ran)
-        self._pause.recovered()
+            result = await self._git(*_FETCH, "--no-prune", "--refmap=", "--", self._name, refspec)
+        if result.code:
+            raise self._halt("fetch from", result)
+        self._backoff.recovered()
         listed = await self._repo.git("for-each-ref", "--format=%(refname) %(objectname)", here)
         found = {ref: Sha(at) for ref, at in map(str.split, listed.splitlines())}
         order = found.pop(f"{here}/{_ORDER}", None)
@@ -137,22 +137,22 @@ class GitTransport(Remote):
     async def clear(self, job_ids: Sequence[str]) -> None:
         # Pruning against a name that has no refs here lists and deletes in one connection.
         refspecs = [f"refs/autopilot-none/*:{_refs(job_id)}/*" for job_id in job_ids]
-        ran = await self._git(*_PUSH, "--prune", "--", self._name, *refspecs)
-        if ran.code:
-            raise self._push_failure(ran)
+        result = await self._git(*_PUSH, "--prune", "--", self._name, *refspecs)
+        if result.code:
+            raise self._push_failure(result)
 
     async def fetch_large_files(self, commit: Sha) -> None:
         await self._lfs("fetch", commit)
 
     async def _push(self, commit: Sha, *refspecs: str, options: Sequence[str] = ()) -> GitResult:
         await self._lfs("push", commit)
-        ran = await self._git(*_PUSH, *options, "--", self._name, *refspecs)
-        if not ran.code:
-            self._pause.recovered()
-        return ran
+        result = await self._git(*_PUSH, *options, "--", self._name, *refspecs)
+        if not result.code:
+            self._backoff.recovered()
+        return result
 
-    def _push_failure(self, ran: GitResult) -> Halt:
-        refusal = self._refusal(ran)
+    def _push_failure(self, result: GitResult) -> Halt:
+        refusal = self._refusal(result)
         if isinstance(refusal, Halt):
             return refusal
         said = one_line(tail(str(refusal), 300), 300)
@@ -162,9 +162,9 @@ class GitTransport(Remote):
     async def _lfs(self, verb: str, commit: Sha) -> None:
         search = ("grep", "--quiet", "filter=lfs", commit, "--", ":(glob)**/.gitattributes")
         if shutil.which("git-lfs") and await self._repo.git.query(*search) is not None:
-            ran = await self._git("lfs", verb, self._name, commit)
-            if ran.code:
-                raise self._halt(f"{verb} LFS files with", ran)
+            result = await self._git("lfs", verb, self._name, commit)
+            if result.code:
+                raise self._halt(f"{verb} LFS files with", result)
 
     async def _commit_json(self, content: Stored, commits: Sequence[Sha]) -> Sha:
         git = self._repo.git

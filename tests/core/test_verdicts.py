@@ -1,7 +1,7 @@
 import pytest
 
 from autopilot.core.criteria import PRINTS_NOTHING, Criterion, Expect, Verdict, combine
-from autopilot.core.findings import Finding, fold
+from autopilot.core.findings import Finding, merge_findings
 
 CRITERIA = [Criterion(id=id, type="model_judge", text=id) for id in "ab"]
 
@@ -49,19 +49,21 @@ def test_a_repeat_keeps_its_id_and_what_is_not_repeated_is_fixed():
         finding("No test", id="f2", status="addressed"),
     ]
     raised = [finding("the loop still skips the last row of the file", line=9), finding("New")]
-    statuses = {each.id: each.status for each in fold(history, raised)}
+    statuses = {each.id: each.status for each in merge_findings(history, raised)}
     assert statuses == {"f1": "open", "f2": "fixed", "f3": "open"}
 
 
 def test_the_same_words_about_another_file_are_another_finding():
     declined = finding("No test", id="f1", status="declined")
-    assert [f.status for f in fold([declined], [finding("No test")])] == ["declined"]
-    assert [f.status for f in fold([declined], [finding("No test", file="b.py")])][1] == "open"
+    assert [f.status for f in merge_findings([declined], [finding("No test")])] == ["declined"]
+    assert [f.status for f in merge_findings([declined], [finding("No test", file="b.py")])][
+        1
+    ] == "open"
 
 
 def test_a_minor_that_comes_back_as_a_major_holds_the_pr_back():
-    noted = fold([], [finding("Slow", severity="minor")])
-    assert not noted[0].holds_back and fold(noted, [finding("Slow")])[0].holds_back
+    noted = merge_findings([], [finding("Slow", severity="minor")])
+    assert not noted[0].blocks_merge and merge_findings(noted, [finding("Slow")])[0].blocks_merge
 
 
 def unchecked(name, **keys):
@@ -71,17 +73,17 @@ def unchecked(name, **keys):
 def test_two_faults_in_much_the_same_words_are_both_kept():
     a, b = unchecked("a"), unchecked("b")
     assert a.repeats(b)
-    first = fold([], [a, b, a])
+    first = merge_findings([], [a, b, a])
     assert [f.text for f in first] == [a.text, b.text]
 
     addressed = [f.model_copy(update={"status": "addressed"}) for f in first]
-    assert [f.status for f in fold(addressed, [b])] == ["fixed", "open"]
+    assert [f.status for f in merge_findings(addressed, [b])] == ["fixed", "open"]
 
 
 def test_of_two_reviewers_who_say_the_same_the_graver_counts():
     raised = [finding("Slow", severity="minor"), finding("slow", severity="blocker")]
     for order in (raised, raised[::-1]):
-        assert [(f.severity, f.status) for f in fold([], order)] == [("blocker", "open")]
+        assert [(f.severity, f.status) for f in merge_findings([], order)] == [("blocker", "open")]
 
 
 @pytest.mark.parametrize(
@@ -96,5 +98,5 @@ def test_of_two_reviewers_who_say_the_same_the_graver_counts():
 )
 def test_a_repeat_stands_in_its_new_words(before, severity, after):
     again = unchecked("b", severity=severity)
-    [found] = fold([unchecked("a", id="f1", status=before)], [again])
+    [found] = merge_findings([unchecked("a", id="f1", status=before)], [again])
     assert (found.status, found.severity, found.text) == (after, severity, again.text)

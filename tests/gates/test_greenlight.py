@@ -19,20 +19,20 @@ class ScriptedInvoker:
     def __init__(self, *rulings, silent=None):
         self.rulings, self.silent, self.asked = rulings, silent, []
 
-    async def ask(self, assignment, form):
-        self.asked.append(assignment)
+    async def ask(self, request, form):
+        self.asked.append(request)
         if form is Judgement:
-            ids = assignment.listed["criteria"]
+            ids = request.listed["criteria"]
             return "judge", form(
                 verdicts=[{"id": i, "passed": p} for i in ids for p in self.rulings]
             )
-        if assignment.values["brief"] == self.silent:
+        if request.values["brief"] == self.silent:
             raise Halt("retry", "no answer")
         return "reviewer", Review(findings=[LEAK] if self.rulings else [])
 
     @property
     def roles(self):
-        return [assignment.role for assignment in self.asked]
+        return [request.role for request in self.asked]
 
 
 @pytest.fixture
@@ -110,5 +110,5 @@ async def test_a_restart_adopts_a_judges_job_only_for_the_same_claims(verifier):
     invoker = ScriptedInvoker(True)
     for text in ("It rhymes", "It rhymes", "It scans"):
         await verifier(invoker).judge([Criterion(id="c1", type="model_judge", text=text)], CONTEXT)
-    first, same, reworded = (assignment.job_id for assignment in invoker.asked)
+    first, same, reworded = (request.job_id for request in invoker.asked)
     assert first == same != reworded

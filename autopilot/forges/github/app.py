@@ -17,7 +17,7 @@ from autopilot.storage.state_paths import SETTINGS
 _RENEW_AFTER = 40 * 60  # leaves time for the longest push, and needs no agreement between clocks
 
 
-class App:
+class GitHubApp:
     """PyGithub signs. The requests are ours, so that their failures are classed like any other."""
 
     def __init__(

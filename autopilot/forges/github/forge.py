@@ -22,7 +22,7 @@ from autopilot.forges.text import as_body, as_comment, as_title, comment_key
 from autopilot.git.repository import Repository
 
 if TYPE_CHECKING:
-    from autopilot.forges.github.app import App
+    from autopilot.forges.github.app import GitHubApp
 
 _OPENING = "opening"  # marks the body until labels and reviewers are on, so a crash loses neither
 _NEWEST = 40
@@ -45,11 +45,11 @@ class GitHubForge(HostedForge):
     ) -> None:
         assert settings.url and settings.repo, "open_forge has checked the settings"
         url = settings.url.rstrip("/")
-        self._app: App | None = None
+        self._app: GitHubApp | None = None
         if settings.app:
             from autopilot.forges.github import app  # PyGithub is slow to load
 
-            self._app = app.App(settings.app, repo.checkout, url, settings.repo, clock)
+            self._app = app.GitHubApp(settings.app, repo.checkout, url, settings.repo, clock)
         source = self._app.token if self._app else fixed_token(token or "")
         client = GitHubClient(url, settings.repo, source, settings.poll, clock)
         remote = Remote(repo, settings.remote, url, source, clock=clock)

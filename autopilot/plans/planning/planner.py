@@ -157,8 +157,8 @@ class Planner:
 
     async def _try(self, criterion: Criterion) -> Verdict:
         async def run(job_id: str, _: str) -> Verdict:
-            subject = GateContext("", self._snapshot.commit, job_id)
-            return await self._ctx.verifier.baseline(criterion, subject)
+            gate = GateContext("", self._snapshot.commit, job_id)
+            return await self._ctx.verifier.baseline(criterion, gate)
 
         return await run_with_retries(self._ctx, "try", run)
 
