@@ -82,7 +82,7 @@ async def propose(
         try:
             return await Planner(ctx, snapshot).offer(request, unattended=unattended)
         finally:
-            spent = ctx.dispatcher.book(NODE)
+            spent = ctx.dispatcher.ledger.book(NODE)
             if spent.cost_usd:
                 cost = Cost(spent.cost_usd, spent.unpriced_jobs)
                 ctx.journal.write("", "note", f"This round of planning cost {cost}")

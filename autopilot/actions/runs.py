@@ -128,7 +128,9 @@ async def _run(
 
 
 def _engine(ctx: RunContext, workflow: Workflow, store: Store, control: Control) -> Engine:
-    ctx.dispatcher.booked_usd = sum(record.cost_usd or 0 for record in store.state.prs.values())
+    ctx.dispatcher.ledger.booked_usd = sum(
+        record.cost_usd or 0 for record in store.state.prs.values()
+    )
     hooks = HookListener(ctx, workflow.graph, start_for_hook, store)
     return Engine(ctx, RunState(ctx, store, workflow, hooks), control)
 

@@ -46,7 +46,7 @@ def overviews(home: RepoStateDir) -> list[Overview]:
 
 
 def files_set_aside(home: RepoStateDir) -> list[Path]:
-    """Whoever came upon them may have had nobody to tell."""
+    """A daemon may have found them, with nobody reading its output."""
     places = ("inbox", "runs/*", "runs/*/requests", "runs/*/hooks")
     return sorted(file for place in places for file in home.folder.glob(f"{place}/*{DAMAGED}"))
 

@@ -82,5 +82,5 @@ def _runner(project: Project) -> Runner:
         from autopilot.temporal.runner import TemporalRunner
 
         return TemporalRunner(project)
-    harness = AdapterRegistry(project.settings, project.repo.checkout)
-    return LocalRunner(project.repo, project.settings, harness, project.secrets)
+    adapters = AdapterRegistry(project.settings, project.repo.checkout)
+    return LocalRunner(project.repo, project.settings, adapters, project.secrets)

@@ -100,7 +100,7 @@ class AgentInvoker:
             request={"schema": schema, **listed},
             model=persona.model if persona else None,
             resume=resume if resume and resume.agent == agent else None,
-            budget_usd=self._dispatcher.remaining_usd,
+            budget_usd=self._dispatcher.ledger.remaining_usd,
         )
         return Job(
             id=request.job_id,
@@ -143,7 +143,10 @@ class AgentInvoker:
         return self._over_budget() or Stop(kind="retry", reason=f"{who} {cause}")
 
     def _over_budget(self) -> Stop | None:
-        remaining, budget = self._dispatcher.remaining_usd, self._dispatcher.budget_usd
+        remaining, budget = (
+            self._dispatcher.ledger.remaining_usd,
+            self._dispatcher.ledger.budget_usd,
+        )
         if remaining is None or remaining > 0:
             return None
         reason = f"the budget of ${budget:.2f} is spent. Raise `budget_usd` to go on"

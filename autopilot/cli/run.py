@@ -145,7 +145,7 @@ def _lift_stored_options(loaded: LoadedRun, typed: RunOptions) -> RunOptions:
     if spec.options.no_merge and not typed.no_merge and is_interactive():
         from autopilot.cli.prompts import pick
 
-        question = "It was started with --no-merge. Lift that hold?"
+        question = "Lift its --no-merge hold?"
         if pick(question, ("yes", "no"), "no") == "no":
             say("The hold stays.")
             typed = typed.combined(RunOptions(no_merge=True))

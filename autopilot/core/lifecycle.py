@@ -1,4 +1,4 @@
-"""The life of a PR: which step comes next. A restarted run asks this and nothing else."""
+"""The lifecycle of a PR: which step comes next. A restarted run asks this and nothing else."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -80,10 +80,10 @@ def next_step(record: NodeState, policy: Policy, parent: NodeState | None = None
         if record.landed_untested:
             return Step.RECHECK
         return None if record.cleaned else Step.CLEAN_UP
-    return _unfinished_business(record, policy) or _towards_merging(record, policy, parent)
+    return _work_before_gates(record, policy) or _gate_or_merge(record, policy, parent)
 
 
-def _unfinished_business(record: NodeState, policy: Policy) -> Step | None:
+def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
     if record.claimed:
         return Step.CONFIRM
     if record.merging:
@@ -103,7 +103,7 @@ def _unfinished_business(record: NodeState, policy: Policy) -> Step | None:
     return None
 
 
-def _towards_merging(record: NodeState, policy: Policy, parent: NodeState | None) -> Step | None:
+def _gate_or_merge(record: NodeState, policy: Policy, parent: NodeState | None) -> Step | None:
     if parent and (parent.status == "merged" or parent.published != record.base):
         return Step.RESTACK if parent.status == "merged" or parent.published else None
     if is_ready(record, policy):

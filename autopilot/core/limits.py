@@ -13,8 +13,8 @@ _INCIDENTAL = re.compile(
     r"\d+(\.\d+)? ?(ms|s|secs?|seconds)\b|\d\d:\d\d:\d\d\S*|0x[0-9a-f]+|/(tmp|worktrees)/[^/\s]+"
 )
 _MAX_RECENT_FAILURES = 5
-_COMPLAINT = re.compile(r"error|fail|assert|denied|missing|not found", re.IGNORECASE)
-_TALLY = re.compile(r"\d+ (failed|errors?)\b|^[-=_]{3}", re.IGNORECASE)
+_ERROR_LINE = re.compile(r"error|fail|assert|denied|missing|not found", re.IGNORECASE)
+_SUMMARY_LINE = re.compile(r"\d+ (failed|errors?)\b|^[-=_]{3}", re.IGNORECASE)
 
 
 def fingerprint(failure: Failure) -> str:
@@ -23,13 +23,13 @@ def fingerprint(failure: Failure) -> str:
 
 
 def with_recent_failure(recent_failures: list[str], failure: Failure) -> list[str]:
-    """Adds the one line of its output that says most. A silent failure teaches nothing."""
+    """Adds the most informative line of its output, if it has any."""
     lines = [line for line in map(str.strip, failure.evidence.splitlines()) if line]
-    lines = [line for line in lines if not _TALLY.search(line)]
+    lines = [line for line in lines if not _SUMMARY_LINE.search(line)]
     if failure.kind in ("conflict", "review") or not lines:
         return recent_failures
-    telling = one_line(next(filter(_COMPLAINT.search, lines), lines[-1]))
-    return list(dict.fromkeys([*recent_failures, telling]))[-_MAX_RECENT_FAILURES:]
+    key_line = one_line(next(filter(_ERROR_LINE.search, lines), lines[-1]))
+    return list(dict.fromkeys([*recent_failures, key_line]))[-_MAX_RECENT_FAILURES:]
 
 
 def seconds_left(record: NodeState, policy: Policy) -> float | None:

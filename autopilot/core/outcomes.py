@@ -144,7 +144,7 @@ class SignedOff:
 
 @dataclass(frozen=True)
 class MergeRequested:
-    tree: Sha | None  # None: the request is known to have come to nothing
+    tree: Sha | None  # None: the request is known to have failed
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Merged:
 
 @dataclass(frozen=True)
 class Unconfirmed:
-    """Nothing bears out the `merged` that somebody wrote."""
+    """Nothing confirms the `merged` that somebody wrote."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Draft(Stored):
 
     commit: Sha
     parents: list[Sha]  # of the commit that it will become
-    base: Sha  # what that commit will sit on; not the PR's own while a replay is in conflict
+    base: Sha  # what that commit will sit on; not the PR's own while a rebase is in conflict
     finished: bool = False  # a person's edits, which only need committing
 
 
@@ -167,5 +167,5 @@ class State(Stored):
     cost_usd: float | None = None  # None: no agent has reported a cost
     unpriced_jobs: int = 0
     tokens: int = 0
-    completion_owed: bool = False  # `after_complete` is to fire once it is done
+    completion_owed: bool = False  # the `after_complete` hooks have yet to fire
     prs: dict[str, NodeState] = Field(default_factory=dict)

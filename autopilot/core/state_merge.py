@@ -1,4 +1,4 @@
-"""Makes one state of the plan folder's state.json and the run's own copy."""
+"""Merges the plan folder's state.json, which a person may edit, with the run's own copy."""
 
 from autopilot.core.base import Stored
 from autopilot.core.lifecycle import Policy
@@ -19,12 +19,16 @@ def merge_states(visible: State | None, own: State | None) -> State:
     _copy_unknown_keys(visible, state)
     for id, written in visible.prs.items():
         known = ours.get(id)
-        record = state.prs[id] = _as_meant(written, known if edited and known else written, known)
+        record = state.prs[id] = _with_manual_edits(
+            written, known if edited and known else written, known
+        )
         _copy_unknown_keys(written, record)
     return state
 
 
-def _as_meant(written: NodeState, trusted: NodeState, known: NodeState | None) -> NodeState:
+def _with_manual_edits(
+    written: NodeState, trusted: NodeState, known: NodeState | None
+) -> NodeState:
     record = trusted.model_copy(deep=True)
     if record.head is None:
         record.worktree = None  # another tool's
@@ -37,18 +41,18 @@ def _as_meant(written: NodeState, trusted: NodeState, known: NodeState | None) -
     was_stuck = trusted.status in ("blocked", "skipped") or (
         trusted.stop is not None and trusted.stop.kind == "blocked"
     )
-    meant: list[Outcome] = []
+    edits: list[Outcome] = []
     if not written.finished and was_stuck:
-        meant = [Reopened()]
+        edits = [Reopened()]
     elif written.status == "skipped" != trusted.status:
-        meant = [Skipped()]
+        edits = [Skipped()]
     elif written.status == "blocked" != trusted.status:
-        meant = [Stop(kind="blocked", reason=written.error or "blocked by hand")]
+        edits = [Stop(kind="blocked", reason=written.error or "blocked by hand")]
     elif record.active and record.head is None and not record.claimed:
         record.status = "pending"  # begun by another tool; `prepare` finds its branch
     elif record.status == "skipped" and not record.seq:
         record.skipped_for = "a dependency"  # the only reason that the other tool has
-    return apply(record, meant, Policy(), now=0)
+    return apply(record, edits, Policy(), now=0)
 
 
 def _copy_unknown_keys(source: Stored, target: Stored) -> None:

@@ -45,7 +45,7 @@ class _Transition:
                 self._edited(outcome)
             case o.Performed(change, output, agent):
                 self._move_to(change)
-                self._credit(agent)
+                self._add_author(agent)
                 record.implemented, record.failure, record.output = True, None, output
                 record.verdicts, record.evidence = [], Evidence()
                 record.results += 1
@@ -53,7 +53,7 @@ class _Transition:
                 if draft != record.draft:
                     record.waiting_since = None
                 record.draft, record.session = draft, session
-                self._credit(agent)
+                self._add_author(agent)
             case o.Adopted(change):
                 if change.patch != record.patch:
                     self._answer_findings({})
@@ -108,11 +108,8 @@ class _Transition:
             case o.MergeRequested(tree):
                 record.merging = tree
             case o.Merged(commit, landed_untested):
-                record.status, record.landed, record.landed_untested = (
-                    "merged",
-                    commit,
-                    landed_untested,
-                )
+                record.status, record.landed = "merged", commit
+                record.landed_untested = landed_untested
                 record.merging = record.claimed = record.failure = record.stop = record.error = None
             case o.Unconfirmed():
                 record.status, record.claimed = record.claimed or "pending", None
@@ -170,7 +167,7 @@ class _Transition:
         excused = failure.kind == "protected" if failure else all_declined
         subject = failure.summary if failure else next(map(str, record.open_findings), "")
 
-        self._credit(edited.agent)
+        self._add_author(edited.agent)
         self._move_to(change)
         if not record.implemented:
             record.implemented, record.failure = change.patch is not None, None
@@ -226,10 +223,8 @@ class _Transition:
 
     def _failed(self, failure: Failure) -> None:
         record = self.record
-        record.failure, record.recent_failures = (
-            failure,
-            limits.with_recent_failure(record.recent_failures, failure),
-        )
+        record.failure = failure
+        record.recent_failures = limits.with_recent_failure(record.recent_failures, failure)
         if failure.kind == "protected":
             record.sent_back = True
         elif why := limits.out_of_repairs(record, failure, self.policy):
@@ -271,7 +266,7 @@ class _Transition:
     def _reopened(self, note: str) -> None:
         record = self.record
         if record.status != "merged":
-            # One that has work to its name still waits its turn: its claims were released.
+            # Even one with commits waits to be scheduled, since its claims were released.
             record.status, record.reopened = "pending", True
         record.note = note or record.note
         record.retried = record.excused = record.skipped_by_hand = False
@@ -298,6 +293,6 @@ class _Transition:
         if spent.cost_usd is not None:
             record.cost_usd = round((record.cost_usd or 0) + spent.cost_usd, 6)
 
-    def _credit(self, agent: str | None) -> None:
+    def _add_author(self, agent: str | None) -> None:
         if agent and agent not in self.record.authors:
             self.record.authors.append(agent)

@@ -41,7 +41,7 @@ class RunContext(Project):
     merge_queue: MergeQueue = field(default_factory=MergeQueue)
     # The plan's work as found on the base; filled on first use.
     trailers: dict[str, Sha] = field(default_factory=dict)
-    # By branch: held while a PR is aimed at it, and while it is moved or deleted.
+    # By branch: held while a PR targets it, and while it is moved or deleted.
     branch_locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
 
@@ -60,7 +60,7 @@ async def open_context(
     await repair_worktrees(repo)  # a half-made one breaks every fetch
     journal = Journal(run.folder, on_event)
     dispatcher = Dispatcher(jobs_name, repo.home, runner, journal, slots=settings.max_parallel)
-    dispatcher.budget_usd = settings.limits.budget_usd
+    dispatcher.ledger.budget_usd = settings.limits.budget_usd
     invoker = AgentInvoker(settings, repo.checkout, dispatcher)
     notifier = Notifier(notify_urls(settings, os.environ), run.folder, journal)
     try:

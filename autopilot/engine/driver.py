@@ -13,7 +13,7 @@ from autopilot.git.command import GitError
 from autopilot.jobs.retry import sleep_until
 
 # While a PR is in these steps it keeps a place in the merge queue that it already has.
-_KEEPS_ITS_PLACE = (Step.CHECK, Step.PUBLISH, Step.REVIEW, Step.UPDATE_STATUS, Step.CI, Step.MERGE)
+_STAYS_IN_QUEUE = (Step.CHECK, Step.PUBLISH, Step.REVIEW, Step.UPDATE_STATUS, Step.CI, Step.MERGE)
 
 
 async def drive(ctx: RunContext, state: RunState, id: str) -> None:
@@ -22,7 +22,7 @@ async def drive(ctx: RunContext, state: RunState, id: str) -> None:
         await state.listener.between_steps(id)
         while step := state.next_step(id):
             await take_step(StepContext(**vars(ctx), state=state, id=id, step=step))
-            if state.next_step(id) not in _KEEPS_ITS_PLACE:
+            if state.next_step(id) not in _STAYS_IN_QUEUE:
                 ctx.merge_queue.leave(id)
             await state.listener.between_steps(id)
             record = state.records[id]
@@ -51,7 +51,7 @@ async def take_step(ctx: StepContext) -> None:
         outcomes = [o.Flagged(f"it has no worktree: {outcomes[-1].reason}")]  # it stays as it was
     if not any(isinstance(each, Stop) and each.kind == "wait" for each in outcomes):
         await ctx.dispatcher.stop(id)  # any job that an earlier run began and this step did not
-    await ctx.state.update(id, [ctx.dispatcher.book(id), *outcomes], step_over=True)
+    await ctx.state.update(id, [ctx.dispatcher.ledger.book(id), *outcomes], step_over=True)
 
 
 async def interrupt(ctx: StepContext, *then: o.Outcome) -> None:
@@ -66,7 +66,7 @@ async def interrupt(ctx: StepContext, *then: o.Outcome) -> None:
     # With no job stopped the step is not over, and its stored results must stay in reach.
     if stopped or then:
         await ctx.state.update(
-            ctx.id, [ctx.dispatcher.book(ctx.id), *drafts, *then], step_over=True
+            ctx.id, [ctx.dispatcher.ledger.book(ctx.id), *drafts, *then], step_over=True
         )
     if drafts and ctx.record.active and not ctx.record.worktree:
         await take_step(ctx)

@@ -1,4 +1,4 @@
-"""The engine: starts each node of a workflow when it may, and ends when nothing can move."""
+"""The engine: starts each node of a workflow when it may, and ends when none can advance."""
 
 import asyncio
 import time
@@ -42,7 +42,7 @@ class Engine:
         await self.swap(self._state.workflow)
         try:
             if not (refusal := await self._while_serving(self._listener.on_start())):
-                await self._until_nothing_moves(wait)
+                await self._until_idle(wait)
             await self._while_serving(self._listener.on_end())
         finally:
             await self._stop_driving(*self._tasks)
@@ -74,7 +74,9 @@ class Engine:
         state.store.track(graph)
         self._listener.on_graph(graph)
         budget = self._ctx.settings.limits.budget_usd
-        self._ctx.dispatcher.budget_usd = budget if graph.budget_usd is None else graph.budget_usd
+        self._ctx.dispatcher.ledger.budget_usd = (
+            budget if graph.budget_usd is None else graph.budget_usd
+        )
         await state.store.save()
         for id in [id for id in graph.nodes if id not in self._tasks]:
             stop = self._records[id].stop
@@ -98,7 +100,7 @@ class Engine:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
 
-    async def _until_nothing_moves(self, wait: bool) -> None:
+    async def _until_idle(self, wait: bool) -> None:
         next_tick = 0.0
         while True:
             self._state.changed.clear()

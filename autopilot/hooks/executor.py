@@ -62,6 +62,6 @@ class HookExecutor:
         try:
             return await built_in(ctx, hook_run, ctx.dispatcher.job_id(node, str(hook_run.attempt)))
         finally:
-            spent = ctx.dispatcher.book(node)
+            spent = ctx.dispatcher.ledger.book(node)
             cost = total([hook_run.cost, Cost(spent.cost_usd, spent.unpriced_jobs)])
             hook_run.cost_usd, hook_run.unpriced_jobs = cost.usd, cost.unpriced_jobs

@@ -51,7 +51,9 @@ class HookRunner:
         self._hook_runs = {hook_run.id: hook_run for hook_run in read_hook_runs(ctx.run)}
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._opened = str(time.time())
-        ctx.dispatcher.booked_usd += sum(each.cost_usd or 0 for each in self._hook_runs.values())
+        ctx.dispatcher.ledger.booked_usd += sum(
+            each.cost_usd or 0 for each in self._hook_runs.values()
+        )
 
     @property
     def declared(self) -> Hooks:

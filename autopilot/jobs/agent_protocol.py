@@ -33,7 +33,7 @@ class Unstartable(Exception):
     """This machine lacks what the job needs. The message gives the cause and the fix."""
 
 
-class Harness(Protocol):
+class AgentAdapters(Protocol):
     """`folder` belongs to this job alone and lies outside the worktree."""
 
     def launch(self, call: AgentCall, worktree: Path, folder: Path) -> AgentCommand: ...

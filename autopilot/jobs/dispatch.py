@@ -1,14 +1,13 @@
-"""Stands between a run and its runner: slots, the budget, and each job saved before launch."""
+"""Starts jobs on a runner, within the slots and the budget. Each is saved before it starts."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from autopilot.core.outcomes import Spent
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
+from autopilot.jobs.cost_ledger import CostLedger
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.job import AgentCall, Job, JobResult, Progress, Runner
 from autopilot.jobs.journal import Journal
@@ -25,7 +24,7 @@ class Finished:
 
     @property
     def cut_short(self) -> bool:
-        """By `cancel`, the budget or the death of an earlier run: through no fault of its own."""
+        """By `cancel`, the budget or the death of an earlier run, so it costs no retry."""
         return self.result.ending == "cancelled" or (self.result.ending == "lost" and self.adopted)
 
 
@@ -34,12 +33,10 @@ class Dispatcher:
         self, name: str, home: RepoStateDir, runner: Runner, journal: Journal, *, slots: int
     ) -> None:
         self.name = name  # the first part of each job's id
-        self.budget_usd: float | None = None
-        self.booked_usd = 0.0  # spent, and saved in the run's state
+        self.ledger = CostLedger()
         self.progress: dict[str, Progress] = {}  # of each running job
         self._home, self._runner, self._journal = home, runner, journal
         self._slots = asyncio.Semaphore(slots)
-        self._unbooked: dict[str, dict[str, Finished]] = defaultdict(dict)
         self._cancelling: dict[str, asyncio.Task[None]] = {}
         self._open = {
             job.id: job
@@ -53,19 +50,8 @@ class Dispatcher:
     def progress_of(self, node: str) -> list[Progress]:
         return [progress for id, progress in self.progress.items() if node_of(id) == node]
 
-    @property
-    def remaining_usd(self) -> float | None:
-        if self.budget_usd is None:
-            return None
-        reports = (f.result.report for jobs in self._unbooked.values() for f in jobs.values())
-        costs = [source.cost_usd for source in [*reports, *self.progress.values()] if source]
-        return round(self.budget_usd - self.booked_usd - sum(filter(None, costs)), 6)
-
-    async def run(self, job_id: str, build: Callable[[], Job], aside: str = "") -> Finished:
-        """`build` is called once a slot is free, and only if no earlier run saved this job.
-
-        `aside` follows its label in the logs.
-        """
+    async def run(self, job_id: str, build: Callable[[], Job], label_suffix: str = "") -> Finished:
+        """`build` is called once a slot is free, and only if no earlier run saved this job."""
         saved = job_folder(self._home, job_id) / "job.json"
         async with self._slots:
             adopted = saved.parent.exists()
@@ -73,7 +59,7 @@ class Dispatcher:
                 job = build()
                 write_atomically(saved, job.model_dump_json())
             self._open[job_id] = job
-            self._journal.write(node_of(job_id), "job", _label(job) + aside, job_id)
+            self._journal.write(node_of(job_id), "job", _label(job) + label_suffix, job_id)
             return await self._follow(job, adopted)
 
     async def stop(self, node: str | None = None) -> list[Finished]:
@@ -88,19 +74,6 @@ class Dispatcher:
 
         return [finished for finished in await asyncio.gather(*map(stop_one, jobs)) if finished]
 
-    def book(self, node: str) -> Spent:
-        """What the node's jobs have used since it was last asked. The caller saves it."""
-        jobs = self._unbooked.pop(node, {}).values()
-        reports = [f.result.report for f in jobs if f.result.report]
-        costs = [report.cost_usd for report in reports if report.cost_usd is not None]
-        self.booked_usd += sum(costs)
-        return Spent(
-            seconds=sum(f.result.seconds for f in jobs),
-            cost_usd=sum(costs) if costs else None,
-            unpriced_jobs=len(reports) - len(costs),
-            tokens=sum(report.tokens for report in reports),
-        )
-
     async def _follow(self, job: Job, adopted: bool) -> Finished:
         def on_progress(progress: Progress) -> None:
             before = self.progress.get(job.id, progress)
@@ -112,6 +85,7 @@ class Dispatcher:
                 cost_usd=progress.cost_usd or before.cost_usd,
             )
             if progress.cost_usd:
+                self.ledger.running_usd[job.id] = progress.cost_usd
                 self._stop_overspending()
 
         self.progress[job.id] = Progress(_label(job))
@@ -119,12 +93,13 @@ class Dispatcher:
             finished = Finished(job, await self._runner.run(job, on_progress), adopted)
         finally:
             self.progress.pop(job.id, None)
+            self.ledger.running_usd.pop(job.id, None)
         self._open.pop(job.id, None)
-        self._unbooked[node_of(job.id)][job.id] = finished
+        self.ledger.add(node_of(job.id), job.id, finished.result)
         return finished
 
     def _stop_overspending(self) -> None:
-        remaining = self.remaining_usd
+        remaining = self.ledger.remaining_usd
         if remaining is None or remaining >= 0:
             return
         for job in self._open.values():

@@ -14,7 +14,7 @@ from autopilot.core.settings import Settings
 from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import common_folder, delete
-from autopilot.jobs.agent_protocol import Harness, Unstartable
+from autopilot.jobs.agent_protocol import AgentAdapters, Unstartable
 from autopilot.jobs.commit import CommitOutcome, Committer, HookFinder, save_draft
 from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, job_folder
 from autopilot.jobs.job import CommitSpec, Job, JobResult, OnProgress, Progress
@@ -31,11 +31,11 @@ from autopilot.storage.stored_json import read_stored, set_aside_name, write_sto
 
 class LocalRunner:
     def __init__(
-        self, repo: Repository, settings: Settings, harness: Harness, secrets: Secrets
+        self, repo: Repository, settings: Settings, adapters: AgentAdapters, secrets: Secrets
     ) -> None:
         self._repo = repo
         self._settings = settings
-        self._harness = harness
+        self._adapters = adapters
         self._secrets = secrets
         self._masking = Masking(secrets)
         self._pool = Pool(repo)
@@ -81,7 +81,7 @@ class LocalRunner:
         async with holding(stages.folder / RUNNER_LOCK):
             if stored := await stored_result(self._repo, job):
                 return stored
-            work = Work(job, stages, self._harness, partial(self._publish, job.id))
+            work = Work(job, stages, self._adapters, partial(self._publish, job.id))
             following = asyncio.create_task(work.follow())
             try:
                 if adopting:

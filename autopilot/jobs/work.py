@@ -12,7 +12,7 @@ from autopilot.core.settings import Settings
 from autopilot.git.command import config_environment
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
-from autopilot.jobs.agent_protocol import AgentCommand, Harness, Transcript, Unstartable
+from autopilot.jobs.agent_protocol import AgentAdapters, AgentCommand, Transcript, Unstartable
 from autopilot.jobs.job import AgentCall, AgentReport, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.output import LineFollower, command_stdout, end_of, last_line
 from autopilot.jobs.sandbox import confined
@@ -100,10 +100,12 @@ class Workspace:
 class Work:
     """The stage that a job is for: its command or its agent."""
 
-    def __init__(self, job: Job, stages: Stages, harness: Harness, on_progress: OnProgress) -> None:
-        self._job, self._stages, self._harness = job, stages, harness
+    def __init__(
+        self, job: Job, stages: Stages, adapters: AgentAdapters, on_progress: OnProgress
+    ) -> None:
+        self._job, self._stages, self._adapters = job, stages, adapters
         self._on_progress = on_progress
-        self._folder = stages.folder / "agent"  # all that the harness and its agent may write to
+        self._folder = stages.folder / "agent"  # all that the adapter and its agent may write to
         self._lines = LineFollower(stages.file(WORK, "stdout"))
         self._transcript: Transcript | None = None
         self._unreadable: Exception | None = None
@@ -114,7 +116,7 @@ class Work:
         job, work = self._job, self._job.work
         if isinstance(work, AgentCall):
             self._folder.mkdir(exist_ok=True)
-            launch = self._harness.launch(work, workspace.path, self._folder)
+            launch = self._adapters.launch(work, workspace.path, self._folder)
             launch = replace(launch, writable=(*launch.writable, self._folder))
         else:
             launch = AgentCommand(work.argv, work.stdin, work.env)
@@ -168,7 +170,7 @@ class Work:
         call = self._job.work
         if not (isinstance(call, AgentCall) and self._stages.started(WORK)):
             return None
-        self._transcript = self._transcript or self._harness.transcript(call, self._folder)
+        self._transcript = self._transcript or self._adapters.transcript(call, self._folder)
         for line in self._lines.new(ended=ended):
             if progress := self._transcript.feed(line):
                 self._publish(progress)

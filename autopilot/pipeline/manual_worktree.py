@@ -139,7 +139,7 @@ async def _uncommitted(
     handed = _plain_draft(ctx)
     untouched = ours == ctx.head and unsaved == (await repo.tree(handed) if handed else None)
     if untouched and not (record.reopened and record.implemented):
-        return []  # the agent carries on where it stopped
+        return []  # the agent continues where it stopped
     if unsaved is None:
         return [o.DraftSaved(None)]
     commit = await ctx.pin(await repo.scratch_commit(unsaved, ours))
@@ -151,10 +151,10 @@ async def _discard_worktree(ctx: StepContext) -> bool:
     path, saved = ctx.worktree, False
     if not path.exists():
         return False
-    if (path / ".git").exists() and (
-        result := await Git(path).attempt("rev-parse", "HEAD")
-    ).code == 0:
-        commit = Sha(result.out)
+    # One that a crash left half made has no HEAD, and no work.
+    head = await Git(path).attempt("rev-parse", "HEAD") if (path / ".git").exists() else None
+    if head and head.code == 0:
+        commit = Sha(head.out)
         if tree := await unsaved_tree(ctx.repo, path):
             commit = await ctx.repo.scratch_commit(tree, commit)
         saved = await ctx.pin(commit) != ctx.record.head

@@ -71,9 +71,7 @@ async def update_pr_status(ctx: StepContext) -> list[o.Outcome]:
         return [o.StatusUpdated()]
     await forge.comment(ctx.number, "gates", mask(pr_text.comment(ctx)))
     if record.published != record.head:
-        return [
-            o.StatusUpdated()
-        ]  # the rest would speak of a commit that the forge does not have yet
+        return [o.StatusUpdated()]  # the rest is about a commit that the forge does not have yet
     for name, (result, text) in pr_text.statuses(ctx).items():
         await forge.set_status(ctx.head, OWN_STATUS_PREFIX + name, result, text)
     answered = set()
@@ -103,10 +101,8 @@ async def ended_by_person(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
         raise Halt("blocked", reason)
     if pull.state == "merged":
         # The branch is deleted only if it holds no more than what merged.
-        return [
-            o.Pushed(pull.head),
-            await confirm_merged(ctx, pull.landed, tested=ctx.record.merging),
-        ]
+        merged = await confirm_merged(ctx, pull.landed, tested=ctx.record.merging)
+        return [o.Pushed(pull.head), merged]
     return []
 
 
@@ -133,7 +129,7 @@ async def _check_target(ctx: StepContext, pull: Pull) -> None:
         return
     if pull.target not in {ctx.graph.nodes[id].branch for id in ctx.node.depends_on}:
         reason = f"#{pull.number} now targets {pull.target}"
-        raise Halt("person", f"{reason}. Aim it at {ctx.target} again, or merge it")
+        raise Halt("person", f"{reason}. Point it at {ctx.target} again, or merge it")
     await ctx.forge.retarget(pull.number, ctx.target)
 
 

@@ -36,7 +36,7 @@ async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
 
     fork, side = record.pushed, ours
     if fork and not await repo.contains(ours, fork):
-        # A replay cut ours loose. Merged from further back, what either side removed would return.
+        # Ours was rebased. A merge from further back would restore what either side removed.
         side = await repo.scratch_commit(await repo.tree(ours), fork)
     combined = await repo.merge_tree(side, theirs, since=fork)
     parents = [theirs]
@@ -56,10 +56,9 @@ async def base_under(ctx: StepContext, head: Sha) -> Sha:
     parent = ctx.state.records.get(ctx.record.stacked_on or "")
     tip = parent.published if parent and parent.status != "merged" else None
     common = await repo.merge_base(head, tip or await ctx.base_tip())
-    still_on_ours = await repo.is_ancestor(ctx.base, head) and not await repo.is_ancestor(
-        ctx.base, common
-    )
-    return ctx.base if still_on_ours else common
+    if await repo.is_ancestor(ctx.base, head) and not await repo.is_ancestor(ctx.base, common):
+        return ctx.base
+    return common
 
 
 async def in_conflict(

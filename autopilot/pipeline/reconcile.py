@@ -1,4 +1,4 @@
-"""Once, at the start of a run: squares the saved state with git, the forge and the plan."""
+"""Once, at the start of a run: checks the saved state against git, the forge and the plan."""
 
 from contextlib import suppress
 

@@ -14,7 +14,7 @@ _IN_QUEUE = "its turn to merge"
 
 @dataclass(frozen=True)
 class SpeculativeResult:
-    """The PR on top of `footing`, and how its commands fared there."""
+    """The PR on top of `base`, and the results of its commands there."""
 
     base: Sha
     tree: Sha

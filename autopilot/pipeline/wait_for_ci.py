@@ -26,7 +26,7 @@ _POLLS_FOR_A_RERUN = 10  # until its new attempt shows, a check shows its old re
 @dataclass(frozen=True)
 class PrSnapshot:
     pull: Pull
-    said: list[Feedback]
+    comments: list[Feedback]
     rules: Rules
     checks: list[Check]
 
@@ -36,13 +36,13 @@ async def observe(forge: Forge, number: int, head: Sha) -> PrSnapshot:
     pull = await forge.get_pull(number)
     if pull.state != "open":
         return PrSnapshot(pull, [], Rules(), [])
-    said, rules = await forge.feedback(number), await forge.rules(pull.target)
-    return PrSnapshot(pull, said, rules, await forge.checks(head))
+    comments, rules = await forge.feedback(number), await forge.rules(pull.target)
+    return PrSnapshot(pull, comments, rules, await forge.checks(head))
 
 
 async def wait_for_ci(ctx: StepContext) -> list[o.Outcome]:
-    ours_to_ready = ctx.settings.pr.draft and not (ctx.manual_merge or ctx.record.stacked_on)
-    if ours_to_ready and (undrafted := await mark_ready(ctx)):  # CI and bots may skip drafts
+    leaves_draft = ctx.settings.pr.draft and not (ctx.manual_merge or ctx.record.stacked_on)
+    if leaves_draft and (undrafted := await mark_ready(ctx)):  # CI and bots may skip drafts
         return undrafted
     poller = CiPoller(ctx, since=time.monotonic())
     with ctx.waiting() as awaiting:
@@ -73,10 +73,10 @@ async def changes_before_merge(ctx: StepContext) -> list[o.Outcome]:
         return changed
     if not ctx.forge.hosted:
         return []
-    heard = _new_findings(ctx, seen.said)
+    findings = _new_findings(ctx, seen.comments)
     state = ci.assess(seen.checks, seen.rules, ctx.settings.ci, age=ctx.settings.ci.grace)
-    if heard or _waits_for_people(ctx, seen) or not isinstance(state, ci.Green | ci.Absent):
-        return [o.Cleared(holds=False), *heard]
+    if findings or _waits_for_people(ctx, seen) or not isinstance(state, ci.Green | ci.Absent):
+        return [o.Cleared(holds=False), *findings]
     return []
 
 
@@ -93,15 +93,15 @@ class CiPoller:
         """Outcomes, or what is still awaited."""
         ctx = self.ctx
         seen = await observe(ctx.forge, ctx.number, ctx.head)
-        if news := await changed_by_person(ctx, seen.pull) or _new_findings(ctx, seen.said):
-            return news
+        if changed := await changed_by_person(ctx, seen.pull) or _new_findings(ctx, seen.comments):
+            return changed
         state = self._assess(seen)
         previous, self.last_green = self.last_green, state if isinstance(state, ci.Green) else None
         if isinstance(state, ci.Red):
             return await self._rerun_or_repair(state.failed)
         if not isinstance(state, ci.Green) and (conflict := await self._conflict()):
             return conflict
-        gate = await self._gate(seen.said)
+        gate = await self._gate(seen.comments)
         if isinstance(gate, list):
             return gate
 
@@ -140,7 +140,7 @@ class CiPoller:
         self.known_to_merge = True
         return []
 
-    async def _gate(self, said: list[Feedback]) -> list[o.Outcome] | str | None:
+    async def _gate(self, comments: list[Feedback]) -> list[o.Outcome] | str | None:
         """None once the gating bot has reviewed this patch, or if there is none."""
         ctx, reviewers = self.ctx, self.ctx.reviewers
         if (name := reviewers.gate) is None:
@@ -150,7 +150,7 @@ class CiPoller:
             key = f"{name}-{ctx.record.patch}"
             text = bot.trigger or f"Waiting for {name} to review {ctx.head}."
             self.asked_at = await ctx.forge.comment(ctx.number, key, text, verbatim=True)
-        answer = feedback.gate_answer(said, bot, ctx.record.equivalent_heads, self.asked_at)
+        answer = feedback.gate_answer(comments, bot, ctx.record.equivalent_heads, self.asked_at)
         if answer == "answered":
             return None
         if answer is None and time.monotonic() - self.since < bot.wait:
@@ -181,12 +181,14 @@ class CiPoller:
 def _waits_for_people(ctx: StepContext, seen: PrSnapshot) -> str | None:
     if seen.pull.draft and not ctx.settings.pr.draft:
         return "somebody made it a draft. Mark it ready for review, then resume"
-    return feedback.approvals_lacking(seen.said, seen.rules.approvals, ctx.record.equivalent_heads)
+    return feedback.approvals_lacking(
+        seen.comments, seen.rules.approvals, ctx.record.equivalent_heads
+    )
 
 
-def _new_findings(ctx: StepContext, said: list[Feedback]) -> list[o.Outcome]:
+def _new_findings(ctx: StepContext, comments: list[Feedback]) -> list[o.Outcome]:
     record = ctx.record
-    raised = feedback.findings_in(said, ctx.reviewers.bots)
+    raised = feedback.findings_in(comments, ctx.reviewers.bots)
     for finding in raised:
         finding.text = ctx.secrets.mask(finding.text)
     findings = merge_findings(record.findings, raised, whole_review=False)

@@ -57,7 +57,7 @@ def write_stored(path: Path, value: BaseModel, *, durable: bool = True) -> None:
 
 def set_aside(path: Path, cause: str, beside: Path | None = None) -> None:
     """Keeps the file under a name that nothing reads, and says so on stderr."""
-    with suppress(FileNotFoundError):  # another process came upon it first
+    with suppress(FileNotFoundError):  # another process found it first
         kept = shutil.move(path, set_aside_name(beside or path))
         message = f"this file is damaged ({cause}), so it is set aside as {kept}"
         print(printable(str(Problem(message, str(path), level="warning"))), file=sys.stderr)

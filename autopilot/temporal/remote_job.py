@@ -193,7 +193,7 @@ class RemoteJob:
         if self._heartbeat and self._heartbeat.cost_usd:  # spent all the same
             cost = self._heartbeat.cost_usd
             result.report = AgentReport(outcome="crashed", detail="no result came", cost_usd=cost)
-        if keep:  # the edits that it was to carry on from
+        if keep:  # the edits that it was to continue from
             result.commit = await save_draft(self._repo, keep, await self._repo.tree(self._start))
         result.output = end_of(self._stages.log)
         return result

@@ -27,8 +27,8 @@ class TemporalRunner:
         repo, settings = project.repo, project.settings
         self._project, self._home = project, repo.home
         self._server, self._transport = TemporalClient(settings.runner), GitTransport(project)
-        harness = AdapterRegistry(settings, repo.checkout)
-        self._local = LocalRunner(repo, settings, harness, project.secrets)
+        adapters = AdapterRegistry(settings, repo.checkout)
+        self._local = LocalRunner(repo, settings, adapters, project.secrets)
         self._masking = Masking(project.secrets)
         self._outage = Backoff()
         self._sent = repo.home.folder / "fleet"  # a file for each job that may have refs out there

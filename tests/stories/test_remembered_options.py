@@ -136,7 +136,7 @@ def test_in_a_terminal_it_asks_before_lifting_the_hold(project, terminal):
         user.ends(status)
         assert (project.merged(), options(project)) == ([], ["--no-merge"])
 
-    (user := terminal("resume")).answer("Lift that hold?", "y")
+    (user := terminal("resume")).answer("Lift its --no-merge hold?", "y")
     user.ends(0)
     assert project.merged() == ["a"]
 

@@ -83,12 +83,12 @@ async def test_a_job_that_spends_past_the_budget_is_stopped(repo, fleet, tmp_pat
     dispatcher = Dispatcher(
         "run", RepoStateDir(repo.path), fleet.runner(), Journal(tmp_path), slots=1
     )
-    dispatcher.budget_usd = 1
+    dispatcher.ledger.budget_usd = 1
     job = agent("touch half; echo spent 1.5; sleep 300", repo.tip())
     finished = await dispatcher.run(job.id, lambda: job)
     assert finished.cut_short
     assert "half" in repo.files(finished.result.commit)
-    assert dispatcher.book("pr1").cost_usd == 1.5
+    assert dispatcher.ledger.book("pr1").cost_usd == 1.5
 
 
 @pytest.mark.parametrize("first_ends", [True, False])
