@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
 from autopilot.jobs.cost_ledger import CostLedger
-from autopilot.jobs.folder import job_folder
+from autopilot.jobs.folder import RESULT, job_folder
 from autopilot.jobs.job import AgentCall, Job, JobResult, Progress, Runner
 from autopilot.jobs.journal import Journal
 from autopilot.storage.atomic_write import write_atomically
@@ -41,7 +41,7 @@ class Dispatcher:
         self._open = {
             job.id: job
             for saved in job_folder(home, name).glob("*/*/job.json")
-            if not saved.with_name("result.json").exists() and (job := read_stored(saved, Job))
+            if not saved.with_name(RESULT).exists() and (job := read_stored(saved, Job))
         }
 
     def job_id(self, node: str, name: str) -> str:

@@ -158,10 +158,10 @@ class LocalRunner:
         if slot and artifacts and worktree and worktree.is_trusted():
             committer = Committer(workspace, worktree, artifacts, self._hooks, slot.commit, spec)
             return await committer.run(finished=finished)
-        # Either the work never began, or its worktree has been swept away or deleted.
+        # Either the work never began, or its worktree has been taken from it or deleted.
         rescued = workspace.stages.folder / RESCUED
-        swept = workspace.stages.started(WORK) and rescued.exists()
-        held = await repo.resolve(rescued.read_text() if swept else start)
+        evicted = workspace.stages.started(WORK) and rescued.exists()
+        held = await repo.resolve(rescued.read_text() if evicted else start)
         draft = await save_draft(repo, spec, await repo.tree(held)) if held else None
         return CommitOutcome(draft, ending="lost" if finished else None)
 

@@ -1,4 +1,4 @@
-"""The run's side of a supervisor: starts a stage, adopts it, or reads summary it ended."""
+"""The run's side of a supervisor: starts a stage, adopts it, or reads how it ended."""
 
 import asyncio
 import hashlib

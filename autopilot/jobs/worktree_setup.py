@@ -47,9 +47,8 @@ class WorktreeSetup:
             return ended.ending
         if self.required and not ended.passed:
             fetching = "fetching submodules or LFS files: " if self.lease.copied is None else ""
-            self.workspace.stages.note(
-                f"({fetching}{ended.summary})"
-            )  # it may have printed nothing
+            # It may have printed nothing.
+            self.workspace.stages.note(f"({fetching}{ended.summary})")
             return "setup_failed"
         await self._record_artifacts(ended.passed)
         return None
@@ -67,10 +66,8 @@ class WorktreeSetup:
             if ended.ending != "exited" or (self.required and not ended.passed):
                 return ended
             await self._copy()
-        if workspace.settings.setup and not self.slot.setup_stamp:
-            return await workspace.run_stage(
-                "setup", AgentCommand(pipeline(workspace.settings.setup))
-            )
+        if (setup := workspace.settings.setup) and not self.slot.setup_stamp:
+            return await workspace.run_stage("setup", AgentCommand(pipeline(setup)))
         return ended
 
     async def _check_out(self) -> StageResult:
@@ -79,10 +76,8 @@ class WorktreeSetup:
             self.slot.dependencies, self.slot.setup_stamp, self.slot.spoiled = [], None, False
             await self.worktree.check_out(self.slot.commit)
         ended = StageResult(ending="exited", exit_code=0)
-        config = self.worktree.config | await submodule_config(
-            self.workspace.repo, self.workspace.path
-        )
-        env = config_environment(config) | {"GIT_TERMINAL_PROMPT": "0"}
+        submodules = await submodule_config(self.workspace.repo, self.workspace.path)
+        env = config_environment(self.worktree.config | submodules) | {"GIT_TERMINAL_PROMPT": "0"}
         for argv in self.worktree.downloads():
             self.workspace.stages.reset("download")
             ended = await self.workspace.run_stage("download", AgentCommand(argv, env=env))
@@ -103,11 +98,11 @@ class WorktreeSetup:
             return False
 
     async def _clear(self) -> bool:
-        """Removes all that is untracked but dependencies. False if the checkout is in doubt."""
+        """Removes all that is untracked but dependencies. False if the checkout may be wrong."""
         slot = self.slot
         untracked = set(await self.worktree.untracked())
         if any(PurePosixPath(name).name == ".gitattributes" for name in untracked):
-            return False  # it has had a say in how files were written
+            return False  # it affected how files were written
         sources = await self._sources()
         reusable = {name for name in untracked if not _holds_any(name, sources)}
         made = reusable.intersection(slot.dependencies)
@@ -181,9 +176,8 @@ class WorktreeSetup:
         tree = await workspace.repo.tree(self.slot.commit)
         copies = await asyncio.to_thread(fingerprint, workspace.repo.checkout, sources)
         made = await asyncio.to_thread(fingerprint, workspace.path, self.slot.dependencies)
-        return hashlib.sha256(
-            repr((workspace.settings.setup, tree, copies, made)).encode()
-        ).hexdigest()
+        inputs = repr((workspace.settings.setup, tree, copies, made))
+        return hashlib.sha256(inputs.encode()).hexdigest()
 
     def _outputs(self, made: Iterable[str]) -> dict[str, str]:
         """The folders of well-known tools are left out: every build writes to them."""

@@ -9,7 +9,7 @@ LIVE_FILE = "live.json"
 
 
 class LiveStatus(Stored):
-    since: float  # when the node began its present stretch of work
+    since: float  # when the node was last started
     activity: str = ""
     waiting: bool = False
     cost_usd: float | None = None  # of jobs that are still running

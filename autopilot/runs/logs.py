@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autopilot.core.text import printable
-from autopilot.jobs.folder import job_folder
+from autopilot.jobs.folder import LOG, RESULT, job_folder
 from autopilot.jobs.journal import read_journal
 from autopilot.runs.identity import RunRef
 
@@ -26,7 +26,7 @@ class JobLog:
 def job_logs(run: RunRef, node: str | None = None) -> list[JobLog]:
     events = {e.job: e for e in read_journal(run.folder) if e.job and node in (None, e.node)}
     return [
-        JobLog(event.node, event.text, event.at, job_folder(run.home, job) / "log")
+        JobLog(event.node, event.text, event.at, job_folder(run.home, job) / LOG)
         for job, event in events.items()
     ]
 
@@ -41,7 +41,7 @@ def stream_logs(run: RunRef, node: str | None, *, follow: bool) -> Iterator[str]
         for log in job_logs(run, node):
             if log.path in ended:
                 continue
-            if log.path.with_name("result.json").exists():
+            if log.path.with_name(RESULT).exists():
                 ended.add(log.path)
             text, before = log.read(), shown.get(log.path)
             if text != before:

@@ -28,7 +28,7 @@ class Overview:
 
     @property
     def options(self) -> RunOptions:
-        """What still holds for it."""
+        """Those that still apply."""
         spec = self.run.spec() if self.state.status != "done" else None
         return spec.options if spec else RunOptions()
 
@@ -76,12 +76,10 @@ def status_word(record: NodeState, live: LiveStatus | None = None) -> str:
 
 
 def remarks(record: NodeState) -> list[str]:
-    """What somebody who slept through it should know, though it held nothing back."""
+    """What a person should know about it, even if it did not block the merge."""
     found = [f"flag: {flag}" for flag in record.flags]
-    if record.undeclared_edits:
-        found.append(
-            f"flag: edits outside its declared files: {', '.join(record.undeclared_edits)}"
-        )
+    if undeclared := ", ".join(record.undeclared_edits):
+        found.append(f"flag: edits outside its declared files: {undeclared}")
     for finding in record.findings:
         if finding.status == "declined":
             weight = "flag: declined" if finding.severity == "blocker" else "declined"

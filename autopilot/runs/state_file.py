@@ -42,8 +42,8 @@ def read_state(path: Path) -> State:
     try:
         return State.model_validate(_modernised(data))
     except ValidationError as error:
-        faults = explain(error, State, data).items()
-        raise BadInput(*(Problem(why, file, _line(text, keys)) for keys, why in faults)) from None
+        invalid = explain(error, State, data).items()
+        raise BadInput(*(Problem(why, file, _line(text, keys)) for keys, why in invalid)) from None
 
 
 def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
