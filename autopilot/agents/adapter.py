@@ -15,7 +15,7 @@ from autopilot.core.text import one_line, tail
 from autopilot.jobs.agent_protocol import AgentCommand, Transcript
 from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, AgentCall, AgentReport, Progress
 
-Failure = Literal["limit", "refused", "crashed"]
+ErrorClass = Literal["limit", "refused", "crashed"]
 
 TOO_LARGE = f"its answer is over the limit of {MAX_ANSWER_BYTES:,} bytes"
 
@@ -24,7 +24,7 @@ TOO_LARGE = f"its answer is over the limit of {MAX_ANSWER_BYTES:,} bytes"
 class ProviderError:
     """From a CLI's own error event; never from what the model or a tool said."""
 
-    outcome: Failure
+    outcome: ErrorClass
     detail: str
     retry_at: float | None = None
 
@@ -129,7 +129,7 @@ class CliAdapter(Adapter):
         return report
 
 
-def classify_status(status: float | None) -> Failure:
+def classify_status(status: float | None) -> ErrorClass:
     """What an HTTP status from the provider means. An outage ends by itself, as a limit does."""
     if status in (401, 402, 403):
         return "refused"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from autopilot.agents.adapter import (
     CliAdapter,
-    Failure,
+    ErrorClass,
     ProviderError,
     classify_status,
     tool_activity,
@@ -14,7 +14,7 @@ from autopilot.agents.json_extract import Json, amount, dig, text_at, total
 from autopilot.core.base import EDITING_ROLES
 from autopilot.jobs.agent_protocol import AgentCommand
 
-_ERRORS: dict[str, Failure] = {
+_ERRORS: dict[str, ErrorClass] = {
     "authentication_failed": "refused",
     "oauth_org_not_allowed": "refused",
     "billing_error": "refused",
@@ -130,5 +130,5 @@ class ClaudeAdapter(CliAdapter):
         return max(0.0, round(running_total - earlier, 8))
 
 
-def _classify(error: str, status: float | None) -> Failure:
+def _classify(error: str, status: float | None) -> ErrorClass:
     return _ERRORS.get(error) or classify_status(status)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from autopilot.agents.adapter import CliAdapter, Failure, ProviderError, classify_status
+from autopilot.agents.adapter import CliAdapter, ErrorClass, ProviderError, classify_status
 from autopilot.agents.json_extract import Json, amount, dig, json_object, text_at, total
 from autopilot.agents.strict_schema import strict_schema
 from autopilot.jobs.agent_protocol import AgentCommand
@@ -123,7 +123,7 @@ class CodexAdapter(CliAdapter):
                 yield from (dig(event, "payload") or {} for event in events)
 
 
-def _classify(message: str) -> Failure:
+def _classify(message: str) -> ErrorClass:
     if status := _STATUS.search(message):
         return classify_status(int(status[1]))
     if _REFUSED.search(message):

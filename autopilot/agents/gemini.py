@@ -5,7 +5,7 @@ from pathlib import Path
 
 from autopilot.agents.adapter import (
     CliAdapter,
-    Failure,
+    ErrorClass,
     ProviderError,
     classify_status,
     tool_activity,
@@ -67,7 +67,7 @@ class GeminiAdapter(CliAdapter):
         return super().report(exit_code, stderr)
 
 
-def _classify(message: str, exit_code: int | None) -> Failure:
+def _classify(message: str, exit_code: int | None) -> ErrorClass:
     if _REFUSED.search(message):
         return "refused"
     return "limit" if _LIMIT.search(message) else classify_status(_STATUS.get(exit_code or 0))

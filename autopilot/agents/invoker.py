@@ -143,13 +143,10 @@ class AgentInvoker:
         return self._over_budget() or Stop(kind="retry", reason=f"{who} {cause}")
 
     def _over_budget(self) -> Stop | None:
-        remaining, budget = (
-            self._dispatcher.ledger.remaining_usd,
-            self._dispatcher.ledger.budget_usd,
-        )
-        if remaining is None or remaining > 0:
+        ledger = self._dispatcher.ledger
+        if (remaining := ledger.remaining_usd) is None or remaining > 0:
             return None
-        reason = f"the budget of ${budget:.2f} is spent. Raise `budget_usd` to go on"
+        reason = f"the budget of ${ledger.budget_usd:.2f} is spent. Raise `budget_usd` to go on"
         return Stop(kind="person", reason=reason)
 
     def _all_paused(self, request: AgentRequest) -> Stop | None:

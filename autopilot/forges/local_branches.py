@@ -10,6 +10,7 @@ from autopilot.forges.forge import BranchMoved, PushRejected
 from autopilot.git.command import Git, GitResult
 from autopilot.git.repository import Repository
 from autopilot.git.stale_locks import deleting_refs
+from autopilot.git.worktrees import common_folder
 
 # A worktree looks detached during a rebase or a bisection. These files name its branches then.
 _BUSY_FILES = (
@@ -31,7 +32,6 @@ class Branch:
 class Branches:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
-        self._git_folder: Path | None = None
 
     async def read(self, *names: str) -> list[Branch | None]:
         """Several branches in one git call."""
@@ -128,11 +128,9 @@ class Branches:
         """The worktree that has it checked out, or is rebasing or bisecting it."""
         if branch.worktree:
             return branch.worktree
-        if self._git_folder is None:
-            found = await self._repo.git("rev-parse", "--path-format=absolute", "--git-common-dir")
-            self._git_folder = Path(found)
+        common = await common_folder(self._repo)
         spellings = {branch.name, f"refs/heads/{branch.name}"}
-        for folder in (self._git_folder, *self._git_folder.glob("worktrees/*")):
+        for folder in (common, *common.glob("worktrees/*")):
             if any(spellings.intersection(_lines(folder / name)) for name in _BUSY_FILES):
                 return Path(next(iter(_lines(folder / "gitdir")), folder)).parent
         return None

@@ -3,7 +3,6 @@
 from autopilot.core.base import Sha
 from autopilot.forges.forge import MergeRequest, NotMerged
 from autopilot.forges.text import as_title, defuse
-from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 
 _MAX_CANDIDATES = 30  # commits that are tried as a squash by hand
@@ -45,9 +44,7 @@ async def _copy(repo: Repository, commit: Sha, tree: Sha, parent: Sha) -> Sha:
     )
     name, email, date, message = shown.split("\0", 3)
     author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
-    signs = await repo.config("commit.gpgSign", "--type=bool") == "true"
-    options = ("-p", parent, "--gpg-sign" if signs else "--no-gpg-sign")
-    return Sha(await repo.git("commit-tree", tree, *options, stdin=message, env=author))
+    return await repo.commit(tree, parent, message=message, env=author)
 
 
 async def landed_by_hand(
@@ -86,10 +83,8 @@ async def was_dropped(repo: Repository, head: Sha, tip: Sha) -> bool:
 async def _merge_base(repo: Repository, head: Sha, tip: Sha) -> Sha | None:
     if repo.is_known_descendant(head, tip):
         return tip
-    result = await repo.git.attempt("merge-base", head, tip)
-    if result.code not in (0, 1):  # 1: they have no commit in common
-        raise GitError(("merge-base",), result)
-    return Sha(result.out) or None
+    found = await repo.git.query("merge-base", head, tip)  # None: no commit in common
+    return Sha(found) if found else None
 
 
 async def _first_containing(repo: Repository, head: Sha, tip: Sha) -> Sha:

@@ -27,8 +27,6 @@ from autopilot.git.repository import Repository
 from autopilot.jobs.dispatch import Dispatcher
 from autopilot.jobs.job import Command, Job, JobResult
 
-SETUP_FAILED = "`setup` failed"
-
 _JUDGES: dict[CriterionType, Role] = {"model_judge": "judge", "advisor_judge": "advisor"}
 
 AskPerson = Callable[[Criterion], Verdict]  # raises Halt while there is no answer
@@ -69,12 +67,8 @@ class Verifier:
             claims = [criterion for criterion in criteria if criterion.type == kind]
             if claims and combine(criteria, verdicts) == "pending":
                 verdicts += await self.judge(claims, context, role=role)
-        for criterion in criteria:
-            if (
-                criterion.type == "human"
-                and ask_person
-                and combine(criteria, verdicts) == "pending"
-            ):
+        for criterion in [each for each in criteria if each.type == "human"]:
+            if ask_person and combine(criteria, verdicts) == "pending":
                 verdicts.append(ask_person(criterion))
         return verdicts
 
@@ -106,12 +100,8 @@ class Verifier:
         answers = {a.id: a for a in sorted(answer.verdicts, key=lambda each: not each.passed)}
         if missing := [claim.id for claim in claims if claim.id not in answers]:
             raise Halt("retry", f"the {role} ({agent}) gave no verdict on {', '.join(missing)}")
-        return [
-            Verdict(
-                id=c.id, passed=answers[c.id].passed, reason=(answers[c.id].reason or "")[:2000]
-            )
-            for c in claims
-        ]
+        given = [answers[claim.id] for claim in claims]
+        return [Verdict(id=a.id, passed=a.passed, reason=(a.reason or "")[:2000]) for a in given]
 
     async def _run(
         self, criterion: Criterion, context: GateContext, *, on_base: bool = False
@@ -152,7 +142,7 @@ def _verdict(criterion: Criterion, result: JobResult, timeout: float) -> Verdict
     elif result.ending == "timeout":
         reason = f"a timeout after {show_duration(timeout)}"
     else:
-        reason = SETUP_FAILED if setup_failed else "an error that kept it from running"
+        reason = "`setup` failed" if setup_failed else "an error that kept it from running"
     if reason is None:
         return Verdict(id=criterion.id, passed=True)
     return Verdict(

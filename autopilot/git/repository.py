@@ -114,18 +114,20 @@ class Repository:
             theirs = await self.scratch_commit(await self.tree(theirs), since)
         args = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
         result = await self.git.attempt(*args)
-        if (
-            result.code not in (0, 1) or not result.out
-        ):  # exit 1 alone could be a conflict or a bad ref
+        if result.code not in (0, 1) or not result.out:  # 1 is a conflict, or a bad ref
             raise GitError(args, result)
         tree, *conflicts = filter(None, result.out.split("\0"))
         return MergedTree(Sha(tree), tuple(conflicts))
 
-    async def commit(self, tree: Sha, *parents: Sha, message: str) -> Sha:
-        """A commit in the user's name, signed if they sign theirs."""
+    async def commit(
+        self, tree: Sha, *parents: Sha, message: str, env: dict[str, str] | None = None
+    ) -> Sha:
+        """A commit in the user's name, signed if they sign theirs. `env` may set the author."""
         if self._signs is None:
             self._signs = await self.config("commit.gpgSign", "--type=bool") == "true"
-        return await self._commit(self.git, tree, parents, message, sign=self._signs)
+        return await self._commit(
+            Git(self.checkout, env=env), tree, parents, message, sign=self._signs
+        )
 
     async def scratch_commit(self, tree: Sha, *parents: Sha, message: str = "autopilot") -> Sha:
         """A commit that will never be part of a branch's history."""

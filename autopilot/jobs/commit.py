@@ -10,7 +10,7 @@ from autopilot.git.command import GitError
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
 from autopilot.jobs.agent_protocol import AgentCommand
-from autopilot.jobs.job import MAX_OUTPUT_CHARS, CommitSpec, Ending
+from autopilot.jobs.job import MAX_OUTPUT_CHARS, CommitSpec, JobEnding
 from autopilot.jobs.setup_artifacts import SetupArtifacts
 from autopilot.jobs.supervisor_client import StageResult
 from autopilot.jobs.work import Workspace
@@ -38,7 +38,7 @@ class CommitOutcome:
     commit: Sha | None
     accepted: bool = False
     rejection: str = ""
-    ending: Ending | None = None  # if the job was cancelled or lost in these stages
+    ending: JobEnding | None = None  # if the job was cancelled or lost in these stages
 
 
 async def save_draft(repo: Repository, spec: CommitSpec, tree: Sha) -> Sha | None:

@@ -63,7 +63,7 @@ class AgentReport(Stored):
     tokens: int = 0
 
 
-Ending = Literal[
+JobEnding = Literal[
     "exited",  # by itself, with `exit_code`
     "timeout",
     "idle",
@@ -76,7 +76,7 @@ Ending = Literal[
 
 class JobResult(Stored):
     version: int = 1
-    ending: Ending
+    ending: JobEnding
     exit_code: int | None = None
     stdout: str = ""  # a command's, cut in the middle beyond MAX_ANSWER_BYTES
     stderr: str = ""  # its end

@@ -17,7 +17,7 @@ from autopilot.git.worktrees import delete
 from autopilot.jobs import process_tree
 from autopilot.jobs.agent_protocol import AgentCommand
 from autopilot.jobs.folder import LOG, STAGE_LOCK
-from autopilot.jobs.job import Ending
+from autopilot.jobs.job import JobEnding
 from autopilot.jobs.log_files import Tail
 from autopilot.jobs.output import (
     AGENT_PART_BYTES,
@@ -43,7 +43,7 @@ _SUPERVISOR = (
 
 class StageResult(Stored):
     version: int = 1
-    ending: Ending
+    ending: JobEnding
     exit_code: int | None = None
     seconds: float = 0
 

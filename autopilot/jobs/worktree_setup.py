@@ -13,7 +13,7 @@ from autopilot.git.command import GitError, config_environment
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.worktrees import delete, submodule_config
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
-from autopilot.jobs.job import Ending
+from autopilot.jobs.job import JobEnding
 from autopilot.jobs.pool import Lease, Pool, Slot
 from autopilot.jobs.setup_artifacts import SetupArtifacts, copy_into_worktree, fingerprint
 from autopilot.jobs.supervisor_client import StageResult
@@ -34,7 +34,7 @@ class WorktreeSetup:
     worktree: PooledWorktree
     required: bool  # whether a failure ends the job
 
-    async def run(self) -> Ending | None:
+    async def run(self) -> JobEnding | None:
         """Readies the worktree for the work. Returns the job's ending if that cannot be done."""
         if self.lease.artifacts:
             return None
