@@ -17,16 +17,11 @@ def retry(plan: str, id: str, /, *, note: str = "", run: bool = False) -> int:
 
     Example: `autopilot retry export pr2 --note "Use the csv module" --run`
 
-    Parameters
-    ----------
-    plan
-        A plan folder, or a unique part of its name.
-    id
-        The PR's id.
-    note
-        Guidance for the agents.
-    run
-        Run the plan now, unless it is running.
+    Args:
+        plan: A plan folder, or a unique part of its name.
+        id: The PR's id.
+        note: Guidance for the agents.
+        run: Run the plan now, unless it is running.
     """
     target = run_named(plan)
     say(asyncio.run(runs.send_request(target, Request(action="retry", node=id, note=note))))
@@ -43,12 +38,9 @@ def skip(plan: str, id: str, /) -> None:
 
     Example: `autopilot skip export pr3`
 
-    Parameters
-    ----------
-    plan
-        A plan folder, or a unique part of its name.
-    id
-        The PR's id.
+    Args:
+        plan: A plan folder, or a unique part of its name.
+        id: The PR's id.
     """
     say(asyncio.run(runs.send_request(run_named(plan), Request(action="skip", node=id))))
 
@@ -58,10 +50,8 @@ def cancel(plan: str, /) -> None:
 
     Example: `autopilot cancel export`
 
-    Parameters
-    ----------
-    plan
-        A plan folder, or a unique part of its name.
+    Args:
+        plan: A plan folder, or a unique part of its name.
     """
     say(asyncio.run(runs.send_request(run_named(plan), Request(action="cancel"))))
 
@@ -71,12 +61,9 @@ def clean(*, older_than: str = "0", worktrees: bool = False) -> None:
 
     Example: `autopilot clean --older-than 7d`
 
-    Parameters
-    ----------
-    older_than
-        Spare runs that ended less than this long ago.
-    worktrees
-        Also remove the worktrees of stopped PRs, if all their work is on a branch.
+    Args:
+        older_than: Spare runs that ended less than this long ago.
+        worktrees: Also remove the worktrees of stopped PRs, if all their work is on a branch.
     """
     try:
         age = parse_duration(older_than)

@@ -22,10 +22,8 @@ def daemon(*, max_runs: _MaxRuns = MAX_RUNS) -> int:
 
     Example: `autopilot daemon`
 
-    Parameters
-    ----------
-    max_runs
-        The most runs to have going at once.
+    Args:
+        max_runs: The most runs to have going at once.
     """
     from autopilot.scheduler.loop import run_daemon
 
@@ -44,10 +42,8 @@ def tick(*, max_runs: _MaxRuns = MAX_RUNS) -> int:
 
     Example: `autopilot tick`
 
-    Parameters
-    ----------
-    max_runs
-        The most runs to have going at once.
+    Args:
+        max_runs: The most runs to have going at once.
     """
     ended = run_tick(Rounds(_log, max_runs))
     statuses = {launch.status for launch in ended}

@@ -17,10 +17,8 @@ def demo(folder: Path | None = None, /) -> int:
 
     Example: `autopilot demo`
 
-    Parameters
-    ----------
-    folder
-        Where to build it: a new or empty folder. By default, a temporary one.
+    Args:
+        folder: Where to build it: a new or empty folder. By default, a temporary one.
     """
     checkout = asyncio.run(build_demo(folder))
     os.chdir(checkout)

@@ -39,20 +39,14 @@ def design(
 
     Example: `autopilot design "make the importer survive bad rows"`
 
-    Parameters
-    ----------
-    goal
-        What you are after. Without one, it is inferred from your changes and the newest todo.
-    yes
-        Accept the design unseen. With open questions or a blocker, nothing is written.
-    note
-        Anything else that the planner should know.
-    now
-        Run the plan as soon as it is written.
-    at
-        Schedule it: an ISO time, "2am", "tomorrow 01:30" or "in 2h".
-    no_merge
-        Write `merge: manual` into the plan, so that each PR waits for a person to merge it.
+    Args:
+        goal: What you are after. Without one, it is inferred from your changes and the newest todo.
+        yes: Accept the design unseen. With open questions or a blocker, nothing is written.
+        note: Anything else that the planner should know.
+        now: Run the plan as soon as it is written.
+        at: Schedule it: an ISO time, "2am", "tomorrow 01:30" or "in 2h".
+        no_merge: Write `merge: manual` into the plan, so that each PR waits for a person to
+            merge it.
     """
     home = here()
     refuse_bad_input(home, lambda: read_start(now, at))

@@ -14,12 +14,9 @@ def inbox(id: str | None = None, /, *, json: bool = False) -> None:
 
     Example: `autopilot inbox`
 
-    Parameters
-    ----------
-    id
-        Show this item with all of its evidence.
-    json
-        Print the items as JSON.
+    Args:
+        id: Show this item with all of its evidence.
+        json: Print the items as JSON.
     """
     items = [item for item in Inbox(here()).waiting() if id in (None, item.id)]
     if id and not items:
@@ -37,12 +34,9 @@ def approve(id: str, /, *, note: str = "") -> None:
 
     Example: `autopilot approve 3f2a9c1e`
 
-    Parameters
-    ----------
-    id
-        The item's id.
-    note
-        Your reply. For a playbook's human task, this is its output.
+    Args:
+        id: The item's id.
+        note: Your reply. For a playbook's human task, this is its output.
     """
     say(answer(here(), id, approved=True, note=note))
 
@@ -52,12 +46,9 @@ def reject(id: str, /, *, note: str = "") -> None:
 
     Example: `autopilot reject 3f2a9c1e --note "Legal has not signed off"`
 
-    Parameters
-    ----------
-    id
-        The item's id.
-    note
-        Why.
+    Args:
+        id: The item's id.
+        note: Why.
     """
     say(answer(here(), id, approved=False, note=note))
 

@@ -11,10 +11,8 @@ def mcp(*, repo: Path | None = None) -> None:
 
     Example: `autopilot mcp`, as in `claude mcp add autopilot -- autopilot mcp`
 
-    Parameters
-    ----------
-    repo
-        The repository to serve. Default: the one that holds the current folder.
+    Args:
+        repo: The repository to serve. Default: the one that holds the current folder.
     """
     if fault := missing_extra("mcp", "mcp"):
         raise BadInput(fault)

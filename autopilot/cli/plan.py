@@ -27,22 +27,15 @@ def plan(
 
     Example: `autopilot plan todos/doing/export.md --at 2am`
 
-    Parameters
-    ----------
-    todo
-        A Markdown file that says what is to be done.
-    yes
-        Accept the plan unseen. With open questions or a blocker, nothing is written.
-    prs
-        Split it into exactly this many PRs.
-    note
-        Anything else that the planner should know.
-    now
-        Run the plan as soon as it is written.
-    at
-        Schedule it: an ISO time, "2am", "tomorrow 01:30" or "in 2h".
-    no_merge
-        Write `merge: manual` into the plan, so that each PR waits for a person to merge it.
+    Args:
+        todo: A Markdown file that says what is to be done.
+        yes: Accept the plan unseen. With open questions or a blocker, nothing is written.
+        prs: Split it into exactly this many PRs.
+        note: Anything else that the planner should know.
+        now: Run the plan as soon as it is written.
+        at: Schedule it: an ISO time, "2am", "tomorrow 01:30" or "in 2h".
+        no_merge: Write `merge: manual` into the plan, so that each PR waits for a person to
+            merge it.
     """
     home, path = here(), todo.absolute()
     refuse_bad_input(

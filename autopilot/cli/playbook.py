@@ -23,12 +23,9 @@ def run(file: str, /, *, var: Pairs = None, flags: CommonFlags | None = None) ->
 
     Example: `autopilot playbook run release-notes --var since=v1.4`
 
-    Parameters
-    ----------
-    file
-        A playbook's file, or its name.
-    var
-        A variable, as NAME=VALUE. Give it once for each.
+    Args:
+        file: A playbook's file, or its name.
+        var: A variable, as NAME=VALUE. Give it once for each.
     """
     flags, checkout = flags or CommonFlags(), here().checkout
     given, path = read_pairs(var), find_playbook(file, checkout, Path.cwd())
@@ -55,12 +52,9 @@ def new(sentence: str = "", /, *, yes: bool = False) -> int:
 
     Example: `autopilot playbook new "each night, fix the flakiest test"`
 
-    Parameters
-    ----------
-    sentence
-        What it should do, for an agent to draft. Without it, you are interviewed.
-    yes
-        Save the draft unseen. If its name is taken, nothing is written.
+    Args:
+        sentence: What it should do, for an agent to draft. Without it, you are interviewed.
+        yes: Save the draft unseen. If its name is taken, nothing is written.
     """
     from autopilot.cli.playbook_wizard import PlaybookWizard
 

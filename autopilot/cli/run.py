@@ -78,10 +78,8 @@ def run(plan: str, /, *, flags: Flags | None = None) -> int:
 
     Example: `autopilot run docs/loops/2026-03-29_export --stack`
 
-    Parameters
-    ----------
-    plan
-        A plan folder, a unique part of its name, or a spec.
+    Args:
+        plan: A plan folder, a unique part of its name, or a spec.
     """
     flags = flags or Flags()
     return load_and_run(run_named(plan), flags.options(), flags)
@@ -92,10 +90,8 @@ def resume(plan: str | None = None, /, *, flags: Flags | None = None) -> int:
 
     Example: `autopilot resume`
 
-    Parameters
-    ----------
-    plan
-        Needed only if several are unfinished.
+    Args:
+        plan: Needed only if several are unfinished.
     """
     return run(plan or str(unfinished_run(here()).path), flags=flags)
 

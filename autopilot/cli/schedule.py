@@ -37,26 +37,16 @@ def add(
 
     Example: `autopilot schedule add todos/backlog --cron "0 2 * * 1-5" --max 3`
 
-    Parameters
-    ----------
-    target
-        A plan, a playbook's file, or a folder of todos.
-    at
-        Once: 2am, "tomorrow 01:30", "in 2h", or an ISO time.
-    cron
-        Again and again: five cron fields, or an alias like @daily.
-    tz
-        The time zone, like Europe/Berlin. Default: this machine's.
-    max
-        The most todos to take up at each due time.
-    var
-        A playbook's variable, as NAME=VALUE.
-    no_merge
-        Its runs stop each PR when it is ready, for you to merge.
-    stack
-        Its runs start a PR on top of its dependency as soon as that is published.
-    until
-        Its runs stop their agents at this time after each start, like 7am.
+    Args:
+        target: A plan, a playbook's file, or a folder of todos.
+        at: Once: 2am, "tomorrow 01:30", "in 2h", or an ISO time.
+        cron: Again and again: five cron fields, or an alias like @daily.
+        tz: The time zone, like Europe/Berlin. Default: this machine's.
+        max: The most todos to take up at each due time.
+        var: A playbook's variable, as NAME=VALUE.
+        no_merge: Its runs stop each PR when it is ready, for you to merge.
+        stack: Its runs start a PR on top of its dependency as soon as that is published.
+        until: Its runs stop their agents at this time after each start, like 7am.
     """
     variables = read_pairs(var)
     name = target
@@ -84,12 +74,9 @@ def list_(*, all: bool = False, json: bool = False) -> None:
 
     Example: `autopilot schedule list`
 
-    Parameters
-    ----------
-    all
-        Also those whose one time is over.
-    json
-        Print them as JSON.
+    Args:
+        all: Also those whose one time is over.
+        json: Print them as JSON.
     """
     found, problems = read_schedules()
     shown = [each for each in found if all or each.next_run]
@@ -112,10 +99,8 @@ def remove(id: str, /) -> None:
 
     Example: `autopilot schedule remove 3f2a9c1e`
 
-    Parameters
-    ----------
-    id
-        As `autopilot schedule list` shows it.
+    Args:
+        id: As `autopilot schedule list` shows it.
     """
     schedules.remove_schedule(id)
     say(f"Removed {id}.")

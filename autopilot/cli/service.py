@@ -20,10 +20,8 @@ def install(*, timer: bool = False) -> None:
 
     Example: `autopilot service install`
 
-    Parameters
-    ----------
-    timer
-        A systemd timer that calls `tick` every five minutes, instead of the daemon.
+    Args:
+        timer: A systemd timer that calls `tick` every five minutes, instead of the daemon.
     """
     if sys.platform != "darwin":
         service = systemd_service(os.environ, timer=timer)

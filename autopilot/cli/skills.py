@@ -28,12 +28,9 @@ def install(*, host: Host | None = None, project: bool = False) -> None:
 
     Example: `autopilot skills install --host claude`
 
-    Parameters
-    ----------
-    host
-        Only for this agent.
-    project
-        Into this repository, instead of your home folder.
+    Args:
+        host: Only for this agent.
+        project: Into this repository, instead of your home folder.
     """
     from autopilot.engine.project import missing_extra
 
@@ -60,14 +57,10 @@ def check(folder: Path | None = None, /, *, strict: bool = False, freeze: bool =
 
     Example: `autopilot skills check references/skills --strict`
 
-    Parameters
-    ----------
-    folder
-        A skill's folder, or a folder of them. Default: autopilot's own.
-    strict
-        Also check triggers, sections, tool names and the routing baseline.
-    freeze
-        As --strict, but write today's routing pass rates as the baseline.
+    Args:
+        folder: A skill's folder, or a folder of them. Default: autopilot's own.
+        strict: Also check triggers, sections, tool names and the routing baseline.
+        freeze: As --strict, but write today's routing pass rates as the baseline.
     """
     report = check_skills(
         folder or shipped("references/skills"), TOOLS, strict=strict, freeze=freeze

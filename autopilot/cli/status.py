@@ -21,12 +21,9 @@ def status(plan: str | None = None, /, *, json: bool = False) -> None:
 
     Example: `autopilot status export`
 
-    Parameters
-    ----------
-    plan
-        A plan folder, or a unique part of its name.
-    json
-        Print the plan's state.json; without PLAN, a list of them.
+    Args:
+        plan: A plan folder, or a unique part of its name.
+        json: Print the plan's state.json; without PLAN, a list of them.
     """
     if plan:
         overview = overview_of(run_named(plan))
@@ -57,14 +54,10 @@ def logs(
 
     Example: `autopilot logs export pr2 -f`
 
-    Parameters
-    ----------
-    plan
-        A plan folder, or a unique part of its name.
-    id
-        Only this PR.
-    follow
-        Keep printing until the run ends.
+    Args:
+        plan: A plan folder, or a unique part of its name.
+        id: Only this PR.
+        follow: Keep printing until the run ends.
     """
     from autopilot.runs.logs import stream_logs
 
@@ -89,14 +82,10 @@ def report(
 
     Example: `autopilot report --since 12h`
 
-    Parameters
-    ----------
-    plan
-        Only this plan.
-    since
-        Only plans that have moved in this long, like 12h.
-    html
-        Also write it to this file as one page, with graphs and timelines.
+    Args:
+        plan: Only this plan.
+        since: Only plans that have moved in this long, like 12h.
+        html: Also write it to this file as one page, with graphs and timelines.
     """
     page = html.resolve() if html else None
     found = [overview_of(run_named(plan))] if plan else overviews(here())

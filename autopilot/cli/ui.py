@@ -11,10 +11,8 @@ def ui(*, port: int | None = None) -> None:
 
     Example: `autopilot ui --port 8642`
 
-    Parameters
-    ----------
-    port
-        Default: any that is free.
+    Args:
+        port: Default: any that is free.
     """
     if fault := missing_extra("starlette", "web") or missing_extra("uvicorn", "web"):
         raise BadInput(fault)

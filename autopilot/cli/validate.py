@@ -24,12 +24,9 @@ def validate(path: str, /, *, json: bool = False) -> int:
 
     Example: `autopilot validate docs/loops/2026-03-29_export`
 
-    Parameters
-    ----------
-    path
-        A plan folder, a unique part of its name, a spec or a playbook.
-    json
-        Print the problems, waves, files and criteria as JSON.
+    Args:
+        path: A plan folder, a unique part of its name, a spec or a playbook.
+        json: Print the problems, waves, files and criteria as JSON.
     """
     checkout = _checkout_of(Path(path).resolve())
     if names_a_playbook(path, checkout):

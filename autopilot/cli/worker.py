@@ -25,10 +25,8 @@ def worker(*, slots: int | None = None) -> int:
 
     Example: `autopilot worker --slots 8`
 
-    Parameters
-    ----------
-    slots
-        How many jobs to run at a time. Default: `max_parallel`.
+    Args:
+        slots: How many jobs to run at a time. Default: `max_parallel`.
     """
     if fault := missing_extra("temporalio", "temporal"):
         raise BadInput(fault)
