@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from autopilot.cli.terminal import ExitStatus, complain, say
+from autopilot.cli.terminal import ExitStatus, say, say_stderr
 from autopilot.core.stops import Halt
 
 NOTHING_WRITTEN = "Nothing was written."
@@ -27,7 +27,7 @@ def give_up(cause: BaseException) -> ExitStatus:
         say("", str(cause))
         return cause.status
     if isinstance(cause, Halt):
-        complain(f"error: {cause}", NOTHING_WRITTEN)
+        say_stderr(f"error: {cause}", NOTHING_WRITTEN)
         return ExitStatus.BLOCKED if cause.stop.kind == "blocked" else ExitStatus.NEEDS_PERSON
     say("", f"Interrupted. {NOTHING_WRITTEN}")
     return ExitStatus.INTERRUPTED

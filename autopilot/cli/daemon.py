@@ -9,7 +9,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from autopilot.cli.terminal import ExitStatus, complain, say
+from autopilot.cli.terminal import ExitStatus, say, say_stderr
 from autopilot.scheduler.dispatch import MAX_RUNS, Rounds
 from autopilot.scheduler.locks import DaemonRunning, daemon_lock
 from autopilot.scheduler.tick import run_tick
@@ -33,7 +33,7 @@ def daemon(*, max_runs: _MaxRuns = MAX_RUNS) -> int:
             _log(f"Keeping time as process {os.getpid()}. Runs go on when it stops")
             run_daemon(Rounds(_log, max_runs), _log)
     except DaemonRunning:
-        complain("a daemon is already keeping time for you. See `autopilot schedule list`")
+        say_stderr("a daemon is already keeping time for you. See `autopilot schedule list`")
         return ExitStatus.ALREADY_RUNNING
 
 

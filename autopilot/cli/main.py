@@ -9,7 +9,7 @@ from importlib import import_module
 
 from cyclopts import App, Group, Parameter
 
-from autopilot.cli.terminal import ExitStatus, complain
+from autopilot.cli.terminal import ExitStatus, say_stderr
 from autopilot.core.problems import BadInput, InfrastructureError
 
 # By group, in the order of use: the name, module:function under autopilot.cli, and the line in
@@ -112,17 +112,17 @@ def main() -> int:
         _load("".join(sys.argv[1:2]))
         status: int = build_app(overview=not _names_a_command(sys.argv[1:]))()
     except BadInput as fault:
-        complain(*map(str, fault.problems))
+        say_stderr(*fault.problems)
         return ExitStatus.BAD_INPUT
     except ImportError:  # GitPython refuses to load without git
         if shutil.which("git"):
             raise
-        complain("error: git is not on PATH. Install it, and run the command again")
+        say_stderr("error: git is not on PATH. Install it, and run the command again")
         return ExitStatus.BAD_INPUT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return ExitStatus.INTERRUPTED
     except (OSError, InfrastructureError) as error:  # every write is atomic, so nothing is torn
-        complain(f"error: {error}. Fix that and run the command again; nothing is lost")
+        say_stderr(f"error: {error}. Fix that and run the command again; nothing is lost")
         return ExitStatus.NEEDS_PERSON
     return status

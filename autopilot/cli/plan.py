@@ -7,7 +7,7 @@ from autopilot.actions.planning import plans_of
 from autopilot.cli.graph import draw_plan
 from autopilot.cli.plan_wizard import PlanWizard, read_start, refuse_bad_input
 from autopilot.cli.resolve import here
-from autopilot.cli.terminal import complain
+from autopilot.cli.terminal import say_stderr
 from autopilot.core.problems import BadInput
 from autopilot.plans.planning.request import todo_request
 
@@ -43,12 +43,12 @@ def plan(
     )
     request = todo_request(home.checkout, path, count=prs, note=note)
     if request.source_todo is None:
-        complain(f"warning: {todo} is outside the repository, so only the planner will read it")
+        say_stderr(f"warning: {todo} is outside the repository, so only the planner will read it")
     else:
         for earlier in plans_of(home, request.source_todo):
             with suppress(BadInput):  # a damaged state is that plan's own matter
                 if earlier.latest_state().status != "done":
-                    complain(f"warning: {todo} already has an unfinished plan, {earlier.name}")
+                    say_stderr(f"warning: {todo} already has an unfinished plan, {earlier.name}")
     start = read_start(now, at)
     return PlanWizard(home, lambda draft, _: draw_plan(draft.plan), yes, start, no_merge).hold(
         request

@@ -19,7 +19,7 @@ from autopilot.cli.abort import (
 from autopilot.cli.prompts import ask, pick
 from autopilot.cli.run import load_and_run
 from autopilot.cli.spinner import spinning
-from autopilot.cli.terminal import ExitStatus, complain, is_interactive, say
+from autopilot.cli.terminal import ExitStatus, is_interactive, say, say_stderr
 from autopilot.core.problems import BadInput, Problem, collecting
 from autopilot.core.stops import Halt
 from autopilot.core.text import counted, one_line
@@ -96,7 +96,7 @@ class PlanWizard:
             try:
                 request, offer = revised, self._propose(revised)
             except (BadInput, Halt) as error:  # the proposal in hand is still good
-                complain(str(error), "The proposal above stands as it was.")
+                say_stderr(error, "The proposal above stands as it was.")
         return offer
 
     def _propose(self, request: PlanRequest) -> PlanResult:
@@ -186,7 +186,7 @@ def _ask_for_start() -> Start:
             try:
                 return Start(at=_read_time(input("At what time (2am, tomorrow 01:30, in 2h)? ")))
             except BadInput as fault:
-                complain(str(fault))
+                say_stderr(fault)
     except (KeyboardInterrupt, EOFError):
         say("")
         return Start()
@@ -207,4 +207,4 @@ def _schedule(target: RunRef, at: datetime) -> None:
         at = soon
     added = add_schedule(target.home, target.name, at=at.isoformat())
     say(added.summary, *added.notes)
-    complain(*map(str, added.warnings))
+    say_stderr(*added.warnings)

@@ -10,7 +10,7 @@ from autopilot.actions.loading import load_playbook
 from autopilot.cli.playbook_variables import Pairs, read_pairs
 from autopilot.cli.resolve import here
 from autopilot.cli.run import CommonFlags, run_loaded
-from autopilot.cli.terminal import ExitStatus, complain, is_interactive, say
+from autopilot.cli.terminal import ExitStatus, is_interactive, say, say_stderr
 from autopilot.core.problems import BadInput
 from autopilot.playbooks.reader import find_playbook, missing_variables, read_playbook
 
@@ -32,7 +32,7 @@ def run(file: str, /, *, var: Pairs = None, flags: CommonFlags | None = None) ->
     reading = read_playbook(path, checkout)
     if (playbook := reading.playbook) is None:
         raise BadInput(*reading.problems)
-    complain(*map(str, reading.problems))
+    say_stderr(*reading.problems)
     if is_interactive() and not (flags.unattended or flags.json):
         from autopilot.cli.prompts import required
 

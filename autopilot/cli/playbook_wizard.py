@@ -21,7 +21,7 @@ from autopilot.cli.graph import draw_playbook
 from autopilot.cli.playbook_interview import ask_name, interview
 from autopilot.cli.prompts import pick, required
 from autopilot.cli.spinner import spinning
-from autopilot.cli.terminal import ExitStatus, complain, is_interactive, say
+from autopilot.cli.terminal import ExitStatus, is_interactive, say, say_stderr
 from autopilot.config.text_files import read_text
 from autopilot.core.problems import BadInput
 from autopilot.core.stops import Halt
@@ -94,7 +94,7 @@ class PlaybookWizard:
                 return _edited(text)
             return self._draft(required("What should the agent change"), text)
         except (BadInput, Halt) as error:
-            complain(str(error), "It stands as it was.")
+            say_stderr(error, "It stands as it was.")
             return text
 
     def _wants_to_edit(self, path: Path) -> bool:
@@ -114,7 +114,7 @@ class PlaybookWizard:
         reading = validate_playbook(self.checkout / UNSAVED, self.checkout, text)
         say("", *(f"{n:>4}  {line}" for n, line in enumerate(text.splitlines(), 1)), "")
         say(*([*draw_playbook(reading.playbook), ""] if reading.playbook else []))
-        complain(*map(str, reading.problems))
+        say_stderr(*reading.problems)
         return reading.playbook
 
     def _draft(self, wish: str, earlier: str = "") -> str:

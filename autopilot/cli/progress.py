@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from autopilot.cli.terminal import complain, say
+from autopilot.cli.terminal import say, say_stderr
 from autopilot.core.text import one_line
 from autopilot.jobs.journal import Event, OnEvent
 from autopilot.runs.identity import RunRef
@@ -31,7 +31,7 @@ def plain_lines(*, on_stderr: bool = False) -> OnEvent:
     def on_event(event: Event) -> None:
         if line := event_line(event):
             with suppress(OSError):  # a reader that went away is no reason to stop merging
-                (complain if on_stderr else say)(line)
+                (say_stderr if on_stderr else say)(line)
 
     return on_event
 

@@ -14,7 +14,7 @@ from autopilot.actions.status import status_document
 from autopilot.cli.graph import draw_plan, draw_playbook
 from autopilot.cli.progress import showing_progress
 from autopilot.cli.resolve import here, run_named
-from autopilot.cli.terminal import ExitStatus, complain, is_interactive, say, say_json
+from autopilot.cli.terminal import ExitStatus, is_interactive, say, say_json, say_stderr
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput
 from autopilot.hooks.report import overview_with_hooks
@@ -104,7 +104,7 @@ def load_and_run(run: RunRef, options: RunOptions, flags: CommonFlags | None = N
 
 def run_loaded(loaded: LoadedRun, options: RunOptions, flags: CommonFlags) -> int:
     run = loaded.run
-    complain(*map(str, loaded.warnings))
+    say_stderr(*map(str, loaded.warnings))
     if flags.dry_run:
         _show_dry_run(loaded, as_json=flags.json)
         return ExitStatus.OK
@@ -121,12 +121,12 @@ def run_loaded(loaded: LoadedRun, options: RunOptions, flags: CommonFlags) -> in
             )
             ending = asyncio.run(starting)
     except AlreadyRunning:
-        complain(f"{run.path.name} is already running. See `autopilot status`")
+        say_stderr(f"{run.path.name} is already running. See `autopilot status`")
         return ExitStatus.ALREADY_RUNNING
     overview = overview_with_hooks(run, run.latest_state())
     say_json(status_document(overview)) if flags.json else say("", *report_lines(overview))
     if ending == "cancelled" and (spec := run.spec()) and spec.options.is_overdue(time.time()):
-        (complain if flags.json else say)("It stopped because --until has come.")
+        (say_stderr if flags.json else say)("It stopped because --until has come.")
         return ExitStatus.NEEDS_PERSON
     return EXIT_STATUSES[ending]
 
@@ -149,7 +149,7 @@ def _lift_stored_options(loaded: LoadedRun, typed: RunOptions) -> RunOptions:
     lifted += ["--until"] if spec.options.until and not typed.until else []
     for flag in lifted:
         what = "the hold on merging" if flag == "--no-merge" else "that"
-        complain(f"note: it was last started with {flag}; this start lifts {what}")
+        say_stderr(f"note: it was last started with {flag}; this start lifts {what}")
     return typed
 
 

@@ -8,7 +8,7 @@ from cyclopts import App
 from autopilot.actions import schedules
 from autopilot.cli.playbook_variables import Pairs, read_pairs
 from autopilot.cli.resolve import here
-from autopilot.cli.terminal import ExitStatus, complain, say, say_json
+from autopilot.cli.terminal import ExitStatus, say, say_json, say_stderr
 from autopilot.core.text import counted
 from autopilot.runs.identity import RunRef
 from autopilot.runs.spec import RunOptions
@@ -65,7 +65,7 @@ def add(
         until=until,
     )
     say(added.summary, *added.notes)
-    complain(*map(str, added.warnings))
+    say_stderr(*added.warnings)
 
 
 @app.command(name="list")
@@ -80,9 +80,9 @@ def list_(*, all: bool = False, json: bool = False) -> None:
     """
     found, problems = read_schedules()
     shown = [each for each in found if all or each.next_run]
-    complain(*map(str, problems))
+    say_stderr(*problems)
     if any(each.next_run for each in found) and not is_scheduler_running():
-        complain(str(schedules.SCHEDULER_NOT_RUNNING))
+        say_stderr(schedules.SCHEDULER_NOT_RUNNING)
     if json:
         say_json([_document(each) for each in shown])
         return
@@ -131,7 +131,7 @@ def todos(
         with keeping_awake():
             asking = asyncio.run(plan_folder(target, options, say, due, max))
     except AlreadyRunning:
-        complain(f"{folder} is already being planned")
+        say_stderr(f"{folder} is already being planned")
         return ExitStatus.ALREADY_RUNNING
     return ExitStatus.NEEDS_PERSON if asking else ExitStatus.OK
 

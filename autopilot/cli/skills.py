@@ -9,7 +9,7 @@ from typing import get_args
 from cyclopts import App
 
 from autopilot.cli.resolve import here
-from autopilot.cli.terminal import ExitStatus, complain, say
+from autopilot.cli.terminal import ExitStatus, say, say_stderr
 from autopilot.core.problems import errors
 from autopilot.core.text import counted
 from autopilot.mcp.catalog import TOOLS
@@ -48,7 +48,7 @@ def install(*, host: Host | None = None, project: bool = False) -> None:
     say("", "The skills call autopilot's MCP server. Register it once:")
     say(*(f"  {each} mcp add{scope[each]} autopilot -- {server}" for each in hosts))
     if error := missing_extra("mcp", "mcp"):
-        complain(f"warning: the server cannot start yet: {error}")
+        say_stderr(f"warning: the server cannot start yet: {error}")
 
 
 @app.command
@@ -65,7 +65,7 @@ def check(folder: Path | None = None, /, *, strict: bool = False, freeze: bool =
     report = check_skills(
         folder or shipped("references/skills"), TOOLS, strict=strict, freeze=freeze
     )
-    complain(*map(str, report.problems))
+    say_stderr(*report.problems)
     if errors(report.problems):
         return ExitStatus.BAD_INPUT
     say(f"{counted(len(report.skills), 'skill')} checked, with no errors.")

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from autopilot.actions.status import files_set_aside, overview_of, overviews, status_document
 from autopilot.cli.resolve import here, run_named
-from autopilot.cli.terminal import complain, say, say_json
+from autopilot.cli.terminal import say, say_json, say_stderr
 from autopilot.core.base import parse_duration
 from autopilot.core.problems import BadInput, Problem
 from autopilot.runs.report import report_lines
@@ -31,7 +31,7 @@ def status(plan: str | None = None, /, *, json: bool = False) -> None:
         return
     earlier, found = files_set_aside(home := here()), overviews(home)
     for file in earlier:
-        complain(
+        say_stderr(
             str(Problem("a damaged file was set aside here; delete it", str(file), level="warning"))
         )
     if json:

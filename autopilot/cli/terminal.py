@@ -17,11 +17,11 @@ class ExitStatus(IntEnum):
     INTERRUPTED = 130
 
 
-def say(*lines: str) -> None:
+def say(*lines: object) -> None:
     _write(sys.stdout, lines)
 
 
-def complain(*lines: str) -> None:
+def say_stderr(*lines: object) -> None:
     _write(sys.stderr, lines)
 
 
@@ -33,7 +33,7 @@ def is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def _write(stream: TextIO, lines: tuple[str, ...]) -> None:
-    text = "".join(printable(line) + "\n" for line in lines)
+def _write(stream: TextIO, lines: tuple[object, ...]) -> None:
+    text = "".join(printable(str(line)) + "\n" for line in lines)
     stream.write(text.encode(stream.encoding, "replace").decode(stream.encoding))
     stream.flush()

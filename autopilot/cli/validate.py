@@ -5,7 +5,7 @@ from pathlib import Path
 from autopilot.actions.lookup import find_run
 from autopilot.cli.graph import draw_plan, draw_playbook
 from autopilot.cli.resolve import here
-from autopilot.cli.terminal import ExitStatus, complain, say, say_json
+from autopilot.cli.terminal import ExitStatus, say, say_json, say_stderr
 from autopilot.config.settings import read_settings
 from autopilot.core.criteria import Criterion
 from autopilot.core.plan import Plan
@@ -38,7 +38,7 @@ def validate(path: str, /, *, json: bool = False) -> int:
     if json:
         say_json(validation_json(reading))
     else:
-        complain(*map(str, reading.problems))
+        say_stderr(*reading.problems)
         if reading.plan:
             say(*_as_read(reading.plan), "", _valid(reading.problems))
     return ExitStatus.OK if reading.plan else ExitStatus.BAD_INPUT
@@ -62,7 +62,7 @@ def _validate_playbook(text: str, checkout: Path, json: bool) -> int:
         say_json(document := playbook_validation_json(path, checkout))
         return ExitStatus.OK if document["ok"] else ExitStatus.BAD_INPUT
     reading = validate_playbook(path, checkout)
-    complain(*map(str, reading.problems))
+    say_stderr(*reading.problems)
     if reading.playbook:
         say(*_playbook_as_read(reading.playbook), "", _valid(reading.problems))
     return ExitStatus.OK if reading.playbook else ExitStatus.BAD_INPUT

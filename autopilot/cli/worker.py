@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from autopilot.agents import selection
 from autopilot.agents.registry import AdapterRegistry
 from autopilot.cli.resolve import here
-from autopilot.cli.terminal import ExitStatus, complain, say
+from autopilot.cli.terminal import ExitStatus, say, say_stderr
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.stops import Halt
 from autopilot.engine.project import Project, missing_extra, open_project
@@ -41,7 +41,7 @@ async def _work(checkout: Path, slots: int | None) -> int:
     try:
         lock = FileLock(project.repo.home.folder / "worker.lock").acquire(blocking=False)
     except Timeout:
-        complain("A worker is already running in this clone. Give it more --slots instead")
+        say_stderr("A worker is already running in this clone. Give it more --slots instead")
         return ExitStatus.ALREADY_RUNNING
     with lock:
         await _serve(project, slots or project.settings.max_parallel)
@@ -67,7 +67,7 @@ async def _open(checkout: Path) -> Project:
     problems += selection.missing_agents(settings, checkout)
     if errors(problems):
         raise BadInput(*problems)
-    complain(*map(str, problems))
+    say_stderr(*problems)
     return replace(project, settings=settings)
 
 
