@@ -14,6 +14,6 @@ def answer(home: RepoStateDir, id: str, *, approved: bool, note: str = "") -> st
         return f"Added to {LESSONS}." if approved else "Rejected. It will not be proposed again."
     run, verdict = RunRef(home, item.target), "Approved" if approved else "Rejected"
     if item.run and is_held(home.runs / item.run / RUN_LOCK):
-        return f"{verdict}. The run takes it up now."
+        return f"{verdict}. The run applies it now."
     command = f": {run.resume_command}" if item.run and run.spec() else "."
-    return f"{verdict}. It takes effect when the run carries on{command}"
+    return f"{verdict}. It takes effect when the run is resumed{command}"

@@ -1,4 +1,4 @@
-"""Frees the disk of what finished runs left, and of nothing that is unsaved."""
+"""Removes the logs and worktrees that finished runs left, but never unsaved work."""
 
 import shutil
 import time

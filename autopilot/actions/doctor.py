@@ -1,4 +1,4 @@
-"""doctor: tries what a night's run will need, while somebody is there to fix it."""
+"""doctor: checks what an unattended run will need, while somebody is there to fix it."""
 
 import re
 from collections.abc import AsyncIterator
@@ -22,13 +22,13 @@ _OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
 _NO_VERIFY = "`verify` is not set, so only each PR's criteria test it"
 
 
-async def examine(checkout: Path) -> AsyncIterator[Diagnosis]:
+async def diagnose(checkout: Path) -> AsyncIterator[Diagnosis]:
     version = await Git(checkout)("version")
     recent = tuple(map(int, re.findall(r"\d+", version)[:2])) >= _OLDEST_GIT
     yield Diagnosis(recent, version + ("" if recent else " is too old. Install 2.38 or newer"))
     try:
         project = await open_project(checkout, runs_agents=False)
-        for finding in _settings(project):
+        for finding in _check_settings(project):
             yield finding
         async with scratch_context(project, offline=False) as ctx:
             for finding in await ctx.forge.diagnose(project.base_branch):
@@ -41,12 +41,11 @@ async def examine(checkout: Path) -> AsyncIterator[Diagnosis]:
         yield Diagnosis(False, halt.stop.reason)
 
 
-def _settings(project: Project) -> list[Diagnosis]:
+def _check_settings(project: Project) -> list[Diagnosis]:
     settings, checkout = project.settings, project.repo.checkout
     exists = (checkout / SETTINGS).exists()
-    found = [
-        Diagnosis(True, f"{SETTINGS} is valid" if exists else f"no {SETTINGS}; defaults apply")
-    ]
+    text = f"{SETTINGS} is valid" if exists else f"no {SETTINGS}; defaults apply"
+    found = [Diagnosis(True, text)]
     problems = list(project.warnings)
     if settings.runner.kind == "local":
         problems += missing_agents(settings, checkout)

@@ -1,4 +1,4 @@
-"""One PR or task close up: its jobs, their logs and its diff. Reads only."""
+"""The details of one PR or task: its jobs, their logs and its diff. Reads only."""
 
 import os
 from contextlib import suppress
@@ -18,19 +18,19 @@ from autopilot.storage.stored_json import read_stored
 
 
 @dataclass(frozen=True)
-class SeenJob:
+class JobWithResult:
     log: JobLog
     result: JobResult | None  # None: it has not ended, or `clean` has removed it
 
 
-def jobs_of(target: RunRef, node: str) -> list[SeenJob]:
+def jobs_of(target: RunRef, node: str) -> list[JobWithResult]:
     return [
-        SeenJob(log, read_stored(log.path.with_name(RESULT), JobResult))
+        JobWithResult(log, read_stored(log.path.with_name(RESULT), JobResult))
         for log in job_logs(target, node)
     ]
 
 
-def last_sign_of_life(home: RepoStateDir, job: str) -> float | None:
+def last_activity_time(home: RepoStateDir, job: str) -> float | None:
     """When the job ended, or else when it last printed."""
     for name in (RESULT, LOG):
         with suppress(FileNotFoundError):

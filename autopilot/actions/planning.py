@@ -35,7 +35,7 @@ from autopilot.storage.state_paths import SETTINGS, RepoStateDir
 @dataclass(frozen=True)
 class Written:
     run: RunRef
-    notes: list[str]  # what was put in order and why, warnings, and what vetting found
+    notes: list[str]  # added dependencies and why, warnings, and what vetting found
     hooks: Sequence[str]  # how its `plan_written` hooks went
 
 
@@ -52,15 +52,15 @@ class NothingToDo:
 async def plan_todo(
     checkout: Path, todo: Path, *, prs: int | None = None, note: str = ""
 ) -> Written | Questions | NothingToDo:
-    """With nobody to ask. Raises BadInput, or Halt of class `person` or `blocked`."""
+    """Plans without asking. Raises BadInput, or Halt of kind `person` or `blocked`."""
     request = todo_request(checkout, todo, count=prs, note=note)
-    offer = await propose(checkout, request, unattended=True)
-    if offer.proposal.questions:
-        return Questions(list(offer.proposal.questions))
-    if not offer.draft:
-        return NothingToDo(offer.proposal.summary)
-    refuse_blockers(offer)
-    return await write_plan(offer)
+    result = await propose(checkout, request, unattended=True)
+    if result.proposal.questions:
+        return Questions(list(result.proposal.questions))
+    if not result.draft:
+        return NothingToDo(result.proposal.summary)
+    refuse_blockers(result)
+    return await write_plan(result)
 
 
 async def propose(
@@ -77,7 +77,7 @@ async def propose(
         for warning in project.warnings + hook_warnings(hooks, SETTINGS, checkout):
             ctx.journal.write("", "note", str(warning))
         if snapshot.stale:
-            stale = f"{project.base_branch} could not be fetched, so it is taken as last known here"
+            stale = f"{project.base_branch} could not be fetched, so its last known commit is used"
             ctx.journal.write("", "note", stale)
         try:
             return await Planner(ctx, snapshot).offer(request, unattended=unattended)
@@ -89,14 +89,14 @@ async def propose(
 
 
 def plans_of(home: RepoStateDir, source_todo: str) -> list[RunRef]:
-    readings = ((target, read_plan_of(target).plan) for target in plan_runs(home))
-    return [target for target, plan in readings if plan and plan.source_todo == source_todo]
+    plans = ((run, read_plan_of(run).plan) for run in plan_runs(home))
+    return [run for run, plan in plans if plan and plan.source_todo == source_todo]
 
 
 async def save_proposal(
     checkout: Path, proposal: Proposal, *, source_todo: str | None = None
 ) -> Written:
-    """Somebody else proposes and our checks decide; no agent runs. Raises BadInput."""
+    """Checks and saves a proposal made elsewhere; no agent runs. Raises BadInput."""
     if proposal.questions:
         raise BadInput("the proposal has open questions. Settle them, and send it without them")
     if source_todo:
@@ -108,21 +108,21 @@ async def save_proposal(
     return await write_plan(PlanResult(draft.proposal, draft))
 
 
-async def write_plan(offer: PlanResult, *, manual_merge: bool = False) -> Written:
+async def write_plan(result: PlanResult, *, manual_merge: bool = False) -> Written:
     """Every plan that autopilot writes is written here."""
-    draft = offer.draft
-    assert draft, "only an offer with a draft can be accepted"
+    draft = result.draft
+    assert draft, "only a result with a draft can be accepted"
     key = create_folder(draft.proposal, draft.snapshot, draft.source_todo, manual_merge)
-    found = [f"Vetting: {finding}" for finding in offer.findings or ()]
-    target = draft.snapshot.target(key)
+    found = [f"Vetting: {finding}" for finding in result.findings or ()]
+    run = draft.snapshot.target(key)
     hooks = await _fire_plan_written(
-        target, replace(draft.plan, manual_merge=manual_merge), draft.snapshot.project
+        run, replace(draft.plan, manual_merge=manual_merge), draft.snapshot.project
     )
-    return Written(target, offer.notes + found, hooks)
+    return Written(run, result.notes + found, hooks)
 
 
 async def _fire_plan_written(run: RunRef, plan: Plan, project: Project) -> Sequence[str]:
-    """The plan stands, whatever comes of that."""
+    """The plan stays written even if a hook fails."""
     if not (hooks := project.settings.hooks.get("plan_written")):
         return []
     # Planning needs no token, but a playbook may open a PR.

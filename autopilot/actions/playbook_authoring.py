@@ -14,15 +14,15 @@ from autopilot.playbooks.authoring import draft
 from autopilot.playbooks.reader import FOLDER, playbook_files
 
 
-async def draft_playbook(checkout: Path, wish: str, earlier: str, on_event: OnEvent) -> str:
+async def draft_playbook(checkout: Path, request: str, earlier: str, on_event: OnEvent) -> str:
     """Raises BadInput or Halt."""
     project = await open_project(checkout)
     commit = (await snapshot_base(project)).commit
     async with scratch_context(project, on_event) as ctx:
-        return await draft(ctx, commit, wish, earlier)
+        return await draft(ctx, commit, request, earlier)
 
 
-def place_of(name: str, checkout: Path) -> Path:
+def playbook_path(name: str, checkout: Path) -> Path:
     """The repository's own file of that name, whether or not it exists yet."""
     known = playbook_files(checkout).get(name)
     folder = checkout / FOLDER
@@ -38,17 +38,16 @@ def with_version(text: str, version: str) -> str:
     """Changes one value of a valid playbook, and leaves its comments and layout alone."""
     root = yaml.compose(text, yaml.SafeLoader)
     assert isinstance(root, yaml.MappingNode), "a valid playbook is a mapping"
+    entry = f'version: "{version}"'
     for key, value in root.value:
         if key.value == "version":
-            return (
-                f'{text[: key.start_mark.index]}version: "{version}"{text[value.end_mark.index :]}'
-            )
+            return text[: key.start_mark.index] + entry + text[value.end_mark.index :]
     first = root.value[0][0].start_mark
     gap = ", " if root.flow_style else "\n" + " " * first.column
-    return f'{text[: first.index]}version: "{version}"{gap}{text[first.index :]}'
+    return text[: first.index] + entry + gap + text[first.index :]
 
 
-def keep_earlier(path: Path) -> Path:
+def back_up(path: Path) -> Path:
     """Copies a playbook that is about to be replaced to where no run will look for it."""
     copies = (path.parent / "earlier" / f"{path.stem}.{n}{path.suffix}" for n in itertools.count(1))
     copy = next(each for each in copies if not each.exists())

@@ -4,16 +4,14 @@ import asyncio
 
 from autopilot.actions import runs
 from autopilot.actions.clean import clean as clean_up
-from autopilot.cli.resolve import here, run_named
+from autopilot.cli.resolve import here, read_duration, run_named
 from autopilot.cli.run import load_and_run
 from autopilot.cli.terminal import ExitStatus, say
-from autopilot.core.base import parse_duration
-from autopilot.core.problems import BadInput
 from autopilot.runs.control import Request
 
 
 def retry(plan: str, id: str, /, *, note: str = "", run: bool = False) -> int:
-    """Reopen a PR and its skipped dependants, with your edits and fresh bounds.
+    """Reopen a PR and its skipped dependants, with your edits and its limits reset.
 
     Example: `autopilot retry export pr2 --note "Use the csv module" --run`
 
@@ -29,7 +27,7 @@ def retry(plan: str, id: str, /, *, note: str = "", run: bool = False) -> int:
         return ExitStatus.OK
     if run:
         return load_and_run(target, target.resume_options)
-    say(f"Carry on with: {target.resume_command}")
+    say(f"Resume with: {target.resume_command}")
     return ExitStatus.OK
 
 
@@ -46,7 +44,7 @@ def skip(plan: str, id: str, /) -> None:
 
 
 def cancel(plan: str, /) -> None:
-    """Stop a plan's agents and keep their edits. `resume` carries on from them.
+    """Stop a plan's agents and keep their edits. `resume` continues from them.
 
     Example: `autopilot cancel export`
 
@@ -62,12 +60,9 @@ def clean(*, older_than: str = "0", worktrees: bool = False) -> None:
     Example: `autopilot clean --older-than 7d`
 
     Args:
-        older_than: Spare runs that ended less than this long ago.
+        older_than: Keep runs that ended less than this long ago.
         worktrees: Also remove the worktrees of stopped PRs, if all their work is on a branch.
     """
-    try:
-        age = parse_duration(older_than)
-    except ValueError as error:
-        raise BadInput(f"--older-than: {error}") from None
+    age = read_duration("--older-than", older_than)
     done = asyncio.run(clean_up(here().checkout, older_than=age, worktrees=worktrees))
     say(*done or ["Nothing to clean."])

@@ -23,17 +23,17 @@ def daemon(*, max_runs: _MaxRuns = MAX_RUNS) -> int:
     Example: `autopilot daemon`
 
     Args:
-        max_runs: The most runs to have going at once.
+        max_runs: The most runs at the same time.
     """
     from autopilot.scheduler.loop import run_daemon
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(ExitStatus.OK))
     try:
         with daemon_lock():
-            _log(f"Keeping time as process {os.getpid()}. Runs go on when it stops")
+            _log(f"The daemon is running as process {os.getpid()}. Runs continue if it stops")
             run_daemon(Rounds(_log, max_runs), _log)
     except DaemonRunning:
-        say_stderr("a daemon is already keeping time for you. See `autopilot schedule list`")
+        say_stderr("your daemon is already running. See `autopilot schedule list`")
         return ExitStatus.ALREADY_RUNNING
 
 
@@ -43,7 +43,7 @@ def tick(*, max_runs: _MaxRuns = MAX_RUNS) -> int:
     Example: `autopilot tick`
 
     Args:
-        max_runs: The most runs to have going at once.
+        max_runs: The most runs at the same time.
     """
     ended = run_tick(Rounds(_log, max_runs))
     statuses = {launch.status for launch in ended}
@@ -54,5 +54,5 @@ def tick(*, max_runs: _MaxRuns = MAX_RUNS) -> int:
 
 
 def _log(line: str) -> None:
-    with suppress(OSError):  # time is kept even when nobody can be told
+    with suppress(OSError):  # a closed or full log must not stop the scheduler
         say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}")

@@ -1,4 +1,4 @@
-"""demo."""
+"""The command `demo`."""
 
 import asyncio
 import os
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from autopilot.actions.demo import TODO, build_demo
 from autopilot.cli.plan import plan
+from autopilot.cli.plan_wizard import PlanFlags
 from autopilot.cli.terminal import ExitStatus, say
 from autopilot.runs.identity import plan_runs
 from autopilot.storage.state_paths import RepoStateDir
@@ -33,7 +34,7 @@ def demo(folder: Path | None = None, /) -> int:
         "",
         f"$ autopilot plan {TODO} --yes --now",
     )
-    status = plan(Path(TODO), yes=True, now=True)
+    status = plan(Path(TODO), flags=PlanFlags(yes=True, now=True))
     if status == ExitStatus.OK:
         say(*_what_next(checkout))
     return status

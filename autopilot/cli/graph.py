@@ -1,17 +1,28 @@
-"""Draws what depends on what, wave by wave."""
+"""Draws plans and playbooks as text: their waves, and the gates of a designed PR."""
 
-from collections.abc import Callable, Sequence
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
+from autopilot.core.base import show_duration
+from autopilot.core.criteria import Criterion, Verdict
 from autopilot.core.graph import GraphNode, waves
-from autopilot.core.plan import Plan
+from autopilot.core.plan import Plan, Pr
+from autopilot.core.settings import Settings
 from autopilot.core.text import counted, one_line
 from autopilot.playbooks.model import Playbook, Task
 
 N = TypeVar("N", bound=GraphNode)
 
+DECIDED_BY = {
+    "programmatic": "command",
+    "model_judge": "judge",
+    "advisor_judge": "advisor",
+    "human": "person",
+}
 
-def draw(nodes: Sequence[N], label: Callable[[N], str]) -> list[str]:
+
+def _draw_waves(nodes: Sequence[N], label: Callable[[N], str]) -> list[str]:
     by_id = {node.id: node for node in nodes}
     width = max(map(len, by_id), default=0)
     lines: list[str] = []
@@ -32,17 +43,16 @@ def draw_playbook(playbook: Playbook) -> list[str]:
         principals = ", ".join(playbook.reserves.get(task.name, ()))
         return task.performer + policy + (f", in reserve for {principals}" if principals else "")
 
-    heading = (
-        f"{playbook.name} {one_line(playbook.version)}: {counted(len(playbook.tasks), 'task')}"
-    )
-    return [heading, "", *draw(playbook.tasks, label)]
+    tasks = playbook.tasks
+    heading = f"{playbook.name} {one_line(playbook.version)}: {counted(len(tasks), 'task')}"
+    return [heading, "", *_draw_waves(tasks, label)]
 
 
 def draw_plan(plan: Plan) -> list[str]:
     prs = list(plan.prs.values())
     heading = f"{one_line(plan.name)}: {counted(len(prs), 'PR')}"
     if len(prs) != 1:
-        return [heading, "", *draw(prs, lambda pr: pr.title)]
+        return [heading, "", *_draw_waves(prs, lambda pr: pr.title)]
     [pr] = prs
     described = {
         "id": pr.id,
@@ -53,3 +63,49 @@ def draw_plan(plan: Plan) -> list[str]:
         "type": pr.type,
     }
     return [heading, "", *(f"  {key + ':':<10}{value}" for key, value in described.items())]
+
+
+def draw_design(
+    plan: Plan, settings: Settings, trials: Mapping[str, Sequence[Verdict]]
+) -> list[str]:
+    """`trials` has, for each PR, the verdicts of its criteria on the base."""
+    lines = draw_plan(plan)
+    for pr in plan.prs.values():
+        lines += ["", *_draw_gates(pr, trials.get(pr.id, ()), settings)]
+    budget = settings.limits.budget_usd if plan.budget_usd is None else plan.budget_usd
+    lines += ["", "Budget: " + ("none is set" if budget is None else f"${budget:.2f}")]
+    if plan.source_todo:
+        lines.append(f"When all has merged, {plan.source_todo} moves to done/.")
+    return lines
+
+
+def _draw_gates(pr: Pr, trials: Sequence[Verdict], settings: Settings) -> list[str]:
+    on_base = {verdict.id: verdict for verdict in trials}
+    width = max(len(criterion.id) for criterion in pr.criteria)
+    gate = [line for c in pr.criteria for line in _draw_criterion(c, on_base.get(c.id), width)]
+    gate += [f"and verify: {one_line(settings.verify, 80)}"] if settings.verify else []
+    limits = [f"{counted(pr.bound.max_attempts or settings.limits.repairs, 'repair')} in a row"]
+    if pr.bound.max_wall_seconds:
+        limits.append(f"{show_duration(pr.bound.max_wall_seconds)} of work")
+    return [
+        f"  {pr.id}: {'vet ─▶ ' if settings.vetting else ''}implement",
+        "  │",
+        "  ▼",
+        "  ┌─ gate ◀─────────────── repair ◀── fails",
+        *(f"  │ {line}" for line in gate),
+        f"  └─ passes ─▶ {'review ─▶ ' if settings.review.enabled else ''}merge",
+        f"  Stops after {', '.join(limits)}, or a repair that makes no progress.",
+    ]
+
+
+def _draw_criterion(criterion: Criterion, on_base: Verdict | None, width: int) -> list[str]:
+    lines = [
+        f"{criterion.id:<{width}}  {DECIDED_BY[criterion.type]:<7}  {one_line(criterion.text)}"
+    ]
+    details = []
+    if criterion.argv and criterion.argv[-1] not in criterion.text:
+        details.append(f"runs: {one_line(shlex.join(criterion.argv), 400)}")
+    if on_base:
+        outcome = "already passes" if on_base.passed else f"fails ({one_line(on_base.reason)})"
+        details.append(f"on the base: {outcome}")
+    return lines + [" " * (width + 11) + detail for detail in details]

@@ -6,7 +6,7 @@ from autopilot.cli.terminal import say, say_json
 from autopilot.core.problems import BadInput
 from autopilot.runs.inbox import Inbox, InboxItem
 
-_PREVIEW = 40  # lines of evidence in the list
+_PREVIEW_LINES = 40  # lines of evidence in the list
 
 
 def inbox(id: str | None = None, /, *, json: bool = False) -> None:
@@ -23,10 +23,9 @@ def inbox(id: str | None = None, /, *, json: bool = False) -> None:
         raise BadInput(f"nothing with the id {id!r} is waiting. See `autopilot inbox`")
     if json:
         say_json([item.model_dump(exclude={"reply"}) for item in items])
-    elif not items:
-        say("Nothing waits for you.")
-    for item in () if json else items:
-        say(*_shown(item, whole=id is not None), "")
+    else:
+        lines = [line for item in items for line in _describe(item, whole=id is not None)]
+        say(*lines or ["Nothing waits for you."])
 
 
 def approve(id: str, /, *, note: str = "") -> None:
@@ -53,14 +52,15 @@ def reject(id: str, /, *, note: str = "") -> None:
     say(answer(here(), id, approved=False, note=note))
 
 
-def _shown(item: InboxItem, *, whole: bool) -> list[str]:
+def _describe(item: InboxItem, *, whole: bool) -> list[str]:
     evidence = item.evidence.splitlines()
-    if not whole and len(evidence) > _PREVIEW:
-        evidence[_PREVIEW:] = [f"… all of it: autopilot inbox {item.id}"]
+    if not whole and len(evidence) > _PREVIEW_LINES:
+        evidence[_PREVIEW_LINES:] = [f"… all of it: autopilot inbox {item.id}"]
     yes = "allows it" if item.kind == "approval" else "tries again"
     return [
         f"{item.id}  {item.target} {item.node}",
         *(f"  {line}" for line in item.question.splitlines()),
         *(f"  | {line}" for line in evidence),
         f"  `autopilot approve {item.id}` {yes}; `autopilot reject {item.id}` stops it.",
+        "",
     ]

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from cyclopts import App, Group, Parameter
 
-from autopilot.cli.terminal import ExitStatus, say_stderr
+from autopilot.cli.terminal import Aborted, ExitStatus, say, say_stderr
 from autopilot.core.problems import BadInput, InfrastructureError
 
 # By group, in the order of use: the name, module:function under autopilot.cli, and the line in
@@ -23,7 +23,7 @@ COMMANDS = {
     },
     "Plan": {
         "plan": ("plan:plan", "Split a todo into pull requests"),
-        "design": ("design:design", "Sharpen a rough goal into a plan"),
+        "design": ("plan:design", "Turn a rough goal into a plan"),
         "validate": ("validate:validate", "Check a plan, a lone spec or a playbook"),
     },
     "Run now": {
@@ -39,10 +39,10 @@ COMMANDS = {
         "worker": ("worker:worker", "Take jobs from Temporal and run them in this clone"),
     },
     "See the results": {
-        "status": ("status:status", "Show how a plan stands, or all of them"),
-        "report": ("status:report", "Sum up what happened: the morning report"),
+        "status": ("status:status", "Show the status of one plan, or of all"),
+        "report": ("status:report", "Summarise what happened: the morning report"),
         "logs": ("status:logs", "Print the output of a plan's agents and checks"),
-        "ui": ("ui:ui", "Serve the dashboard of this repository"),
+        "ui": ("serve:ui", "Serve the dashboard of this repository"),
     },
     "Answer, fix and clean up": {
         "inbox": ("inbox:inbox", "List what waits for a person"),
@@ -54,7 +54,7 @@ COMMANDS = {
         "clean": ("control:clean", "Remove the logs of finished runs and idle worktrees"),
     },
     "For coding agents": {
-        "mcp": ("mcp:mcp", "Serve autopilot's tools to a coding agent"),
+        "mcp": ("serve:mcp", "Serve autopilot's tools to a coding agent"),
         "skills": ("skills:app", "Install or check the skills that teach an agent"),
     },
 }
@@ -111,8 +111,11 @@ def main() -> int:
     try:
         _load("".join(sys.argv[1:2]))
         status: int = build_app(overview=not _names_a_command(sys.argv[1:]))()
-    except BadInput as fault:
-        say_stderr(*fault.problems)
+    except Aborted as aborted:
+        say(*aborted.args)
+        return aborted.status
+    except BadInput as error:
+        say_stderr(*error.problems)
         return ExitStatus.BAD_INPUT
     except ImportError:  # GitPython refuses to load without git
         if shutil.which("git"):
@@ -122,7 +125,7 @@ def main() -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return ExitStatus.INTERRUPTED
-    except (OSError, InfrastructureError) as error:  # every write is atomic, so nothing is torn
+    except (OSError, InfrastructureError) as error:  # every write is atomic, so none is partial
         say_stderr(f"error: {error}. Fix that and run the command again; nothing is lost")
         return ExitStatus.NEEDS_PERSON
     return status

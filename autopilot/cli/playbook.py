@@ -7,8 +7,7 @@ from pathlib import Path
 from cyclopts import App
 
 from autopilot.actions.loading import load_playbook
-from autopilot.cli.playbook_variables import Pairs, read_pairs
-from autopilot.cli.resolve import here
+from autopilot.cli.resolve import VarOption, here, read_variables
 from autopilot.cli.run import CommonFlags, run_loaded
 from autopilot.cli.terminal import ExitStatus, is_interactive, say, say_stderr
 from autopilot.core.problems import BadInput
@@ -18,8 +17,8 @@ app = App(name="playbook", help="Run and write repeatable workflows.")
 
 
 @app.command
-def run(file: str, /, *, var: Pairs = None, flags: CommonFlags | None = None) -> int:
-    """Run a playbook. An unfinished run with the same variables is carried on.
+def run(file: str, /, *, var: VarOption = None, flags: CommonFlags | None = None) -> int:
+    """Run a playbook. An unfinished run with the same variables is resumed.
 
     Example: `autopilot playbook run release-notes --var since=v1.4`
 
@@ -28,11 +27,11 @@ def run(file: str, /, *, var: Pairs = None, flags: CommonFlags | None = None) ->
         var: A variable, as NAME=VALUE. Give it once for each.
     """
     flags, checkout = flags or CommonFlags(), here().checkout
-    given, path = read_pairs(var), find_playbook(file, checkout, Path.cwd())
-    reading = read_playbook(path, checkout)
-    if (playbook := reading.playbook) is None:
-        raise BadInput(*reading.problems)
-    say_stderr(*reading.problems)
+    given, path = read_variables(var), find_playbook(file, checkout, Path.cwd())
+    parsed = read_playbook(path, checkout)
+    if (playbook := parsed.playbook) is None:
+        raise BadInput(*parsed.problems)
+    say_stderr(*parsed.problems)
     if is_interactive() and not (flags.unattended or flags.json):
         from autopilot.cli.prompts import required
 
@@ -41,13 +40,13 @@ def run(file: str, /, *, var: Pairs = None, flags: CommonFlags | None = None) ->
         except (KeyboardInterrupt, EOFError):
             say("", "Interrupted. Nothing was started.")
             return ExitStatus.INTERRUPTED
-    os.chdir(checkout)  # we may be in a worktree that the run is about to take back
+    os.chdir(checkout)  # we may be in a worktree that the run is about to reuse
     options = flags.options()
     return run_loaded(asyncio.run(load_playbook(checkout, path, playbook, given)), options, flags)
 
 
 @app.command
-def new(sentence: str = "", /, *, yes: bool = False) -> int:
+def new(sentence: str = "", /, *, yes: bool = False) -> None:
     """Write a playbook: by interview, or from an agent's draft.
 
     Example: `autopilot playbook new "each night, fix the flakiest test"`
@@ -58,4 +57,4 @@ def new(sentence: str = "", /, *, yes: bool = False) -> int:
     """
     from autopilot.cli.playbook_wizard import PlaybookWizard
 
-    return PlaybookWizard(here().checkout, yes).write(sentence.strip())
+    PlaybookWizard(here().checkout, yes).run(sentence.strip())

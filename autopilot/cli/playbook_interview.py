@@ -13,27 +13,23 @@ from autopilot.playbooks.validation import SLUG, VARIABLE, says_nothing
 Entry = dict[str, Any]
 
 
-def ask_name() -> str:
-    return ask("The playbook's name", lambda typed: _name_error(typed, ()))
-
-
 def interview(name: str) -> str:
-    """The YAML. Each answer is checked alone; what is wrong between them shows in the preview."""
+    """The YAML. Each answer is checked alone; the preview shows conflicts between them."""
     goal = required("Its goal, in a sentence")
     variables = {
         each: ask("  Its default (Enter: it is required)")
-        for each in _until_enter("A variable", _variable_error)
+        for each in _ask_names("A variable", _variable_error)
     }
     phases = [
         {"name": each, "description": ask("  What it is for")}
-        for each in _until_enter("A phase", _name_error)
+        for each in _ask_names("A phase", name_error)
     ]
     tasks: list[Entry] = []
     while not tasks:
-        for each in _until_enter("A task", _name_error):
+        for each in _ask_names("A task", name_error):
             tasks.append(_task(each, [p["name"] for p in phases], [t["name"] for t in tasks]))
     playbook = {"name": name, "description": goal, "version": "1.0"}
-    parts = _given({"variables": variables, "phases": phases, "tasks": tasks})
+    parts = _without_empty({"variables": variables, "phases": phases, "tasks": tasks})
     return yaml.safe_dump(playbook | parts, sort_keys=False, allow_unicode=True, width=100)
 
 
@@ -58,15 +54,15 @@ def _task(name: str, phases: list[str], earlier: list[str]) -> Entry:
     }
     policy = pick("  On failure:", ("stop", "skip", "retry", "fallback"), "stop")
     if policy == "fallback":
-        policy += ":" + ask("  The task that stands in", lambda t: _name_error(t, [name]))
-    return _given(task | {"on_failure": None if policy == "stop" else policy})
+        policy += ":" + ask("  The task to run instead", lambda t: name_error(t, [name]))
+    return _without_empty(task | {"on_failure": None if policy == "stop" else policy})
 
 
 def _dependencies(earlier: list[str]) -> list[str]:
-    def fault(typed: str) -> str | None:
+    def check(typed: str) -> str | None:
         return None if set(_split(typed)) <= set(earlier) else f"Choose from {', '.join(earlier)}."
 
-    return _split(ask("  Depends on, with commas (Enter: nothing)", fault))
+    return _split(ask("  Depends on, with commas (Enter: nothing)", check))
 
 
 def _checks() -> Iterator[Entry]:
@@ -75,15 +71,15 @@ def _checks() -> Iterator[Entry]:
         yield {"type": kind} | {field: required(f"    {field}") for field in fields[kind]}
 
 
-def _until_enter(what: str, fault: Callable[[str, Collection[str]], str | None]) -> Iterator[str]:
+def _ask_names(what: str, check: Callable[[str, Collection[str]], str | None]) -> Iterator[str]:
     names: list[str] = []
     say("")
-    while name := ask(f"{what}'s name (Enter: no more)", lambda t: t and fault(t, names)):
+    while name := ask(f"{what}'s name (Enter: no more)", lambda t: t and check(t, names)):
         names.append(name)
         yield name
 
 
-def _name_error(name: str, taken: Collection[str]) -> str | None:
+def name_error(name: str, taken: Collection[str] = ()) -> str | None:
     if not SLUG.fullmatch(name):
         return "Write it in kebab-case, like-this."
     return "That name is taken." if name in taken else None
@@ -102,5 +98,5 @@ def _split(typed: str) -> list[str]:
     return [word.strip() for word in typed.split(",") if word.strip()]
 
 
-def _given(entry: Entry) -> Entry:
+def _without_empty(entry: Entry) -> Entry:
     return {key: value for key, value in entry.items() if value}

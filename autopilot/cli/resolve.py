@@ -1,12 +1,19 @@
-"""Finds the repository and the plan that a command means."""
+"""Turns a command's arguments into what they name: a repository, a run, variables, a duration."""
 
 import os
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from autopilot.actions.lookup import find_run
+from autopilot.core.base import parse_duration
+from autopilot.core.problems import BadInput
 from autopilot.git.locate import find_checkout
 from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
+
+VarOption = Annotated[list[str] | None, Parameter(json_list=False)]
 
 
 def here(path: str | Path | None = None) -> RepoStateDir:
@@ -19,6 +26,19 @@ def here(path: str | Path | None = None) -> RepoStateDir:
 
 
 def run_named(plan: str) -> RunRef:
-    target = find_run(here(plan), plan, Path.cwd())
-    os.chdir(target.home.checkout)  # we may be in a worktree that the run is about to take back
-    return target
+    run = find_run(here(plan), plan, Path.cwd())
+    os.chdir(run.home.checkout)  # we may be in a worktree that the run is about to reuse
+    return run
+
+
+def read_variables(pairs: list[str] | None) -> dict[str, str]:
+    if bad := [pair for pair in pairs or () if not pair.partition("=")[0] or "=" not in pair]:
+        raise BadInput(*(f"--var {pair!r} is not NAME=VALUE" for pair in bad))
+    return dict(pair.split("=", 1) for pair in pairs or ())
+
+
+def read_duration(flag: str, text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise BadInput(f"{flag}: {error}") from None

@@ -6,8 +6,7 @@ from pathlib import Path
 from cyclopts import App
 
 from autopilot.actions import schedules
-from autopilot.cli.playbook_variables import Pairs, read_pairs
-from autopilot.cli.resolve import here
+from autopilot.cli.resolve import VarOption, here, read_variables
 from autopilot.cli.terminal import ExitStatus, say, say_json, say_stderr
 from autopilot.core.text import counted
 from autopilot.runs.identity import RunRef
@@ -28,7 +27,7 @@ def add(
     cron: str | None = None,
     tz: str | None = None,
     max: int | None = None,
-    var: Pairs = None,
+    var: VarOption = None,
     no_merge: bool = False,
     stack: bool = False,
     until: str | None = None,
@@ -40,15 +39,15 @@ def add(
     Args:
         target: A plan, a playbook's file, or a folder of todos.
         at: Once: 2am, "tomorrow 01:30", "in 2h", or an ISO time.
-        cron: Again and again: five cron fields, or an alias like @daily.
+        cron: Repeatedly: five cron fields, or an alias like @daily.
         tz: The time zone, like Europe/Berlin. Default: this machine's.
-        max: The most todos to take up at each due time.
+        max: The most todos to plan at each due time.
         var: A playbook's variable, as NAME=VALUE.
         no_merge: Its runs stop each PR when it is ready, for you to merge.
         stack: Its runs start a PR on top of its dependency as soon as that is published.
         until: Its runs stop their agents at this time after each start, like 7am.
     """
-    variables = read_pairs(var)
+    variables = read_variables(var)
     name = target
     with suppress(OSError):  # a name too long to be a path
         name = str(Path(target).absolute()) if target and Path(target).exists() else target
@@ -75,7 +74,7 @@ def list_(*, all: bool = False, json: bool = False) -> None:
     Example: `autopilot schedule list`
 
     Args:
-        all: Also those whose one time is over.
+        all: Also one-time schedules that have already run.
         json: Print them as JSON.
     """
     found, problems = read_schedules()
@@ -90,12 +89,12 @@ def list_(*, all: bool = False, json: bool = False) -> None:
     if not shown:
         say("Nothing is scheduled.")
     if over := len(found) - len(shown):
-        say(f"{counted(over, 'schedule')} for one time had it already; --all shows how it went.")
+        say(f"{counted(over, 'one-time schedule')} already ran; --all shows the outcome.")
 
 
 @app.command
 def remove(id: str, /) -> None:
-    """Remove a schedule. A run that it has started goes on.
+    """Remove a schedule. A run that it has started continues.
 
     Example: `autopilot schedule remove 3f2a9c1e`
 
@@ -129,11 +128,11 @@ def todos(
     options.until = parse_deadline(until, tz, due) if until else None
     try:
         with keeping_awake():
-            asking = asyncio.run(plan_folder(target, options, say, due, max))
+            needs_person = asyncio.run(plan_folder(target, options, say, due, max))
     except AlreadyRunning:
         say_stderr(f"{folder} is already being planned")
         return ExitStatus.ALREADY_RUNNING
-    return ExitStatus.NEEDS_PERSON if asking else ExitStatus.OK
+    return ExitStatus.NEEDS_PERSON if needs_person else ExitStatus.OK
 
 
 @app.command(show=False)

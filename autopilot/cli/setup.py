@@ -2,7 +2,7 @@
 
 import asyncio
 
-from autopilot.actions.doctor import examine
+from autopilot.actions.doctor import diagnose
 from autopilot.actions.setup import write_settings
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, say
@@ -23,12 +23,12 @@ def doctor() -> int:
     Example: `autopilot doctor`
     """
 
-    async def all_well() -> bool:
-        well = True
-        async for finding in examine(here().checkout):
+    async def print_findings() -> bool:
+        ok = True
+        async for finding in diagnose(here().checkout):
             mark = "✗" if not finding.ok else "!" if finding.warning else "✓"
             say(f"{mark} {finding.text}")
-            well &= finding.ok
-        return well
+            ok &= finding.ok
+        return ok
 
-    return ExitStatus.OK if asyncio.run(all_well()) else ExitStatus.BAD_INPUT
+    return ExitStatus.OK if asyncio.run(print_findings()) else ExitStatus.BAD_INPUT

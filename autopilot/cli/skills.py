@@ -41,7 +41,7 @@ def install(*, host: Host | None = None, project: bool = False) -> None:
         tally = ", ".join(f"{n} {outcome}" for outcome, n in Counter(outcomes.values()).items())
         say(f"{folder}: {tally}")
         for name in (name for name, outcome in outcomes.items() if outcome == "kept"):
-            say(f"  {name} is yours, or you edited it. To get ours, move it away and install again")
+            say(f"  {name} is yours, or you edited it. To replace it, move it and install again")
     # An agent may not have our virtual environment on its PATH; -P keeps the repository off ours.
     server = shlex.join([sys.executable, "-P", "-m", "autopilot", "mcp"])
     scope = {"claude": "" if project else " --scope user", "codex": ""}

@@ -8,16 +8,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from autopilot.actions.status import files_set_aside, overview_of, overviews, status_document
-from autopilot.cli.resolve import here, run_named
+from autopilot.cli.resolve import here, read_duration, run_named
 from autopilot.cli.terminal import say, say_json, say_stderr
-from autopilot.core.base import parse_duration
-from autopilot.core.problems import BadInput, Problem
+from autopilot.core.problems import BadInput
 from autopilot.runs.report import report_lines
 from autopilot.storage.atomic_write import write_atomically
 
 
 def status(plan: str | None = None, /, *, json: bool = False) -> None:
-    """Show how a plan stands, or all of them.
+    """Show the status of one plan, or of all.
 
     Example: `autopilot status export`
 
@@ -29,26 +28,21 @@ def status(plan: str | None = None, /, *, json: bool = False) -> None:
         overview = overview_of(run_named(plan))
         say_json(status_document(overview)) if json else say(*report_lines(overview))
         return
-    earlier, found = files_set_aside(home := here()), overviews(home)
-    for file in earlier:
-        say_stderr(
-            str(Problem("a damaged file was set aside here; delete it", str(file), level="warning"))
-        )
+    for file in files_set_aside(home := here()):
+        say_stderr(f"{file}: warning: a damaged file was set aside here; delete it")
+    found = overviews(home)
     if json:
         say_json([status_document(overview) for overview in found])
-    elif not found:
-        say("There are no plans here. Make one with `autopilot plan TODO`.")
-    for overview in () if json else found:
+        return
+    for overview in found:
         in_full = overview.state.status != "done" or len(found) == 1
         say(*(report_lines(overview) if in_full else [overview.headline]))
+    if not found:
+        say("There are no plans here. Make one with `autopilot plan TODO`.")
 
 
 def logs(
-    plan: str,
-    id: str | None = None,
-    /,
-    *,
-    follow: Annotated[bool, Parameter(alias="-f")] = False,
+    plan: str, id: str | None = None, /, *, follow: Annotated[bool, Parameter(alias="-f")] = False
 ) -> None:
     """Print the output of a plan's agents and checks.
 
@@ -64,8 +58,8 @@ def logs(
     target = run_named(plan)
     known = overview_of(target).state.prs
     if id and id not in known:
-        whole, part = target.kind, target.words.node
-        raise BadInput(f"this {whole} has no {part} {id!r}. Its {part}s: {', '.join(known)}")
+        kind, node = target.kind, target.words.node
+        raise BadInput(f"this {kind} has no {node} {id!r}. Its {node}s: {', '.join(known)}")
     printed = False
     for text in stream_logs(target, id, follow=follow):
         sys.stdout.buffer.write(text.encode())
@@ -78,22 +72,19 @@ def logs(
 def report(
     plan: str | None = None, /, *, since: str | None = None, html: Path | None = None
 ) -> None:
-    """Sum up what happened: the morning report.
+    """Summarise what happened: the morning report.
 
     Example: `autopilot report --since 12h`
 
     Args:
         plan: Only this plan.
-        since: Only plans that have moved in this long, like 12h.
+        since: Only plans that have changed within this time, like 12h.
         html: Also write it to this file as one page, with graphs and timelines.
     """
     page = html.resolve() if html else None
     found = [overview_of(run_named(plan))] if plan else overviews(here())
     if since:
-        try:
-            cutoff = time.time() - parse_duration(since)
-        except ValueError as error:
-            raise BadInput(f"--since: {error}") from None
+        cutoff = time.time() - read_duration("--since", since)
         found = [overview for overview in found if overview.moved_at >= cutoff]
     for overview in found:
         say(*report_lines(overview), "")

@@ -26,11 +26,11 @@ _STYLES = {
 
 
 @contextmanager
-def live_table(target: RunRef) -> Iterator[Callable[[str], None]]:
+def live_table(run: RunRef) -> Iterator[Callable[[str], None]]:
     """Gives a function that prints a line above the table."""
     console = Console()
     with Live(
-        get_renderable=lambda: table(overview_with_hooks(target), max(console.height - 5, 3)),
+        get_renderable=lambda: table(overview_with_hooks(run), max(console.height - 5, 3)),
         console=console,
         refresh_per_second=3,
         transient=True,
@@ -53,22 +53,22 @@ def table(overview: Overview, rows: int) -> Table:
         expand=True,
     )
     records = overview.state.prs
-    # Where the screen is too small for all, those at work matter most.
+    # Where the screen is too small for all, the active ones matter most.
     fitting = set(
         sorted(records, key=lambda id: (id not in overview.live, records[id].finished))[:rows]
     )
     for id, record in records.items():
         if id not in fitting:
             continue
-        doing = overview.live.get(id)
-        word = status_word(record, doing)
-        seconds = time.time() - doing.since if doing else record.active_seconds
+        live = overview.live.get(id)
+        word = status_word(record, live)
+        seconds = time.time() - live.since if live else record.active_seconds
         shown.add_row(
             Text(id),
             Text(one_line(record.title)),
             Text(overview.word(word), style=_STYLES.get(word, "cyan")),
             show_duration(seconds) if seconds else "",
             overview.cost_of(id).figure,
-            Text(one_line(doing.activity if doing else record.error or ""), style="dim"),
+            Text(one_line(live.activity if live else record.error or ""), style="dim"),
         )
     return shown

@@ -17,6 +17,14 @@ class ExitStatus(IntEnum):
     INTERRUPTED = 130
 
 
+class Aborted(Exception):
+    """Ends a command early. `main` prints the lines and exits with the status."""
+
+    def __init__(self, status: ExitStatus, *lines: str) -> None:
+        super().__init__(*lines)
+        self.status = status
+
+
 def say(*lines: object) -> None:
     _write(sys.stdout, lines)
 

@@ -1,15 +1,17 @@
-"""validate."""
+"""The command `validate`."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from autopilot.actions.lookup import find_run
-from autopilot.cli.graph import draw_plan, draw_playbook
+from autopilot.cli.graph import DECIDED_BY, draw_plan, draw_playbook
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, say, say_json, say_stderr
 from autopilot.config.settings import read_settings
 from autopilot.core.criteria import Criterion
+from autopilot.core.graph import waves
 from autopilot.core.plan import Plan
-from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.core.problems import BadInput, Problem, collecting, errors
 from autopilot.core.text import counted, one_line
 from autopilot.plans.reader import PlanParseResult, read_plan, validation_json
 from autopilot.playbooks.model import CREATE_PR, Playbook
@@ -28,68 +30,58 @@ def validate(path: str, /, *, json: bool = False) -> int:
         path: A plan folder, a unique part of its name, a spec or a playbook.
         json: Print the problems, waves, files and criteria as JSON.
     """
-    checkout = _checkout_of(Path(path).resolve())
-    if names_a_playbook(path, checkout):
-        return _validate_playbook(path, checkout, json)
     try:
-        reading = _read(path, checkout)
-    except BadInput as fault:
-        reading = PlanParseResult(None, fault.problems)
-    if json:
-        say_json(validation_json(reading))
-    else:
-        say_stderr(*reading.problems)
-        if reading.plan:
-            say(*_as_read(reading.plan), "", _valid(reading.problems))
-    return ExitStatus.OK if reading.plan else ExitStatus.BAD_INPUT
-
-
-def _checkout_of(path: Path) -> Path:
-    try:
-        return here(path).checkout
+        checkout = here(Path(path).resolve()).checkout
     except BadInput:
-        return Path.cwd()  # files can be checked outside any repository
+        checkout = Path.cwd()  # files can be checked outside any repository
+    if names_a_playbook(path, checkout):
+        playbook, problems = _read_playbook(path, checkout)
+        lines = _describe_playbook(playbook) if playbook else []
+        document = {
+            "ok": playbook is not None,
+            "problems": [asdict(problem) for problem in problems],
+            "waves": waves(playbook.tasks) if playbook else [],
+        }
+    else:
+        plan, problems = _read_plan(path, checkout)
+        lines = _describe_plan(plan) if plan else []
+        document = validation_json(PlanParseResult(plan, problems))
+    if json:
+        say_json(document)
+    else:
+        say_stderr(*problems)
+        if document["ok"]:
+            say(*lines, "", f"Valid, with {counted(len(problems), 'warning')}.")
+    return ExitStatus.OK if document["ok"] else ExitStatus.BAD_INPUT
 
 
-def _validate_playbook(text: str, checkout: Path, json: bool) -> int:
-    from autopilot.actions.playbooks import playbook_validation_json, validate_playbook
+def _read_playbook(text: str, checkout: Path) -> tuple[Playbook | None, list[Problem]]:
+    from autopilot.actions.playbooks import validate_playbook
 
     try:
         path = find_playbook(text, checkout, Path.cwd())
     except BadInput:
         path = Path(text).absolute()  # reading it will say that it is missing
-    if json:
-        say_json(document := playbook_validation_json(path, checkout))
-        return ExitStatus.OK if document["ok"] else ExitStatus.BAD_INPUT
-    reading = validate_playbook(path, checkout)
-    say_stderr(*reading.problems)
-    if reading.playbook:
-        say(*_playbook_as_read(reading.playbook), "", _valid(reading.problems))
-    return ExitStatus.OK if reading.playbook else ExitStatus.BAD_INPUT
+    parsed = validate_playbook(path, checkout)
+    return parsed.playbook, parsed.problems
 
 
-def _valid(warnings: list[Problem]) -> str:
-    return f"Valid, with {counted(len(warnings), 'warning')}."
-
-
-def _read(text: str, checkout: Path) -> PlanParseResult:
+def _read_plan(text: str, checkout: Path) -> tuple[Plan | None, list[Problem]]:
     path = Path(text).resolve()
-    if not path.exists():
-        path = find_run(here(), text).path
-    reading = read_plan(path, checkout)
-    problems = list(reading.problems)
     try:
+        path = path if path.exists() else find_run(here(), text).path
+    except BadInput as error:
+        return None, error.problems
+    parsed = read_plan(path, checkout)
+    problems = list(parsed.problems)
+    with collecting(problems):
         problems += read_settings(checkout)[1]
-    except BadInput as fault:
-        problems += fault.problems
-    try:
+    with collecting(problems):
         RunRef.at(RepoStateDir(checkout), path).saved_states()
-    except BadInput as fault:
-        problems += fault.problems
-    return PlanParseResult(None if errors(problems) else reading.plan, problems)
+    return None if errors(problems) else parsed.plan, problems
 
 
-def _as_read(plan: Plan) -> list[str]:
+def _describe_plan(plan: Plan) -> list[str]:
     lines = draw_plan(plan)
     for pr in plan.prs.values():
         files = ", ".join(pr.files) if pr.files else "not listed, so it runs alone"
@@ -98,7 +90,7 @@ def _as_read(plan: Plan) -> list[str]:
     return lines
 
 
-def _playbook_as_read(playbook: Playbook) -> list[str]:
+def _describe_playbook(playbook: Playbook) -> list[str]:
     lines = draw_playbook(playbook)
     lines += ["", "Variables"] if playbook.variables else []
     for name, default in playbook.variables.items():
@@ -115,8 +107,7 @@ def _playbook_as_read(playbook: Playbook) -> list[str]:
 
 def _how_decided(criterion: Criterion) -> str:
     if criterion.type != "programmatic":
-        who = {"model_judge": "judge", "advisor_judge": "advisor", "human": "person"}
-        return f"{who[criterion.type]}: {one_line(criterion.text, 110)}"
+        return f"{DECIDED_BY[criterion.type]}: {one_line(criterion.text, 110)}"
     argv = criterion.argv
     command = argv[-1] if argv[0] == "bash" and "-c" in argv else " ".join(argv)
     label = "must print nothing" if criterion.expect.silent else "command"

@@ -1,4 +1,4 @@
-"""worker."""
+"""The command `worker`."""
 
 import asyncio
 import signal
@@ -28,8 +28,8 @@ def worker(*, slots: int | None = None) -> int:
     Args:
         slots: How many jobs to run at a time. Default: `max_parallel`.
     """
-    if fault := missing_extra("temporalio", "temporal"):
-        raise BadInput(fault)
+    if error := missing_extra("temporalio", "temporal"):
+        raise BadInput(error)
     if slots is not None and slots < 1:
         raise BadInput(f"--slots must be 1 or more, not {slots}")
     return asyncio.run(_work(here().checkout, slots))
@@ -52,18 +52,18 @@ async def _open(checkout: Path) -> Project:
     """A worker that could run nothing must not take jobs from those that can."""
     project = await open_project(checkout, runs_agents=False)
     settings = selection.on_this_machine(project.settings)
-    faults = []
+    causes = []
     if settings.runner.kind != "temporal":
-        faults.append("a worker needs a server. Set `runner: {kind: temporal, address: HOST:PORT}`")
+        causes.append("a worker needs a server. Set `runner: {kind: temporal, address: HOST:PORT}`")
     remote = settings.runner.remote
     if not await project.repo.config(f"remote.{remote}.url"):
-        faults.append(
+        causes.append(
             f"there is no git remote named {remote}. "
             f"Run `git remote add {remote} URL`, or set runner.remote"
         )
-    if settings.sandbox and (fault := sandbox_error()):
-        faults.append(fault)
-    problems = [Problem(fault, SETTINGS) for fault in faults]
+    if settings.sandbox and (error := sandbox_error()):
+        causes.append(error)
+    problems = [Problem(cause, SETTINGS) for cause in causes]
     problems += selection.missing_agents(settings, checkout)
     if errors(problems):
         raise BadInput(*problems)
@@ -77,17 +77,17 @@ async def _serve(project: Project, slots: int) -> None:
     repo, settings, loop = project.repo, project.settings, asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(2 * slots + 8))  # each git command takes a thread
     runner = LocalRunner(repo, settings, AdapterRegistry(settings, repo.checkout), project.secrets)
-    serving = Worker(project, runner, say)
+    temporal_worker = Worker(project, runner, say)
 
     def stop(number: int) -> None:
-        say("Stopping, and handing the running jobs on")
+        say("Stopping, and passing the running jobs to other workers")
         signal.signal(number, signal.SIG_DFL)  # a second one does not wait
-        serving.stop()
+        temporal_worker.stop()
 
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop, number)
     try:
-        await serving.serve(slots)
+        await temporal_worker.serve(slots)
     except Halt as halt:
         raise BadInput(halt.stop.reason) from None
     finally:

@@ -1,11 +1,9 @@
 """Checks one skill or a folder of them, and reports every error at once."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.core.problems import BadInput, Problem, collecting, errors
 from autopilot.skills import triggers
 from autopilot.skills.router import Router
 from autopilot.skills.skill import SKILL_FILE, Skill, read_skill
@@ -20,13 +18,6 @@ class SkillsReport:
     results: dict[str, list[triggers.CaseResult]] = field(default_factory=dict)  # if strict
     problems: list[Problem] = field(default_factory=list)
 
-    @contextmanager
-    def collecting_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except BadInput as error:
-            self.problems += error.problems
-
 
 def check_skills(
     path: Path, tools: ServerTools, *, strict: bool = False, freeze: bool = False
@@ -39,14 +30,14 @@ def check_skills(
     if not (strict or freeze):
         return report
 
-    bundle = path.resolve().parent  # a skill competes with its bundle, however it is report
+    bundle = path.resolve().parent  # a skill competes with its bundle, even when checked alone
     in_bundle = alone and (bundle / MANIFEST_FILE).exists()
     competing = _read(skill_folders(bundle)).skills if in_bundle else report.skills
     router = Router({skill.name: skill.header.description for skill in competing})
     for skill in report.skills:
-        with report.collecting_errors():
+        with collecting(report.problems):
             report.problems += strict_problems(skill, tools)
-        with report.collecting_errors():
+        with collecting(report.problems):
             report.results[skill.name] = triggers.run_cases(skill, router)
             if not freeze:
                 triggers.check_baseline(skill, report.results[skill.name])
@@ -67,7 +58,7 @@ def skill_folders(bundle: Path) -> list[Path]:
 def _read(folders: list[Path]) -> SkillsReport:
     report = SkillsReport()
     for folder in folders:
-        with report.collecting_errors():
+        with collecting(report.problems):
             report.skills.append(skill := read_skill(folder))
             report.problems += skill.front.problems
     return report

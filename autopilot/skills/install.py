@@ -13,9 +13,7 @@ Host = Literal["claude", "codex"]
 InstallResult = Literal["installed", "updated", "up to date", "kept"]
 
 _HOST_FOLDERS: dict[Host, str] = {"claude": ".claude", "codex": ".agents"}
-_CHECKSUM_FILE = (
-    ".autopilot"  # identifies the text that we wrote, so that any edit makes it the user's
-)
+_CHECKSUM_FILE = ".autopilot"  # of the text that we wrote: any edit makes the skill the user's
 
 
 def skills_folder(host: Host, checkout: Path | None = None) -> Path:

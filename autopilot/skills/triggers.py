@@ -61,9 +61,8 @@ def run_cases(skill: Skill, router: Router) -> list[CaseResult]:
     results = []
     for kind, request in _read_cases(skill):
         chosen = router.route(request)
-        results.append(
-            CaseResult(kind, request, chosen, (chosen == skill.name) == (kind == "positive"))
-        )
+        passed = (chosen == skill.name) == (kind == "positive")
+        results.append(CaseResult(kind, request, chosen, passed))
     return results
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from autopilot.actions.inspect import last_sign_of_life
+from autopilot.actions.inspect import last_activity_time
 from autopilot.actions.status import Edges, edges
 from autopilot.core.cost import total
 from autopilot.core.state import NodeState
@@ -134,7 +134,7 @@ class NodeView:
         going = (
             self.doing or self.record.parked or (self.record.active and self.run.overview.running)
         )
-        job_end = partial(last_sign_of_life, self.run.overview.run.home)
+        job_end = partial(last_activity_time, self.run.overview.run.home)
         return spans_of(self.run.events[self.id], self.run.now if going else None, job_end)
 
     @cached_property

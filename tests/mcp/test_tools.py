@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from autopilot.actions.schedules import add_schedule, list_schedules
-from autopilot.cli.mcp import mcp
+from autopilot.cli.serve import mcp
 from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState, State
 from autopilot.jobs.folder import job_folder

@@ -42,7 +42,7 @@ def test_a_failed_revision_keeps_the_proposal_which_is_then_scheduled(project, p
     assert "on the base: fails" in user.answer("What now?", "revise")
     project.agent("plan", "exit 77")
     user.answer("What should change", "Make it faster")
-    assert "stands as it was" in user.answer("What now?", "accept")
+    assert "above is unchanged" in user.answer("What now?", "accept")
     user.answer("When should it run?", "s")
     user.answer("At what time", "2001-01-01")
     assert "in the past" in user.answer("When should it run?", "s")

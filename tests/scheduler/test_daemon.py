@@ -26,7 +26,7 @@ def test_one_daemon_serves_two_repositories_and_an_approval_merges_by_itself(pro
     project.plan(pr("a", verification=LEGAL))
     daemon = project.start("daemon", cwd="/")
     wait_for(is_scheduler_running)
-    assert "already keeping time" in project.cli("daemon", expect=4).stderr
+    assert "daemon is already running" in project.cli("daemon", expect=4).stderr
 
     add_schedule(RepoStateDir(project.path), PLAN, at="in 0.1s")
     add_schedule(RepoStateDir(other.path), PLAN, at="in 3s")  # for which only the timer can wake it

@@ -64,7 +64,7 @@ def test_the_launchd_agent_starts_a_daemon_with_the_secrets_file_read(home):
     env = {**agent["EnvironmentVariables"], "HOME": str(home)}
     with subprocess.Popen(agent["ProgramArguments"], env=env, stdout=subprocess.PIPE) as daemon:
         try:
-            assert b"Keeping time" in daemon.stdout.readline()
+            assert b"The daemon is running" in daemon.stdout.readline()
             seen = psutil.Process(daemon.pid).environ()
         finally:
             daemon.terminate()
