@@ -1,4 +1,4 @@
-"""What is a person's to decide. No tool approves, and these refuse the ways round an approval."""
+"""Refuses the calls that would bypass an approval, which only a person may give."""
 
 import shlex
 

@@ -23,11 +23,11 @@ class ToolInfo:
 
 TOOLS = {
     "autopilot_list": ToolInfo("List plans, playbooks and schedules", "autopilot:read"),
-    "autopilot_status": ToolInfo("Show how plans stand", "autopilot:read"),
+    "autopilot_status": ToolInfo("Show the status of plans", "autopilot:read"),
     "autopilot_history": ToolInfo("Read a run's history and logs", "autopilot:read"),
     "autopilot_validate": ToolInfo("Check a plan, spec or playbook", "autopilot:read"),
     "autopilot_save_plan": ToolInfo("Save a new plan", "autopilot:write"),
-    "autopilot_start": ToolInfo("Start or carry on a run", "autopilot:run"),
+    "autopilot_start": ToolInfo("Start or resume a run", "autopilot:run"),
     "autopilot_schedule": ToolInfo("Add or remove a schedule", "autopilot:run"),
     "autopilot_steer": ToolInfo("Retry, skip or cancel", "autopilot:steer"),
 }

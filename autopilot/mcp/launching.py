@@ -1,4 +1,4 @@
-"""Starts a detached run, and sees whether it got going."""
+"""Starts a detached run, and waits until it has begun."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""The one repository that the server serves, and how a host's words become paths inside it."""
+"""The one repository that the server serves, and how a tool's arguments become paths inside it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ class RepoScope:
 
     @cached_property
     def home(self) -> RepoStateDir:
-        """Found late: a host starts its servers in every folder, in a repository or not."""
+        """Found on first use: a host starts its servers in every folder, in a repository or not."""
         return RepoStateDir(find_checkout(self.folder))
 
     def path(self, text: str) -> Path:
@@ -40,7 +40,7 @@ class RepoScope:
         """A plan, a lone spec, or a playbook's run."""
         self.path(text)
         target = find_run(self.home, text)
-        self.path(target.name)  # part of a name can stand for a link that leads out
+        self.path(target.name)  # part of a name can match a symlink to outside the repository
         return target
 
     def playbook(self, text: str) -> Path | None:
@@ -56,7 +56,3 @@ class RepoScope:
         """A plan, a lone spec, a playbook, or a folder of todos."""
         path = self.playbook(text) or self.path(text)
         return RunRef.at(self.home, path) if path.exists() else self.target(text)
-
-    def shown(self, path: Path) -> str:
-        checkout = self.home.checkout
-        return str(path.relative_to(checkout) if path.is_relative_to(checkout) else path)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, RootModel
+from pydantic import BaseModel, Field
 
 from autopilot.core.criteria import CriterionType
 from autopilot.core.state import PlanStatus
@@ -36,6 +36,7 @@ class ScheduleLine(BaseModel):
     next_run: str | None = Field(description="ISO 8601, in the schedule's zone")
     max: int | None
     variables: dict[Line, Line]
+    flags: list[str] = Field(description="What it gives to its runs, like --no-merge")
     last_outcome: Line | None
 
 
@@ -48,7 +49,7 @@ class Listing(BaseModel):
     omitted: Omitted
 
 
-class PrStanding(BaseModel):
+class PrDetail(BaseModel):
     id: Line
     title: Line
     status: str = Field(description="Only `merged` means that a PR is on the base branch")
@@ -56,7 +57,7 @@ class PrStanding(BaseModel):
     reason: Line | None
     now: Line | None
     url: Line | None
-    worktree: Line | None = Field(description="Where a stopped PR can be mended by hand")
+    worktree: Line | None = Field(description="Where a stopped PR can be fixed by hand")
     output: Line | None = Field(description="A task's result: its agent's summary, or a reply")
     remarks: list[str] = Field(description="Flags and findings that a person should know of")
     repairs: int
@@ -66,12 +67,12 @@ class PrStanding(BaseModel):
     tokens: int
 
 
-class PlanStanding(PlanLine):
+class PlanDetail(PlanLine):
     flags: Flags
     cost_usd: Cost
     unpriced_jobs: int = Field(description="Agent jobs that are missing from cost_usd")
     failed_hooks: list[str]
-    prs: list[PrStanding] = Field(description="Or the tasks, for a playbook's run")
+    prs: list[PrDetail] = Field(description="Or the tasks, for a playbook's run")
 
 
 class Question(BaseModel):
@@ -86,7 +87,7 @@ class Question(BaseModel):
 
 
 class Status(BaseModel):
-    plans: list[PlanStanding]
+    plans: list[PlanDetail]
     inbox: list[Question] = Field(description="What only a person can answer")
     omitted: Omitted
 
@@ -118,7 +119,7 @@ class History(BaseModel):
     omitted: Omitted
 
 
-class Fault(BaseModel):
+class ProblemLine(BaseModel):
     level: Literal["error", "warning"]
     file: Line | None
     line: int | None
@@ -131,20 +132,17 @@ class CriterionLine(BaseModel):
     text: Line
 
 
-class PrReading(BaseModel):
+class ParsedPr(BaseModel):
     files: list[str] | None = Field(description="Null if unknown, so that the PR runs alone")
     criteria: list[CriterionLine]
     omitted: Omitted
 
 
-Wave = RootModel[list[str]]
-
-
 class Validation(BaseModel):
     ok: bool
-    problems: list[Fault] = Field(description="Errors first")
+    problems: list[ProblemLine] = Field(description="Errors first")
     waves: list[list[str]] = Field(description="The PRs or tasks, in the order of dependency")
-    prs: dict[str, PrReading] = Field(description="Empty for a playbook")
+    prs: dict[str, ParsedPr] = Field(description="Empty for a playbook")
     omitted: Omitted
 
 
@@ -170,4 +168,4 @@ class Scheduled(BaseModel):
 
 class Steered(BaseModel):
     message: Line
-    running: bool = Field(description="If false, a retry or skip needs autopilot_start to go on")
+    running: bool = Field(description="If false, a retry or skip needs autopilot_start to continue")

@@ -4,30 +4,31 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator
+from pydantic_core import to_json
 
 from autopilot.core.text import one_line, printable
 
-M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
 
 Line = Annotated[str, AfterValidator(partial(one_line, limit=800))]
 
 
 class SizeBudget:
-    """The characters of JSON that the lists of one result may still take."""
+    """The characters of JSON that each list of one result may still take, by the list's name."""
 
-    def __init__(self, characters: int) -> None:
+    def __init__(self, **characters: int) -> None:
         self._left = characters
         self.omitted = 0
 
-    def take(self, items: Iterable[M]) -> list[M]:
+    def take(self, name: str, items: Iterable[T]) -> list[T]:
         """The leading items that fit. The rest are counted in `omitted`."""
         offered, taken = list(items), []
         for item in offered:
-            size = len(item.model_dump_json())
-            if size > self._left:
+            size = len(to_json(item).decode())
+            if size > self._left[name]:
                 break
-            self._left -= size
+            self._left[name] -= size
             taken.append(item)
         self.omitted += len(offered) - len(taken)
         return taken
@@ -38,6 +39,6 @@ def head(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def first_lines(lines: Iterable[object], most: int) -> list[str]:
+def first_lines(lines: Iterable[object], limit: int) -> list[str]:
     shown = [one_line(str(line), 800) for line in lines]
-    return shown if len(shown) <= most else [*shown[:most], f"… and {len(shown) - most} more"]
+    return shown if len(shown) <= limit else [*shown[:limit], f"… and {len(shown) - limit} more"]

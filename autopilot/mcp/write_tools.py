@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from autopilot.actions import playbooks, runs
+from autopilot.actions import runs
 from autopilot.actions.loading import load, load_playbook
 from autopilot.actions.planning import save_proposal
+from autopilot.actions.playbooks import check_playbook
 from autopilot.actions.schedules import add_schedule, list_schedules, remove_schedule
 from autopilot.config.validation_errors import quoted
 from autopilot.core.problems import BadInput
@@ -25,8 +26,7 @@ from autopilot.plans.reader import validation_json
 from autopilot.runs.control import Request
 from autopilot.runs.identity import RunRef
 
-_MOST_NOTES = 20
-
+_MAX_NOTES = 20
 
 Order = Literal["default", "waves", "stack"]
 
@@ -37,8 +37,8 @@ class StrictPr(ProposedPr, extra="forbid"):
 
 @dataclass
 class WriteTools:
-    served: RepoScope
-    _starting: asyncio.Lock = field(default_factory=asyncio.Lock)  # hosts make calls side by side
+    repo: RepoScope
+    _starting: asyncio.Lock = field(default_factory=asyncio.Lock)  # hosts make calls concurrently
 
     async def autopilot_save_plan(
         self,
@@ -46,23 +46,23 @@ class WriteTools:
         prs: list[StrictPr],
         summary: str = "",
         source_todo: Annotated[
-            str | None, Field(description="The todo that it carries out; moved once all has merged")
+            str | None, Field(description="The todo that it implements; moved once all has merged")
         ] = None,
     ) -> r.Saved:
         """Check a plan that you propose, and save it as a new folder in docs/loops. Starts no run.
 
         Each spec is Markdown with a `## Files to Create/Modify` list of paths in backticks, and
         `## Acceptance Criteria` bullets. A bullet like "Test command: `pytest -q`" is run; others
-        go to a judge. PRs that share a file are put in order. A refusal lists every fault and
+        go to a judge. PRs that share a file are put in order. A refusal lists every error and
         writes nothing. Saving fires the `plan_written` hooks of the user's settings, if any.
         """
-        todo = str(self.served.path(source_todo)) if source_todo else None
+        todo = str(self.repo.path(source_todo)) if source_todo else None
         proposal = Proposal(name=name, summary=summary, prs=prs)
-        written = await save_proposal(self.served.home.checkout, proposal, source_todo=todo)
+        written = await save_proposal(self.repo.home.checkout, proposal, source_todo=todo)
         return r.Saved(
             plan=written.run.name,
             waves=validation_json(read_plan_of(written.run))["waves"],
-            notes=first_lines([*written.notes, *written.hooks], _MOST_NOTES),
+            notes=first_lines([*written.notes, *written.hooks], _MAX_NOTES),
         )
 
     async def autopilot_start(
@@ -78,13 +78,13 @@ class WriteTools:
         ] = None,
         variables: Variables = None,
     ) -> r.Started:
-        """Start or carry on a run, as a process of its own, and return once it is under way.
+        """Start or resume a run, as a process of its own, and return once it has begun.
 
         Its agents edit, push and merge. `no_merge`, `order` and any deadline stay as in its last
         run, unless you give them.
         """
-        playbook = self.served.playbook(target)
-        found = playbook or self.served.target(target)
+        playbook = self.repo.playbook(target)
+        found = playbook or self.repo.target(target)
         if variables and not playbook:
             raise BadInput(f"`variables` are for a playbook, and {quoted(target)} is not one")
         if (no_merge or order) and not (isinstance(found, RunRef) and found.kind == "plan"):
@@ -107,7 +107,10 @@ class WriteTools:
         variables: Variables = None,
         id: Annotated[str | None, Field(description="To remove: from autopilot_list")] = None,
     ) -> r.Scheduled:
-        """Add a schedule, whose runs edit, push and merge unattended; or remove one for good."""
+        """Add a schedule, whose runs edit, push and merge unattended; or remove one for good.
+
+        A plan's scheduled run keeps the hold on merging, and the order, of its last run.
+        """
         if action == "remove":
             if id is None or any((target, at, cron, tz, max, variables)):
                 raise BadInput("to remove a schedule, give its `id` and nothing else")
@@ -116,12 +119,12 @@ class WriteTools:
             raise BadInput(
                 "to add a schedule, give `target` and either `at` or `cron`, and no `id`"
             )
-        found = self.served.schedulable(target)
+        found = self.repo.schedulable(target)
         approval_guards.refuse_spec_of_a_plan(found)
         added = add_schedule(
-            self.served.home, found.name, at=at, cron=cron, tz=tz, max=max, variables=variables
+            self.repo.home, found.name, at=at, cron=cron, tz=tz, max=max, variables=variables
         )
-        notes = first_lines([*added.notes, *added.warnings], _MOST_NOTES)
+        notes = first_lines([*added.notes, *added.warnings], _MAX_NOTES)
         return r.Scheduled(schedule=views.schedule_line(added.schedule), notes=notes)
 
     async def autopilot_steer(
@@ -133,8 +136,8 @@ class WriteTools:
     ) -> r.Steered:
         """Retry or skip one PR, or cancel a whole run. Work is always kept.
 
-        `retry` reopens a PR and its skipped dependants, with fresh bounds. `skip` leaves out a PR
-        and its dependants. `cancel` stops the agents. None of them answers what waits for a person.
+        `retry` reopens a PR and its skipped dependants, and resets its limits. `skip` leaves out a
+        PR and its dependants. `cancel` stops the agents. None answers what waits for a person.
         """
         if action == "cancel" and pr:
             raise BadInput("`cancel` stops the whole run. Leave `pr` out, or `skip` that PR")
@@ -142,7 +145,7 @@ class WriteTools:
             raise BadInput(f"`{action}` needs `pr`. Take an id from autopilot_status")
         if note and action != "retry":
             raise BadInput("only a `retry` takes a `note`. Leave it out")
-        target = self.served.target(plan)
+        target = self.repo.target(plan)
         if pr and action == "retry":
             approval_guards.refuse_retry_of_parked(target, pr)
         message = await runs.send_request(target, Request(action=action, node=pr or "", note=note))
@@ -151,8 +154,8 @@ class WriteTools:
     async def _start_playbook(
         self, path: Path, variables: dict[str, str], no_merge: bool | None
     ) -> r.Started:
-        home = self.served.home
-        playbook = playbooks.check_playbook(path, home.checkout, variables)
+        home = self.repo.home
+        playbook = check_playbook(path, home.checkout, variables)
         run = (await load_playbook(home.checkout, path, playbook, variables)).run
         if run.spec():
             return await _start(run, no_merge, None)
@@ -161,8 +164,8 @@ class WriteTools:
         return r.Started(target=run.name, outcome="started" if began else "starting")
 
     def _unschedule(self, id: str) -> r.Scheduled:
-        """Ids are the user's, across repositories; this server has a say in only one."""
-        ours = {each.id: each for each in list_schedules(self.served.home, spent=True)}
+        """Ids are the user's, across repositories; this server may change only its own."""
+        ours = {each.id: each for each in list_schedules(self.repo.home, spent=True)}
         if id not in ours:
             raise BadInput(f"this repository has no schedule {quoted(id)}. See autopilot_list")
         remove_schedule(id)
@@ -170,7 +173,7 @@ class WriteTools:
 
 
 async def _start(target: RunRef, no_merge: bool | None, order: Order | None) -> r.Started:
-    """What the host leaves out stays as the run was last told."""
+    """What the host leaves out keeps the run's stored value."""
     earlier = target.resume_options
     options = earlier.model_copy(update={} if no_merge is None else {"no_merge": no_merge})
     if order:
@@ -202,5 +205,5 @@ async def _start(target: RunRef, no_merge: bool | None, order: Order | None) -> 
         target=target.name,
         outcome="started" if began else "starting",
         flags=options.flags,
-        notes=first_lines([*notes, *loaded.warnings], _MOST_NOTES),
+        notes=first_lines([*notes, *loaded.warnings], _MAX_NOTES),
     )

@@ -91,8 +91,8 @@ async def test_bad_calls_say_why_and_like_looking_change_nothing(project, tmp_pa
 
 async def test_the_host_proposes_and_validation_decides(project):
     async with in_process(project.path) as host:
-        faulty = [proposed("a", depends_on=["z"]), proposed("b", reads=["missing.py"])]
-        refusal = await host.refusal("save_plan", name="Export", prs=faulty)
+        invalid = [proposed("a", depends_on=["z"]), proposed("b", reads=["missing.py"])]
+        refusal = await host.refusal("save_plan", name="Export", prs=invalid)
         assert "`z`" in refusal and "missing.py" in refusal
         assert plans(project.repo) == []
 
@@ -150,6 +150,26 @@ async def test_flags_stay_unless_given(project, earlier, no_merge, order, flags)
     async with in_process(project.path) as host:
         started = await host.call("start", target="story", no_merge=no_merge, order=order)
     assert started["flags"] == run.spec().options.flags == flags
+
+
+async def test_the_list_shows_each_schedules_flags(project):
+    project.plan(pr("a"))
+    home = RepoStateDir(project.path)
+    add_schedule(home, PLAN, cron="0 2 * * *", no_merge=True, stack=True, until="7am")
+    async with in_process(project.path) as host:
+        await host.call("schedule", action="add", target="story", cron="0 3 * * *")
+        listed = (await host.call("list"))["schedules"]
+    assert {each["cron"]: each["flags"] for each in listed} == {
+        "0 2 * * *": ["--stack", "--no-merge", "--until=7am"],
+        "0 3 * * *": [],
+    }
+
+
+async def test_a_playbook_is_validated_with_the_variables_given(project):
+    async with in_process(project.path) as host:
+        checked = await host.call("validate", path="release-notes", variables={"a": "b"})
+    assert not checked["ok"] and checked["waves"]
+    assert "has no variable" in checked["problems"][0]["message"]
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
