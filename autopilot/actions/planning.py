@@ -80,7 +80,7 @@ async def propose(
             stale = f"{project.base_branch} could not be fetched, so its last known commit is used"
             ctx.journal.write("", "note", stale)
         try:
-            return await Planner(ctx, snapshot).offer(request, unattended=unattended)
+            return await Planner(ctx, snapshot).plan(request, unattended=unattended)
         finally:
             spent = ctx.dispatcher.ledger.book(NODE)
             if spent.cost_usd:

@@ -9,8 +9,7 @@ from autopilot.cli.plan_wizard import PlanFlags, PlanWizard
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import say, say_stderr
 from autopilot.core.problems import BadInput, Problem, collecting
-from autopilot.plans.planning.design_context import design_request, sources
-from autopilot.plans.planning.request import todo_request
+from autopilot.plans.planning.request import design_request, sources, todo_request
 
 
 def plan(todo: Path, /, *, prs: int | None = None, flags: PlanFlags | None = None) -> int:
@@ -50,6 +49,6 @@ def design(goal: str = "", /, *, flags: PlanFlags | None = None) -> int:
     wizard = PlanWizard(here().checkout, flags or PlanFlags())
     request = asyncio.run(design_request(wizard.checkout, goal, note=wizard.flags.note))
     say(f"Starting from {sources(request)}.")
-    if request.seed and request.seed.status:
+    if request.design and request.seed.status:
         say("The loop will start from the base, so commit any changes that it should build on.")
     return wizard.run(request)

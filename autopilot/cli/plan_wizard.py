@@ -101,7 +101,7 @@ class PlanWizard:
         with showing_spinner() as on_event:
             planning = propose(self.checkout, request, unattended=self.flags.yes, on_event=on_event)
             result = asyncio.run(planning)
-        if (draft := result.draft) and request.seed:
+        if (draft := result.draft) and request.design:
             drawing = draw_design(draft.plan, draft.snapshot.project.settings, result.trials)
         else:
             drawing = draw_plan(draft.plan) if draft else []

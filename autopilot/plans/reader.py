@@ -1,8 +1,8 @@
-"""Reading a plan folder, or a lone spec, with every fault found at once."""
+"""Reading a plan folder, or a lone spec, reporting every error at once."""
 
 import os
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from autopilot.plans.verification import names_a_file, to_criterion
 
 PLAN_FILE = "plan.yaml"
 _MANY_ATTEMPTS = 10
-_FILLS_GAPS = ("files", "verification")
+_FILLS_GAPS = ("files", "verification")  # a PR's keys that can give what its spec leaves out
 
 
 @dataclass
@@ -55,15 +55,12 @@ def read_plan(path: Path, checkout: Path, *, folder_name: str | None = None) -> 
     return PlanParseResult(None if errors(problems) else plan, problems)
 
 
-def validation_json(reading: PlanParseResult) -> dict[str, Any]:
+def validation_json(parsed: PlanParseResult) -> dict[str, Any]:
     """What `validate --json` prints."""
-    prs = list(reading.plan.prs.values()) if reading.plan else []
+    prs = list(parsed.plan.prs.values()) if parsed.plan else []
     return {
-        "ok": reading.plan is not None,
-        "problems": [
-            {"level": p.level, "file": p.file, "line": p.line, "message": p.message}
-            for p in reading.problems
-        ],
+        "ok": parsed.plan is not None,
+        "problems": [asdict(problem) for problem in parsed.problems],
         "waves": waves(prs),
         "prs": {
             pr.id: {
@@ -76,15 +73,15 @@ def validation_json(reading: PlanParseResult) -> dict[str, Any]:
 
 
 def _read_lone_spec(path: Path, checkout: Path, key: str) -> tuple[Plan, list[Problem]]:
-    reading = read_spec(read_text(path, path.name), path.name)
-    spec = reading.spec
+    parsed = read_spec(read_text(path, path.name), path.name)
+    spec = parsed.spec
     title = one_line(spec.title) or path.stem
     pr = Pr(
         "pr1", f"autopilot/{_slug(key)}", title, spec, path.name, spec.files, criteria=spec.criteria
     )
-    problems = reading.problems
+    problems = parsed.problems
     if not errors(problems):
-        lines = {path.name: reading.read_lines}
+        lines = {path.name: parsed.read_lines}
         problems += gaps(spec, path.name)
         problems += validation.missing_reads([pr], lines, (checkout, path.parent))
     return Plan(name=title, key=key, nodes={pr.id: pr}), problems
@@ -108,7 +105,7 @@ def _read_folder(file: Path, checkout: Path, key: str) -> tuple[Plan, list[Probl
     reader = _PrReader(document, file.parent, checkout)
     prs = [reader.pr(entry, n) for n, entry in enumerate(entries)]
     if ordered:
-        lines = {name: reading.read_lines for name, reading in reader.specs.items()}
+        lines = {name: parsed.read_lines for name, parsed in reader.specs.items()}
         document.problems += validation.missing_reads(prs, lines, (checkout, file.parent))
         validation.warn_of_overlaps(prs, document)
     plan = Plan(
@@ -125,7 +122,7 @@ def _read_folder(file: Path, checkout: Path, key: str) -> tuple[Plan, list[Probl
 
 
 def _entries(document: Document) -> tuple[PlanFile, list[PrEntry]]:
-    """As much of the file as fits the model, so that a typo does not hide the other faults."""
+    """As much of the file as fits the model, so that a typo does not hide the other errors."""
     listed = document.data.get("prs") if isinstance(document.data, dict) else None
     if isinstance(listed, list) and len(listed) > MAX_PRS:
         message = f"more than {MAX_PRS:,} PRs; split the plan"
@@ -209,9 +206,11 @@ class _PrReader:
             return self.specs[name].spec
         path = None if name.startswith(("/", "../")) else inside(self.folder, name)
         if path is None:
-            fault = f"the spec {quoted(name)} is outside the plan folder; move it in"
+            message = f"the spec {quoted(name)} is outside the plan folder; move it in"
         elif not os.path.isfile(path):
-            fault = f"the spec {quoted(name)} is not in the plan folder; write it, or fix the name"
+            message = (
+                f"the spec {quoted(name)} is not in the plan folder; write it, or fix the name"
+            )
         else:
             try:
                 self.specs[name] = read_spec(read_text(path, name), name)
@@ -220,15 +219,15 @@ class _PrReader:
             self.document.problems += self.specs[name].problems
             return self.specs[name].spec
         if self.document.fits("prs", n, "spec"):
-            self.document.error(fault, "prs", n, "spec")
+            self.document.error(message, "prs", n, "spec")
         return Spec("")
 
     def files(self, entry: PrEntry, n: int) -> Claims:
-        """None if the plan does not say. Every PR changes something, so `[]` says nothing."""
+        """None if the plan does not say. Every PR changes something, so `[]` counts as that."""
         found: list[str] = []
         for k, path in enumerate(entry.files or ()):
-            if fault := path_error(path):
-                self.document.error(fault, "prs", n, "files", k)
+            if message := path_error(path):
+                self.document.error(message, "prs", n, "files", k)
                 continue
             found += expand(path)
             if has_remark(path):
@@ -246,8 +245,8 @@ class _PrReader:
             if each.id in taken:
                 message = f"duplicate id {quoted(each.id)}: {taken[each.id]} has it; choose another"
                 self.document.error(message, *keys, "id")
-            elif fault := validation.id_error(each.id):
-                self.document.error(fault, *keys, "id")
+            elif invalid := validation.id_error(each.id):
+                self.document.error(invalid, *keys, "id")
             taken[each.id] = "an earlier criterion"
             try:
                 criteria.append(to_criterion(each, self.folder, self.checkout))

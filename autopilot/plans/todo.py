@@ -1,4 +1,4 @@
-"""A todo: reading it, and filing it under done/ when its work has merged."""
+"""A todo: reading it, and moving it to done/ when its work has merged."""
 
 import itertools
 import json

@@ -113,10 +113,9 @@ def missing_reads(
     for position, pr in enumerate(prs):
         before = lineage[pr.id] & ~(1 << position)
         for path in pr.spec.reads:
-            if (
-                any(_exists(folder, path) for folder in folders)
-                or claimed.overlapping_owners((path,)) & before
-            ):
+            if any(_exists(folder, path) for folder in folders):
+                continue
+            if claimed.overlapping_owners((path,)) & before:
                 continue
             message = (
                 f"the File to Read {quoted(path)} is not in the checkout, and no dependency of "

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 from autopilot.config.paths import inside
@@ -15,26 +16,20 @@ from autopilot.plans.schema import OutputCheck, Verification
 
 def to_criterion(entry: Verification, *folders: Path) -> Criterion:
     """`rubric_ref` is looked for in `folders`. Raises BadInput if its file cannot be read."""
+    criterion = partial(Criterion, id=entry.id, type=entry.type)
     if entry.type == "programmatic":
         expect, outcome = _expectation(entry.check)
-        return Criterion(
-            id=entry.id,
-            type=entry.type,
-            text=entry.text or f"`{shlex.join(entry.argv)}` {outcome}",
-            argv=entry.argv,
-            expect=expect,
-            timeout=entry.timeout_sec,
-        )
+        text = entry.text or f"`{shlex.join(entry.argv)}` {outcome}"
+        return criterion(text=text, argv=entry.argv, expect=expect, timeout=entry.timeout_sec)
     if entry.type == "human":
         text = "\n".join(dict.fromkeys(filter(None, (entry.text, entry.prompt))))
-        return Criterion(id=entry.id, type=entry.type, text=text or entry.id)
+        return criterion(text=text or entry.id)
     reference = entry.rubric_ref or ""
-    rubric = _rubric_file(reference, folders)
-    if rubric is None:
-        text = entry.text or reference or entry.id
-        return Criterion(id=entry.id, type=entry.type, text=text, rubric=reference)
-    text = entry.text or f"The change meets the rubric in {reference}"
-    return Criterion(id=entry.id, type=entry.type, text=text, rubric=rubric)
+    if (rubric := _rubric_file(reference, folders)) is None:
+        return criterion(text=entry.text or reference or entry.id, rubric=reference)
+    return criterion(
+        text=entry.text or f"The change meets the rubric in {reference}", rubric=rubric
+    )
 
 
 def _expectation(check: str | OutputCheck) -> tuple[Expect, str]:

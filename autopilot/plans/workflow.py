@@ -1,4 +1,4 @@
-"""A plan as a workflow: each PR goes through the pipeline, and the todo is filed at the end."""
+"""A plan as a workflow: each PR goes through the pipeline, and then the todo moves to done/."""
 
 import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -14,7 +14,7 @@ from autopilot.engine.project import Project
 from autopilot.engine.workflow import StepFunction
 from autopilot.pipeline.steps import STEPS
 from autopilot.plans.loading import own_copy
-from autopilot.plans.todo import finish_todo
+from autopilot.plans.todo import DONE, finish_todo
 from autopilot.runs.identity import RunRef
 from autopilot.runs.spec import RunOptions
 from autopilot.runs.store import Store
@@ -68,7 +68,7 @@ class PlanWorkflow:
         # One in the plan's folder is part of the plan, and one elsewhere is not ours to move.
         ours = todo.is_relative_to(checkout) and not todo.is_relative_to(self._run.path)
         marker = self._run.folder / "todo-finished"  # a later todo of the same name is another todo
-        if not source or not ours or todo.parent.name == "done" or marker.exists():
+        if not source or not ours or todo.parent.name == DONE or marker.exists():
             return
         lines = [
             " ".join(filter(None, (f"#{r.number}" if r.number else id, r.title, r.url)))

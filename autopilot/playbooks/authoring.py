@@ -20,19 +20,19 @@ class PlaybookDraft(Answer):
 
 
 async def draft(ctx: RunContext, commit: Sha, wish: str, earlier: str = "") -> str:
-    """Valid YAML: `earlier`, changed as wished, if there is one. Raises BadInput or Halt."""
+    """Valid YAML: a new playbook, or `earlier` changed as `wish` asks. Raises BadInput or Halt."""
     checkout = ctx.repo.checkout
     example = shipped("references/playbooks/release-notes.yml").read_text("utf-8")
-    faults: list[Problem] = []
+    problems: list[Problem] = []
 
     async def ask(job_id: str, _: str) -> str:
-        values = {"wish": wish, "earlier": earlier, "faults": faults, "example": example}
+        values = {"wish": wish, "earlier": earlier, "problems": problems, "example": example}
         agent_request = AgentRequest(job_id, "plan", "", commit, "playbook", values)
         return (await ctx.invoker.ask(agent_request, PlaybookDraft))[1].playbook.strip() + "\n"
 
     for _ in range(1 + CORRECTIONS):
         earlier = await run_with_retries(ctx, "draft", ask)
-        if not (faults := errors(read_playbook(checkout / UNSAVED, checkout, earlier).problems)):
+        if not (problems := errors(read_playbook(checkout / UNSAVED, checkout, earlier).problems)):
             return earlier
     fix = "Say more precisely what you want, and try again"
-    raise BadInput(*faults, f"the agent left these faults after {CORRECTIONS} corrections. {fix}")
+    raise BadInput(*problems, f"the agent left these errors after {CORRECTIONS} corrections. {fix}")

@@ -43,9 +43,9 @@ async def test_the_folder_holds_plan_specs_and_state(repo):
     assert (state["prs"]["a"]["status"], state["prs"]["a"]["title"]) == ("pending", title)
 
 
-async def test_all_faults_come_at_once_and_nothing_is_written(repo):
+async def test_all_errors_come_at_once_and_nothing_is_written(repo):
     repo.write({"uncommitted.py": ""})
-    faulty = {
+    invalid = {
         "dependency cycle": proposed("a", depends_on=["a"]),
         "b: error: 'b' depends on unknown PR": proposed("b", depends_on=["zzz"]),
         "duplicate id": proposed("A", slug="again"),
@@ -61,10 +61,10 @@ async def test_all_faults_come_at_once_and_nothing_is_written(repo):
     }
 
     with pytest.raises(BadInput) as refusal:
-        await save(repo, *faulty.values())
+        await save(repo, *invalid.values())
 
     told = str(refusal.value).replace('"', "'").replace("`", "'")
-    assert [fault for fault in faulty if fault not in told] == []
+    assert [error for error in invalid if error not in told] == []
     assert repo.git("status", "--short") == "?? uncommitted.py"
 
 

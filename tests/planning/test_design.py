@@ -2,8 +2,11 @@
 
 import os
 
+import pytest
+
 from autopilot.actions.planning import propose
-from autopilot.plans.planning.design_context import design_request
+from autopilot.git.command import GitError
+from autopilot.plans.planning.request import design_request
 from autopilot.plans.reader import read_plan
 from tests.support.proposals import TODO, plans, proposal, proposed
 
@@ -51,14 +54,31 @@ def test_without_a_goal_it_starts_from_the_work_in_hand(project, cli, planner):
     assert written(project).source_todo == TODO
 
 
-async def test_faulty_criteria_and_bounds_go_back_to_the_designer(project, planner):
+async def test_invalid_criteria_and_bounds_go_back_to_the_designer(project, planner):
     project.settings(vetting=False)
     verification = [{"id": "x", "type": "programmatic"}, {"id": "y", "type": "model_judge"}]
-    faulty = proposed("a", verification=verification, bound={"max_attempts": 0})
-    planner(proposal(faulty), proposal(proposed("a")))
+    invalid = proposed("a", verification=verification, bound={"max_attempts": 0})
+    planner(proposal(invalid), proposal(proposed("a")))
 
     offer = await propose(project.path, await design_request(project.path, "x"), unattended=True)
 
     again = project.prompt("plan", "", 2).partition("checks refused it")[2]
     assert "needs `argv`" in again and "max_attempts" in again and "too vague" in again
     assert [verdict.passed for verdict in offer.trials["a"]] == [False]
+
+
+async def test_a_design_starts_on_a_branch_with_no_commit(repo):
+    repo.git("checkout", "--orphan", "fresh")
+
+    request = await design_request(repo.path, "x")
+
+    assert "README.md" in request.design.status and request.design.diff == ""
+
+
+async def test_a_diff_that_git_cannot_make_is_not_taken_for_no_changes(repo):
+    blob = repo.git("rev-parse", "HEAD:README.md")
+    repo.write({"README.md": "Changed, and to another length\n"})
+    (repo.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+
+    with pytest.raises(GitError, match="git diff failed"):
+        await design_request(repo.path, "x")

@@ -67,7 +67,7 @@ def test_a_blocker_that_stands_is_left_to_a_person(project, cli, planner):
 
 
 @pytest.mark.parametrize("command", ["plan", "design"])
-def test_every_fault_in_the_input_is_told_before_any_agent_runs(project, cli, command):
+def test_every_error_in_the_input_is_reported_before_any_agent_runs(project, cli, command):
     project.settings(max_parallel=0)
 
     err = cli(command, "missing.md", "--yes", "--at", "2001-01-01T02:00", expect=2).stderr

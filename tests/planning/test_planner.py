@@ -26,7 +26,7 @@ def before_answering(project, script):
     project.agent("plan", f"{script}\n{usual}")
 
 
-async def test_faults_go_back_with_the_proposal_that_had_them(project, planner):
+async def test_errors_go_back_with_the_proposal_that_had_them(project, planner):
     project.settings(vetting=False)
     planner(proposal(proposed("a", reads=["gone.py"])), proposal(proposed("a"), proposed("b")))
     before_answering(project, "touch stray.txt")
@@ -39,7 +39,7 @@ async def test_faults_go_back_with_the_proposal_that_had_them(project, planner):
     assert project.repo.worktrees() == [] and not (project.path / "stray.txt").exists()
 
 
-async def test_faults_go_back_twice_at_most(project, planner):
+async def test_errors_go_back_twice_at_most(project, planner):
     planner(*[proposal(proposed("a", depends_on=["a"]))] * 3, SOUND)
 
     with pytest.raises(BadInput, match="cycle"):
@@ -77,7 +77,7 @@ async def test_questions_and_nothing_to_do_are_answers(project, planner):
     assert plans(project.repo) == []
 
 
-async def test_questions_reach_the_user_though_the_best_guess_stays_faulty(project, planner):
+async def test_questions_reach_the_user_though_the_best_guess_stays_invalid(project, planner):
     planner(proposal(proposed("a", reads=["where.py"]), questions=["Where is it?"]))
 
     offer = await propose(project.path, PlanRequest("Export"), unattended=False)

@@ -1,4 +1,4 @@
-"""Decides whether a proposal is a plan: by the rules for any plan, and stricter ones of its own."""
+"""Validates a proposal: by the rules for any plan, and by stricter ones for a planner's."""
 
 import re
 import tempfile
@@ -9,7 +9,7 @@ from pathlib import Path
 from autopilot.config.validation_errors import quoted
 from autopilot.core.claims import overlap
 from autopilot.core.graph import ancestors, find_cycle, unordered_overlaps
-from autopilot.core.plan import Plan, Spec
+from autopilot.core.plan import Plan, Pr, Spec
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.gates.guards import by_name
 from autopilot.plans.loading import plan_problems
@@ -34,14 +34,7 @@ class ValidatedPlan:
     plan: Plan
     snapshot: BaseSnapshot
     source_todo: str | None
-    notes: list[str]  # for the user: what was put in order, and warnings
-
-
-@dataclass(frozen=True)
-class _Node:
-    id: str
-    depends_on: tuple[str, ...]
-    files: tuple[str, ...]
+    notes: list[str]  # for the user: the dependencies that were added, and warnings
 
 
 def check(
@@ -51,15 +44,11 @@ def check(
     source_todo: str | None = None,
     count: int | None = None,
 ) -> ValidatedPlan:
-    """`count` is the number of PRs that the user asked for. Raises BadInput with every fault."""
+    """`count` is the number of PRs that the user asked for. Raises BadInput with every error."""
     if not 1 <= len(proposal.prs) <= MAX_PROPOSED_PRS:
         raise BadInput(f"{len(proposal.prs)} PRs are proposed; a plan has 1 to {MAX_PROPOSED_PRS}")
-    specs = [read_spec(pr.spec, spec_file(pr)).spec for pr in proposal.prs]
-    nodes = [
-        _Node(pr.id, tuple(pr.depends_on), spec.files or ())
-        for pr, spec in zip(proposal.prs, specs, strict=True)
-    ]
-    notes = _put_in_order(nodes)
+    nodes = [_as_node(pr) for pr in proposal.prs]
+    notes = _order_overlaps(nodes)
     prs = [
         pr.model_copy(update={"depends_on": node.depends_on})
         for pr, node in zip(proposal.prs, nodes, strict=True)
@@ -70,46 +59,53 @@ def check(
         # A plan's budget replaces the user's, and no model may raise that.
         proposal = proposal.model_copy(update={"budget_usd": limit})
         notes.append("The proposed budget was lowered to `limits.budget_usd`.")
-    notes += _guard_warnings(nodes, (SETTINGS, *snapshot.project.settings.protected))
 
-    reading = _read_staged(proposal, snapshot, source_todo)
-    problems = list(reading.problems)
+    parsed = _read_staged(proposal, snapshot, source_todo)
+    problems = [*_protected_warnings(nodes, snapshot.project.settings.protected), *parsed.problems]
     if count is not None and len(prs) != count:
         problems.append(Problem(f"the split has {len(prs)} PRs, and must have exactly {count}"))
-    for pr, spec in zip(prs, specs, strict=True):
-        unprovided = [path for path in spec.reads if path != source_todo and not snapshot.has(path)]
-        faults = [*_slug_errors(pr), *_criteria_errors(pr, spec)]
-        faults += _read_errors(pr, unprovided, nodes)
-        problems += [Problem(fault, spec_file(pr)) for fault in faults]
-    if reading.plan:
-        problems += plan_problems(reading.plan, snapshot.project)
-    if errors(problems) or not reading.plan:
+    for pr, node in zip(prs, nodes, strict=True):
+        missing = [
+            path for path in node.spec.reads if path != source_todo and not snapshot.has(path)
+        ]
+        messages = [*_pr_errors(pr, node.spec), *_read_errors(pr, missing, nodes)]
+        problems += [Problem(message, node.spec_file) for message in messages]
+    if parsed.plan:
+        problems += plan_problems(parsed.plan, snapshot.project)
+    if errors(problems) or not parsed.plan:
         raise BadInput(*errors(problems))
     return ValidatedPlan(
-        proposal, reading.plan, snapshot, source_todo, notes + list(map(str, problems))
+        proposal, parsed.plan, snapshot, source_todo, [*notes, *map(str, problems)]
     )
 
 
-def _put_in_order(nodes: list[_Node]) -> list[str]:
+def _as_node(pr: ProposedPr) -> Pr:
+    """Enough of it for the graph's checks, which must also run when the plan is not valid."""
+    spec, needs = read_spec(pr.spec, spec_file(pr)).spec, tuple(pr.depends_on)
+    return Pr(pr.id, "", pr.title, spec, spec_file(pr), spec.files or (), depends_on=needs)
+
+
+def _order_overlaps(nodes: list[Pr]) -> list[str]:
     """Adds dependencies until no two PRs that share a file are unordered. Returns the reasons."""
     position = {node.id: n for n, node in enumerate(nodes)}
     if len(position) < len(nodes) or find_cycle(nodes):
-        return []  # reading the plan reports these
+        return []  # reading the plan reports these errors
     notes = []
     while overlaps := unordered_overlaps(nodes):
-        earlier, later, shared = overlaps[0]  # one at a time, since each may settle others
+        earlier, later, shared = overlaps[0]  # one at a time, since each may order other pairs too
         node = nodes[position[later]]
         nodes[position[later]] = replace(node, depends_on=(*node.depends_on, earlier))
         notes.append(f"{later} now waits for {earlier}, because they overlap on {shared}.")
     return notes
 
 
-def _guard_warnings(nodes: Sequence[_Node], guarded: tuple[str, ...]) -> Iterator[str]:
-    """Listing a guarded path lifts its guard, so whoever accepts the plan should know."""
+def _protected_warnings(nodes: Sequence[Pr], protected: Sequence[str]) -> Iterator[Problem]:
+    """A PR may edit a protected path that it lists, so whoever accepts the plan should know."""
     for node in nodes:
         for path in by_name(node.files):
-            if overlap((path,), guarded):
-                yield f"warning: {node.id} lists {path}, so it may edit protected files unasked"
+            if overlap((path,), (SETTINGS, *protected)):
+                message = f"{node.id} lists {path}, so it may edit protected files without approval"
+                yield Problem(message, level="warning")
 
 
 def _read_staged(
@@ -119,9 +115,9 @@ def _read_staged(
     with tempfile.TemporaryDirectory(prefix="autopilot-plan-") as folder:
         for name, text in plan_files(proposal, snapshot, key, source_todo).items():
             Path(folder, name).write_text(text, "utf-8", "replace")
-        reading = read_plan(Path(folder), snapshot.project.repo.checkout, folder_name=key)
+        parsed = read_plan(Path(folder), snapshot.project.repo.checkout, folder_name=key)
         rows = Path(folder, PLAN_FILE).read_text("utf-8").split("\n")
-    return PlanParseResult(reading.plan, [_by_pr(problem, rows) for problem in reading.problems])
+    return PlanParseResult(parsed.plan, [_by_pr(problem, rows) for problem in parsed.problems])
 
 
 def _by_pr(problem: Problem, rows: Sequence[str]) -> Problem:
@@ -132,12 +128,9 @@ def _by_pr(problem: Problem, rows: Sequence[str]) -> Problem:
     return replace(problem, file=ids[-1] if ids else None, line=None)
 
 
-def _slug_errors(pr: ProposedPr) -> Iterator[str]:
+def _pr_errors(pr: ProposedPr, spec: Spec) -> Iterator[str]:
     if not _SLUG.fullmatch(pr.slug):
         yield f"the slug {quoted(pr.slug)} cannot name a branch; use a few words like csv-writer"
-
-
-def _criteria_errors(pr: ProposedPr, spec: Spec) -> Iterator[str]:
     typed = pr.verification if isinstance(pr, DesignedPr) else ()
     if not spec.criteria and not typed:
         yield "there are no acceptance criteria; add bullets under `## Acceptance Criteria`"
@@ -150,9 +143,9 @@ def _criteria_errors(pr: ProposedPr, spec: Spec) -> Iterator[str]:
         )
 
 
-def _read_errors(pr: ProposedPr, paths: Sequence[str], nodes: Sequence[_Node]) -> Iterator[str]:
+def _read_errors(pr: ProposedPr, paths: Sequence[str], nodes: Sequence[Pr]) -> Iterator[str]:
     before = ancestors(nodes, pr.id)
-    provided = tuple(file for node in nodes if node.id in before for file in node.files)
+    provided = tuple(file for node in nodes if node.id in before for file in node.files or ())
     for path in paths:
         if not overlap(provided, (path,)):
             yield (

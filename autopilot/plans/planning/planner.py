@@ -1,4 +1,4 @@
-"""Asks for a proposal until it holds, then has it vetted. Writes nothing."""
+"""Asks for a proposal until it is valid, then has it vetted. Writes nothing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,7 +24,7 @@ from autopilot.storage.state_paths import shipped
 
 A = TypeVar("A", bound=Answer)
 
-CORRECTIONS = 2  # how often faults are fed back
+CORRECTIONS = 2  # how often an invalid answer goes back to its agent, with the errors
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class PlanResult:
 
     @property
     def notes(self) -> list[str]:
+        cause = "already passes on the base, so none of them can tell done from not done"
         return (self.draft.notes if self.draft else []) + [
-            f"warning: every command of {id} already passes on the base, so none of them can "
-            "tell done from not done"
+            str(Problem(f"every command of {id} {cause}", level="warning"))
             for id, verdicts in self.trials.items()
             if verdicts and all(verdict.passed for verdict in verdicts)
         ]
@@ -56,49 +56,49 @@ class Planner:
         self._ctx, self._snapshot = ctx, snapshot
         self._settings = snapshot.project.settings
 
-    async def offer(self, request: PlanRequest, *, unattended: bool) -> PlanResult:
-        """With nobody to weigh a blocker, the planner gets one chance to get round it."""
-        offer = await self._vetted(request, unattended)
-        if unattended and offer.blockers:
+    async def plan(self, request: PlanRequest, *, unattended: bool) -> PlanResult:
+        """When unattended, a blocker from vetting goes back to the planner once."""
+        result = await self._vetted_plan(request, unattended)
+        if unattended and result.blockers:
             self._tell("Vetting found a blocker; sending it back to the planner")
-            again = replace(request, earlier=offer.proposal)
-            second = await self._vetted(again, unattended, offer.blockers)
+            again = replace(request, earlier=result.proposal)
+            second = await self._vetted_plan(again, unattended, result.blockers)
             if second.draft or second.proposal.questions:  # else it gave up, and the blocker stands
-                offer = second
-        if request.seed and offer.draft and not (unattended and offer.blockers):
-            offer = replace(offer, trials=await self._try_on_base(offer.draft))
-        return offer
+                result = second
+        if request.design and result.draft and not (unattended and result.blockers):
+            result = replace(result, trials=await self._try_on_base(result.draft))
+        return result
 
-    async def _vetted(
+    async def _vetted_plan(
         self, request: PlanRequest, unattended: bool, blockers: Sequence[Finding] = ()
     ) -> PlanResult:
-        offer = await self._checked(request, unattended, blockers)
-        if not (offer.draft and self._settings.vetting):
-            return offer
+        result = await self._valid_plan(request, unattended, blockers)
+        if not (result.draft and self._settings.vetting):
+            return result
         self._tell("Vetting the plan")
-        values = {"request": request, "plan": offer.draft.plan, "blockers": blockers}
+        values = {"request": request, "plan": result.draft.plan, "blockers": blockers}
         try:
             agent, vetting = await self._ask("vet", "vet-plan", values, Vetting)
         except Halt as halt:
             if unattended:
                 raise
-            return replace(offer, vetting_failure=str(halt))  # the user may want it all the same
-        return replace(offer, findings=[raised.finding(agent) for raised in vetting.findings])
+            return replace(result, vetting_failure=str(halt))  # the user may still accept it
+        return replace(result, findings=[raised.finding(agent) for raised in vetting.findings])
 
-    async def _checked(
+    async def _valid_plan(
         self, request: PlanRequest, unattended: bool, blockers: Sequence[Finding]
     ) -> PlanResult:
-        faults: list[Problem] = []
+        problems: list[Problem] = []
         base = f"{self._snapshot.project.base_branch} at {self._snapshot.commit[:7]}"
         for _ in range(1 + CORRECTIONS):
             self._tell(
-                f"Sending {counted(len(faults), 'fault')} back to the planner"
-                if faults
+                f"Sending {counted(len(problems), 'error')} back to the planner"
+                if problems
                 else f"Planning against {base}"
             )
-            proposal = await self._propose(request, faults, blockers)
-            if faults and not (proposal.prs or proposal.questions):
-                continue  # giving up on its faults does not make the todo "nothing to do"
+            proposal = await self._propose(request, problems, blockers)
+            if problems and not (proposal.prs or proposal.questions):
+                continue  # an empty answer to errors does not mean that there is "nothing to do"
             if not proposal.prs or (unattended and proposal.questions):
                 return PlanResult(proposal)
             # A design that does only part of the todo must not file it under done/.
@@ -107,32 +107,32 @@ class Planner:
             try:
                 draft = check(proposal, self._snapshot, source_todo=source, count=request.count)
             except BadInput as error:
-                request, faults = replace(request, earlier=proposal), error.problems
+                request, problems = replace(request, earlier=proposal), error.problems
             else:
                 return PlanResult(draft.proposal, draft)
         if proposal.questions:  # their answers may be what it lacks
             return PlanResult(proposal)
         raise BadInput(
-            *faults,
-            f"the planner left these faults after {CORRECTIONS} corrections, so nothing was "
+            *problems,
+            f"the planner left these errors after {CORRECTIONS} corrections, so nothing was "
             "written. Say more precisely what you want, and try again",
         )
 
     async def _propose(
-        self, request: PlanRequest, faults: Sequence[Problem], blockers: Sequence[Finding]
+        self, request: PlanRequest, problems: Sequence[Problem], blockers: Sequence[Finding]
     ) -> Proposal:
         checkout = self._snapshot.project.repo.checkout
         folders = (shipped("references/personas"), checkout / ".claude/agents")
         personas = {file.stem for folder in folders for file in folder.glob("*.md")}
         values = {
             "request": request,
-            "faults": faults,
+            "problems": problems,
             "blockers": blockers,
             "settings": self._settings,
             "guessed": guess_toolchain(checkout),
             "personas": sorted(personas | self._settings.subagents.keys()),
         }
-        template, form = ("design", Design) if request.seed else ("plan", Proposal)
+        template, form = ("design", Design) if request.design else ("plan", Proposal)
         _, proposal = await self._ask("plan", template, values, form)
         name = one_line(proposal.name) or request.title
         questions = [question for question in proposal.questions if question.strip()]
@@ -166,8 +166,8 @@ class Planner:
         self._ctx.journal.write("", "note", text)
 
 
-def refuse_blockers(offer: PlanResult) -> None:
-    """For an offer that nobody is there to overrule."""
-    if offer.blockers:
-        causes = "; ".join(one_line(str(finding), 600) for finding in offer.blockers)
+def refuse_blockers(result: PlanResult) -> None:
+    """Raises Halt if vetting found a blocker. For when no person is there to overrule it."""
+    if result.blockers:
+        causes = "; ".join(one_line(str(finding), 600) for finding in result.blockers)
         raise Halt("person", f"vetting refused the plan twice: {causes}")

@@ -1,4 +1,4 @@
-"""What the planner answers. Only its shape is held here; `checks` decides whether it is a plan."""
+"""What the planner answers. Only its shape is defined here; `checks` validates the rest."""
 
 from collections.abc import Sequence
 from typing import Any, Literal

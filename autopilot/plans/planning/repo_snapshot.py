@@ -1,4 +1,4 @@
-"""What a plan must fit: the base commit, and the names that are taken."""
+"""The repository as the planner sees it: the base commit, and the names that are taken."""
 
 import itertools
 import os
@@ -24,7 +24,7 @@ _MAX_SLUG_BYTES = 48
 class BaseSnapshot:
     project: Project
     commit: Sha
-    stale: bool  # the forge was out of reach, so `commit` is the base as last known here
+    stale: bool  # the forge was unreachable, so `commit` is the base as last known here
     files: frozenset[str]
     branches: frozenset[str]  # here and on the remote, in lower case
     landed: frozenset[str]  # the plans whose trailers are on the base
@@ -43,7 +43,7 @@ class BaseSnapshot:
         return f"autopilot{'-' if 'autopilot' in self.branches else '/'}{key}"
 
     def free_key(self, name: str) -> str:
-        """A folder name that no plan has had: a namesake's work would be taken for this one's."""
+        """A folder name that no plan has had, or that plan's work would count as this one's."""
         first = f"{date.today()}_{slug(name) or 'plan'}"
         numbered = (f"{first}-{number}" for number in itertools.count(2))
         return next(key for key in itertools.chain([first], numbered) if not self._taken(key))

@@ -1,18 +1,26 @@
-"""What the planner is asked."""
+"""What the planner is asked: to split a todo, or to design from a goal and the checkout."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from autopilot.config.paths import inside
 from autopilot.core.problems import BadInput
-from autopilot.core.text import counted
+from autopilot.core.text import counted, one_line, start_of
+from autopilot.git.repository import Repository
 from autopilot.plans.planning.checks import MAX_PROPOSED_PRS
 from autopilot.plans.planning.proposal import Proposal
-from autopilot.plans.todo import read_todo
+from autopilot.plans.todo import DONE, Todo, read_todo
+from autopilot.storage.state_paths import PLANS, SETTINGS
+
+_TODOS = ("todos/**/*.md", "todo/**/*.md", "TODO.md")
+_EXCLUDED = (f":!{PLANS}", f":!{SETTINGS}", ":!todos", ":!todo", ":!TODO.md")
+_MAX_STATUS, _MAX_DIFF = 4_000, 20_000  # characters
 
 
 @dataclass(frozen=True)
 class DesignContext:
-    """What the checkout shows of the work in hand. A design starts from it."""
+    """The goal and the uncommitted changes, from which a design starts."""
 
     goal: str
     status: str  # of the uncommitted changes
@@ -27,10 +35,10 @@ class PlanRequest:
     count: int | None = None  # of PRs
     notes: tuple[str, ...] = ()  # from the user, oldest first
     earlier: Proposal | None = None  # what is to be revised
-    seed: DesignContext | None = None  # only for a design
+    design: DesignContext | None = None  # only for a design
 
     def revised(self, earlier: Proposal, note: str) -> "PlanRequest":
-        """Unless they answer questions, the words may ask for another split: no count binds."""
+        """The note may ask for another split, so the count is kept only if it answers questions."""
         count = self.count if earlier.questions else None
         return replace(self, earlier=earlier, notes=(*self.notes, note), count=count)
 
@@ -49,3 +57,46 @@ def todo_request(
     todo = read_todo(path)
     source = str(path.relative_to(checkout)) if path.is_relative_to(checkout) else None
     return PlanRequest(todo.title, todo.text, source, count, (note,) if note.strip() else ())
+
+
+async def design_request(checkout: Path, goal: str, *, note: str = "") -> PlanRequest:
+    repo = Repository(checkout)
+    status = await repo.git("status", "--short", "--", *_EXCLUDED)
+    head = await repo.resolve("HEAD")  # None on a branch with no commit yet
+    diff = await repo.git("diff", "--no-ext-diff", head, "--", *_EXCLUDED) if head else ""
+    todo = _newest_todo(checkout)
+    return PlanRequest(
+        title=one_line(goal or (todo.title if todo else "design"), 60),
+        todo=todo.text if todo else "",
+        source_todo=str(todo.path.relative_to(checkout)) if todo else None,
+        notes=(note,) if note.strip() else (),
+        design=DesignContext(
+            goal.strip(), start_of(status, _MAX_STATUS), start_of(diff, _MAX_DIFF)
+        ),
+    )
+
+
+def sources(request: PlanRequest) -> str:
+    """What the design starts from, in words for the user."""
+    found = {
+        "your goal": request.design and request.design.goal,
+        "the uncommitted changes": request.design and request.design.status,
+        f"the newest todo ({request.source_todo})": request.source_todo,
+    }
+    return ", ".join(
+        [*(name for name, there in found.items() if there), "the code and its history"]
+    )
+
+
+def _newest_todo(checkout: Path) -> Todo | None:
+    paths = [
+        path
+        for pattern in _TODOS
+        for path in checkout.glob(pattern)
+        if path.is_file() and DONE not in path.relative_to(checkout).parts
+        if path.stem.lower() != "readme" and inside(checkout, str(path.relative_to(checkout)))
+    ]
+    for path in sorted(paths, key=lambda path: path.stat().st_mtime, reverse=True):
+        with suppress(BadInput):  # the user did not name it, so a bad one is just skipped
+            return read_todo(path)
+    return None

@@ -1,4 +1,4 @@
-"""Runs the jobs of planning, which has no run to retry them."""
+"""Runs and retries the jobs of planning, which belong to no run."""
 
 import itertools
 from collections.abc import Awaitable, Callable

@@ -1,4 +1,4 @@
-"""A proposal as the files of a plan folder."""
+"""Writes a proposal as the files of a plan folder."""
 
 import errno
 import tempfile
@@ -18,13 +18,13 @@ from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import PLANS
 
 
-def stem(pr: ProposedPr) -> str:
+def _stem(pr: ProposedPr) -> str:
     """`pr1-models`: the name of its spec and its branch. Safe, whatever was proposed."""
     return "-".join(dict.fromkeys(filter(None, (slug(pr.id) or "pr", slug(pr.slug)))))
 
 
 def spec_file(pr: ProposedPr) -> str:
-    return f"{stem(pr)}.md"
+    return f"{_stem(pr)}.md"
 
 
 def plan_files(
@@ -57,7 +57,7 @@ def _entry(pr: ProposedPr, branch_folder: str) -> dict[str, Any]:
     )
     entry = {
         "id": pr.id,
-        "branch": f"{branch_folder}/{stem(pr)}",
+        "branch": f"{branch_folder}/{_stem(pr)}",
         "title": one_line(pr.title, 250),
         "type": pr.type,
         "subagent": pr.subagent or None,
@@ -82,9 +82,8 @@ def create_folder(
         while True:
             key = snapshot.free_key(proposal.name)
             staged = Path(scratch, key)
-            for name, text in plan_files(
-                proposal, snapshot, key, source_todo, manual_merge
-            ).items():
+            files = plan_files(proposal, snapshot, key, source_todo, manual_merge)
+            for name, text in files.items():
                 write_atomically(staged / name, text)
             try:
                 staged.rename(plans / key)
