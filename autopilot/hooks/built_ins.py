@@ -1,4 +1,4 @@
-"""The built-in triggers, but for `create-pr`, which is a playbook: see `triggers`."""
+"""The built-in triggers, except `create-pr`, which runs as a playbook: see `triggers`."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from autopilot.agents.invoker import AgentRequest
 from autopilot.agents.schemas import Review
 from autopilot.core.base import Sha
+from autopilot.core.cost import Cost, total
 from autopilot.core.text import counted, one_line
 from autopilot.engine.context import RunContext
 from autopilot.git.diff import read_diff
@@ -21,7 +22,7 @@ _MAX_LOG_LINES = 200
 _MAX_FINDINGS_SHOWN = 10
 
 
-async def log_session(ctx: RunContext, hook_run: HookRun, job_id: str) -> HookResult:
+async def log_session(ctx: RunContext, hook_run: HookRun) -> HookResult:
     run, hook = ctx.run, hook_run.hook
     lines = [
         one_line(line, 300) for line in summary_lines(overview_with_hooks(run, run.latest_state()))
@@ -36,47 +37,55 @@ async def log_session(ctx: RunContext, hook_run: HookRun, job_id: str) -> HookRe
     return HookResult("ran", f"wrote {shown}")
 
 
-async def review_code(ctx: RunContext, hook_run: HookRun, job_id: str) -> HookResult:
+async def review_code(ctx: RunContext, hook_run: HookRun) -> HookResult:
     """Fails on a blocker or a major, which before a merge stops that merge."""
-    span = await _work_so_far(ctx, hook_run)
+    span = await _range_to_review(ctx, hook_run)
     diff = await read_diff(ctx.repo, *span) if span else None
     if not (span and diff and diff.files):
         return HookResult("skipped", "there is no change to review")
     values = {"base": span[0], "diff": diff, "context": hook_run.hook.context}
-    task = hook_run.event.node or "hooks"
+    task, node = hook_run.event.node or "hooks", f"hook-{hook_run.id}"
+    job_id = ctx.dispatcher.job_id(node, str(hook_run.attempt))
     request = AgentRequest(job_id, "review", task, span[1], "review-hook", values)
-    agent, answer = await ctx.invoker.ask(request, Review)
-    findings = [raised.finding(agent) for raised in answer.findings]
+    try:
+        agent, answer = await ctx.invoker.ask(request, Review)
+    finally:
+        spent = ctx.dispatcher.ledger.book(node)
+        cost = total([hook_run.cost, Cost(spent.cost_usd, spent.unpriced_jobs)])
+        hook_run.cost_usd, hook_run.unpriced_jobs = cost.usd, cost.unpriced_jobs
+    findings = [reported.finding(agent) for reported in answer.findings]
     findings.sort(key=lambda finding: not finding.blocks_merge)
     shown = [one_line(str(finding), 300) for finding in findings[:_MAX_FINDINGS_SHOWN]]
     detail = "\n".join([counted(len(findings), "finding"), *shown])
     return HookResult("failed" if any(f.blocks_merge for f in findings) else "ran", detail)
 
 
-async def learn(ctx: RunContext, hook_run: HookRun, job_id: str) -> HookResult:
+async def learn(ctx: RunContext, hook_run: HookRun) -> HookResult:
     asked = propose_lessons(ctx.run, ctx.secrets)
     if not asked:
         return HookResult("ran", "nothing new has recurred across PRs, so there is no lesson")
     return HookResult("ran", f"proposed {counted(len(asked), 'lesson')}: see `autopilot inbox`")
 
 
-BUILT_INS: dict[str, Callable[[RunContext, HookRun, str], Awaitable[HookResult]]] = {
+BUILT_INS: dict[str, Callable[[RunContext, HookRun], Awaitable[HookResult]]] = {
     "session-logger": log_session,
     "code-reviewer": review_code,
     "self-improving-agent": learn,
 }
 
 
-async def _work_so_far(ctx: RunContext, hook_run: HookRun) -> tuple[Sha, Sha] | None:
-    """The base and head of the event's PR; else of all the work that the run has finished."""
-    run, repo = ctx.run, ctx.repo
+async def _range_to_review(ctx: RunContext, hook_run: HookRun) -> tuple[Sha, Sha] | None:
+    """The base and head of the event's PR; else of all the work that the run has finished.
+
+    Raises GitError if this clone lacks one of its commits: a review of the rest would mislead.
+    """
     if pr := hook_run.event.facts.get("pr"):
         return (pr["base"], pr["head"]) if pr["head"] else None
     base = head = None
-    for record in run.latest_state().prs.values():
+    for record in ctx.run.latest_state().prs.values():
         if not (record.base and record.landed):
             continue
-        base = await repo.merge_base(base or record.landed, record.base)
-        if head is None or await repo.is_ancestor(head, record.landed):
+        base = await ctx.repo.merge_base(base or record.landed, record.base)
+        if head is None or await ctx.repo.is_ancestor(head, record.landed):
             head = record.landed
     return (base, head) if base and head else None

@@ -1,4 +1,4 @@
-"""Which events a change to a node's record amounts to."""
+"""The hook events that a change to a node's record causes, and the facts that they carry."""
 
 from collections.abc import Mapping
 
@@ -11,13 +11,9 @@ def events_of(node: Node, before: NodeState, after: NodeState) -> list[HookEvent
     facts, found = node_facts(node, after), []
     if after.number and after.number != before.number and after.published:
         found.append(HookEvent(name="pr_opened", node=node.id, key=str(after.number), facts=facts))
-    # A merge that is only confirmed, or found again after the state was lost, is no news.
-    if (
-        _merged_and_tested(after)
-        and not _merged_and_tested(before)
-        and before.head
-        and after.number
-    ):
+    # A merge that is only confirmed, or found again after the state was lost, fires no event.
+    newly_merged = _merged_and_tested(after) and not _merged_and_tested(before)
+    if newly_merged and before.head and after.number:
         found.append(HookEvent(name="pr_merged", node=node.id, facts=facts))
     if _has_failed(after) and not _has_failed(before):
         failed = facts | {"error": after.error}
@@ -35,9 +31,9 @@ def graph_facts(graph: WorkGraph, records: Mapping[str, NodeState]) -> dict[str,
 
 
 def _has_failed(record: NodeState) -> bool:
-    """Under `on_failure: skip`, a task that fails is skipped for a cause of its own."""
-    blameless = record.skipped_for or record.excused or record.skipped_by_hand or not record.error
-    return record.status == "blocked" or (record.status == "skipped" and not blameless)
+    """Under `on_failure: skip`, a failed task is marked as skipped, and that counts too."""
+    other_cause = record.skipped_for or record.excused or record.skipped_by_hand or not record.error
+    return record.status == "blocked" or (record.status == "skipped" and not other_cause)
 
 
 def _merged_and_tested(record: NodeState) -> bool:

@@ -12,7 +12,7 @@ from autopilot.core.problems import BadInput, Problem
 from autopilot.core.secrets import Secrets
 from autopilot.core.state import NodeState
 from autopilot.core.text import one_line
-from autopilot.hooks.recurring_failures import Candidate, Occurrence, recurring
+from autopilot.hooks.recurring_failures import Occurrence, recurring
 from autopilot.runs.identity import RunRef, plan_runs
 from autopilot.runs.inbox import Inbox, InboxItem, item_id
 from autopilot.storage.atomic_write import write_atomically
@@ -25,7 +25,7 @@ _HEADING = "# Lessons\n\nEvery agent that autopilot starts reads this file. Edit
 
 
 class ProposedLesson(Stored):
-    """Kept for good, so that a lesson that was rejected or deleted is not proposed again."""
+    """Never deleted, so that a lesson that was rejected or deleted is not proposed again."""
 
     version: int = 1
     lesson: str
@@ -34,16 +34,17 @@ class ProposedLesson(Stored):
 
 
 def propose_lessons(run: RunRef, secrets: Secrets) -> list[str]:
-    """The inbox items of the new candidates, in each of which `run` has a part."""
-    home, asked = run.home, list[str]()
-    known = [proposed.occurrence for proposed in _proposals(home).values()]
-    for candidate in recurring(_evidence(run)):
-        occurrences = candidate.occurrences
-        ours = any(each.pr.startswith(f"{run.path.name} ") for each in occurrences)
-        new = not any(each.resembles(old) for each in occurrences for old in known)
-        if ours and new and len(asked) < _AT_A_TIME:
-            asked.append(_propose(run, candidate, secrets))
-    return asked
+    """Asks about what has newly recurred, if a PR of `run` is among it. Returns the inbox ids."""
+    known = [proposed.occurrence for proposed in _proposals(run.home).values()]
+    others = [other for other in plan_runs(run.home) if other != run][-_RECENT_PLANS:]
+    own = _records(run)
+    new = [
+        group
+        for group in recurring(_records(*others) | own)
+        if any(each.pr in own for each in group)
+        if not any(each.resembles(old) for each in group for old in known)
+    ]
+    return [_propose(run, group, secrets) for group in new[:_AT_A_TIME]]
 
 
 def apply_lesson_replies(home: RepoStateDir) -> list[str]:
@@ -63,27 +64,26 @@ def apply_lesson_replies(home: RepoStateDir) -> list[str]:
     return settled
 
 
-def _evidence(run: RunRef) -> dict[str, NodeState]:
-    others = [other for other in plan_runs(run.home) if other != run]
+def _records(*runs: RunRef) -> dict[str, NodeState]:
     records: dict[str, NodeState] = {}
-    for each in [*others[-_RECENT_PLANS:], run]:
-        with suppress(BadInput):  # a damaged state is that plan's own matter
+    for each in runs:
+        with suppress(BadInput):  # a damaged state is reported when that plan is run
             records |= {f"{each.path.name} {id}": r for id, r in each.latest_state().prs.items()}
     return records
 
 
-def _propose(run: RunRef, candidate: Candidate, secrets: Secrets) -> str:
-    lesson = secrets.mask(candidate.lesson)
+def _propose(run: RunRef, occurrences: list[Occurrence], secrets: Secrets) -> str:
+    lesson = secrets.mask(occurrences[0].lesson)
     item = InboxItem(
         id=item_id("lesson", lesson),
         kind="approval",
         target=run.name,
         question=f"Add this lesson to {LESSONS}? To reword it, approve with --note.\n{lesson}",
-        evidence=secrets.mask("\n".join(f"{s.pr}: {s.text}" for s in candidate.occurrences[:20])),
+        evidence=secrets.mask("\n".join(f"{s.pr}: {s.text}" for s in occurrences[:20])),
     )
     # The item first: if only that is written, the next try finds it again by its id.
     Inbox(run.home).ask(item)
-    _save(run.home, item.id, ProposedLesson(lesson=lesson, occurrence=candidate.occurrences[0]))
+    _save(run.home, item.id, ProposedLesson(lesson=lesson, occurrence=occurrences[0]))
     return item.id
 
 

@@ -1,6 +1,6 @@
 """Listens to a run, and fires the hooks of each event.
 
-What is due is kept in state.json, in the same write as the change that made it due. So a crash
+Pending events are kept in state.json, in the same write as the change that caused them. So a crash
 loses no event, and a fresh clone or a hook that is added later repeats none.
 """
 
@@ -57,13 +57,12 @@ class HookListener(HookRunner):
         while pending := self._records[id].pending_hooks:
             await self.fire(pending[0])
             record = self._records[id]
-            self._store.put(
-                id, record.model_copy(update={"pending_hooks": record.pending_hooks[1:]})
-            )
+            rest = record.pending_hooks[1:]
+            self._store.put(id, record.model_copy(update={"pending_hooks": rest}))
             await self._store.save()
 
     async def before_merge(self, id: str, tree: Sha, onto: Sha) -> None:
-        """The event is of this very tree, so a merge of any other fires it again."""
+        """The event is keyed by the tree, so a merge of any other tree fires it again."""
         record = self._records[id]
         facts = node_facts(self.graph.nodes[id], record) | {"tree": tree, "onto": onto}
         event = HookEvent(name="before_merge", node=id, key=tree, facts=facts)
@@ -72,7 +71,7 @@ class HookListener(HookRunner):
     async def on_end(self) -> None:
         if self._store.state.status == "done" and self._store.state.completion_owed:
             facts = graph_facts(self.graph, self._records)
-            key = " ".join(sorted(self._records))  # a plan that has grown is completed anew
+            key = " ".join(sorted(self._records))  # so that it fires again if PRs are added
             await self.fire(HookEvent(name="after_complete", key=key, facts=facts))
             self._store.set_completion_owed(False)
             await self._store.save()

@@ -14,7 +14,7 @@ from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
 
 GATES: tuple[HookEventName, ...] = ("before_start", "before_merge")
-_OF_A_PR: tuple[HookEventName, ...] = ("pr_opened", "before_merge", "pr_merged")
+_PR_EVENTS: tuple[HookEventName, ...] = ("pr_opened", "before_merge", "pr_merged")
 CREATE_PR = "create-pr"
 BUILT_IN = ("session-logger", "code-reviewer", "self-improving-agent", CREATE_PR)
 MAX_DEPTH = 3  # of playbooks and skills that start one another
@@ -28,7 +28,7 @@ HookStatus = Literal[
     "ran",
     "failed",
     "pending",  # it cannot be run here
-    "skipped",  # its condition, a person's no, or the end of a chain
+    "skipped",  # its condition is false, a person rejected it, or its chain was cut
 ]
 
 CONDITIONS: dict[str, Callable[[NodeState], object]] = {
@@ -55,7 +55,7 @@ class HookRun(Stored):
     status: HookStatus = "running"
     detail: str = ""
     attempt: int = 1  # part of its job's id
-    step: str = Field(default="", alias="turn")  # of the work that it last held up
+    step: str = Field(default="", alias="turn")  # for a gate: the step that last waited for it
     until: float | None = None  # when a usage limit that it waits for ends
     job: str | None = None
     cost_usd: float | None = None
@@ -75,7 +75,7 @@ class HookRun(Stored):
 
     @property
     def stop(self) -> Stop | None:
-        """What it means for the work that was to follow."""
+        """For a gate that has not passed: how the start or merge that it guards must stop."""
         if not self.is_gate or self.status in ("ran", "pending", "skipped"):
             return None
         if self.status != "waiting":
@@ -94,9 +94,9 @@ def condition_error(condition: str | None, records: Iterable[NodeState]) -> str 
     return None if any(map(CONDITIONS[condition], records)) else f"{condition} does not hold"
 
 
-def in_force(repository: Hooks, own: Hooks, *, by_hook: bool) -> Hooks:
-    """A run that a hook started announces no second start or end. Its merges are still guarded."""
-    shared = {e: hooks for e, hooks in repository.items() if e in _OF_A_PR or not by_hook}
+def all_hooks(repository: Hooks, own: Hooks, *, by_hook: bool) -> Hooks:
+    """Of the repository's hooks, a run that a hook started fires only those of a PR's events."""
+    shared = {e: hooks for e, hooks in repository.items() if e in _PR_EVENTS or not by_hook}
     both = {event: shared.get(event, ()) + own.get(event, ()) for event in shared | own}
     return {event: hooks for event, hooks in both.items() if hooks}
 

@@ -1,4 +1,4 @@
-"""Lessons: what went wrong in the same way in more than one PR."""
+"""Finds what went wrong in the same way in more than one PR. Lessons are made from it."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -20,8 +20,12 @@ class Occurrence:
     pr: str
     text: str
 
+    @property
+    def lesson(self) -> str:
+        return _WORDING[self.kind].format(self.text)
+
     def resembles(self, other: "Occurrence") -> bool:
-        """Wherever it was: the file and the numbers differ from one PR to the next."""
+        """Ignores file names and numbers, which differ from one PR to the next."""
         mine, theirs = (
             Finding(severity="major", text=re.sub(r"\d+|\S+[./]\w\S*", " ", each.text))
             for each in (self, other)
@@ -30,18 +34,8 @@ class Occurrence:
         return self.kind == other.kind and worded and mine.repeats(theirs)
 
 
-@dataclass(frozen=True)
-class Candidate:
-    occurrences: list[Occurrence]
-
-    @property
-    def lesson(self) -> str:
-        first = self.occurrences[0]
-        return _WORDING[first.kind].format(first.text)
-
-
-def recurring(records: Mapping[str, NodeState]) -> list[Candidate]:
-    """Those seen in the most PRs come first."""
+def recurring(records: Mapping[str, NodeState]) -> list[list[Occurrence]]:
+    """Groups of like occurrences, one from each PR. Those seen in the most PRs come first."""
     groups: list[dict[str, Occurrence]] = []
     for occurrence in _occurrences(records):
         group = next((g for g in groups if occurrence.resembles(next(iter(g.values())))), None)
@@ -50,7 +44,7 @@ def recurring(records: Mapping[str, NodeState]) -> list[Candidate]:
         else:
             group.setdefault(occurrence.pr, occurrence)
     groups.sort(key=len, reverse=True)
-    return [Candidate(list(group.values())) for group in groups if len(group) > 1]
+    return [list(group.values()) for group in groups if len(group) > 1]
 
 
 def _occurrences(records: Mapping[str, NodeState]) -> Iterator[Occurrence]:

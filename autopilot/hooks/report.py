@@ -22,7 +22,7 @@ _MARKS_AND_WORDS = {
 
 
 def overview_with_hooks(run: RunRef, state: State | None = None) -> Overview:
-    """As the run is now; or, given its `state`, as it is when it has ended so."""
+    """As the run is now; or, given its final `state`, as a run that has ended."""
     running, hook_runs = state is None and run.running, current_hook_runs(run)
     lines = [line for each in hook_runs for line in _lines(run, each, running)]
     return Overview(

@@ -1,4 +1,4 @@
-"""Retries a hook under the one retry policy. Unlike a PR, a hook never sleeps through a wait."""
+"""Retries a hook by the shared policy. At a usage limit it ends as `waiting` and does not sleep."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -14,7 +14,7 @@ from autopilot.jobs.retry import with_retries
 
 
 async def retry_hook(
-    ctx: RunContext, hook_run: HookRun, attempt: Callable[[HookRun], Awaitable[HookResult]]
+    ctx: RunContext, hook_run: HookRun, attempt: Callable[[], Awaitable[HookResult]]
 ) -> HookResult:
     def before_retry(stop: Stop) -> None:
         if (stop.until or 0) > time.time():  # the work that it guards does the waiting
@@ -22,7 +22,7 @@ async def retry_hook(
 
     async def counted_attempt() -> HookResult:
         try:
-            return await attempt(hook_run)
+            return await attempt()
         except Halt:
             hook_run.attempt += 1  # so that the next has a job id of its own
             save_hook_run(ctx.run, hook_run)

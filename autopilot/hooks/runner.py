@@ -1,4 +1,4 @@
-"""Fires the hooks of an event, each once, and keeps track of those that are under way.
+"""Fires the hooks of an event, each once, and keeps track of those that are running.
 
 Cancelling a task that awaits a hook leaves the hook's job running, to be adopted.
 """
@@ -7,7 +7,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from autopilot.core.hooks import Hook, HookEvent, Hooks
 from autopilot.core.plan import WorkGraph
@@ -20,52 +19,54 @@ from autopilot.hooks.model import (
     HookResult,
     HookRun,
     HookStatus,
+    all_hooks,
     condition_error,
-    in_force,
 )
 from autopilot.hooks.store import read_hook_runs, save_hook_run
+from autopilot.jobs.dispatch import Dispatcher
 from autopilot.jobs.folder import job_folder
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.runs.inbox import item_id
 from autopilot.runs.spec import Ending, RunOptions
-
-if TYPE_CHECKING:
-    from autopilot.hooks.executor import HookExecutor
+from autopilot.storage.state_paths import folder_name
 
 # Runs a playbook inside the run whose context it is given. Raises AlreadyRunning.
 StartPlaybook = Callable[
     [RunContext, PlaybookRun, PlaybookRunConfig, RunOptions], Awaitable[Ending]
 ]
 
-_GRACE = 0.5  # for a quick background command to be reported by the run that started it
+_COMMAND_SLOTS = 32
+_GRACE = 0.5  # seconds, for a quick background command to be reported by the run that started it
 
 
 class HookRunner:
     def __init__(self, ctx: RunContext, graph: WorkGraph, start_playbook: StartPlaybook) -> None:
         """Hold the run's lock."""
         self.ctx, self.graph, self.start_playbook = ctx, graph, start_playbook
-        # A playbook's run keeps what led to it, since it may be resumed by itself.
+        # A playbook's run stores the chain that started it, since it may be resumed by itself.
         config = ctx.run.config() if isinstance(ctx.run, PlaybookRun) else None
         self.chain = (config.chain or (config.playbook.name,)) if config else ()
         self._started_by_hook = bool(config and config.chain)
         self._hook_runs = {hook_run.id: hook_run for hook_run in read_hook_runs(ctx.run)}
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._opened = str(time.time())
-        ctx.dispatcher.ledger.booked_usd += sum(
-            each.cost_usd or 0 for each in self._hook_runs.values()
-        )
+        self._started_at = str(time.time())
+        spent = sum(each.cost_usd or 0 for each in self._hook_runs.values())
+        ctx.dispatcher.ledger.booked_usd += spent
+
+    @cached_property
+    def commands(self) -> Dispatcher:
+        """Commands have slots of their own, so that one in the background holds up no PR."""
+        ctx, name = self.ctx, folder_name("hooks", self.ctx.run.name)
+        return Dispatcher(name, ctx.repo.home, ctx.runner, ctx.journal, slots=_COMMAND_SLOTS)
 
     @property
     def declared(self) -> Hooks:
-        return in_force(self.ctx.settings.hooks, self.graph.hooks, by_hook=self._started_by_hook)
+        return all_hooks(self.ctx.settings.hooks, self.graph.hooks, by_hook=self._started_by_hook)
 
     @property
     def busy(self) -> bool:
         """Whether some hook needs this process. A background command that has started does not."""
-        return not all(
-            hook_run.hook.mode == "background" and self._executor.can_be_left(hook_run)
-            for hook_run in self._under_way()
-        )
+        return not all(map(self._is_detached, self._running()))
 
     async def fire(self, event: HookEvent, *, step: str | None = None) -> None:
         """Returns when the `auto` hooks have ended. Before a start or a merge, raises Halt if one
@@ -74,7 +75,7 @@ class HookRunner:
         for position, hook in enumerate(hooks):
             hook_run = self._hook_run(event, hook, repeat=hooks[:position].count(hook))
             if hook_run.is_gate:
-                self._enter_gate(hook_run, step or self._opened)
+                self._enter_gate(hook_run, step or self._started_at)
             if hook_run.status == "running":
                 task = self._start(hook_run)
                 if hook_run.hook.mode == "auto":
@@ -92,7 +93,7 @@ class HookRunner:
             raise
 
     def resume(self) -> None:
-        """Takes up what earlier runs left. A gate is left to the work that it guards."""
+        """Resumes the hooks of earlier runs. A gate is resumed by the step that it guards."""
         home = self.ctx.repo.home
         for hook_run in self._hook_runs.values():
             if hook_run.status in ("running", "waiting") and not hook_run.is_gate:
@@ -109,10 +110,8 @@ class HookRunner:
     def poll(self) -> None:
         """Asks about each `ask_first` hook, and acts on the replies."""
         for hook_run in [each for each in self._hook_runs.values() if each.status == "asked"]:
-            hook, question = (
-                hook_run.hook,
-                f"Run the {hook_run.name}? The work does not wait for this.",
-            )
+            hook = hook_run.hook
+            question = f"Run the {hook_run.name}? The work does not wait for this."
             evidence = "\n".join(filter(None, (hook.label, hook.reason, hook.context)))
             about = {"node": hook_run.event.node, "evidence": evidence}
             item = self.ctx.run.question(hook_run.id, "approval", question, **about)
@@ -132,27 +131,26 @@ class HookRunner:
         if tasks := self._unfinished_tasks():
             await asyncio.wait(tasks, timeout=_GRACE)
         await self._until_idle()  # a person may have approved one meanwhile
-        for hook_run in self._under_way():
+        for hook_run in self._running():
             self._save(hook_run, "left")
 
     async def close(self, *, stop_jobs: bool) -> None:
-        """What `stop_jobs` cuts short is done again when the run resumes."""
+        """A command that `stop_jobs` interrupts is run again when the run resumes."""
         for task in self._tasks.values():
             task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
-        if stop_jobs and any(
-            each.status in ("running", "left") for each in self._hook_runs.values()
-        ):
-            await self._executor.commands.stop()
+        statuses = {hook_run.status for hook_run in self._hook_runs.values()}
+        if stop_jobs and statuses & {"running", "left"}:
+            await self.commands.stop()
 
-    @cached_property
-    def _executor(self) -> "HookExecutor":
-        from autopilot.hooks.executor import HookExecutor  # a run without hooks never loads it
-
-        return HookExecutor(self)
+    def _is_detached(self, hook_run: HookRun) -> bool:
+        """Whether it is a background command that its supervisor will finish without us."""
+        if hook_run.hook.mode != "background" or not hook_run.job:
+            return False
+        return (job_folder(self.ctx.repo.home, hook_run.job) / "work.started").exists()
 
     def _hook_run(self, event: HookEvent, hook: Hook, *, repeat: int) -> HookRun:
-        """The one on record, else a new one."""
+        """The stored one, else a new one."""
         identity = (str(self.ctx.run.folder), event.name, event.node, event.key)
         id = item_id(*identity, hook.model_dump_json(exclude_defaults=True), repeat)
         if id in self._hook_runs:
@@ -187,8 +185,10 @@ class HookRunner:
                 self._end(other, HookResult("skipped", "what it was about has changed"))
 
     def _start(self, hook_run: HookRun) -> asyncio.Task[None]:
+        from autopilot.hooks.executor import execute  # a run without hooks never loads it
+
         async def run_to_end() -> None:
-            self._end(hook_run, await self._executor.execute(hook_run))
+            self._end(hook_run, await execute(self, hook_run))
 
         if hook_run.id not in self._tasks or self._tasks[hook_run.id].done():
             self._tasks[hook_run.id] = asyncio.create_task(run_to_end())
@@ -198,13 +198,13 @@ class HookRunner:
         while self.busy:
             await asyncio.wait(self._unfinished_tasks(), timeout=0.05)
 
-    def _under_way(self) -> list[HookRun]:
+    def _running(self) -> list[HookRun]:
         for id in [id for id, task in self._tasks.items() if task.done()]:
-            self._tasks.pop(id).result()  # an error that nothing expects ends the run
+            self._tasks.pop(id).result()  # an unexpected error ends the run
         return [self._hook_runs[id] for id in self._tasks]
 
     def _unfinished_tasks(self) -> list[asyncio.Task[None]]:
-        return [self._tasks[hook_run.id] for hook_run in self._under_way()]
+        return [self._tasks[hook_run.id] for hook_run in self._running()]
 
     def _end(self, hook_run: HookRun, result: HookResult) -> None:
         detail = self.ctx.secrets.mask(result.detail)

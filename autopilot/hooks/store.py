@@ -38,7 +38,7 @@ def current_hook_runs(run: RunRef) -> list[HookRun]:
 
 
 def finalize_hook_runs(run: RunRef) -> bool:
-    """Writes down how the hooks ended, so that their logs may go. False while one has not."""
+    """Stores how the hooks ended, so that their logs can be removed. False if one has not."""
     hook_runs = current_hook_runs(run)
     if any(each.status in ("asked", "running", "left", "waiting") for each in hook_runs):
         return False

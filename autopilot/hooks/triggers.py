@@ -8,7 +8,7 @@ from autopilot.core.problems import BadInput
 from autopilot.engine.context import RunContext
 from autopilot.hooks.model import CREATE_PR, HookResult, HookRun, chain_error
 from autopilot.hooks.runner import HookRunner
-from autopilot.hooks.warnings import find_trigger
+from autopilot.playbooks.from_skill import find_playbook_or_skill
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.playbooks.loading import resolve_executors, run_for
 from autopilot.playbooks.model import Playbook
@@ -21,7 +21,7 @@ _POLL = 0.5
 
 
 async def run_playbook(runner: HookRunner, hook_run: HookRun) -> HookResult:
-    """Starts or resumes it in this process, until nothing in it can move."""
+    """Starts or resumes it in this process, until it ends or has to wait."""
     ctx = runner.ctx
     config = playbook_config(hook_run, ctx.run, runner.chain)
     if isinstance(config, HookResult):
@@ -45,7 +45,7 @@ def playbook_config(
     name, checkout = hook_run.hook.trigger or "", caller.home.checkout
     if name != CREATE_PR:
         try:
-            playbook, file = find_trigger(name, checkout)
+            playbook, file = find_playbook_or_skill(name, checkout)
         except BadInput as error:
             return HookResult("failed", f"it is not valid: {error.problems[0]}")
     elif isinstance(caller, PlaybookRun):

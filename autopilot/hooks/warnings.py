@@ -1,30 +1,16 @@
-"""Finds what a hook names, and warns before the night of those that will not work as written."""
+"""Warns, before a run starts, of hooks that will not work as written."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from autopilot.config.validation_errors import quoted
 from autopilot.core.hooks import Hook, HookEventName, Hooks
-from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.core.problems import BadInput, Problem
 from autopilot.hooks.model import BUILT_IN, CONDITIONS, condition_error
-from autopilot.playbooks.from_skill import find_skill, read_skill
-from autopilot.playbooks.model import Playbook
-from autopilot.playbooks.reader import missing_variables, playbook_files, read_playbook
+from autopilot.playbooks.from_skill import find_playbook_or_skill
+from autopilot.playbooks.reader import missing_variables
 
 _PENDING = "so it will be recorded as pending and hold nothing back"
-
-
-def find_trigger(name: str, checkout: Path) -> tuple[Playbook | None, Path | None]:
-    """The playbook or skill of that name, and a playbook's file. Raises BadInput if not valid."""
-    files = playbook_files(checkout)
-    file = files.get(name) or next((f for f in files.values() if f == checkout / name), None)
-    if file:
-        parsed = read_playbook(file, checkout)
-        if parsed.playbook is None:
-            raise BadInput(*errors(parsed.problems))
-        return parsed.playbook, file
-    skill = find_skill(name, checkout)
-    return read_skill(skill, checkout) if skill else None, None
 
 
 def hook_warnings(hooks: Hooks, file: str, checkout: Path) -> list[Problem]:
@@ -43,12 +29,12 @@ def _warnings(event: HookEventName, hook: Hook, checkout: Path) -> Iterator[str]
         return
     name = quoted(hook.trigger)
     try:
-        playbook, _ = find_trigger(hook.trigger, checkout)
+        playbook, _ = find_playbook_or_skill(hook.trigger, checkout)
     except BadInput as invalid:
         yield f"{name} is not valid, so it will fail: {invalid.problems[0]}"
         return
     if playbook is None:
-        yield f"{name} is no playbook, skill or built-in ({', '.join(BUILT_IN)}), {_PENDING}"
+        yield f"{name} is not a playbook, skill or built-in ({', '.join(BUILT_IN)}), {_PENDING}"
     elif missing := missing_variables(playbook, {}):
         yield f"{name} has no default for {', '.join(missing)}, {_PENDING}"
     elif event == "before_merge" and playbook.sends_a_pr:

@@ -8,19 +8,28 @@ from autopilot.config.paths import inside
 from autopilot.config.text_files import read_text
 from autopilot.config.yaml import Document, parse_yaml, split_front_matter
 from autopilot.core.hooks import HookEventName
+from autopilot.core.problems import BadInput, errors
 from autopilot.playbooks.model import Playbook
+from autopilot.playbooks.reader import playbook_files, read_playbook
 
 _FOLDERS = ("", "skills", ".claude/skills", ".agents/skills")
 
 
-def find_skill(name: str, checkout: Path) -> Path | None:
-    """The SKILL.md of the folder that `name` gives by name or by path, inside the repository."""
-    files = (inside(checkout, str(Path(folder, name, "SKILL.md"))) for folder in _FOLDERS)
-    return next((file for file in files if file and file.is_file()), None)
+def find_playbook_or_skill(name: str, checkout: Path) -> tuple[Playbook | None, Path | None]:
+    """By name or by path. The file is given only for a playbook. Raises BadInput if not valid."""
+    files = playbook_files(checkout)
+    if file := files.get(name) or next((f for f in files.values() if f == checkout / name), None):
+        parsed = read_playbook(file, checkout)
+        if parsed.playbook is None:
+            raise BadInput(*errors(parsed.problems))
+        return parsed.playbook, file
+    for folder in _FOLDERS:
+        if (skill := inside(checkout, str(Path(folder, name, "SKILL.md")))) and skill.is_file():
+            return _read_skill(skill, checkout), None
+    return None, None
 
 
-def read_skill(path: Path, checkout: Path) -> Playbook:
-    """Raises BadInput."""
+def _read_skill(path: Path, checkout: Path) -> Playbook:
     file = str(path.relative_to(checkout.resolve()))
     front, body = split_front_matter(read_text(path, file))
     header = parse_yaml(front or "", file, first_line=2)
@@ -48,7 +57,7 @@ def _hooks(header: Any) -> dict[str, list[Any]]:
         for event in get_args(HookEventName):
             declared = _member(_member(holder, "hooks"), event) or []
             entries = declared if isinstance(declared, list) else [declared]
-            found.setdefault(event, []).extend(map(_respelled, entries))
+            found.setdefault(event, []).extend(map(_skill_as_trigger, entries))
     return {event: entries for event, entries in found.items() if entries}
 
 
@@ -56,7 +65,7 @@ def _member(mapping: Any, key: str) -> Any:
     return mapping.get(key) if isinstance(mapping, dict) else None
 
 
-def _respelled(entry: Any) -> Any:
+def _skill_as_trigger(entry: Any) -> Any:
     if not isinstance(entry, dict):
         return entry
     return {"trigger" if key == "skill" else key: value for key, value in entry.items()}

@@ -64,7 +64,7 @@ def test_a_plan_that_grows_is_completed_again(project, recorder):
     assert [len(event["prs"]) for event in recorder.events()] == [1, 2]
 
 
-def test_a_failure_before_the_start_stops_the_plan_until_it_is_mended(project, recorder):
+def test_a_failure_before_the_start_stops_the_plan_until_it_is_fixed(project, recorder):
     gate = recorder.hook("test -e thawed || { echo frozen; exit 7; }")
     project.settings(hooks={"before_start": [recorder.hook(), gate], "on_error": [recorder.hook()]})
     project.plan(pr("a"))

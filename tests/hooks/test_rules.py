@@ -8,7 +8,7 @@ from autopilot.core.limits import with_recent_failure
 from autopilot.core.plan import Pr, Spec
 from autopilot.core.state import Failure, NodeState
 from autopilot.hooks.events import events_of
-from autopilot.hooks.model import HookRun, chain_error, condition_error, in_force
+from autopilot.hooks.model import HookRun, all_hooks, chain_error, condition_error
 from autopilot.hooks.recurring_failures import recurring
 from autopilot.hooks.triggers import playbook_config
 from autopilot.hooks.warnings import hook_warnings
@@ -25,9 +25,9 @@ tasks:
 
 
 def hook_run(event="after_complete", status="running", facts=None, **hook):
-    occasion = HookEvent(name=event, facts=facts or {})
+    fired = HookEvent(name=event, facts=facts or {})
     hook = Hook(**{"trigger": "notes"} | hook)
-    return HookRun(id="f", event_id="e", event=occasion, hook=hook, at=0, status=status)
+    return HookRun(id="f", event_id="e", event=fired, hook=hook, at=0, status=status)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_run_that_a_hook_started_keeps_only_the_repositorys_hooks_on_prs():
     repository = {"before_merge": (guard,), "after_complete": (announce,), "on_error": ()}
 
     def hooks(by_hook):
-        return in_force(repository, {"after_complete": (own,)}, by_hook=by_hook)
+        return all_hooks(repository, {"after_complete": (own,)}, by_hook=by_hook)
 
     assert hooks(False) == {"before_merge": (guard,), "after_complete": (announce, own)}
     assert hooks(True) == {"before_merge": (guard,), "after_complete": (own,)}
