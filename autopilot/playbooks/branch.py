@@ -1,25 +1,20 @@
 """The run's own branch and worktree, where the work of its finished tasks is kept."""
 
-import asyncio
-from typing import TYPE_CHECKING
-
 from autopilot.core.base import Sha
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.local_branches import Branches
 from autopilot.git.command import Git
 from autopilot.git.worktrees import NO_HOOKS, add_worktree, unsaved_tree
-
-if TYPE_CHECKING:
-    from autopilot.playbooks.workflow import PlaybookWorkflow
+from autopilot.playbooks.identity import PlaybookRun
 
 
 class RunBranch:
     """Hold `lock` around every use."""
 
-    def __init__(self, ctx: StepContext, workflow: "PlaybookWorkflow") -> None:
-        self._ctx, self._repo, self._start = ctx, ctx.repo, workflow.config.start
-        self.name, self.worktree = workflow.run.branch, workflow.run.worktree
-        self.lock: asyncio.Lock = ctx.branch_locks[self.name]
+    def __init__(self, ctx: StepContext, run: PlaybookRun, start: Sha | None) -> None:
+        self._ctx, self._repo, self._start = ctx, ctx.repo, start
+        self.name, self.worktree = run.branch, run.worktree
+        self.lock = ctx.branch_locks[self.name]
 
     async def tip(self) -> Sha:
         """Makes the branch and its worktree, if they are not there."""
@@ -46,7 +41,10 @@ class RunBranch:
         return tip
 
     async def _last_kept(self) -> Sha | None:
-        """Where the branch begins; or where it was, if somebody has deleted it."""
+        """Where the branch begins; or where it was, if somebody has deleted it.
+
+        Raises GitError if a finished task's commit is gone too: to go on would drop its work.
+        """
         last = self._start
         for record in self._ctx.state.records.values():
             kept = record.landed if record.landed == record.head and not record.number else None

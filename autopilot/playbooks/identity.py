@@ -18,7 +18,7 @@ PREFIX = "playbook:"  # a run's name is playbook:NAME-VARIABLES-NUMBER
 
 
 class PlaybookRunConfig(Stored):
-    """playbook.json: what the run is a run of."""
+    """playbook.json: the playbook and variables that it runs with."""
 
     version: int = 1
     playbook: Playbook  # as last read
@@ -26,7 +26,7 @@ class PlaybookRunConfig(Stored):
     variables: dict[str, str] = Field(default_factory=dict)
     context: str = ""  # from the hook that started it
     chain: tuple[str, ...] = ()  # the playbooks whose hooks led to it
-    request_id: str = Field(default="", alias="summons")  # tells that hook's call from every other
+    request_id: str = Field(default="", alias="summons")  # unique to that hook's call
     start: Sha | None = None  # where its branch begins; None: at the base
 
 
@@ -55,7 +55,7 @@ class PlaybookRun(RunRef):
         if config := read_stored(self.config_file, PlaybookRunConfig):
             return config
         fix = "Start the playbook again with `autopilot playbook run`"
-        raise BadInput(Problem(f"the run cannot go on without it. {fix}", str(self.config_file)))
+        raise BadInput(Problem(f"the run cannot continue without it. {fix}", str(self.config_file)))
 
     def outputs(self) -> dict[str, str | None]:
         worktree = str(self.worktree) if self.worktree.exists() else None

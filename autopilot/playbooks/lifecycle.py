@@ -1,4 +1,4 @@
-"""The life of a task: which step comes next, and what a failure does to it."""
+"""A task's lifecycle: which step comes next, and what a failure does to it."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -25,30 +25,27 @@ def next_step(
     record: NodeState, task: Task, criteria: Sequence[Criterion], policy: Policy
 ) -> str | None:
     """A `create-pr` task, once started, is a PR like any other."""
-    usual = lifecycle.next_step(record, policy)
-    if usual == Step.PREPARE:
+    pr_step = lifecycle.next_step(record, policy)
+    if pr_step == Step.PREPARE:
         return TaskStep.START
     if task.performer == CREATE_PR:
-        return usual
+        return pr_step
     if record.status == "merged":
         return None
     if record.finished:
-        return usual if (record.patch or record.draft) and not record.excused else None
-    if record.stop or usual in (Step.TAKE_BACK, Step.COMMIT):
-        return usual
+        return pr_step if (record.patch or record.draft) and not record.excused else None
+    if record.stop or pr_step in (Step.TAKE_BACK, Step.COMMIT):
+        return pr_step
     if record.failure or not record.implemented:
         return TaskStep.ASK if task.performer == "human" else TaskStep.WORK
     if record.evidence.checked != record.head:
         return TaskStep.VERIFY
-    return (
-        TaskStep.APPROVE
-        if any(c.type == "human" for c in unmet(criteria, record))
-        else TaskStep.KEEP
-    )
+    needs_approval = any(c.type == "human" for c in unmet(criteria, record))
+    return TaskStep.APPROVE if needs_approval else TaskStep.KEEP
 
 
 def unmet(criteria: Sequence[Criterion], record: NodeState) -> list[Criterion]:
-    """An opinion holds for as long as the patch does. A command is run on every commit."""
+    """A judge's or a person's pass holds until the patch changes. Commands run on every commit."""
     passed = {verdict.id for verdict in record.verdicts if verdict.passed}
     return [c for c in criteria if c.type == "programmatic" or c.id not in passed]
 
@@ -56,17 +53,15 @@ def unmet(criteria: Sequence[Criterion], record: NodeState) -> list[Criterion]:
 def apply(
     records: Records, outcomes: Sequence[o.Outcome], task: Task, policy: Policy, now: float
 ) -> NodeState:
-    """As for a PR, except that `on_failure` has a say before the task is blocked."""
+    """As for a PR, except that `on_failure` is applied before the task is blocked."""
     record = records[task.name]
     after = transitions.apply(record, outcomes, policy, now)
     if any(isinstance(outcome, o.Reopened) for outcome in outcomes):
-        return _to_perform_again(after, record, task)
+        return _reset(after, record, task)
     if after.status != "blocked" or record.status == "blocked":
         return after
     if task.on_failure == "retry" and not after.retried:
-        again = _to_perform_again(
-            transitions.apply(after, [o.Reopened()], policy, now), after, task
-        )
+        again = _reset(transitions.apply(after, [o.Reopened()], policy, now), after, task)
         again.retried = True
         if again.head and task.performer != CREATE_PR:  # it has not stopped, so it is not queued
             again.status, again.reopened = "implementing", False
@@ -76,20 +71,20 @@ def apply(
     if task.fallback and _is_used_up(task.fallback, records):
         after.error = f"{after.error}. Its fallback, {task.fallback}, has been used already"
     elif task.fallback:
-        why = f"{task.fallback} stands in for it, since it failed: {after.error}"
+        why = f"{task.fallback} runs in its place, since it failed: {after.error}"
         after = transitions.apply(after, [o.Skipped(why=why, excused=True)], policy, now)
         after.replaced_by = task.fallback
     return after
 
 
 def _is_used_up(fallback: str, records: Records) -> bool:
-    """It runs once, and what it did about one failure is no answer to another."""
-    called = any(record.replaced_by == fallback for record in records.values())
-    return called or records[fallback].status == "merged"
+    """A fallback runs once, and its work on one failure does not fix another."""
+    taken = any(record.replaced_by == fallback for record in records.values())
+    return taken or records[fallback].status == "merged"
 
 
-def _to_perform_again(record: NodeState, ended: NodeState, task: Task) -> NodeState:
-    """From its work so far, told what went wrong. With none, from the run's branch as it now is."""
+def _reset(record: NodeState, ended: NodeState, task: Task) -> NodeState:
+    """For another try, told what failed: from its edits, or with none from the run's branch."""
     if record.status == "merged" or task.performer == CREATE_PR:
         return record
     record.implemented = False

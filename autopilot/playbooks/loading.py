@@ -15,7 +15,7 @@ from autopilot.runs.inbox import item_id
 
 
 async def run_for(repo: Repository, config: PlaybookRunConfig) -> PlaybookRun:
-    """The unfinished run of this file and variables, else a new one. A hook's call has one."""
+    """The unfinished run of this file and variables, else a new one. A hook's call has only one."""
     variables = json.dumps(config.variables, sort_keys=True)
     identity = item_id(config.request_id or (config.file, variables))
     for number in itertools.count(1):
@@ -48,7 +48,7 @@ def reread(run: PlaybookRun) -> tuple[PlaybookRunConfig, list[Problem]]:
 def resolve_executors(
     playbook: Playbook, file: str, settings: Settings, checkout: Path
 ) -> tuple[Playbook, list[Problem]]:
-    """With only executors that exist here. The capability stands in for any other."""
+    """Replaces each executor that does not exist here with its capability's default."""
     tasks, warnings = [], []
     for task in playbook.tasks:
         custom = task.performer.startswith("custom:") and task.performer != CREATE_PR

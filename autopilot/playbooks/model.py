@@ -1,6 +1,7 @@
-"""A playbook: tasks that depend on one another, to be run again and again."""
+"""A playbook: tasks that depend on one another, to be run repeatedly."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -39,22 +40,24 @@ _OPENS_A_PR = re.compile(r"\s*(open|create|submit) (an?|the) (\w+ )?(PR|pull req
 def _executor(value: str) -> str:
     if value in EXECUTORS or (value.startswith("custom:") and value[7:].strip()):
         return value.replace(": ", ":")
-    raise ValueError(f"{value!r} is no executor; choose from {', '.join(EXECUTORS)}, custom:NAME")
+    raise ValueError(
+        f"{value!r} is not an executor; choose from {', '.join(EXECUTORS)}, custom:NAME"
+    )
 
 
 def _policy(value: str) -> str:
     if value in ("stop", "skip", "retry") or (value.startswith("fallback:") and value[9:].strip()):
         return value.replace(": ", ":")
-    raise ValueError(f"{value!r} is no policy; choose from stop, skip, retry, fallback:TASK")
+    raise ValueError(f"{value!r} is not a policy; choose from stop, skip, retry, fallback:TASK")
 
 
-def _filled_in(value: str) -> str:
+def _not_blank(value: str) -> str:
     if not value.strip():
         raise ValueError("it is empty; fill it in")
     return value
 
 
-Text = Annotated[str, AfterValidator(_filled_in)]
+Text = Annotated[str, AfterValidator(_not_blank)]
 
 
 class TaskCheck(Strict):
@@ -98,11 +101,12 @@ class Task(Strict):
 
     @property
     def files(self) -> Claims:
-        """A task claims nothing: where two collide, the later one is done again."""
+        """A task claims no files: if two conflict, the later one is done again."""
         return ()
 
     @property
     def performer(self) -> str:
+        """The executor that it names, or else its capability's."""
         return self.executor or BY_CAPABILITY[self.capability]
 
     @property
@@ -123,6 +127,9 @@ class Task(Strict):
         if isinstance(self.input, dict):
             return [f"{key}: {value}" for key, value in self.input.items()]
         return [self.input] if isinstance(self.input, str) else list(self.input)
+
+    def depending_on(self, names: Iterable[str]) -> Self:
+        return self.model_copy(update={"depends_on": tuple(names)})
 
 
 class Phase(Strict):
@@ -145,7 +152,7 @@ class Playbook(Strict):
 
     @cached_property
     def reserves(self) -> dict[str, list[str]]:
-        """Each task that is held in reserve, and the tasks that fall back on it."""
+        """Each fallback task, and the tasks that fall back on it."""
         found: dict[str, list[str]] = {}
         for task in self.tasks:
             if task.fallback:
@@ -156,7 +163,7 @@ class Playbook(Strict):
     def sends_a_pr(self) -> bool:
         return any(task.performer == CREATE_PR for task in self.tasks)
 
-    def stand_ins(self, name: str) -> list[str]:
+    def fallbacks_of(self, name: str) -> list[str]:
         """The task's fallback, that one's fallback, and so on."""
         found: list[str] = []
         task = self.by_name.get(name)
@@ -166,8 +173,7 @@ class Playbook(Strict):
         return found
 
     def needs(self, task: Task) -> tuple[str, ...]:
-        """`depends_on`, less what can never be met: a task and its fallback do not both succeed."""
-        spare = {id for needed in task.depends_on for id in self.stand_ins(needed)}
-        return tuple(
-            id for id in task.depends_on if id not in spare and task.name not in self.stand_ins(id)
-        )
+        """`depends_on`, without what can never be met: a task and its fallback never both pass."""
+        fallbacks = {id for needed in task.depends_on for id in self.fallbacks_of(needed)}
+        direct = (id for id in task.depends_on if id not in fallbacks)
+        return tuple(id for id in direct if task.name not in self.fallbacks_of(id))

@@ -12,27 +12,25 @@ from autopilot.playbooks.model import Playbook, Task
 
 
 class TaskOrder:
-    """`records` are read afresh at every question."""
+    """Keeps no state of its own: each call reads `records` as they are then."""
 
     def __init__(self, playbook: Playbook, records: Records) -> None:
         self._reserves, self._records = playbook.reserves, records
-        self._tasks = graph.by_urgency(
-            [t.model_copy(update={"depends_on": playbook.needs(t)}) for t in playbook.tasks]
-        )
+        self._tasks = graph.by_urgency([t.depending_on(playbook.needs(t)) for t in playbook.tasks])
 
     def ready(self, records: Records, started: Collection[str], slots: int) -> list[str]:
-        done = {name for name in records if records[self.stand_in(name)].status == "merged"}
+        done = {name for name in records if records[self.replacement(name)].status == "merged"}
         waiting = [
             task
             for task in self._tasks
             if records[task.name].status == "pending" and not records[task.name].stop
-            if task.name not in started and self._is_wanted(task)
+            if task.name not in started and self._is_needed(task)
         ]
         return [task.name for task in graph.ready(waiting, done, (), max(slots, 0))]
 
-    def stand_in(self, name: str) -> str:
+    def replacement(self, name: str) -> str:
         """The task whose result counts as this one's: itself, unless it fell back."""
-        seen = {name}  # an edit to the playbook may have turned old fallbacks into a ring
+        seen = {name}  # an edit to the playbook may have turned old fallbacks into a cycle
         while (other := self._records[name].replaced_by) in self._records and other not in seen:
             seen.add(name := other or name)
         return name
@@ -40,18 +38,19 @@ class TaskOrder:
     def propagate_skips(self) -> Iterator[tuple[str, Outcome]]:
         """Skips each task that can no longer start, and reopens it once it can."""
         records = self._records
-        if not self._reserves and not any(_lost(record) for record in records.values()):
+        any_stopped = any(record.status in ("blocked", "skipped") for record in records.values())
+        if not (self._reserves or any_stopped):
             return
-        stopper = next((name for name in records if records[name].status == "blocked"), None)
-        alive = {name for name, r in records.items() if r.active or r.status == "merged"}
-        hopeful = alive if stopper else self._spread(alive, self._may_yet_start)
-        spare = self._spread(set(), self._is_spare)
+        blocked = next((name for name in records if records[name].status == "blocked"), None)
+        started = {name for name, r in records.items() if r.active or r.status == "merged"}
+        viable = started if blocked else self._expand(started, self._can_still_start)
+        unused = self._expand(set(), self._is_unused)
         for task in self._tasks:
             record = records[task.name]
             if not _undecided(record):
                 continue
-            if task.name not in hopeful:
-                skip = self._skip(task, stopper, hopeful, spare)
+            if task.name not in viable:
+                skip = self._skip(task, blocked, viable, unused)
                 if apply(record, [skip], Policy(), now=0) != record:
                     yield task.name, skip
             elif record.status == "skipped":
@@ -70,15 +69,15 @@ class TaskOrder:
             return f"{name} cannot start: {record.error}{instead}"
         return None
 
-    def _is_wanted(self, task: Task) -> bool:
-        return task.name not in self._reserves or self._is_called(task)
+    def _is_needed(self, task: Task) -> bool:
+        return task.name not in self._reserves or self._has_taken_over(task)
 
-    def _is_called(self, task: Task) -> bool:
-        principals = self._reserves.get(task.name, ())
-        return any(self._records[name].replaced_by == task.name for name in principals)
+    def _has_taken_over(self, task: Task) -> bool:
+        primaries = self._reserves.get(task.name, ())
+        return any(self._records[name].replaced_by == task.name for name in primaries)
 
-    def _spread(self, found: set[str], joins: Callable[[Task, set[str]], bool]) -> set[str]:
-        """Adds undecided tasks until none joins, so that those waiting in a ring never do."""
+    def _expand(self, found: set[str], joins: Callable[[Task, set[str]], bool]) -> set[str]:
+        """Adds each undecided task that `joins`, until none does. A cycle of them never joins."""
         size = -1
         while size != len(found):
             size = len(found)
@@ -87,37 +86,33 @@ class TaskOrder:
                     found.add(task.name)
         return found
 
-    def _may_yet_start(self, task: Task, hopeful: set[str]) -> bool:
-        may_be_called = any(
-            name in hopeful and self._records[name].status != "merged"
+    def _can_still_start(self, task: Task, viable: set[str]) -> bool:
+        may_take_over = any(
+            name in viable and self._records[name].status != "merged"
             for name in self._reserves.get(task.name, ())
         )
-        return (self._is_wanted(task) or may_be_called) and all(
-            self.stand_in(name) in hopeful for name in task.depends_on
+        return (self._is_needed(task) or may_take_over) and all(
+            self.replacement(name) in viable for name in task.depends_on
         )
 
-    def _is_spare(self, task: Task, spare: set[str]) -> bool:
-        """It was there for a failure that did not happen."""
-        if self._is_called(task):
+    def _is_unused(self, task: Task, unused: set[str]) -> bool:
+        """It is a fallback, or follows one, for a failure that did not happen."""
+        if self._has_taken_over(task):
             return False
-        principals = self._reserves.get(task.name, ())
-        fine = [name in spare or self._records[name].status == "merged" for name in principals]
-        return all(fine) if principals else any(name in spare for name in task.depends_on)
+        primaries = self._reserves.get(task.name, ())
+        fine = [name in unused or self._records[name].status == "merged" for name in primaries]
+        return all(fine) if primaries else any(name in unused for name in task.depends_on)
 
-    def _skip(self, task: Task, stopper: str | None, hopeful: set[str], spare: set[str]) -> Skipped:
-        waited_for = [*map(self.stand_in, task.depends_on), *self._reserves.get(task.name, ())]
-        if task.name in spare:
+    def _skip(self, task: Task, blocked: str | None, viable: set[str], unused: set[str]) -> Skipped:
+        waited_for = [*map(self.replacement, task.depends_on), *self._reserves.get(task.name, ())]
+        if task.name in unused:
             return Skipped(waited_for[-1], "it was not needed", excused=True)
-        if stopper:
-            return Skipped(stopper, f"{stopper} failed, so nothing new starts")
-        lost = next(name for name in waited_for if name not in hopeful)
-        return Skipped(lost, f"it waits for {lost}, which is not done")
+        if blocked:
+            return Skipped(blocked, f"{blocked} failed, so nothing new starts")
+        missing = next(name for name in waited_for if name not in viable)
+        return Skipped(missing, f"it waits for {missing}, which is not done")
 
 
 def _undecided(record: NodeState) -> bool:
     """Whether it runs depends on other tasks alone."""
     return record.status == "pending" or (record.status == "skipped" and bool(record.skipped_for))
-
-
-def _lost(record: NodeState) -> bool:
-    return record.status in ("blocked", "skipped")

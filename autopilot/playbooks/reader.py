@@ -1,4 +1,4 @@
-"""Finding and reading playbooks, with every fault reported at once."""
+"""Finding and reading playbooks, with every error reported at once."""
 
 import os
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ SUFFIXES = (".yml", ".yaml")
 MAX_VALUE_CHARS = 30_000  # it has to fit in a command's environment
 
 _INCLUDE = "!include "
-_STAND_INS = {"name": "x", "capability": "research", "prompt": "x", "success": "x.md exists"}
+_PLACEHOLDERS = {"name": "x", "capability": "research", "prompt": "x", "success": "x.md exists"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def file_name(path: Path, checkout: Path) -> str:
 
 
 def read_playbook(path: Path, checkout: Path, text: str | None = None) -> PlaybookParseResult:
-    """Never raises. `text` stands in for the file's content, for one that is not saved yet."""
+    """Never raises. `text` replaces the file's content, for one that is not saved yet."""
     file = file_name(path, checkout)
     try:
         source = read_text(path, file, MAX_BYTES) if text is None else text
@@ -72,8 +72,8 @@ def read_playbook(path: Path, checkout: Path, text: str | None = None) -> Playbo
         playbook = playbook.model_copy(update={"tasks": tuple(tasks)})
         validation.check(playbook, document)
         return PlaybookParseResult(playbook, document.finish())
-    except BadInput as fault:
-        return PlaybookParseResult(None, fault.problems)
+    except BadInput as error:
+        return PlaybookParseResult(None, error.problems)
 
 
 def missing_variables(playbook: Playbook, given: Mapping[str, str]) -> list[str]:
@@ -85,45 +85,45 @@ def missing_variables(playbook: Playbook, given: Mapping[str, str]) -> list[str]
 def resolve_variables(playbook: Playbook, given: Mapping[str, str]) -> dict[str, str]:
     """The value of every variable. Raises BadInput."""
     declared = playbook.variables
-    faults = [
+    errors = [
         f"{playbook.name} has no variable {quoted(name)}; {suggest(name, declared)}"
         for name in given
         if name not in declared
     ]
-    faults += [
+    errors += [
         f"the variable {quoted(name)} is required; give it with --var {name}=VALUE"
         for name in missing_variables(playbook, given)
     ]
-    faults += [
+    errors += [
         f"{quoted(name)} must be UTF-8 text of at most {MAX_VALUE_CHARS:,} characters"
         for name, value in given.items()
         if len(value) > MAX_VALUE_CHARS
         or any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value)
     ]
     values = {name: given.get(name, default or "") for name, default in declared.items()}
-    for task in () if faults else playbook.tasks:
-        filled = RenderedTask(task, values)
-        own = [*filter(None, map(path_error, filled.checked_files))]
+    for task in () if errors else playbook.tasks:
+        rendered = RenderedTask(task, values)
+        own = [*filter(None, map(path_error, rendered.checked_files))]
         own += [
             f"bash could run the value of {reference} as an array's subscript; "
             "give one with no `$(`, `${` or backtick after a `[`"
-            for reference in dict.fromkeys(filled.executable_values)
+            for reference in dict.fromkeys(rendered.executable_values)
         ]
-        faults += [f"in {task.name}, {fault}" for fault in own]
-    if faults:
-        raise BadInput(*faults)
+        errors += [f"in {task.name}, {message}" for message in own]
+    if errors:
+        raise BadInput(*errors)
     return values
 
 
 def _salvaged(document: Document) -> Playbook:
-    """What fits of a faulty file, each entry in its place, so that the rules can still run."""
+    """What fits of an invalid file, each entry in its place, so that the rules can still run."""
     data = document.data if isinstance(document.data, dict) else {}
 
     def entries(key: str) -> list[Any]:
         return data[key][:MAX_TASKS] if isinstance(data.get(key), list) else []
 
     parts = {
-        "tasks": [salvage(Task, entry, **_STAND_INS) for entry in entries("tasks")],
+        "tasks": [salvage(Task, entry, **_PLACEHOLDERS) for entry in entries("tasks")],
         "phases": [salvage(Phase, entry, name="x") for entry in entries("phases")],
     }
     return salvage(Playbook, data | parts, name="x", description="x")
@@ -142,8 +142,8 @@ def _with_include(task: Task, n: int, document: Document, path: Path, checkout: 
             raise BadInput("it leaves the repository; move the file into it")
         if not (text := read_text(file, name)).strip():
             raise BadInput("the file is empty; fill it in")
-    except BadInput as fault:
-        message = f"cannot include {quoted(name)}: {fault.problems[0].message}"
+    except BadInput as error:
+        message = f"cannot include {quoted(name)}: {error.problems[0].message}"
         document.error(message, "tasks", n, "prompt")
         return task
     return task.model_copy(update={"prompt": text})

@@ -1,4 +1,4 @@
-"""Runs a task, step by step. Handing work to a person, and a PR's gates, are the pipeline's."""
+"""Runs a task, step by step. The steps of a `create-pr` task after `start` are in pipeline/."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
@@ -20,7 +20,6 @@ from autopilot.pipeline import edit
 from autopilot.pipeline.rebase import in_conflict
 from autopilot.pipeline.steps import STEPS as PR_STEPS
 from autopilot.playbooks import prompts
-from autopilot.playbooks.branch import RunBranch
 from autopilot.playbooks.lifecycle import TaskStep, unmet
 from autopilot.playbooks.model import CREATE_PR
 
@@ -29,12 +28,12 @@ if TYPE_CHECKING:
 
 _MAX_OUTPUT = 20_000
 _READ_ONLY = ("explore", "code-review", "security-review")
-_NO_PR = f"autopilot opened no PR for it; that takes `executor: {CREATE_PR}`"
+_NO_PR_OPENED = f"autopilot opened no PR for it; that takes `executor: {CREATE_PR}`"
 _WRITE_IF_NEW = '[ -e "./$1" ] || { mkdir -p "$(dirname "./$1")" && cat > "./$1"; }'
 
 
 async def start(ctx: StepContext) -> list[o.Outcome]:
-    branch = RunBranch(ctx, _workflow(ctx))
+    branch = _workflow(ctx).branch(ctx)
     async with branch.lock:
         tip = await (branch.with_edits() if ctx.record.reopened else branch.tip())
     if _workflow(ctx).tasks[ctx.id].performer != CREATE_PR:
@@ -60,17 +59,17 @@ async def work(ctx: StepContext) -> list[o.Outcome]:
     edited, report = outcomes[0], attempt.result.report
     if not (isinstance(edited, o.Edited) and isinstance(attempt.answer, WorkAnswer)):
         return outcomes
-    said = attempt.answer.summary or (report.text if report and report.answer is None else "")
+    output = attempt.answer.summary or (report.text if report and report.answer is None else "")
     return [
-        _performed(ctx, edited.change, said, edited.agent),
+        _performed(ctx, edited.change, output, edited.agent),
         *await _unexpected_edits(ctx, edited.change),
-        *([o.Flagged(_NO_PR)] if workflow.tasks[name].asks_an_agent_for_a_pr else []),
+        *([o.Flagged(_NO_PR_OPENED)] if workflow.tasks[name].asks_an_agent_for_a_pr else []),
     ]
 
 
 async def ask(ctx: StepContext) -> list[o.Outcome]:
     """The reply is the output. What the person edited in the run's worktree goes with it."""
-    workflow, name, branch = _workflow(ctx), ctx.id, RunBranch(ctx, _workflow(ctx))
+    workflow, name, branch = _workflow(ctx), ctx.id, _workflow(ctx).branch(ctx)
     rendered, evidence = workflow.rendered(name), await prompts.for_person(workflow, ctx)
     note = ctx.approval(f"reply {ctx.record.results}", rendered.prompt.strip(), evidence).note
     async with branch.lock:
@@ -109,8 +108,8 @@ async def approve(ctx: StepContext) -> list[o.Outcome]:
 
 
 async def keep(ctx: StepContext) -> list[o.Outcome]:
-    """The lock is held through a second check, or tasks side by side would void one another's."""
-    name, repo, branch = ctx.id, ctx.repo, RunBranch(ctx, _workflow(ctx))
+    """Holds the lock while it checks again, or parallel tasks would outdate each other's checks."""
+    name, repo, branch = ctx.id, ctx.repo, _workflow(ctx).branch(ctx)
     async with branch.lock:
         tip = await branch.tip()
         if not await repo.is_ancestor(ctx.head, tip):
@@ -118,9 +117,8 @@ async def keep(ctx: StepContext) -> list[o.Outcome]:
                 await ctx.state.update(name, await _rebased(ctx, tip), step_over=True)
             if ctx.state.next_step(name) == TaskStep.VERIFY:
                 await ctx.state.update(name, await verify(ctx), step_over=True)
-            if ctx.state.next_step(name) != TaskStep.KEEP or not await branch.advance(
-                tip, ctx.head
-            ):
+            passed = ctx.state.next_step(name) == TaskStep.KEEP
+            if not (passed and await branch.advance(tip, ctx.head)):
                 return []
     if ctx.record.pushed:  # the branch on which it was once handed to a person
         await Branches(repo).delete(ctx.node.branch, ctx.record.pushed)
@@ -148,19 +146,19 @@ async def _rebased(ctx: StepContext, tip: Sha) -> list[o.Outcome]:
 
 
 async def _unexpected_edits(ctx: StepContext, change: o.Change) -> list[o.Outcome]:
-    """A task that is there to look may add its notes, and should leave the rest alone."""
+    """A read-only task may add its notes, and should change no other file."""
     workflow = _workflow(ctx)
     if workflow.tasks[ctx.id].performer not in _READ_ONLY or change.patch is None:
         return []
     diff, own = await read_diff(ctx.repo, change.base, change.head), workflow.rendered(ctx.id).files
     changed = ", ".join(f.path for f in diff.files if f.status != "A" and f.path not in own)
-    return [o.Flagged(f"it was only to look, and changed {one_line(changed)}")] if changed else []
+    return [o.Flagged(f"it is read-only, but changed {one_line(changed)}")] if changed else []
 
 
 def _performed(
-    ctx: StepContext, change: o.Change, said: str, agent: str | None = None
+    ctx: StepContext, change: o.Change, output: str, agent: str | None = None
 ) -> o.Performed:
-    return o.Performed(change, ctx.secrets.mask(said.strip())[:_MAX_OUTPUT], agent)
+    return o.Performed(change, ctx.secrets.mask(output.strip())[:_MAX_OUTPUT], agent)
 
 
 def _workflow(ctx: StepContext) -> "PlaybookWorkflow":

@@ -11,8 +11,10 @@ from autopilot.core.state import NodeState
 from autopilot.core.text import fenced, one_line
 from autopilot.engine.context import RunContext
 from autopilot.engine.project import Project
+from autopilot.engine.step_context import StepContext
 from autopilot.engine.workflow import StepFunction
 from autopilot.playbooks import lifecycle
+from autopilot.playbooks.branch import RunBranch
 from autopilot.playbooks.identity import PREFIX, PlaybookRun, PlaybookRunConfig
 from autopilot.playbooks.model import CREATE_PR
 from autopilot.playbooks.order import TaskOrder
@@ -66,19 +68,22 @@ class PlaybookWorkflow:
 
     def save(self) -> None:
         stored = read_stored(self.run.config_file, PlaybookRunConfig)
-        if not stored or stored.model_dump() != self.config.model_dump():  # its age orders runs
+        if not stored or stored.model_dump() != self.config.model_dump():  # runs sort by its mtime
             write_stored(self.run.config_file, self.config)
 
     def finish(self, ctx: RunContext) -> None:
         """Its work stays on its branch."""
 
+    def branch(self, ctx: StepContext) -> RunBranch:
+        return RunBranch(ctx, self.run, self.config.start)
+
     def rendered(self, name: str) -> RenderedTask:
         return RenderedTask(self.tasks[name], self.config.variables)
 
     def outputs_before(self, name: str) -> dict[str, str]:
-        """Of the tasks that lead up to it. A fallback's goes under the failed task's name."""
+        """Of the tasks that it depends on. A fallback's goes under the failed task's name."""
         earlier = ancestors(self.config.playbook.tasks, name)
-        found = {n: self.records[self._order.stand_in(n)] for n in self.tasks if n in earlier}
+        found = {n: self.records[self._order.replacement(n)] for n in self.tasks if n in earlier}
         return {n: r.output for n, r in found.items() if r.output and r.status == "merged"}
 
     def _node(self, name: str) -> Node:

@@ -67,7 +67,7 @@ def test_a_draft_of_an_existing_name_is_worked_into_it(project):
     assert "Do old" in project.prompt("plan", "", 2) and (project.path / FILE).read_text() == both
 
 
-def test_a_drafts_faults_go_back_and_nothing_is_written_unasked(project):
+def test_a_drafts_errors_go_back_and_nothing_is_written_unasked(project):
     good = book(task("a"))
     drafts(project, good, book(task("a", "ghost")), good, book(task("other")))
 

@@ -36,8 +36,8 @@ def without(key):
         (book(task("a", success=" ")), "empty", "success"),
         (book(without("capability")), "capability", "name: a"),
         (book(task("a", capability="magic")), "magic", "capability"),
-        (book(task("a", executor="robot")), "no executor", "executor"),
-        (book(task("a", on_failure="panic")), "no policy", "on_failure"),
+        (book(task("a", executor="robot")), "not an executor", "executor"),
+        (book(task("a", on_failure="panic")), "not a policy", "on_failure"),
         (book(task("a", on_failure="fallback:ghost")), "to fall back on", "on_failure"),
         (book(task("a", on_failure="fallback:a")), "its own fallback", "on_failure"),
         (
@@ -76,7 +76,7 @@ def test_a_playbook_and_its_include_saved_on_windows_read_the_same(tmp_path, enc
     assert reading.playbook
 
 
-def test_every_fault_is_told_at_once(tmp_path):
+def test_every_error_is_reported_at_once(tmp_path):
     text = book(task("a", "ghost", capability="magic"), task("B", on_failure="panic"))
     assert len({problem.line for problem in read(tmp_path, text).problems}) == 4
 

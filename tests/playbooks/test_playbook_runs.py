@@ -96,7 +96,7 @@ def test_retry_is_one_more_try_that_is_told_what_failed(project):
     )
 
 
-def test_a_fallback_is_held_in_reserve_and_stands_in(project):
+def test_a_fallback_runs_only_in_place_of_a_failed_task(project):
     project.write(
         task("a", checks=FAILS, on_failure="fallback:spare"),
         task("spare", checks=PASSES),
@@ -172,9 +172,9 @@ def test_a_killed_run_adopts_its_agent_and_a_cancelled_one_keeps_its_edits(proje
 
 
 def test_create_pr_goes_through_the_gates_and_heeds_no_merge(project):
-    project.settings(verify="test ! -e a.txt -o -e mended")
+    project.settings(verify="test ! -e a.txt -o -e fixed")
     project.write(task("a", checks=PASSES), task("ship", "a", executor="custom:create-pr"))
-    project.agent("repair", "touch mended")
+    project.agent("repair", "touch fixed")
 
     project.play("--no-merge", expect=3)
     project.play("--unattended", expect=3)
@@ -182,7 +182,7 @@ def test_create_pr_goes_through_the_gates_and_heeds_no_merge(project):
 
     project.answer()
     project.play()
-    assert project.repo.files() == ["README.md", "a.txt", "mended"]
+    assert project.repo.files() == ["README.md", "a.txt", "fixed"]
     assert project.calls("review") == [("review", "ship")]
 
 
