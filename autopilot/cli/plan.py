@@ -49,6 +49,6 @@ def design(goal: str = "", /, *, flags: PlanFlags | None = None) -> int:
     wizard = PlanWizard(here().checkout, flags or PlanFlags())
     request = asyncio.run(design_request(wizard.checkout, goal, note=wizard.flags.note))
     say(f"Starting from {sources(request)}.")
-    if request.design and request.seed.status:
+    if request.design and request.design.status:
         say("The loop will start from the base, so commit any changes that it should build on.")
     return wizard.run(request)

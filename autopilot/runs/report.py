@@ -105,7 +105,7 @@ def next_command(overview: Overview, id: str) -> str | None:
 
 def report_lines(overview: Overview) -> list[str]:
     stopped = overview.state.status in ("pending", "in_progress") and not overview.running
-    resume = [f"Carry on with: {overview.run.resume_command}"] if stopped else []
+    resume = [f"Resume with: {overview.run.resume_command}"] if stopped else []
     return summary_lines(overview) + resume
 
 

@@ -94,7 +94,7 @@ def test_tick_retry_and_the_suggested_command_keep_every_option(project, order):
     project.cli("retry", PLAN, "a", "--run", expect=3)
     assert options(project) == flags
 
-    suggested = project.cli("status", PLAN).stdout.partition("Carry on with: autopilot ")[2]
+    suggested = project.cli("status", PLAN).stdout.partition("Resume with: autopilot ")[2]
     assert "lifts" not in project.cli(*shlex.split(suggested), expect=3).stderr
     assert (options(project), project.merged()) == (flags, [])
 
@@ -114,7 +114,7 @@ def test_after_its_deadline_only_a_person_restarts_a_run_and_is_told(project):
     project.cli("tick", expect=3)
 
     assert (project.merged(), project.calls("implement", "b")) == ([], [])
-    suggested = project.cli("status", PLAN).stdout.partition("Carry on with: autopilot ")[2]
+    suggested = project.cli("status", PLAN).stdout.partition("Resume with: autopilot ")[2]
     assert suggested.split()[2:] == ["--no-merge"]
     assert "started with --until" in project.cli(*suggested.split(), expect=3).stderr
     assert project.merged() == ["a"]

@@ -179,7 +179,7 @@ def test_no_merge_leaves_ready_branches_and_notices_a_merge_by_hand(project):
     project.run("--no-merge", expect=3)
     assert project.statuses() == {"a": "merged", "b": "review"}
     hint = project.cli("status").stdout.splitlines()[-1]
-    assert hint.startswith("Carry on with: autopilot run ") and hint.endswith(" --no-merge")
+    assert hint.startswith("Resume with: autopilot run ") and hint.endswith(" --no-merge")
 
     project.cli("resume")
     assert project.merged() == ["b"]
