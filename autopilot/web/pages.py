@@ -6,13 +6,13 @@ from urllib.parse import urlencode
 
 from autopilot.actions.inspect import diff_of, jobs_of
 from autopilot.actions.schedules import SCHEDULER_NOT_RUNNING, list_schedules
-from autopilot.actions.status import overviews
+from autopilot.actions.status import files_set_aside, overviews
 from autopilot.core.problems import BadInput
 from autopilot.core.text import tail
 from autopilot.runs.inbox import Inbox
 from autopilot.scheduler.cron import in_words
 from autopilot.scheduler.locks import is_scheduler_running
-from autopilot.scheduler.schedules import Schedule
+from autopilot.scheduler.schedules import Schedule, read_schedules
 from autopilot.storage.state_paths import RepoStateDir
 from autopilot.web.patch import split_patch
 from autopilot.web.render import render
@@ -42,14 +42,17 @@ class Pages:
         runs = self._runs.values()
         recent = [run for run in runs if run.overview.running or run.overview.moved_at > since]
         schedules = list_schedules(self._home, spent=True)
-        unkept = any(each.next_run for each in schedules) and not is_scheduler_running()
+        problems = read_schedules()[1]
+        if any(each.next_run for each in schedules) and not is_scheduler_running():
+            problems.append(SCHEDULER_NOT_RUNNING)
         return self._render(
             "overview.html",
             recent=recent,
             totals=Totals.of(recent),
             schedules=[s for s in schedules if s.next_run or _ran_since(s, since)],
             in_words=in_words,
-            clock_warning=str(SCHEDULER_NOT_RUNNING) if unkept else "",
+            schedule_problems=problems,
+            set_aside=files_set_aside(self._home),
         )
 
     def run_page(self, key: str) -> str:
