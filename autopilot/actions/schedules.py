@@ -21,7 +21,7 @@ from autopilot.scheduler.schedules import (
     schedule_file,
     schedules_folder,
 )
-from autopilot.scheduler.time_parsing import find_zone, parse_when, show_time
+from autopilot.scheduler.time_parsing import find_zone, parse_when, seconds_in, show_time
 from autopilot.storage.state_paths import RepoStateDir
 
 SCHEDULER_NOT_RUNNING = Problem(
@@ -63,7 +63,6 @@ def add_schedule(
     if problems:
         raise BadInput(*problems)
     schedule = Schedule(
-        version=2 if no_merge or stack or deadline else 1,
         id=secrets.token_hex(4),
         checkout=home.checkout,
         kind=kind,
@@ -74,7 +73,7 @@ def add_schedule(
         tz=tz,
         no_merge=no_merge,
         stack=stack,
-        until=deadline.isoformat() if deadline and not cron else until,
+        until=deadline.isoformat(timespec="seconds") if deadline and not cron else until,
         next_run=first,
     )
     home.create()
@@ -115,7 +114,7 @@ def _first_deadline(
     until: str, tz: str | None, first: datetime, cron: str | None, now: datetime
 ) -> datetime:
     """It counts from the due time. For one time only, "tomorrow 07:00" counts from today."""
-    if not cron and (from_now := parse_when(until, tz, now=now)) > first:
+    if not cron and not seconds_in(until) and (from_now := parse_when(until, tz, now=now)) > first:
         return from_now
     try:
         return parse_when(until, tz, now=first)

@@ -1,6 +1,7 @@
 """Plans the todos of a folder, and hands each plan to the scheduler."""
 
 import os
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -17,7 +18,8 @@ from autopilot.runs.control import take_control
 from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox, item_id
 from autopilot.runs.notifications import Notifier
-from autopilot.runs.spec import RunOptions, RunSpec
+from autopilot.runs.spec import RUN_FILE, RunOptions, RunSpec
+from autopilot.scheduler.file_watcher import modified
 from autopilot.scheduler.todos import TodoRecord, TodoStore, key_of, opted_in
 from autopilot.storage.state_paths import RepoStateDir
 
@@ -81,7 +83,11 @@ class TodoProcessor:
             entries = self._store.entries()
             if most is not None and sum(entry.due == due for entry in entries) >= most:
                 return
-            if key_of(todo) in (entry.key for entry in entries):
+            if self._options.is_overdue(time.time()):
+                self._say("--until has come, so the other todos wait for the next due time")
+                return
+            if known := next((entry for entry in entries if entry.key == key_of(todo)), None):
+                self._renew_deadline(known, due)
                 continue
             name = self._name(todo)
             plans, ours = plans_of(self._home, name), {entry.plan for entry in entries}
@@ -90,6 +96,7 @@ class TodoProcessor:
                 continue
             earlier = [plan.name for plan in plans]
             entry = TodoRecord(key=key_of(todo), todo=name, due=due, earlier_plans=earlier)
+            entry.no_merge = self._options.no_merge
             self._store.save(entry)
             await self._advance(entry)
 
@@ -167,10 +174,24 @@ class TodoProcessor:
         """As a run that is unfinished, which is what the daemon and `tick` restart."""
         run = RunRef(self._home, entry.plan)
         if run.spec() is None:
-            run.save(RunSpec(target=entry.plan, options=self._options))
+            options = self._options.combined(RunOptions(no_merge=entry.no_merge))
+            run.save(RunSpec(target=entry.plan, options=options))
         entry.stage = "handed over"
         self._store.save(entry)
         self._say(f"{entry.todo}: planned as {entry.plan}")
+
+    def _renew_deadline(self, entry: TodoRecord, due: str) -> None:
+        """Has the scheduler restart a plan that --until stopped, but not one that a person did."""
+        run, now = RunRef(self._home, entry.plan), time.time()
+        spec = run.spec() if entry.plan and self._options.until and not run.running else None
+        if spec is None or spec.over or not spec.options.is_overdue(now):
+            return
+        if spec.restartable or spec.options.is_overdue(modified(run.folder / RUN_FILE)):
+            entry.due = due
+            self._store.save(entry)
+            spec.options = spec.unattended_options(self._options, now)
+            run.end(spec, "unfinished")
+            self._say(f"{entry.todo}: {entry.plan} continues")
 
     def _name(self, todo: Todo) -> str:
         return str(todo.path.relative_to(self._home.checkout))

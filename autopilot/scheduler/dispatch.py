@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 
 from autopilot.runs.spec import as_argument
 from autopilot.scheduler.file_watcher import FileWatcher
@@ -23,7 +24,8 @@ from autopilot.scheduler.schedules import (
     schedule_file,
     schedules_folder,
 )
-from autopilot.storage.state_paths import known_repositories, user_folder
+from autopilot.storage.state_paths import RepoStateDir, known_repositories, user_folder
+from autopilot.storage.stored_json import set_aside
 
 MAX_RUNS = 8
 
@@ -89,6 +91,7 @@ class Rounds:
                 if not schedule.checkout.is_dir():
                     round.warnings.add(f"{schedule.id} waits: {schedule.checkout} is not there")
         surveys = []
+        _set_aside_damaged_entries()
         homes = [
             *known_repositories(),
             *(each.home for each in schedules if each.checkout.is_dir()),
@@ -127,6 +130,13 @@ class Rounds:
             self._say(f"Started {launch.target} in {slot.home.checkout}: {why}")
 
 
+def _set_aside_damaged_entries() -> None:
+    """A repository's entry names its checkout. The next run there writes it again."""
+    for file in user_folder().glob("repos/*/checkout"):
+        if RepoStateDir(Path(file.read_text("utf-8", "replace"))).folder != file.parent:
+            set_aside(file, "it does not name the checkout, where no run is restarted for now")
+
+
 def _wanted(survey: RepoSnapshot, round: Round) -> Iterator[PendingLaunch]:
     for schedule in round.schedules.values():
         if schedule.home == survey.home and (wanted := _scheduled(survey, schedule, round.now)):
@@ -151,11 +161,12 @@ def _scheduled(survey: RepoSnapshot, schedule: Schedule, now: float) -> PendingL
     due = schedule.next_run if schedule.is_due(now) else None
     if due:
         at, why = max(due.timestamp(), retry_at(last)), f"schedule {schedule.id}"
-    elif schedule.kind == "todos" and last:
-        answered_at = survey.answered_at(survey.home.run(schedule.target).name)
-        if answered_at <= last.started_at and not last.failures:
+    elif schedule.kind == "todos" and schedule.last_run:
+        started_at = last.started_at if last else schedule.last_run.started.timestamp()
+        answered = survey.answered_at(survey.home.run(schedule.target).name) > started_at
+        if not (answered or (last and last.failures)):
             return None
-        at, why = 0 if answered_at > last.started_at else retry_at(last), "answered"
+        at, why = 0 if answered else retry_at(last), "answered"
     else:
         return None
     launch = Launch(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, NonNegativeInt
 
 from autopilot.core.base import Stored
 from autopilot.scheduler.launch import AUTOPILOT, log_file, spawn
@@ -26,8 +26,8 @@ class Launch(Stored):
     due: AwareDatetime | None = None  # the due time that it answers for
     ended_at: float | None = None  # set once its end has been dealt with
     status: int | None = None
-    failures: int = 0  # in a row
-    looks: int = 0  # at a parked run, since a person last did something
+    failures: NonNegativeInt = 0  # in a row
+    looks: NonNegativeInt = 0  # at a parked run, since a person last did something
     given_up: bool = False  # at a person's word
 
 

@@ -114,7 +114,8 @@ class Reaper:
         if schedule.next_run is None and now - last.started.timestamp() > _SPENT_KEPT:
             schedule_file(schedule.id).unlink(missing_ok=True)
             del self._schedules[schedule.id]
-        elif last.outcome in ("unfinished", "parked", "blocked"):  # it may have been carried on
+        # It may have been resumed since. "running" is left behind by a damaged launch record.
+        elif last.outcome in ("unfinished", "parked", "blocked", "running"):
             runs = [run for run in survey.runs if run.spec.is_of(schedule.target)]
             latest = max(runs, key=lambda run: run.written_at, default=None)
             if latest and latest.spec.ending != last.outcome:

@@ -56,7 +56,9 @@ class Schedule(Stored):
     misses: int = 0  # in all
 
     @model_validator(mode="after")
-    def _has_valid_times(self) -> Self:
+    def _check(self) -> Self:
+        if self.flags:
+            self.version = 2
         try:
             zone = find_zone(self.tz)
             if self.cron is not None:
@@ -147,9 +149,10 @@ def read_schedules() -> tuple[list[Schedule], list[Problem]]:
         try:  # in place, since people edit them, and an editor may be halfway through saving
             if schedule := read_in_place(file, Schedule):
                 schedules.append(schedule.model_copy(update={"id": file.stem}))  # it may be a copy
-        except DamagedFile as damage:
+        except (DamagedFile, OSError) as error:
+            cause = error.cause if isinstance(error, DamagedFile) else error.strerror
             fix = f"Fix it, or run `autopilot schedule remove {file.stem}`"
-            message = f"this schedule is passed over ({damage.cause}). {fix}"
+            message = f"this schedule is skipped ({cause}). {fix}"
             problems.append(Problem(message, str(file), level="warning"))
     schedules.sort(key=lambda each: each.next_run.timestamp() if each.next_run else float("inf"))
     return schedules, problems

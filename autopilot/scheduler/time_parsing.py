@@ -54,9 +54,16 @@ def parse_when(text: str, tz: str | None = None, *, now: datetime | None = None)
 
 def parse_deadline(text: str, tz: str | None, due: str | None) -> float:
     """A schedule's counts from its due time, so a late start may find that it has passed."""
-    return (
-        _parse(text, tz, datetime.fromisoformat(due)) if due else parse_when(text, tz)
-    ).timestamp()
+    moment = _parse(text, tz, datetime.fromisoformat(due)) if due else parse_when(text, tz)
+    return moment.timestamp()
+
+
+def seconds_in(text: str) -> float | None:
+    """In a duration like `8h` or `in 90 minutes`. None for any other text."""
+    with suppress(ValueError):
+        words = _UNIT.sub(r"\1\2\3", text.strip().lower().removeprefix("in "))
+        return 1 if words == "now" else parse_duration(words)
+    return None
 
 
 def _parse(text: str, tz: str | None, now: datetime) -> datetime:
@@ -77,11 +84,9 @@ def _read(text: str, now: datetime) -> datetime | None:
         return None
     with suppress(ValueError):
         return _placed(datetime.fromisoformat(text), now)
-    text = text.lower()
-    with suppress(ValueError):  # elapsed time, whatever the clocks do meanwhile
-        duration = _UNIT.sub(r"\1\2\3", text.removeprefix("in "))
-        seconds = 1 if text == "now" else parse_duration(duration)
+    if (seconds := seconds_in(text)) is not None:  # elapsed time, whatever the clocks do meanwhile
         return now.astimezone(UTC) + timedelta(seconds=seconds)
+    text = text.lower()
     if _IMPOSSIBLE.search(text):
         return None
     day, _, rest = text.partition(" ")

@@ -22,6 +22,7 @@ class TodoRecord(Stored):
     key: str
     todo: str  # relative to the checkout
     due: str = ""  # the due time whose --max it counts towards
+    no_merge: bool = False  # kept here, since another schedule may be the one that hands it over
     stage: Stage = "planning"
     earlier_plans: list[str] = Field(default_factory=list)  # of this path, before planning began
     plan: str = ""
