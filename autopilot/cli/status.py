@@ -91,7 +91,7 @@ def report(
     if not found:
         say(f"Nothing has run in the last {since}." if since else "There are no plans here.")
     if page:
-        from autopilot.web.report import report_html
+        from autopilot.web.render import report_html
 
         write_atomically(page, report_html(found))
         say(f"Wrote {html}")

@@ -22,7 +22,7 @@ class ActionRequest(Strict):
     note: str = ""
 
 
-async def carry_out(home: RepoStateDir, request: ActionRequest) -> str:
+async def perform(home: RepoStateDir, request: ActionRequest) -> str:
     """Returns what to tell the user."""
     action, note = request.action, request.note
     if action == "approve" or action == "reject":
@@ -37,11 +37,11 @@ async def carry_out(home: RepoStateDir, request: ActionRequest) -> str:
 
 async def _resume(run: RunRef) -> str:
     if run.running:
-        return "The run is under way."
+        return "It is already running."
     if not (spec := run.spec()):
         return "It has never been run here. Start it with `autopilot run`."
-    await load(run)  # or its errors would be told only to a log
+    await load(run)  # or its errors would only reach a log
     options = run.resume_options
     start_detached(run.home, run.arguments(options))
     lifted = "" if options == spec.options else " Its deadline has passed, so it now has none."
-    return f"The run carries on.{lifted}"
+    return f"The run is resumed.{lifted}"

@@ -10,7 +10,7 @@ from statistics import fmean
 Needs = Mapping[str, Sequence[str]]
 Point = tuple[float, float]
 
-_MOST_ROOMY = 24  # nodes; beyond that, only ids are shown
+_MOST_DETAILED = 24  # nodes; beyond that, only ids are shown
 _MARGIN = 8
 
 
@@ -24,7 +24,7 @@ class Grid:
     letters: int  # of a label
 
 
-ROOMY = Grid(width=232, height=58, across=64, down=16, rows=6, letters=26)
+DETAILED = Grid(width=232, height=58, across=64, down=16, rows=6, letters=26)
 
 
 def _compact(longest_id: int) -> Grid:
@@ -48,13 +48,13 @@ class Graph:
     height: float
 
     @property
-    def roomy(self) -> bool:
-        return self.grid == ROOMY
+    def detailed(self) -> bool:
+        return self.grid == DETAILED
 
 
-def lay_out(dependencies: Needs, reserves: Needs) -> Graph:
-    needs = _with_fallbacks(dependencies, reserves)
-    grid = ROOMY if len(needs) <= _MOST_ROOMY else _compact(max(map(len, needs)))
+def lay_out(dependencies: Needs, fallback_for: Needs) -> Graph:
+    needs = _with_fallbacks(dependencies, fallback_for)
+    grid = DETAILED if len(needs) <= _MOST_DETAILED else _compact(max(map(len, needs)))
     columns = _columns(needs, grid.rows)
     column_of = {id: n for n, column in enumerate(columns) for id in column}
     tallest = max(map(len, columns), default=0)
@@ -70,16 +70,16 @@ def lay_out(dependencies: Needs, reserves: Needs) -> Graph:
     boxes = {}
     for id in needs:
         edges = {d: _edge(corners[d], corners[id], grid) for d in needs[id]}
-        fallback_edges = [edges.pop(d) for d in reserves.get(id, ()) if d in edges]
+        fallback_edges = [edges.pop(d) for d in fallback_for.get(id, ()) if d in edges]
         boxes[id] = Box(*corners[id], list(edges.values()), fallback_edges)
     width = max((x for x, _ in corners.values()), default=0) + grid.width + _MARGIN
     height = max((y for _, y in corners.values()), default=0) + grid.height + _MARGIN
     return Graph(grid, boxes, width, height)
 
 
-def _with_fallbacks(dependencies: Needs, reserves: Needs) -> Needs:
-    """A fallback stands right of the tasks that it is for, unless that makes a ring."""
-    needs = {id: [*each, *reserves.get(id, ())] for id, each in dependencies.items()}
+def _with_fallbacks(dependencies: Needs, fallback_for: Needs) -> Needs:
+    """A fallback stands right of the tasks that it is for, unless that makes a cycle."""
+    needs = {id: [*each, *fallback_for.get(id, ())] for id, each in dependencies.items()}
     try:
         TopologicalSorter(needs).prepare()
     except CycleError:

@@ -86,8 +86,8 @@ class Pages:
         """The diff, and what to say if it is empty."""
         try:
             diff = asyncio.run(diff_of(self._home, node.record))
-        except BadInput as fault:
-            return "", f"Without the settings, secrets cannot be masked. {fault}"
+        except BadInput as error:
+            return "", f"Without the settings, secrets cannot be masked. {error}"
         if diff is None:
             return "", "Git no longer has this work's own commits."
         return diff, "Nothing is committed."

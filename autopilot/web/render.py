@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -11,8 +12,9 @@ from markupsafe import Markup
 
 from autopilot.core.base import show_duration
 from autopilot.core.text import counted, one_line, printable
+from autopilot.runs.report import Overview
 from autopilot.web.timeline import PHASES
-from autopilot.web.views import HOOK_TONES, TONES, job_standing, nodes_of
+from autopilot.web.views import HOOK_TONES, TONES, RunView, Totals, job_badge, nodes_of
 
 _HERE = Path(__file__).parent
 _STYLE = "".join(
@@ -21,20 +23,36 @@ _STYLE = "".join(
 _SCRIPT = (_HERE / "static" / "live.js").read_text("utf-8")
 
 
-def _allowed(source: str) -> str:
+def _csp_hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-# A second wall behind escaping: only our own style and script run, and nothing is fetched.
-STILL_POLICY = f"default-src 'none'; base-uri 'none'; img-src data:; style-src {_allowed(_STYLE)}"
+# In case escaping fails: only our own style and script run, and nothing is fetched.
+_REPORT_POLICY = (
+    f"default-src 'none'; base-uri 'none'; img-src data:; style-src {_csp_hash(_STYLE)}"
+)
 LIVE_POLICY = (
-    f"{STILL_POLICY}; script-src {_allowed(_SCRIPT)}; connect-src 'self'; form-action 'self'; "
+    f"{_REPORT_POLICY}; script-src {_csp_hash(_SCRIPT)}; connect-src 'self'; form-action 'self'; "
     "frame-ancestors 'none'"
 )
 
 
 def render(template: str, **values: object) -> str:
     return _templates.get_template(template).render(values)
+
+
+def report_html(overviews: Sequence[Overview]) -> str:
+    """The report as one file, which needs no server, no script and no extra."""
+    runs = sorted(map(RunView, overviews), key=lambda run: -run.overview.moved_at)
+    return render(
+        "report.html",
+        runs=runs,
+        totals=Totals.of(runs),
+        now=time.time(),
+        policy=_REPORT_POLICY,
+        link=lambda run, id=None: f"#{run.key}" + (f"-{id}" if id else ""),
+        live=False,
+    )
 
 
 def _as_text(value: object) -> object:
@@ -80,5 +98,5 @@ _templates.globals |= {
     "HOOK_TONES": HOOK_TONES,
     "PHASES": PHASES,
     "nodes_of": nodes_of,
-    "job_standing": job_standing,
+    "job_badge": job_badge,
 }

@@ -1,4 +1,4 @@
-"""Serves the dashboard on loopback: one address to look at, and one to steer with."""
+"""Serves the dashboard on loopback: one route for its pages, and one for its buttons."""
 
 import hashlib
 import os
@@ -18,8 +18,7 @@ from starlette.routing import Route
 from autopilot.core.problems import BadInput, InfrastructureError
 from autopilot.core.text import printable
 from autopilot.storage.state_paths import RepoStateDir
-from autopilot.web.actions import ActionRequest, carry_out
-from autopilot.web.auth import refusal
+from autopilot.web.actions import ActionRequest, perform
 from autopilot.web.pages import Pages
 from autopilot.web.render import LIVE_POLICY
 
@@ -34,7 +33,7 @@ _HEADERS = {
 def serve(home: RepoStateDir, port: int, announce: Callable[[str], None]) -> None:
     """Until it is interrupted. `announce` gets the address, once that can be opened."""
     try:
-        on_event = socket.create_server(("127.0.0.1", port))
+        listener = socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
         cause = os.strerror(error.errno or 0) if isinstance(error, OSError) else "No such port"
         raise BadInput(f"--port {port}: {cause}. Give another, or none for any free one") from None
@@ -46,24 +45,18 @@ def serve(home: RepoStateDir, port: int, announce: Callable[[str], None]) -> Non
         lifespan="off",
         timeout_graceful_shutdown=5,
     )
-    with on_event:
-        announce(f"http://127.0.0.1:{on_event.getsockname()[1]}/?token={token}")
-        uvicorn.Server(config).run([on_event])
+    with listener:
+        announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
+        uvicorn.Server(config).run([listener])
 
 
 def build_app(home: RepoStateDir, token: str) -> Starlette:
-    async def guarded(request: Request, proceed: RequestResponseEndpoint) -> Response:
-        refused = refusal(
-            token,
-            given=request.query_params.get("token", ""),
-            host=request.headers.get("host", ""),
-            origin=request.headers.get("origin"),
-        )
-        response = _text(refused.text, refused.status) if refused else await proceed(request)
+    async def authorize(request: Request, proceed: RequestResponseEndpoint) -> Response:
+        response = _refusal(request, token) or await proceed(request)
         response.headers.update(_HEADERS)
         return response
 
-    def look(request: Request) -> Response:
+    def show_page(request: Request) -> Response:
         pages = Pages(home, token)
         run, node, job = (request.query_params.get(key, "") for key in ("run", "node", "job"))
         try:
@@ -71,19 +64,19 @@ def build_app(home: RepoStateDir, token: str) -> Starlette:
                 page = pages.node_page(run, node, job)
             else:
                 page = pages.run_page(run) if run else pages.overview_page()
-        except BadInput as fault:
-            return HTMLResponse(pages.missing_page(fault.problems[0].message), 404)
+        except BadInput as error:
+            return HTMLResponse(pages.missing_page(error.problems[0].message), 404)
         tag = {"ETag": f'"{hashlib.sha256(page.encode()).hexdigest()[:16]}"'}
         if request.headers.get("if-none-match") == tag["ETag"]:
             return Response(status_code=304, headers=tag)
         return HTMLResponse(page, headers=tag)
 
-    async def steer(request: Request) -> Response:
+    async def press_button(request: Request) -> Response:
         try:
-            order = ActionRequest.model_validate_json(await request.body())
+            action = ActionRequest.model_validate_json(await request.body())
         except ValidationError as error:
-            raise BadInput(f"that is not an order: {error.errors()[0]['msg']}") from None
-        return _text(await carry_out(home, order))
+            raise BadInput(f"that is not an action: {error.errors()[0]['msg']}") from None
+        return _text(await perform(home, action))
 
     def failed(request: Request, error: Exception) -> Response:
         if isinstance(error, BadInput):
@@ -91,12 +84,28 @@ def build_app(home: RepoStateDir, token: str) -> Starlette:
         return _text(f"error: {error}. Fix that and try again; nothing is lost", 500)
 
     return Starlette(
-        routes=[Route("/", look), Route("/steer", steer, methods=["POST"])],
-        middleware=[Middleware(BaseHTTPMiddleware, dispatch=guarded)],
+        routes=[Route("/", show_page), Route("/steer", press_button, methods=["POST"])],
+        middleware=[Middleware(BaseHTTPMiddleware, dispatch=authorize)],
         exception_handlers=dict.fromkeys(
             (BadInput, InfrastructureError, OSError, ValidationError), failed
         ),
     )
+
+
+def _refusal(request: Request, token: str) -> Response | None:
+    """Any page in the user's browser can send requests to loopback."""
+    host = request.headers.get("host", "")
+    # Any port will do, so that a forwarded one works. The name shows DNS rebinding.
+    name, _, port = host.partition(":")
+    if name not in ("127.0.0.1", "localhost") or (port and not port.isdecimal()):
+        return _text("The dashboard answers only to 127.0.0.1 and localhost.", 403)
+    if request.headers.get("origin") not in (None, f"http://{host}"):
+        return _text("The dashboard takes no requests from other sites.", 403)
+    # The token is in each URL, since a cookie would also go to every other local port.
+    given = request.query_params.get("token", "")
+    if not secrets.compare_digest(given.encode(errors="replace"), token.encode()):
+        return _text("Open the whole address that `autopilot ui` printed, with its token.", 401)
+    return None
 
 
 def _text(text: str, status: int = 200) -> Response:

@@ -1,4 +1,4 @@
-"""A run and its nodes as the templates see them. What costs a read is read when first shown."""
+"""A run and its nodes as the templates see them. Files are read only when they are needed."""
 
 import time
 from collections import Counter, defaultdict
@@ -18,9 +18,8 @@ from autopilot.playbooks.identity import PlaybookRun
 from autopilot.runs.inbox import Inbox, Reply
 from autopilot.runs.live_status import LiveStatus
 from autopilot.runs.report import Overview, next_command, remarks, status_word
-from autopilot.web.axis import Axis
 from autopilot.web.graph import Graph, lay_out
-from autopilot.web.timeline import Span, spans_of
+from autopilot.web.timeline import Axis, Span, spans_of
 
 # Each has a colour, and a mark for those who cannot tell the colours apart.
 TONES = {
@@ -54,11 +53,11 @@ class NodeView:
     run: "RunView"
     id: str
     record: NodeState
-    doing: LiveStatus | None
+    live: LiveStatus | None
 
     @cached_property
     def reply(self) -> Reply | None:
-        """A person's answer that no run has taken up yet."""
+        """A person's answer that no run has acted on yet."""
         stop = self.record.stop
         return Inbox(self.run.target.home).reply_to(stop.item) if stop and stop.item else None
 
@@ -68,7 +67,7 @@ class NodeView:
             return "waiting" if self.reply else "person"
         if not self.record.active:
             return self.record.status
-        at_work = self.doing and status_word(self.record, self.doing) != "waiting"
+        at_work = self.live and status_word(self.record, self.live) != "waiting"
         return "working" if at_work else "waiting"
 
     @property
@@ -77,7 +76,7 @@ class NodeView:
             return self.run.merged_word
         if self.reply:
             return "approved" if self.reply.approved else "rejected"
-        word = status_word(self.record, self.doing)
+        word = status_word(self.record, self.live)
         return f"stopped at {word}" if self.tone == "waiting" and self._stopped else word
 
     @property
@@ -89,13 +88,13 @@ class NodeView:
         """Why it is not moving, or else what it is doing."""
         record = self.record
         if self.reply:
-            return "That takes effect when the run carries on."
+            return "That takes effect when the run is resumed."
         if reason := record.error or (record.stop and record.stop.reason):
             return reason
-        if self.doing:
-            return self.doing.activity
-        if record.status == "pending" and (principals := self.run.reserves.get(self.id)):
-            return f"in reserve for {', '.join(principals)}"
+        if self.live:
+            return self.live.activity
+        if record.status == "pending" and (tasks := self.run.fallback_for.get(self.id)):
+            return f"fallback for {', '.join(tasks)}"
         if record.status == "pending":
             ahead = [id for id in self.run.needs[self.id] if not self.run.nodes[id].record.finished]
         else:
@@ -132,7 +131,7 @@ class NodeView:
     @cached_property
     def spans(self) -> list[Span]:
         going = (
-            self.doing or self.record.parked or (self.record.active and self.run.overview.running)
+            self.live or self.record.parked or (self.record.active and self.run.overview.running)
         )
         job_end = partial(last_activity_time, self.run.overview.run.home)
         return spans_of(self.run.events[self.id], self.run.now if going else None, job_end)
@@ -150,7 +149,7 @@ class RunView:
         self.key = self.target.folder.name  # safe in a URL, whatever the plan is called
         self.name = self.state.name or self.target.path.name
         self.noun, self.merged_word = self.target.words.node, overview.word("merged")
-        # While nothing runs, the clock is read by the minute, so that the page stands still.
+        # While nothing runs, the clock is read by the minute, so that the page does not change.
         self.now = time.time() if overview.running else time.time() // 60 * 60
         self.nodes = {
             id: NodeView(self, id, record, overview.live.get(id))
@@ -159,7 +158,7 @@ class RunView:
         self.counts = Counter(node.tone for node in self.nodes.values())
 
     @property
-    def standing(self) -> tuple[str, str]:
+    def badge(self) -> tuple[str, str]:
         """Its tone and its word."""
         status = self.state.status
         if status == "done":
@@ -207,12 +206,12 @@ class RunView:
         return self._edges[0]
 
     @property
-    def reserves(self) -> dict[str, list[str]]:
+    def fallback_for(self) -> dict[str, list[str]]:
         return self._edges[1]
 
     @cached_property
     def graph(self) -> Graph:
-        return lay_out(self.needs, self.reserves)
+        return lay_out(self.needs, self.fallback_for)
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -242,10 +241,10 @@ def nodes_of(runs: Iterable[RunView]) -> list[NodeView]:
     return [node for run in runs for node in run.nodes.values()]
 
 
-def job_standing(result: JobResult | None, doing: LiveStatus | None) -> tuple[str, str]:
+def job_badge(result: JobResult | None, live: LiveStatus | None) -> tuple[str, str]:
     """Its tone and its word. Only the verifier knows whether an exit status is a pass."""
     if result is None:
-        return ("working", "running") if doing else ("pending", "no result")
+        return ("working", "running") if live else ("pending", "no result")
     if result.report and result.ending == "exited":
         return "merged" if result.report.outcome == "answered" else "blocked", result.report.outcome
     if result.ending == "exited":

@@ -21,19 +21,19 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Fails its test if a script throws, the policy is broken, or anything leaves loopback."""
-    page, faults = browser.new_page(), []
+    page, problems = browser.new_page(), []
 
-    def mind(request):
+    def check_host(request):
         if not request.url.startswith(("http://127.0.0.1:", "file:", "data:")):
-            faults.append(request.url)
+            problems.append(request.url)
 
     page.set_default_timeout(PATIENCE * 1000)
-    page.on("request", mind)
-    page.on("pageerror", faults.append)
-    page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+    page.on("request", check_host)
+    page.on("pageerror", problems.append)
+    page.on("console", lambda said: "Security Policy" in said.text and problems.append(said.text))
     yield page
     page.close()
-    assert faults == []
+    assert problems == []
 
 
 @pytest.fixture

@@ -5,10 +5,9 @@ from itertools import combinations
 import pytest
 
 from autopilot.jobs.journal import Event
-from autopilot.web.axis import Axis
 from autopilot.web.graph import lay_out
 from autopilot.web.patch import MOST_LINES, split_patch
-from autopilot.web.timeline import Span, spans_of
+from autopilot.web.timeline import Axis, Span, spans_of
 
 STORIES = {
     "a repair says why": (
@@ -66,7 +65,7 @@ def test_boxes_never_overlap_and_stand_right_of_their_dependencies(size):
         assert abs(one.x - other.x) > grid.width or abs(one.y - other.y) > grid.height
 
 
-def test_a_fallback_has_an_edge_of_its_own_kind_and_a_ring_is_still_drawn():
+def test_a_fallback_has_an_edge_of_its_own_kind_and_a_cycle_is_still_drawn():
     boxes = lay_out({"a": [], "b": ["a"], "spare": ["a"]}, {"spare": ["b"]}).boxes
     assert boxes["spare"].x > boxes["b"].x
     assert (len(boxes["spare"].edges), len(boxes["spare"].fallback_edges)) == (1, 1)

@@ -24,7 +24,7 @@ function morph(old, fresh) {
   if (atEnd) old.scrollTop = old.scrollHeight;
 }
 
-// A child with an id is only ever matched with its namesake: a note stays with its question.
+// A child with an id is only ever matched by that id: a note stays with its question.
 function morphChildren(old, fresh) {
   const kind = (node) => node.getAttribute?.("id") ?? node.nodeName;
   const spare = new Map();
@@ -43,7 +43,7 @@ function morphChildren(old, fresh) {
 }
 
 // A browser keeps the white space between tags, which would be matched out of order.
-function tidy(root) {
+function stripWhitespace(root) {
   for (const parent of [root, ...root.querySelectorAll("main, section, div, ul, article")]) {
     for (const child of [...parent.childNodes]) {
       if (child.nodeType === Node.TEXT_NODE && !child.nodeValue.trim()) child.remove();
@@ -58,33 +58,33 @@ function showLog(root) {
 
 async function refresh() {
   clearTimeout(timer);
-  const turn = ++latest;
+  const request = ++latest;
   const began = performance.now();
-  let trouble = "";
+  let problem = "";
   try {
     const response = await fetch(location.href, { headers: { "If-None-Match": tag } });
     const text = await response.text();
-    if (turn !== latest) return;
+    if (request !== latest) return;
     if (response.headers.get("Content-Type")?.startsWith("text/html")) {
       const fresh = new DOMParser().parseFromString(text, "text/html");
       const log = document.querySelector(".log");
       tag = response.headers.get("ETag") ?? "";
       document.title = fresh.title;
-      morph(document.getElementById("page"), tidy(fresh.getElementById("page")));
+      morph(document.getElementById("page"), stripWhitespace(fresh.getElementById("page")));
       if (!log?.isConnected) showLog(document);
-    } else if (response.status !== 304) trouble = text;
+    } else if (response.status !== 304) problem = text;
   } catch {
-    trouble = "Is `autopilot ui` still running?";
+    problem = "Is `autopilot ui` still running?";
   }
-  if (turn !== latest) return;
+  if (request !== latest) return;
   const banner = document.getElementById("stale");
-  const warning = trouble && `This page is not being updated. ${trouble}`;
+  const warning = problem && `This page is not being updated. ${problem}`;
   if (banner.textContent !== warning) banner.textContent = warning;
-  // A large plan is asked for less often, so that looking never slows the work down.
+  // A large plan is asked for less often, so that watching never slows the work down.
   if (!document.hidden) timer = setTimeout(refresh, Math.max(PAUSE, 5 * (performance.now() - began)));
 }
 
-function tell(text, failed = false) {
+function showToast(text, failed = false) {
   const toast = document.getElementById("toast");
   toast.textContent = text;
   toast.classList.toggle("failed", failed);
@@ -96,13 +96,13 @@ document.addEventListener("submit", async (event) => {
   if (form.sending) return;
   form.sending = true;
   const body = JSON.stringify(Object.fromEntries(new FormData(form, event.submitter)));
-  tell("Working on it…");
+  showToast("Working on it…");
   try {
     const response = await fetch(document.body.dataset.steer, { method: "POST", body });
-    tell(await response.text(), !response.ok);
+    showToast(await response.text(), !response.ok);
     if (response.ok) form.reset();
   } catch {
-    tell("No answer came. Is `autopilot ui` still running?", true);
+    showToast("No answer came. Is `autopilot ui` still running?", true);
   }
   form.sending = false;
   await refresh();
@@ -111,7 +111,7 @@ document.addEventListener("submit", async (event) => {
 });
 
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
-document.addEventListener("keydown", (event) => event.key === "Escape" && tell(""));
-document.getElementById("toast").addEventListener("click", () => tell(""));
-showLog(tidy(document.getElementById("page")));
+document.addEventListener("keydown", (event) => event.key === "Escape" && showToast(""));
+document.getElementById("toast").addEventListener("click", () => showToast(""));
+showLog(stripWhitespace(document.getElementById("page")));
 timer = setTimeout(refresh, PAUSE);
