@@ -87,7 +87,7 @@ def add_schedule(
 
 
 def list_schedules(home: RepoStateDir | None = None, *, spent: bool = False) -> list[Schedule]:
-    """Soonest first, of one repository or of all. `spent` adds those whose one time is over."""
+    """Soonest first, of one repository or of all. `spent` adds one-offs that have run."""
     schedules = [each for each in read_schedules()[0] if home in (None, each.home)]
     return [each for each in schedules if spent or each.next_run]
 
@@ -113,7 +113,7 @@ def _first_run(at: str | None, cron: str | None, tz: str | None, now: datetime) 
 def _first_deadline(
     until: str, tz: str | None, first: datetime, cron: str | None, now: datetime
 ) -> datetime:
-    """It counts from the due time. For one time only, "tomorrow 07:00" counts from today."""
+    """It counts from the due time. For a one-off, "tomorrow 07:00" counts from today."""
     if not cron and not seconds_in(until) and (from_now := parse_when(until, tz, now=now)) > first:
         return from_now
     try:

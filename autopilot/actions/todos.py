@@ -19,9 +19,10 @@ from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox, item_id
 from autopilot.runs.notifications import Notifier
 from autopilot.runs.spec import RUN_FILE, RunOptions, RunSpec
-from autopilot.scheduler.file_watcher import modified
-from autopilot.scheduler.todos import TodoRecord, TodoStore, key_of, opted_in
+from autopilot.scheduler.repo_snapshot import modified
+from autopilot.scheduler.todos import TodoRecord, key_of, opted_in
 from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.stored_json import read_folder, write_stored
 
 
 async def plan_folder(
@@ -31,20 +32,17 @@ async def plan_folder(
     due: str | None,
     most: int | None,
 ) -> bool:
-    """Resumes what was begun or answered; at a due time, also takes up new todos.
+    """Resumes what was begun or answered; at a due time, also plans new todos.
 
     Each plan's run gets `options`. Returns whether a question is open.
     """
     if not folder.path.is_dir():
         raise BadInput(f"{folder.name} is not a folder. Put it back, or remove its schedule")
-    await open_project(folder.home.checkout)  # an error here is not that of any one todo
+    await open_project(folder.home.checkout)  # an error here is not blamed on any one todo
     async with notifying(folder.home) as notifier:
         with take_control(folder):
-            processor = TodoProcessor(folder, options, Inbox(folder.home, notifier.tell_about), say)
-            await processor.resume()
-            if due:
-                await processor.take_up(due, most)
-            return processor.asking
+            inbox = Inbox(folder.home, notifier.tell_about)
+            return await TodoProcessor(folder, options, inbox, say).run(due, most)
 
 
 @asynccontextmanager
@@ -65,22 +63,21 @@ class TodoProcessor:
         self, folder: RunRef, options: RunOptions, inbox: Inbox, say: Callable[[str], None]
     ) -> None:
         self._folder, self._home, self._options = folder, folder.home, options
-        self._store, self._inbox, self._say = TodoStore(folder.folder), inbox, say
+        self._records, self._inbox, self._say = folder.folder / "todos", inbox, say
 
-    @property
-    def asking(self) -> bool:
-        return any(entry.stage == "asked" for entry in self._store.entries())
-
-    async def resume(self) -> None:
-        for entry in self._store.entries():
+    async def run(self, due: str | None, most: int | None) -> bool:
+        for entry in self._entries():
             await self._advance(entry)
+        if due:
+            await self._plan_new(due, most)
+        return any(entry.stage == "asked" for entry in self._entries())
 
-    async def take_up(self, due: str, most: int | None) -> None:
+    async def _plan_new(self, due: str, most: int | None) -> None:
         todos, problems = opted_in(self._folder.path)
         for problem in problems:
             self._say(str(problem))
         for todo in todos:
-            entries = self._store.entries()
+            entries = self._entries()
             if most is not None and sum(entry.due == due for entry in entries) >= most:
                 return
             if self._options.is_overdue(time.time()):
@@ -97,7 +94,7 @@ class TodoProcessor:
             earlier = [plan.name for plan in plans]
             entry = TodoRecord(key=key_of(todo), todo=name, due=due, earlier_plans=earlier)
             entry.no_merge = self._options.no_merge
-            self._store.save(entry)
+            self._save(entry)
             await self._advance(entry)
 
     async def _advance(self, entry: TodoRecord) -> None:
@@ -106,7 +103,7 @@ class TodoProcessor:
         if entry.stage == "planning":
             self._find_written(entry)
         if entry.stage in ("planning", "asked") and not self._still_wanted(entry):
-            self._store.drop(entry)
+            self._file(entry.key).unlink(missing_ok=True)
             self._inbox.close(_question_id(entry))
             return
         if entry.stage == "planning":
@@ -123,7 +120,7 @@ class TodoProcessor:
             entry.answers.append(f"Asked: {entry.question}\nAnswer: {note}" if note else "")
             entry.stage = "planning" if reply.approved else "rejected"
             entry.earlier_plans = [plan.name for plan in plans_of(self._home, entry.todo)]
-            self._store.save(entry)
+            self._save(entry)
             self._inbox.close(id)
 
     def _find_written(self, entry: TodoRecord) -> None:
@@ -131,20 +128,20 @@ class TodoProcessor:
         for plan in plans_of(self._home, entry.todo):
             if plan.name not in entry.earlier_plans:
                 entry.stage, entry.plan = "written", plan.name
-                self._store.save(entry)
+                self._save(entry)
 
     def _still_wanted(self, entry: TodoRecord) -> bool:
-        """A todo that was edited meanwhile, perhaps in answer, goes on under its new content."""
+        """A todo that was edited meanwhile, perhaps in answer, is planned with its new content."""
         todos = opted_in(self._folder.path)[0]
         key = next((key_of(todo) for todo in todos if self._name(todo) == entry.todo), None)
         if key == entry.key:
             return True
-        known = any(other.key == key for other in self._store.entries())
+        known = any(other.key == key for other in self._entries())
         if key is None or known or entry.stage == "asked":
             return False
-        old, entry.key = entry.model_copy(), key
-        self._store.save(entry)
-        self._store.drop(old)
+        old_key, entry.key = entry.key, key
+        self._save(entry)
+        self._file(old_key).unlink(missing_ok=True)
         return True
 
     async def _plan(self, entry: TodoRecord) -> None:
@@ -161,7 +158,7 @@ class TodoProcessor:
             else:
                 entry.stage = "nothing to do"
                 self._say(f"{entry.todo}: nothing to do. {result.summary}")
-        self._store.save(entry)
+        self._save(entry)
 
     def _ask(self, entry: TodoRecord) -> None:
         id = _question_id(entry)
@@ -171,13 +168,13 @@ class TodoProcessor:
         self._say(f"{entry.todo} waits for an answer. See: autopilot inbox {id}")
 
     def _hand_over(self, entry: TodoRecord) -> None:
-        """As a run that is unfinished, which is what the daemon and `tick` restart."""
+        """Stores it as an unfinished run, which the daemon and `tick` then start."""
         run = RunRef(self._home, entry.plan)
         if run.spec() is None:
             options = self._options.combined(RunOptions(no_merge=entry.no_merge))
             run.save(RunSpec(target=entry.plan, options=options))
         entry.stage = "handed over"
-        self._store.save(entry)
+        self._save(entry)
         self._say(f"{entry.todo}: planned as {entry.plan}")
 
     def _renew_deadline(self, entry: TodoRecord, due: str) -> None:
@@ -188,10 +185,19 @@ class TodoProcessor:
             return
         if spec.restartable or spec.options.is_overdue(modified(run.folder / RUN_FILE)):
             entry.due = due
-            self._store.save(entry)
+            self._save(entry)
             spec.options = spec.unattended_options(self._options, now)
             run.end(spec, "unfinished")
             self._say(f"{entry.todo}: {entry.plan} continues")
+
+    def _entries(self) -> list[TodoRecord]:
+        return list(read_folder(self._records, TodoRecord).values())
+
+    def _save(self, entry: TodoRecord) -> None:
+        write_stored(self._file(entry.key), entry)
+
+    def _file(self, key: str) -> Path:
+        return self._records / f"{key}.json"
 
     def _name(self, todo: Todo) -> str:
         return str(todo.path.relative_to(self._home.checkout))
@@ -202,7 +208,7 @@ def _question_id(entry: TodoRecord) -> str:
 
 
 def _is_open(plan: RunRef, *, ours: bool) -> bool:
-    """Whether a second plan would double this one. Ours gives way to an edit once it is stuck."""
+    """Whether a second plan would duplicate this one. An edit replaces ours once it is stuck."""
     try:
         status, spec = plan.latest_state().status, plan.spec()
     except BadInput:  # `status` names the damage, which must not stop the other todos

@@ -8,8 +8,8 @@ import psutil
 from autopilot.core.problems import BadInput
 from autopilot.runs.identity import RunRef
 from autopilot.runs.spec import RUN_FILE
-from autopilot.scheduler.file_watcher import modified
 from autopilot.scheduler.launch import log_file, start_detached
+from autopilot.scheduler.repo_snapshot import modified
 
 _TIMEOUT = 20  # seconds; hosts give up on a call after about a minute
 _OUTPUT_BYTES = 700

@@ -1,4 +1,4 @@
-"""Who keeps time for this user, and how they take turns."""
+"""The locks that the daemon and `tick` share, and whether either of them is running."""
 
 import fcntl
 import time
@@ -9,7 +9,7 @@ from typing import BinaryIO
 from autopilot.storage.locks import is_held
 from autopilot.storage.state_paths import user_folder
 
-_TICK_MEMORY = 25 * 3600  # cron may call `tick` just once a night
+_TICK_INTERVAL = 25 * 3600  # seconds; cron may call `tick` just once a night
 
 
 class DaemonRunning(Exception):
@@ -27,7 +27,7 @@ def scheduler_lock() -> Iterator[None]:
 @contextmanager
 def daemon_lock() -> Iterator[None]:
     with _open("daemon.lock") as file:
-        with scheduler_lock():  # so that a glance at the lock is not taken for a daemon
+        with scheduler_lock():  # `is_scheduler_running` takes the daemon's lock for a moment
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -42,7 +42,7 @@ def note_tick() -> None:
 
 def is_scheduler_running() -> bool:
     with suppress(FileNotFoundError):
-        if time.time() - (user_folder() / "ticked").stat().st_mtime < _TICK_MEMORY:
+        if time.time() - (user_folder() / "ticked").stat().st_mtime < _TICK_INTERVAL:
             return True
     with scheduler_lock():
         return is_held(user_folder() / "daemon.lock")

@@ -1,4 +1,4 @@
-"""The daemon: makes a round whenever a time comes due or a file changes, and otherwise sleeps."""
+"""The daemon: runs a round whenever a time comes due or a file changes, and otherwise sleeps."""
 
 import threading
 import time
@@ -8,64 +8,50 @@ from typing import NoReturn
 
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
-from apscheduler.triggers.base import BaseTrigger
 from apscheduler.triggers.date import DateTrigger
 
-from autopilot.scheduler.dispatch import Round, Rounds
-from autopilot.scheduler.schedules import Schedule
+from autopilot.scheduler.dispatch import RETRY_AFTER_ERROR, Round, Rounds
 
-_GLANCE = 0.7  # seconds between looks at what the last round watched
-_ANYWAY = 300  # and between rounds, for what nothing watches
-_AFTER_ERROR = 30
-_JUMP = 2
-
-
-class _DueTimes(BaseTrigger):  # type: ignore[misc]
-    """APScheduler's own cron trigger starts the week on Monday, and trips over clock changes."""
-
-    def __init__(self, schedule: Schedule) -> None:
-        self._schedule = schedule
-
-    def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime | None:
-        due = self._schedule.after(now) if previous else self._schedule.next_run
-        return due and due.astimezone(UTC)
+_POLL = 0.7  # seconds between checks of what the last round watched
+_LONGEST_WAIT = 300  # between rounds, for changes that nothing watches
+_CLOCK_JUMP = 2
 
 
 def run_daemon(rounds: Rounds, say: Callable[[str], None]) -> NoReturn:
-    bell = threading.Event()
-    scheduler = BackgroundScheduler(
+    wake = threading.Event()
+    timer = BackgroundScheduler(
         timezone=UTC,
-        executors={"default": DebugExecutor()},  # ringing a bell needs no pool of threads
+        executors={"default": DebugExecutor()},  # setting an event needs no pool of threads
         job_defaults={"misfire_grace_time": None},  # or else a late job is dropped
     )
-    scheduler.start()
+    timer.start()
     try:
         while True:
-            bell.clear()
+            wake.clear()
             try:
-                round = rounds.make()
+                round = rounds.run()
             except OSError as error:  # a full disk, say
-                say(f"error: {error}. Trying again in {_AFTER_ERROR}s")
-                time.sleep(_AFTER_ERROR)
+                say(f"error: {error}. Trying again in {RETRY_AFTER_ERROR}s")
+                time.sleep(RETRY_AFTER_ERROR)
                 continue
-            scheduler.remove_all_jobs()
-            for trigger in _triggers(round):
-                scheduler.add_job(bell.set, trigger)
-            _rest(round, bell)
+            timer.remove_all_jobs()
+            # APScheduler's own cron trigger starts the week on Monday, and mishandles DST.
+            timer.add_job(wake.set, DateTrigger(_next_round(round), UTC))
+            _wait(round, wake)
     finally:
-        scheduler.shutdown(wait=False)
+        timer.shutdown(wait=False)
 
 
-def _triggers(round: Round) -> list[BaseTrigger]:
-    alarm = datetime.fromtimestamp(min([round.now + _ANYWAY, *round.alarms]), UTC)
+def _next_round(round: Round) -> datetime:
+    due = (each.next_run.timestamp() for each in round.schedules.values() if each.next_run)
     # One that is due already waits for its target, for room or for a back-off.
-    ahead = (s for s in round.schedules.values() if s.next_run and not s.is_due(round.now))
-    return [DateTrigger(alarm, UTC), *map(_DueTimes, ahead)]
+    ahead = (at for at in due if at > round.now)
+    return datetime.fromtimestamp(min([round.now + _LONGEST_WAIT, *round.alarms, *ahead]), UTC)
 
 
-def _rest(round: Round, bell: threading.Event) -> None:
-    # Timers stand still while the machine sleeps, and the clock on the wall does not.
+def _wait(round: Round, wake: threading.Event) -> None:
+    # Timers stand still while the machine sleeps, and the wall clock does not.
     offset = time.time() - time.monotonic()
-    while not bell.wait(_GLANCE) and not round.lookout.changed():
-        if abs(time.time() - time.monotonic() - offset) > _JUMP:
+    while not wake.wait(_POLL) and not round.watcher.changed():
+        if abs(time.time() - time.monotonic() - offset) > _CLOCK_JUMP:
             return

@@ -1,76 +1,52 @@
 """When a run that has stopped is started again. Pure."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from autopilot.core.retry import backoff
 from autopilot.runs.spec import Ending
-from autopilot.scheduler.launches import Launch
+from autopilot.scheduler.launch import Launch
 
-Why = Literal["interrupted", "answered", "parked", "another look"]
+Why = Literal["interrupted", "answered", "parked", "poll"]
 
-_BACK_OFF = (0, 2, 10, 60, 300, 900, 3600)  # seconds, after each failure in a row
-_LOOKS = (30, 60, 120, 300, 600, 900)  # seconds, before each look at a parked run
-_HEALTHY = 600  # a run that lasted this long before it died is in no crash loop
-_TOLERATED = 3
-_BAD_INPUT = 2
+BAD_INPUT = 2  # the exit status
+_FAILURES_BEFORE_NOTICE = 3
+_HEALTHY = 600  # seconds. A run that lasted this long before it died is not in a crash loop
 
 
-@dataclass(frozen=True)
-class Stopped:
-    """What is known of a run that no process is running."""
-
-    ending: Ending
-    written_at: float  # when its run.json last changed
-    answered_at: float = 0  # the latest reply to one of its items
-    launch: Launch | None = None  # the latest of ours
-
-    @property
-    def ours(self) -> Launch | None:
-        """That launch, unless somebody has run or steered the run since."""
-        launch = self.launch
-        return launch if launch and self.written_at <= (launch.ended_at or 0) else None
-
-
-@dataclass(frozen=True)
-class Resume:
-    why: Why
-    at: float = 0
-
-
-def next_resume(run: Stopped) -> Resume | None:
-    ours, over = run.ours, run.ending in ("done", "blocked")
-    if run.ending == "cancelled" or (ours and ours.given_up):
+def next_restart(
+    ending: Ending, written_at: float, answered_at: float = 0, launch: Launch | None = None
+) -> tuple[Why, float] | None:
+    """Why and when, given the times of its run.json and latest answer, and its latest launch."""
+    if launch and written_at > (launch.ended_at or 0):
+        launch = None  # somebody has run or changed the run since
+    if ending == "cancelled" or (launch and launch.given_up):
         return None
-    if run.answered_at > (ours.started_at if ours else run.written_at):
-        return Resume("answered")
-    if ours and ours.failures:
-        return Resume("interrupted", retry_at(ours))
-    if over:
+    if answered_at > (launch.started_at if launch else written_at):
+        return "answered", 0
+    if ending == "unfinished" or (launch and launch.failures):
+        return "interrupted", retry_at(launch)
+    if ending != "parked":
         return None
-    if run.ending == "unfinished":
-        return Resume("interrupted")
-    if ours is None:
-        return Resume("parked")
-    return Resume("another look", (ours.ended_at or 0) + _step(_LOOKS, ours.looks))
+    if launch is None:
+        return "parked", 0
+    return "poll", (launch.ended_at or 0) + backoff(launch.polls, first=30, longest=900)
 
 
 def retry_at(launch: Launch | None) -> float:
+    """The first failure is retried at once."""
     if launch is None or not launch.failures:
         return 0
-    return (launch.ended_at or 0) + _step(_BACK_OFF, launch.failures - 1)
+    wait = backoff(launch.failures - 2, first=2, longest=3600) if launch.failures > 1 else 0
+    return (launch.ended_at or 0) + wait
 
 
 def closed(launch: Launch, status: int | None, ended_at: float, *, failed: bool) -> Launch:
     earlier = launch.failures if ended_at - launch.started_at < _HEALTHY else 0
     failures = earlier + 1 if failed else 0
-    if failed and status == _BAD_INPUT:  # that does not mend itself in seconds
-        failures = max(failures, _TOLERATED)
+    if failed and status == BAD_INPUT:  # a quick retry will not fix that
+        failures = max(failures, _FAILURES_BEFORE_NOTICE)
     return launch.model_copy(update={"status": status, "ended_at": ended_at, "failures": failures})
 
 
 def needs_a_person(launch: Launch) -> bool:
-    return launch.failures >= _TOLERATED
-
-
-def _step(steps: tuple[int, ...], number: int) -> int:
-    return steps[min(number, len(steps) - 1)]
+    return launch.failures >= _FAILURES_BEFORE_NOTICE

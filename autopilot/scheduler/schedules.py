@@ -1,5 +1,6 @@
 """A schedule, and the folder that holds one file for each."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice, takewhile
 from pathlib import Path
@@ -23,7 +24,7 @@ _MOST_MISSES = 10_000  # counting stops here
 
 
 class LastRun(Stored):
-    due: AwareDatetime  # the earliest of the due times that it stood for
+    due: AwareDatetime  # the earliest of the due times that it covers
     started: AwareDatetime
     missed: int = 0  # due times that went by with no run on time
     outcome: str = "running"
@@ -38,7 +39,7 @@ class LastRun(Stored):
 
 
 class Schedule(Stored):
-    # 2 if it has options, which a daemon from before an upgrade would drop in silence.
+    # 2 if it has options, which a daemon from before an upgrade would silently ignore.
     version: Literal[1, 2] = 1
     id: str = Field(pattern=r"^\w+$")
     checkout: Path
@@ -46,12 +47,12 @@ class Schedule(Stored):
     target: str  # relative to the checkout, if it is inside
     variables: dict[str, str] = Field(default_factory=dict)  # a playbook's
     max: PositiveInt | None = None  # todos at each due time
-    cron: str | None = None  # without it, the schedule is for one time
+    cron: str | None = None  # without it, the schedule is a one-off
     tz: str | None = None  # default: this machine's
     no_merge: bool = False
     stack: bool = False
     until: str | None = None  # counts from each due time
-    next_run: AwareDatetime | None  # None once its one time is spent
+    next_run: AwareDatetime | None  # None once a one-off schedule has run
     last_run: LastRun | None = None
     misses: int = 0  # in all
 
@@ -63,16 +64,13 @@ class Schedule(Stored):
             zone = find_zone(self.tz)
             if self.cron is not None:
                 first_time(self.cron, datetime.now(UTC), zone)
-        except BadInput as fault:
-            raise ValueError(fault.problems[0].message) from None
+        except BadInput as error:
+            raise ValueError(error.problems[0].message) from None
         return self
 
     @property
     def home(self) -> RepoStateDir:
         return RepoStateDir(self.checkout)
-
-    def is_due(self, now: float) -> bool:
-        return self.next_run is not None and self.next_run.timestamp() <= now
 
     @property
     def flags(self) -> list[str]:
@@ -81,42 +79,33 @@ class Schedule(Stored):
         return switches + ([f"--until={self.until}"] if self.until else [])
 
     def command(self, due: datetime | None, now: datetime) -> list[str]:
-        """autopilot's arguments. With no due time, a folder of todos only takes up answers."""
+        """autopilot's arguments. With no due time, a folder of todos only acts on answers."""
         path, flags = as_argument(self.target), self.flags
         if self.until or (due and self.kind == "todos"):
             flags += ["--due", (self._due_times(due, now)[-1] if due else now).isoformat()]
             flags += ["--tz", self.tz] if self.tz and self.until else []
         if self.kind == "todos":
             most = self.max if due else 0  # `--due` may be there only for `--until`
-            return [
-                "schedule",
-                "todos",
-                path,
-                *flags,
-                *([] if most is None else ["--max", str(most)]),
-            ]
+            flags += [] if most is None else ["--max", str(most)]
+            return ["schedule", "todos", path, *flags]
         pairs = [word for k, v in self.variables.items() for word in ("--var", f"{k}={v}")]
         verb = ["playbook", "run"] if self.kind == "playbook" else ["run"]
         return [*verb, path, *pairs, *flags, "--unattended"]
 
-    def after(self, moment: datetime) -> datetime | None:
-        if self.cron is None:
-            return None
-        return next(times_after(self.cron, moment, find_zone(self.tz)), None)
-
     def started(self, due: datetime, now: datetime) -> Self:
-        """One run stands for `due` and for every due time since."""
+        """One run covers `due` and every due time since."""
         times = self._due_times(due, now)
         on_time = now.timestamp() - times[-1].timestamp() <= _LATE
         run = LastRun(due=due, started=now, missed=len(times) - on_time)
-        changes = {"next_run": self.after(now), "last_run": run, "misses": self.misses + run.missed}
+        next_run = next(self._times_after(now), None)
+        changes = {"next_run": next_run, "last_run": run, "misses": self.misses + run.missed}
         return self.model_copy(update=changes)
 
     def ended(self, outcome: str) -> Self:
         run = self.last_run and self.last_run.model_copy(update={"outcome": outcome})
         return self.model_copy(update={"last_run": run})
 
-    def owing(self, due: datetime, outcome: str) -> Self:
+    def due_again(self, due: datetime, outcome: str) -> Self:
         """Undoes `started` for a run that never began, so that its time is due again."""
         run = self.last_run
         if run is None or run.due.timestamp() != due.timestamp():
@@ -126,8 +115,11 @@ class Schedule(Stored):
         return self.model_copy(update=changes)
 
     def _due_times(self, first: datetime, now: datetime) -> list[datetime]:
-        later = times_after(self.cron, first, find_zone(self.tz)) if self.cron else ()
-        return [first, *islice(takewhile(lambda time: time <= now, later), _MOST_MISSES - 1)]
+        later = takewhile(lambda time: time <= now, self._times_after(first))
+        return [first, *islice(later, _MOST_MISSES - 1)]
+
+    def _times_after(self, moment: datetime) -> Iterator[datetime]:
+        return times_after(self.cron, moment, find_zone(self.tz)) if self.cron else iter(())
 
 
 def schedules_folder() -> Path:

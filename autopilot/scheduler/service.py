@@ -13,7 +13,7 @@ from autopilot.storage.state_paths import shipped, user_folder
 
 _LABEL = "autopilot.daemon"
 # What decides where programs, state and logins are found, and what time it is. No secret.
-_CARRIED = ("LANG", "TZ", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+_INHERITED = ("LANG", "TZ", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,13 @@ def launchd_service(environ: Mapping[str, str]) -> Service:
 def _environment(environ: Mapping[str, str]) -> dict[str, str]:
     # A relative entry would find programs in whichever checkout a run starts in.
     folders = filter(os.path.isabs, environ.get("PATH", os.defpath).split(os.pathsep))
-    carried = {name: environ[name] for name in _CARRIED if environ.get(name)}
-    environment = {"PATH": os.pathsep.join(dict.fromkeys(folders)), **carried}
+    inherited = {name: environ[name] for name in _INHERITED if environ.get(name)}
+    environment = {"PATH": os.pathsep.join(dict.fromkeys(folders)), **inherited}
     for name, value in environment.items():
         if not value.isprintable():
-            raise BadInput(f"{name} holds a character that no service file can. Set it without")
+            raise BadInput(
+                f"{name} holds a character that no service file can. Remove that character"
+            )
     return environment
 
 

@@ -1,13 +1,12 @@
-"""`tick`: rounds until what they started has ended."""
+"""`tick`: runs rounds until what they started has ended."""
 
 import time
-from dataclasses import replace
 
 from autopilot.scheduler.dispatch import PendingLaunch, Rounds
-from autopilot.scheduler.launches import Launch, LaunchRecord
+from autopilot.scheduler.launch import Launch, LaunchRecord
 from autopilot.scheduler.locks import note_tick
 
-_GLANCE = 0.1
+_POLL = 0.1  # seconds
 
 
 def run_tick(rounds: Rounds) -> list[Launch]:
@@ -18,25 +17,25 @@ def run_tick(rounds: Rounds) -> list[Launch]:
     ended: dict[str, Launch] = {}
     waiting: set[LaunchRecord] = set()
 
-    def adjust(wanted: PendingLaunch) -> PendingLaunch | None:
-        if wanted.launch.schedule and wanted.slot in started and not wanted.launch.failures:
-            return None  # or a run that outlasts its interval would keep us for ever
-        last = wanted.survey.launches.get(wanted.slot)
-        if wanted.launch.looks and last and last.started_at < began:
-            return replace(wanted, at=began)  # cron sets how often parked runs are looked at
-        return wanted
+    def adjust(pending: PendingLaunch) -> PendingLaunch | None:
+        if pending.launch.schedule and pending.record in started and not pending.launch.failures:
+            return None  # or a run that outlasts its interval would never let us exit
+        last = pending.repo.launches.get(pending.record)
+        if pending.launch.polls and last and last.started_at < began:
+            pending.at = began  # cron sets how often parked runs are polled
+        return pending
 
     while True:
-        round = rounds.make(adjust)
+        round = rounds.run(adjust)
         started.update(round.started)
         waiting.update(round.started)
-        for slot in list(waiting):
-            launch = slot.read()
+        for record in list(waiting):
+            launch = record.read()
             if launch is None or launch.ended_at is not None:
-                waiting.remove(slot)
-                ended |= {f"{slot.home.checkout} {launch.target}": launch} if launch else {}
+                waiting.remove(record)
+                ended |= {f"{record.home.checkout} {launch.target}": launch} if launch else {}
         if not waiting:
             return list(ended.values())
-        time.sleep(_GLANCE)
-        while not round.lookout.changed() and time.time() < min(round.alarms, default=float("inf")):
-            time.sleep(_GLANCE)
+        time.sleep(_POLL)
+        while not round.watcher.changed() and time.time() < min(round.alarms, default=float("inf")):
+            time.sleep(_POLL)

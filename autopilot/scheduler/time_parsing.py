@@ -83,7 +83,7 @@ def _read(text: str, now: datetime) -> datetime | None:
     if re.fullmatch(r"(in )?\d+(\.\d+)?", text):  # an hour, a day or a number of seconds?
         return None
     with suppress(ValueError):
-        return _placed(datetime.fromisoformat(text), now)
+        return _with_zone(datetime.fromisoformat(text), now)
     if (seconds := seconds_in(text)) is not None:  # elapsed time, whatever the clocks do meanwhile
         return now.astimezone(UTC) + timedelta(seconds=seconds)
     text = text.lower()
@@ -93,12 +93,12 @@ def _read(text: str, now: datetime) -> datetime | None:
     # dateparser takes "friday 11pm", said on a Friday morning, for the week after.
     weekly = len(day) >= 3 and _WEEKDAYS[now.weekday()].startswith(day)
     if clock := _CLOCK.fullmatch(rest if weekly else _TONIGHT.sub("", text)):
-        today = _spoken(f"today {clock[1]}", now)
+        today = _natural_language(f"today {clock[1]}", now)
         return today if today is None or today > now else today + timedelta(7 if weekly else 1)
-    return _spoken(text, now)
+    return _natural_language(text, now)
 
 
-def _spoken(text: str, now: datetime) -> datetime | None:
+def _natural_language(text: str, now: datetime) -> datetime | None:
     import dateparser
 
     moment = dateparser.parse(
@@ -106,8 +106,8 @@ def _spoken(text: str, now: datetime) -> datetime | None:
         languages=["en"],
         settings={"RELATIVE_BASE": now.replace(tzinfo=None), "PREFER_DATES_FROM": "future"},
     )
-    return moment and _placed(moment, now)
+    return moment and _with_zone(moment, now)
 
 
-def _placed(moment: datetime, now: datetime) -> datetime:
+def _with_zone(moment: datetime, now: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=now.tzinfo, fold=now.fold)

@@ -9,9 +9,8 @@ from pydantic import Field
 from autopilot.core.base import Stored
 from autopilot.core.problems import BadInput, Problem
 from autopilot.plans.todo import Todo, read_todo
-from autopilot.storage.stored_json import read_folder, write_stored
 
-# "planning" and "written" are passed through; a kill may leave either.
+# "planning" and "written" are temporary, but a kill may leave either.
 Stage = Literal["planning", "asked", "written", "handed over", "nothing to do", "rejected"]
 
 
@@ -30,20 +29,6 @@ class TodoRecord(Stored):
     answers: list[str] = Field(default_factory=list)  # one for each time that it asked
 
 
-class TodoStore:
-    def __init__(self, run_folder: Path) -> None:
-        self._folder = run_folder / "todos"
-
-    def entries(self) -> list[TodoRecord]:
-        return list(read_folder(self._folder, TodoRecord).values())
-
-    def save(self, entry: TodoRecord) -> None:
-        write_stored(self._folder / f"{entry.key}.json", entry)
-
-    def drop(self, entry: TodoRecord) -> None:
-        (self._folder / f"{entry.key}.json").unlink(missing_ok=True)
-
-
 def key_of(todo: Todo) -> str:
     return hashlib.sha256(repr((todo.path.name, todo.text)).encode()).hexdigest()[:16]
 
@@ -56,6 +41,6 @@ def opted_in(folder: Path) -> tuple[list[Todo], list[Problem]]:
             if file.is_symlink():  # its plan would name another file as its source
                 raise BadInput(Problem("this is a link; move the todo itself here", str(file)))
             todos.append(read_todo(file))
-        except BadInput as fault:
-            problems += [Problem(p.message, p.file, p.line, "warning") for p in fault.problems]
+        except BadInput as error:
+            problems += [Problem(p.message, p.file, p.line, "warning") for p in error.problems]
     return [todo for todo in todos if todo.opted_in], problems

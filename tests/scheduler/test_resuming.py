@@ -2,8 +2,8 @@
 
 import pytest
 
-from autopilot.scheduler.launches import Launch
-from autopilot.scheduler.restart_policy import Resume, Stopped, closed, needs_a_person, next_resume
+from autopilot.scheduler.launch import Launch
+from autopilot.scheduler.restart_policy import closed, needs_a_person, next_restart
 
 
 def launch(**facts):
@@ -12,30 +12,30 @@ def launch(**facts):
 
 
 @pytest.mark.parametrize(
-    ("ending", "facts", "resume"),
+    ("ending", "facts", "restart"),
     [
         ("done", {}, None),
         ("blocked", {"launch": launch()}, None),
         ("cancelled", {"answered_at": 200}, None),
-        ("unfinished", {}, Resume("interrupted")),
-        ("unfinished", {"launch": launch(failures=1)}, Resume("interrupted", 110)),
-        ("unfinished", {"launch": launch(failures=4)}, Resume("interrupted", 170)),
-        ("unfinished", {"launch": launch(failures=99)}, Resume("interrupted", 3710)),
+        ("unfinished", {}, ("interrupted", 0)),
+        ("unfinished", {"launch": launch(failures=1)}, ("interrupted", 110)),
+        ("unfinished", {"launch": launch(failures=4)}, ("interrupted", 118)),
+        ("unfinished", {"launch": launch(failures=99)}, ("interrupted", 3710)),
         ("unfinished", {"launch": launch(given_up=True)}, None),
-        # A person has run it since, so what we knew of it is void.
-        ("unfinished", {"launch": launch(given_up=True, ended_at=95)}, Resume("interrupted")),
-        ("parked", {}, Resume("parked")),
-        ("parked", {"launch": launch()}, Resume("another look", 140)),
-        ("parked", {"launch": launch(looks=99)}, Resume("another look", 1010)),
-        ("parked", {"launch": launch(), "answered_at": 200}, Resume("answered")),
+        # A person has run it since, so what we knew of it no longer counts.
+        ("unfinished", {"launch": launch(given_up=True, ended_at=95)}, ("interrupted", 0)),
+        ("parked", {}, ("parked", 0)),
+        ("parked", {"launch": launch()}, ("poll", 140)),
+        ("parked", {"launch": launch(polls=99)}, ("poll", 1010)),
+        ("parked", {"launch": launch(), "answered_at": 200}, ("answered", 0)),
         # The answer may have come just after the run last looked for one.
-        ("parked", {"launch": launch(), "answered_at": 99}, Resume("answered")),
-        ("parked", {"launch": launch(), "answered_at": 80}, Resume("another look", 140)),
-        ("done", {"answered_at": 200}, Resume("answered")),  # a hook that asks first
+        ("parked", {"launch": launch(), "answered_at": 99}, ("answered", 0)),
+        ("parked", {"launch": launch(), "answered_at": 80}, ("poll", 140)),
+        ("done", {"answered_at": 200}, ("answered", 0)),  # a hook that asks first
     ],
 )
-def test_what_follows_a_stop(ending, facts, resume):
-    assert next_resume(Stopped(ending, written_at=100, **facts)) == resume
+def test_what_follows_a_stop(ending, facts, restart):
+    assert next_restart(ending, written_at=100, **facts) == restart
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_what_would_fail_at_night_is_refused_now(project, target, options, cause
         add_schedule(RepoStateDir(project.path), target, **{"at": "in 1h", **options})
 
 
-def test_there_is_no_warning_while_a_daemon_or_cron_keeps_time(project):
+def test_there_is_no_warning_while_a_daemon_or_cron_is_running(project):
     def warned():
         return (
             SCHEDULER_NOT_RUNNING
@@ -102,11 +102,11 @@ def test_there_is_no_warning_while_a_daemon_or_cron_keeps_time(project):
         (timedelta(days=2), 2, 3),  # on time for the third
     ],
 )
-def test_one_run_stands_for_every_time_that_was_missed(late, missed, days_to_next):
+def test_one_run_covers_every_time_that_was_missed(late, missed, days_to_next):
     started = nightly().started(DUE, DUE + late)
     assert (started.last_run.missed, started.misses) == (missed, missed)
     assert started.next_run == DUE + timedelta(days_to_next)
-    undone = started.owing(DUE, "did not start")
+    undone = started.due_again(DUE, "did not start")
     assert (undone.next_run, undone.misses) == (DUE, 0)
 
 
@@ -142,7 +142,7 @@ def test_a_schedule_waits_for_a_repository_that_is_away_and_says_so_once():
     save_schedule(nightly("/nowhere"))
     said = []
     rounds = Rounds(said.append)
-    assert rounds.make().started == rounds.make().started == []
+    assert rounds.run().started == rounds.run().started == []
     assert said == ["n waits: /nowhere is not there"]
     assert list_schedules()[0].next_run == DUE
 
@@ -150,17 +150,17 @@ def test_a_schedule_waits_for_a_repository_that_is_away_and_says_so_once():
 def test_a_command_that_cannot_be_started_does_not_end_the_round(repo):
     save_schedule(nightly(repo.path, kind="playbook", variables={"a": "\0"}))
     said = []
-    assert Rounds(said.append).make().started == []
+    assert Rounds(said.append).run().started == []
     assert "could not be started" in said[0]
 
 
-def test_waking_from_sleep_ends_the_rest_though_no_timer_has_run(monkeypatch):
+def test_waking_from_sleep_ends_the_wait_though_no_timer_has_run(monkeypatch):
     now, readings = time.time, iter([0])
-    monkeypatch.setattr(loop, "_GLANCE", 0)
+    monkeypatch.setattr(loop, "_POLL", 0)
     monkeypatch.setattr(loop.time, "time", lambda: now() + next(readings, 3 * 3600))
-    bell = threading.Event()
-    last_resort = threading.Timer(30, bell.set)
+    wake = threading.Event()
+    last_resort = threading.Timer(30, wake.set)
     last_resort.start()
-    loop._rest(Round(now()), bell)
+    loop._wait(Round(now()), wake)
     last_resort.cancel()
-    assert not bell.is_set()
+    assert not wake.is_set()
