@@ -5,7 +5,7 @@ import time
 from urllib.parse import urlencode
 
 from autopilot.actions.inspect import diff_of, jobs_of
-from autopilot.actions.schedules import SCHEDULER_NOT_RUNNING, list_schedules
+from autopilot.actions.schedules import SCHEDULER_NOT_RUNNING
 from autopilot.actions.status import files_set_aside, overviews
 from autopilot.core.problems import BadInput
 from autopilot.core.text import tail
@@ -16,7 +16,7 @@ from autopilot.scheduler.schedules import Schedule, read_schedules
 from autopilot.storage.state_paths import RepoStateDir
 from autopilot.web.patch import split_patch
 from autopilot.web.render import render
-from autopilot.web.views import NodeView, RunView, Totals
+from autopilot.web.views import NodeView, RunView
 
 _RECENT = 24 * 3600
 _LOG_CHARS = 60_000
@@ -41,15 +41,14 @@ class Pages:
         since = time.time() - _RECENT
         runs = self._runs.values()
         recent = [run for run in runs if run.overview.running or run.overview.moved_at > since]
-        schedules = list_schedules(self._home, spent=True)
-        problems = read_schedules()[1]
+        found, problems = read_schedules()
+        schedules = [s for s in found if s.home == self._home and _is_current(s, since)]
         if any(each.next_run for each in schedules) and not is_scheduler_running():
             problems.append(SCHEDULER_NOT_RUNNING)
         return self._render(
             "overview.html",
             recent=recent,
-            totals=Totals.of(recent),
-            schedules=[s for s in schedules if s.next_run or _ran_since(s, since)],
+            schedules=schedules,
             in_words=in_words,
             schedule_problems=problems,
             set_aside=files_set_aside(self._home),
@@ -111,5 +110,6 @@ class Pages:
         )
 
 
-def _ran_since(schedule: Schedule, since: float) -> bool:
-    return schedule.last_run is not None and schedule.last_run.started.timestamp() > since
+def _is_current(schedule: Schedule, since: float) -> bool:
+    last = schedule.last_run
+    return bool(schedule.next_run or (last and last.started.timestamp() > since))

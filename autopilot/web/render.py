@@ -11,10 +11,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from autopilot.core.base import show_duration
+from autopilot.core.cost import total
 from autopilot.core.text import counted, one_line, printable
 from autopilot.runs.report import Overview
 from autopilot.web.timeline import PHASES
-from autopilot.web.views import HOOK_TONES, TONES, RunView, Totals, job_badge, nodes_of
+from autopilot.web.views import HOOK_TONES, TONES, RunView, job_badge, nodes_of
 
 _HERE = Path(__file__).parent
 _STYLE = "".join(
@@ -47,7 +48,6 @@ def report_html(overviews: Sequence[Overview]) -> str:
     return render(
         "report.html",
         runs=runs,
-        totals=Totals.of(runs),
         now=time.time(),
         policy=_REPORT_POLICY,
         link=lambda run, id=None: f"#{run.key}" + (f"-{id}" if id else ""),
@@ -90,6 +90,7 @@ _templates.filters |= {
     "line": one_line,
     "code": _with_code,
     "counted": counted,
+    "total_cost": total,
 }
 _templates.globals |= {
     "STYLE": Markup(_STYLE),

@@ -2,13 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from autopilot.actions.inspect import last_activity_time
 from autopilot.actions.status import Edges, edges
-from autopilot.core.cost import total
 from autopilot.core.state import NodeState
 from autopilot.hooks.model import HookRun
 from autopilot.hooks.store import current_hook_runs
@@ -177,10 +176,6 @@ class RunView:
     def agents(self) -> list[str]:
         return sorted({name for node in self.nodes.values() for name in node.record.authors})
 
-    @property
-    def cost(self) -> str:
-        return self.overview.cost.figure
-
     @cached_property
     def hooks(self) -> list[HookRun]:
         return current_hook_runs(self.target)
@@ -220,21 +215,6 @@ class RunView:
     @cached_property
     def axis(self) -> Axis:
         return Axis.over(self.spans)
-
-
-@dataclass(frozen=True)
-class Totals:
-    counts: Counter[str]
-    prs: int
-    prs_merged: int  # a playbook's tasks do not count
-    cost: str
-
-    @classmethod
-    def of(cls, runs: Sequence[RunView]) -> "Totals":
-        nodes, cost = nodes_of(runs), total(run.overview.cost for run in runs)
-        prs = [node.tone for node in nodes if node.run.target.kind == "plan"]
-        counts = Counter(node.tone for node in nodes)
-        return cls(counts, len(prs), prs.count("merged"), cost.figure)
 
 
 def nodes_of(runs: Iterable[RunView]) -> list[NodeView]:
