@@ -21,7 +21,7 @@ _FORM = 'Write minute, hour, day, month and weekday in quotes, like "0 2 * * 1-5
 
 def times_after(expression: str, moment: datetime, zone: tzinfo) -> Iterator[datetime]:
     times = CronSim(_fields(expression), moment.astimezone(zone))
-    # In the hour that autumn repeats, cronsim may offer a time from the first time round.
+    # In the hour that is repeated when DST ends, cronsim may offer a time that has passed.
     return (time for time in times if time.astimezone(UTC) > moment)
 
 

@@ -5,9 +5,9 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-# Each holds sleep off until `cat` ends, which is when our end of its pipe closes: even on kill -9.
+# Each prevents sleep until `cat` ends, which is when our end of its pipe closes: even on kill -9.
 _INHIBITORS = (
-    ("systemd-inhibit", "--what=sleep", "--who=autopilot", "--why=A run is under way", "cat"),
+    ("systemd-inhibit", "--what=sleep", "--who=autopilot", "--why=A run is in progress", "cat"),
     ("caffeinate", "-i", "cat"),
 )
 

@@ -5,17 +5,18 @@ import time
 from autopilot.scheduler.dispatch import PendingLaunch, Rounds
 from autopilot.scheduler.launch import Launch, LaunchRecord
 from autopilot.scheduler.locks import note_tick
+from autopilot.storage.state_paths import RepoStateDir
 
 _POLL = 0.1  # seconds
 
 
 def run_tick(rounds: Rounds) -> list[Launch]:
-    """How each thing that it started last ended."""
+    """Returns the last launch of each target that it started."""
     note_tick()
     began = time.time()
     started: set[LaunchRecord] = set()
-    ended: dict[str, Launch] = {}
     waiting: set[LaunchRecord] = set()
+    ended: dict[tuple[RepoStateDir, str], Launch] = {}
 
     def adjust(pending: PendingLaunch) -> PendingLaunch | None:
         if pending.launch.schedule and pending.record in started and not pending.launch.failures:
@@ -33,7 +34,7 @@ def run_tick(rounds: Rounds) -> list[Launch]:
             launch = record.read()
             if launch is None or launch.ended_at is not None:
                 waiting.remove(record)
-                ended |= {f"{record.home.checkout} {launch.target}": launch} if launch else {}
+                ended |= {(record.home, launch.target): launch} if launch else {}
         if not waiting:
             return list(ended.values())
         time.sleep(_POLL)

@@ -1,6 +1,7 @@
 """`schedule add --no-merge --stack --until`, and what the runs that it starts are given."""
 
 import json
+import os
 import time
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -11,7 +12,7 @@ from autopilot.actions.schedules import add_schedule, list_schedules
 from autopilot.core.problems import BadInput
 from autopilot.playbooks.identity import playbook_runs
 from autopilot.runs.identity import RunRef, plan_runs
-from autopilot.runs.spec import RunOptions
+from autopilot.runs.spec import RUN_FILE, RunOptions
 from autopilot.scheduler.schedules import Schedule, save_schedule, schedule_file
 from autopilot.scheduler.time_parsing import parse_deadline
 from autopilot.storage.state_paths import RepoStateDir
@@ -19,7 +20,6 @@ from tests.playbooks.books import FILE, PASSES, book, task
 from tests.support.night import make_due, outcomes
 from tests.support.project import PLAN, pr
 from tests.support.proposals import proposal, proposed
-from tests.support.waiting import wait_for
 
 FOLDER = "todos/backlog"
 HOUR = 3600
@@ -101,9 +101,10 @@ def test_a_todos_plan_resumes_at_the_next_due_time_unless_cancelled(project, sto
     project.cli("cancel", run.name)
     project.finish(tick, expect=None)
     spec = run.spec()
-    spec.options.until = time.time() + (-1 if stopped_by == "--until" else 0.3)
+    spec.options.until = deadline = time.time() - HOUR
     run.save(spec)
-    wait_for(lambda: spec.options.is_overdue(time.time()))
+    stopped_at = deadline + (1 if stopped_by == "--until" else -60)
+    os.utime(run.folder / RUN_FILE, (stopped_at, stopped_at))
 
     project.agent("implement", "usual")
     make_due(schedule.id)
