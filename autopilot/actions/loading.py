@@ -20,7 +20,7 @@ from autopilot.playbooks.model import Playbook
 from autopilot.playbooks.reader import file_name, resolve_variables
 from autopilot.playbooks.workflow import PlaybookWorkflow
 from autopilot.runs.identity import RunRef
-from autopilot.runs.spec import RunOptions
+from autopilot.runs.run_spec import RunOptions
 from autopilot.runs.store import Store
 from autopilot.storage.state_paths import SETTINGS
 

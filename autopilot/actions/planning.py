@@ -20,10 +20,10 @@ from autopilot.hooks.runner import HookRunner
 from autopilot.hooks.warnings import hook_warnings
 from autopilot.jobs.journal import OnEvent
 from autopilot.plans.loading import read_plan_of
+from autopilot.plans.planning.base_snapshot import snapshot_base
 from autopilot.plans.planning.checks import check
 from autopilot.plans.planning.planner import Planner, PlanResult, refuse_blockers
 from autopilot.plans.planning.proposal import Proposal
-from autopilot.plans.planning.repo_snapshot import snapshot_base
 from autopilot.plans.planning.request import PlanRequest, todo_request
 from autopilot.plans.planning.retry import NODE
 from autopilot.plans.planning.writer import create_folder

@@ -9,7 +9,7 @@ import yaml
 from autopilot.actions.wiring import scratch_context
 from autopilot.engine.project import open_project
 from autopilot.jobs.journal import OnEvent
-from autopilot.plans.planning.repo_snapshot import snapshot_base
+from autopilot.plans.planning.base_snapshot import snapshot_base
 from autopilot.playbooks.authoring import draft
 from autopilot.playbooks.reader import FOLDER, playbook_files
 

@@ -20,7 +20,7 @@ from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.runs.control import Control, Request, send, take_control
 from autopilot.runs.identity import RunRef
 from autopilot.runs.report import report_lines
-from autopilot.runs.spec import Ending, RunOptions, RunSpec
+from autopilot.runs.run_spec import Ending, RunOptions, RunSpec
 from autopilot.runs.store import Store
 from autopilot.scheduler.sleep_inhibitor import keeping_awake
 

@@ -55,11 +55,14 @@ def edges(overview: Overview) -> Edges:
     """What each node depends on, and the tasks that fall back on each. Empty if unreadable."""
     run, known = overview.run, overview.state.prs
     needs: dict[str, tuple[str, ...]] = {}
-    reserves: dict[str, list[str]] = {}
+    fallbacks: dict[str, list[str]] = {}
     if isinstance(run, PlaybookRun):
         with suppress(BadInput):
             playbook = run.config().playbook
-            needs, reserves = {t.name: t.depends_on for t in playbook.tasks}, playbook.reserves
+            needs, fallbacks = (
+                {t.name: t.depends_on for t in playbook.tasks},
+                playbook.fallbacks,
+            )
     else:
         from autopilot.plans.loading import read_plan_of
 
@@ -67,7 +70,7 @@ def edges(overview: Overview) -> Edges:
             needs = {pr.id: pr.depends_on for pr in plan.prs.values()}
     return (
         {id: tuple(each for each in needs.get(id, ()) if each in known) for id in known},
-        {id: [each for each in reserves[id] if each in known] for id in reserves if id in known},
+        {id: [each for each in fallbacks[id] if each in known] for id in fallbacks if id in known},
     )
 
 

@@ -18,7 +18,7 @@ from autopilot.runs.control import take_control
 from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox, item_id
 from autopilot.runs.notifications import Notifier
-from autopilot.runs.spec import RUN_FILE, RunOptions, RunSpec
+from autopilot.runs.run_spec import RUN_FILE, RunOptions, RunSpec
 from autopilot.scheduler.repo_snapshot import modified
 from autopilot.scheduler.todos import TodoRecord, key_of, opted_in
 from autopilot.storage.state_paths import RepoStateDir

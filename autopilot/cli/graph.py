@@ -40,8 +40,8 @@ def _draw_waves(nodes: Sequence[N], label: Callable[[N], str]) -> list[str]:
 def draw_playbook(playbook: Playbook) -> list[str]:
     def label(task: Task) -> str:
         policy = "" if task.on_failure == "stop" else f", on failure {task.on_failure}"
-        principals = ", ".join(playbook.reserves.get(task.name, ()))
-        return task.performer + policy + (f", in reserve for {principals}" if principals else "")
+        backed_up = ", ".join(playbook.fallbacks.get(task.name, ()))
+        return task.run_by + policy + (f", the fallback for {backed_up}" if backed_up else "")
 
     tasks = playbook.tasks
     heading = f"{playbook.name} {one_line(playbook.version)}: {counted(len(tasks), 'task')}"

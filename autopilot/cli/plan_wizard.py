@@ -25,7 +25,7 @@ from autopilot.plans.planning.checks import MAX_PROPOSED_PRS
 from autopilot.plans.planning.planner import PlanResult, refuse_blockers
 from autopilot.plans.planning.request import PlanRequest
 from autopilot.runs.identity import RunRef
-from autopilot.runs.spec import RunOptions
+from autopilot.runs.run_spec import RunOptions
 
 _SOON = timedelta(seconds=2)
 

@@ -21,7 +21,7 @@ from autopilot.hooks.report import overview_with_hooks
 from autopilot.runs.control import AlreadyRunning
 from autopilot.runs.identity import RunRef
 from autopilot.runs.report import report_lines
-from autopilot.runs.spec import Ending, RunOptions
+from autopilot.runs.run_spec import Ending, RunOptions
 
 EXIT_STATUSES: dict[Ending, ExitStatus] = {
     "done": ExitStatus.OK,

@@ -10,7 +10,7 @@ from autopilot.cli.resolve import VarOption, here, read_variables
 from autopilot.cli.terminal import ExitStatus, say, say_json, say_stderr
 from autopilot.core.text import counted
 from autopilot.runs.identity import RunRef
-from autopilot.runs.spec import RunOptions
+from autopilot.runs.run_spec import RunOptions
 from autopilot.scheduler.locks import is_scheduler_running
 from autopilot.scheduler.schedules import Schedule, read_schedules
 from autopilot.scheduler.time_parsing import find_zone, parse_deadline, show_time

@@ -98,7 +98,7 @@ def _describe_playbook(playbook: Playbook) -> list[str]:
     unfilled = {name: f"<{name}>" for name in playbook.variables}
     for task in playbook.tasks:
         lines += ["", task.name]
-        lines += ["  the gates of a PR"] if task.performer == CREATE_PR else []
+        lines += ["  the gates of a PR"] if task.run_by == CREATE_PR else []
         for criterion in RenderedTask(task, unfilled).criteria:
             how = f"check: {one_line(criterion.text, 110)}" if criterion.argv else None
             lines.append(f"  {criterion.id}  {how or _how_decided(criterion)}")

@@ -21,7 +21,7 @@ from autopilot.jobs.journal import Journal, OnEvent
 from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox
 from autopilot.runs.notifications import Notifier
-from autopilot.runs.spec import RunOptions
+from autopilot.runs.run_spec import RunOptions
 from autopilot.storage.async_locks import SharedLock
 
 

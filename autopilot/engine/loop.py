@@ -18,7 +18,7 @@ from autopilot.engine.step_context import StepContext
 from autopilot.engine.workflow import Workflow
 from autopilot.runs.control import Control, Request
 from autopilot.runs.live_status import LiveStatus, write_live
-from autopilot.runs.spec import Ending
+from autopilot.runs.run_spec import Ending
 
 T = TypeVar("T")
 

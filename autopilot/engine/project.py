@@ -18,7 +18,7 @@ from autopilot.core.settings import Settings
 from autopilot.forges.factory import default_base, find_token, forge_settings
 from autopilot.git.repository import Repository
 from autopilot.jobs.sandbox import sandbox_error
-from autopilot.runs.spec import RunSpec
+from autopilot.runs.run_spec import RunSpec
 from autopilot.storage.state_paths import SETTINGS
 
 

@@ -27,7 +27,7 @@ from autopilot.jobs.dispatch import Dispatcher
 from autopilot.jobs.folder import job_folder
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.runs.inbox import item_id
-from autopilot.runs.spec import Ending, RunOptions
+from autopilot.runs.run_spec import Ending, RunOptions
 from autopilot.storage.state_paths import folder_name
 
 # Runs a playbook inside the run whose context it is given. Raises AlreadyRunning.

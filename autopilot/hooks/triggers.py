@@ -15,7 +15,7 @@ from autopilot.playbooks.model import Playbook
 from autopilot.playbooks.reader import file_name, missing_variables, resolve_variables
 from autopilot.runs.control import AlreadyRunning
 from autopilot.runs.identity import RunRef
-from autopilot.runs.spec import Ending, RunOptions
+from autopilot.runs.run_spec import Ending, RunOptions
 
 _POLL = 0.5
 

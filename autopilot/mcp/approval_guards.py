@@ -5,7 +5,7 @@ import shlex
 from autopilot.core.problems import BadInput
 from autopilot.plans.reader import PLAN_FILE
 from autopilot.runs.identity import RunRef
-from autopilot.runs.spec import RunOptions
+from autopilot.runs.run_spec import RunOptions
 
 
 def refuse_retry_of_parked(target: RunRef, id: str) -> None:

@@ -7,7 +7,7 @@ import psutil
 
 from autopilot.core.problems import BadInput
 from autopilot.runs.identity import RunRef
-from autopilot.runs.spec import RUN_FILE
+from autopilot.runs.run_spec import RUN_FILE
 from autopilot.scheduler.launch import log_file, start_detached
 from autopilot.scheduler.repo_snapshot import modified
 

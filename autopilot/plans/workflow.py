@@ -16,7 +16,7 @@ from autopilot.pipeline.steps import STEPS
 from autopilot.plans.loading import own_copy
 from autopilot.plans.todo import DONE, finish_todo
 from autopilot.runs.identity import RunRef
-from autopilot.runs.spec import RunOptions
+from autopilot.runs.run_spec import RunOptions
 from autopilot.runs.store import Store
 
 

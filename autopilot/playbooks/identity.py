@@ -10,7 +10,7 @@ from autopilot.core.base import Sha, Stored
 from autopilot.core.problems import BadInput, Problem
 from autopilot.playbooks.model import Playbook
 from autopilot.runs.identity import RunRef, Words, stored_specs
-from autopilot.runs.spec import RunKind
+from autopilot.runs.run_spec import RunKind
 from autopilot.storage.state_paths import RepoStateDir
 from autopilot.storage.stored_json import read_stored
 

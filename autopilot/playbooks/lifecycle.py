@@ -28,7 +28,7 @@ def next_step(
     pr_step = lifecycle.next_step(record, policy)
     if pr_step == Step.PREPARE:
         return TaskStep.START
-    if task.performer == CREATE_PR:
+    if task.run_by == CREATE_PR:
         return pr_step
     if record.status == "merged":
         return None
@@ -37,7 +37,7 @@ def next_step(
     if record.stop or pr_step in (Step.TAKE_BACK, Step.COMMIT):
         return pr_step
     if record.failure or not record.implemented:
-        return TaskStep.ASK if task.performer == "human" else TaskStep.WORK
+        return TaskStep.ASK if task.run_by == "human" else TaskStep.WORK
     if record.evidence.checked != record.head:
         return TaskStep.VERIFY
     needs_approval = any(c.type == "human" for c in unmet(criteria, record))
@@ -63,7 +63,7 @@ def apply(
     if task.on_failure == "retry" and not after.retried:
         again = _reset(transitions.apply(after, [o.Reopened()], policy, now), after, task)
         again.retried = True
-        if again.head and task.performer != CREATE_PR:  # it has not stopped, so it is not queued
+        if again.head and task.run_by != CREATE_PR:  # it has not stopped, so it is not queued
             again.status, again.reopened = "implementing", False
         return again
     if task.on_failure == "skip":
@@ -85,7 +85,7 @@ def _is_used_up(fallback: str, records: Records) -> bool:
 
 def _reset(record: NodeState, ended: NodeState, task: Task) -> NodeState:
     """For another try, told what failed: from its edits, or with none from the run's branch."""
-    if record.status == "merged" or task.performer == CREATE_PR:
+    if record.status == "merged" or task.run_by == CREATE_PR:
         return record
     record.implemented = False
     if ended.error and ended.finished and not ended.skipped_for:

@@ -51,7 +51,7 @@ def resolve_executors(
     """Replaces each executor that does not exist here with its capability's default."""
     tasks, warnings = [], []
     for task in playbook.tasks:
-        custom = task.performer.startswith("custom:") and task.performer != CREATE_PR
+        custom = task.run_by.startswith("custom:") and task.run_by != CREATE_PR
         if custom and not find_persona(task.subagent, settings, checkout):
             instead = f"{BY_CAPABILITY[task.capability]} does {task.name}"
             message = f"no subagent is called {task.subagent!r}, so {instead}"

@@ -105,17 +105,17 @@ class Task(Strict):
         return ()
 
     @property
-    def performer(self) -> str:
+    def run_by(self) -> str:
         """The executor that it names, or else its capability's."""
         return self.executor or BY_CAPABILITY[self.capability]
 
     @property
     def subagent(self) -> str:
-        return self.performer.removeprefix("custom:")
+        return self.run_by.removeprefix("custom:")
 
     @property
     def asks_an_agent_for_a_pr(self) -> bool:
-        return self.performer not in (CREATE_PR, "human") and bool(_OPENS_A_PR.match(self.prompt))
+        return self.run_by not in (CREATE_PR, "human") and bool(_OPENS_A_PR.match(self.prompt))
 
     @property
     def fallback(self) -> str | None:
@@ -151,7 +151,7 @@ class Playbook(Strict):
         return {task.name: task for task in self.tasks}
 
     @cached_property
-    def reserves(self) -> dict[str, list[str]]:
+    def fallbacks(self) -> dict[str, list[str]]:
         """Each fallback task, and the tasks that fall back on it."""
         found: dict[str, list[str]] = {}
         for task in self.tasks:
@@ -161,7 +161,7 @@ class Playbook(Strict):
 
     @property
     def sends_a_pr(self) -> bool:
-        return any(task.performer == CREATE_PR for task in self.tasks)
+        return any(task.run_by == CREATE_PR for task in self.tasks)
 
     def fallbacks_of(self, name: str) -> list[str]:
         """The task's fallback, that one's fallback, and so on."""

@@ -15,7 +15,7 @@ class TaskOrder:
     """Keeps no state of its own: each call reads `records` as they are then."""
 
     def __init__(self, playbook: Playbook, records: Records) -> None:
-        self._reserves, self._records = playbook.reserves, records
+        self._fallbacks, self._records = playbook.fallbacks, records
         self._tasks = graph.by_urgency([t.depending_on(playbook.needs(t)) for t in playbook.tasks])
 
     def ready(self, records: Records, started: Collection[str], slots: int) -> list[str]:
@@ -39,7 +39,7 @@ class TaskOrder:
         """Skips each task that can no longer start, and reopens it once it can."""
         records = self._records
         any_stopped = any(record.status in ("blocked", "skipped") for record in records.values())
-        if not (self._reserves or any_stopped):
+        if not (self._fallbacks or any_stopped):
             return
         blocked = next((name for name in records if records[name].status == "blocked"), None)
         started = {name for name, r in records.items() if r.active or r.status == "merged"}
@@ -70,10 +70,10 @@ class TaskOrder:
         return None
 
     def _is_needed(self, task: Task) -> bool:
-        return task.name not in self._reserves or self._has_taken_over(task)
+        return task.name not in self._fallbacks or self._has_taken_over(task)
 
     def _has_taken_over(self, task: Task) -> bool:
-        primaries = self._reserves.get(task.name, ())
+        primaries = self._fallbacks.get(task.name, ())
         return any(self._records[name].replaced_by == task.name for name in primaries)
 
     def _expand(self, found: set[str], joins: Callable[[Task, set[str]], bool]) -> set[str]:
@@ -89,7 +89,7 @@ class TaskOrder:
     def _can_still_start(self, task: Task, viable: set[str]) -> bool:
         may_take_over = any(
             name in viable and self._records[name].status != "merged"
-            for name in self._reserves.get(task.name, ())
+            for name in self._fallbacks.get(task.name, ())
         )
         return (self._is_needed(task) or may_take_over) and all(
             self.replacement(name) in viable for name in task.depends_on
@@ -99,12 +99,15 @@ class TaskOrder:
         """It is a fallback, or follows one, for a failure that did not happen."""
         if self._has_taken_over(task):
             return False
-        primaries = self._reserves.get(task.name, ())
+        primaries = self._fallbacks.get(task.name, ())
         fine = [name in unused or self._records[name].status == "merged" for name in primaries]
         return all(fine) if primaries else any(name in unused for name in task.depends_on)
 
     def _skip(self, task: Task, blocked: str | None, viable: set[str], unused: set[str]) -> Skipped:
-        waited_for = [*map(self.replacement, task.depends_on), *self._reserves.get(task.name, ())]
+        waited_for = [
+            *map(self.replacement, task.depends_on),
+            *self._fallbacks.get(task.name, ()),
+        ]
         if task.name in unused:
             return Skipped(waited_for[-1], "it was not needed", excused=True)
         if blocked:

@@ -20,7 +20,7 @@ def for_agent(workflow: "PlaybookWorkflow", name: str) -> dict[str, object]:
     return {
         "playbook": workflow.config.playbook,
         "context": workflow.config.context,
-        "executor": workflow.tasks[name].performer,
+        "executor": workflow.tasks[name].run_by,
         "task": workflow.rendered(name),
         "criteria": workflow.graph.nodes[name].criteria,
         "earlier": _earlier(workflow, name),
@@ -32,7 +32,7 @@ def for_judge(workflow: "PlaybookWorkflow", name: str) -> str:
     record = workflow.records[name]
     parts = [f"The claims are about the task {name}, which was:\n{workflow.rendered(name).prompt}"]
     parts += [f"The earlier task {n} gave:\n{text}" for n, text in _earlier(workflow, name).items()]
-    if workflow.tasks[name].performer == "human":
+    if workflow.tasks[name].run_by == "human":
         parts.append("A person was asked this. They approved, which is a yes or a go. Their reply:")
     else:
         change = (

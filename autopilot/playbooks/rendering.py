@@ -50,7 +50,7 @@ class RenderedTask:
     @property
     def criteria(self) -> list[Criterion]:
         checks = [self._criterion(f"c{n}", c) for n, c in enumerate(self._task.checks, 1)]
-        if self._task.performer == CREATE_PR:  # its gates and its merge say more than a judge could
+        if self._task.run_by == CREATE_PR:  # its gates and its merge say more than a judge could
             return checks
         return checks or [Criterion(id=SUCCESS, type="model_judge", text=self.success)]
 

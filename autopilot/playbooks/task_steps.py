@@ -36,7 +36,7 @@ async def start(ctx: StepContext) -> list[o.Outcome]:
     branch = _workflow(ctx).branch(ctx)
     async with branch.lock:
         tip = await (branch.with_edits() if ctx.record.reopened else branch.tip())
-    if _workflow(ctx).tasks[ctx.id].performer != CREATE_PR:
+    if _workflow(ctx).tasks[ctx.id].run_by != CREATE_PR:
         return [o.Prepared(tip)]
     repo, base = ctx.repo, await ctx.base_tip()
     combined = await repo.merge_tree(tip, base)
@@ -148,7 +148,7 @@ async def _rebased(ctx: StepContext, tip: Sha) -> list[o.Outcome]:
 async def _unexpected_edits(ctx: StepContext, change: o.Change) -> list[o.Outcome]:
     """A read-only task may add its notes, and should change no other file."""
     workflow = _workflow(ctx)
-    if workflow.tasks[ctx.id].performer not in _READ_ONLY or change.patch is None:
+    if workflow.tasks[ctx.id].run_by not in _READ_ONLY or change.patch is None:
         return []
     diff, own = await read_diff(ctx.repo, change.base, change.head), workflow.rendered(ctx.id).files
     changed = ", ".join(f.path for f in diff.files if f.status != "A" and f.path not in own)

@@ -49,21 +49,21 @@ def _warnings(playbook: Playbook, task: Task) -> Iterator[Issue]:
         cause = f"{task.name} asks for a PR, but agents are told not to push"
         yield ("prompt",), f"{cause}; give it `executor: {CREATE_PR}`"
     needs = playbook.needs(task)
-    fallbacks = [name for name in needs if name in playbook.reserves]
+    fallbacks = [name for name in needs if name in playbook.fallbacks]
     if 0 < len(fallbacks) < len(needs):
-        failed = " or ".join(playbook.reserves[fallbacks[0]])
+        failed = " or ".join(playbook.fallbacks[fallbacks[0]])
         cause = f"{task.name} runs only if {failed} fails, since {fallbacks[0]} is a fallback"
         yield ("depends_on",), f"{cause}; to have it run either way, depend on {failed} instead"
-    if task.performer == CREATE_PR and (beside := _not_waited_for(playbook, task)):
+    if task.run_by == CREATE_PR and (beside := _not_waited_for(playbook, task)):
         cause = f"{task.name} can merge without {', '.join(beside[:5])}, and even if that fails"
         yield ("depends_on",), f"{cause}; add it to `depends_on`"
 
 
 def _not_waited_for(playbook: Playbook, task: Task) -> list[str]:
     """The tasks that come neither before nor after it, except fallbacks and their dependants."""
-    if task.name in playbook.reserves:
+    if task.name in playbook.fallbacks:
         return []
-    leaders = task.name, *playbook.reserves
+    leaders = task.name, *playbook.fallbacks
     before, after = ancestors(playbook.tasks, task.name), dependants(playbook.tasks, *leaders)
     ordered = {*before, *leaders, *after}
     return [name for name in playbook.by_name if name not in ordered]

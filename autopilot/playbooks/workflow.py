@@ -90,7 +90,7 @@ class PlaybookWorkflow:
         task, rendered = self.tasks[name], self.rendered(name)
         title = one_line(rendered.prompt.strip().partition("\n")[0].lstrip("# "), 72) or name
         criteria, needs = tuple(rendered.criteria), task.depends_on
-        if task.performer != CREATE_PR:
+        if task.run_by != CREATE_PR:
             branch = f"{self.run.branch}.{name}"  # only if its work is handed to a person
             return Node(
                 name, branch, title, criteria=criteria, depends_on=needs, subagent=task.subagent

@@ -11,14 +11,14 @@ from typing import ClassVar, Literal
 from autopilot.core.problems import BadInput
 from autopilot.core.state import State
 from autopilot.runs.inbox import InboxItem
-from autopilot.runs.spec import (
+from autopilot.runs.run_spec import (
     RUN_FILE,
     Ending,
     RunKind,
     RunOptions,
     RunSpec,
     as_argument,
-    read_spec,
+    read_run_spec,
 )
 from autopilot.runs.state_file import read_state
 from autopilot.storage.locks import is_held
@@ -81,7 +81,7 @@ class RunRef:
 
     def spec(self) -> RunSpec | None:
         """None if it has never been started here."""
-        return read_spec(self.folder)
+        return read_run_spec(self.folder)
 
     def save(self, spec: RunSpec) -> None:
         write_stored(self.folder / RUN_FILE, spec)
@@ -155,7 +155,7 @@ def _merged(state: State) -> set[str]:
 
 
 def stored_specs(home: RepoStateDir) -> list[RunSpec]:
-    found = map(read_spec, sorted(home.runs.glob("*/")))
+    found = map(read_run_spec, sorted(home.runs.glob("*/")))
     return [spec for spec in found if spec and spec.target]
 
 

@@ -9,7 +9,7 @@ from autopilot.core.state import NodeState, State
 from autopilot.core.text import counted, one_line
 from autopilot.runs.identity import RunRef
 from autopilot.runs.live_status import LiveStatus
-from autopilot.runs.spec import RunOptions
+from autopilot.runs.run_spec import RunOptions
 
 _MARKS = {"merged": "✓", "blocked": "✗", "skipped": "-"}
 

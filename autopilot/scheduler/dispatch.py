@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from autopilot.runs.spec import as_argument
+from autopilot.runs.run_spec import as_argument
 from autopilot.scheduler.launch import Launch, LaunchRecord
 from autopilot.scheduler.locks import scheduler_lock
 from autopilot.scheduler.reaper import Reaper

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from autopilot.runs.identity import RUN_LOCK
 from autopilot.runs.inbox import Inbox, InboxItem
-from autopilot.runs.spec import RUN_FILE, RunSpec, read_spec
+from autopilot.runs.run_spec import RUN_FILE, RunSpec, read_run_spec
 from autopilot.scheduler.launch import LAUNCHES, Launch, LaunchRecord
 from autopilot.storage.locks import is_held
 from autopilot.storage.state_paths import RepoStateDir
@@ -98,10 +98,10 @@ class RepoSnapshot:
     def _read_runs(self, watcher: FileWatcher) -> Iterator[FoundRun]:
         watcher.watch(self.home.runs)
         for folder in sorted(self.home.runs.glob("*/")):
-            file, spec = folder / RUN_FILE, read_spec(folder)
+            file, spec = folder / RUN_FILE, read_run_spec(folder)
             # Runs that are done pile up, and only an answer restarts them. They are not watched.
             if spec is None or spec.ending != "done":
                 watcher.watch(file)
             running = spec is not None and watcher.locked(folder / RUN_LOCK)
-            if spec := read_spec(folder):  # again: it may have ended while we tried its lock
+            if spec := read_run_spec(folder):  # again: it may have ended while we tried its lock
                 yield FoundRun(LaunchRecord(self.home, folder.name), spec, modified(file), running)

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from autopilot.core.retry import backoff
-from autopilot.runs.spec import Ending
+from autopilot.runs.run_spec import Ending
 from autopilot.scheduler.launch import Launch
 
 Why = Literal["interrupted", "answered", "parked", "poll"]

@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, Field, PositiveInt, model_validator
 from autopilot.core.base import Stored, show_duration
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.text import counted
-from autopilot.runs.spec import RunOptions, as_argument
+from autopilot.runs.run_spec import RunOptions, as_argument
 from autopilot.scheduler.cron import first_time, times_after
 from autopilot.scheduler.time_parsing import find_zone
 from autopilot.storage.state_paths import RepoStateDir, user_folder

@@ -52,8 +52,8 @@ class Graph:
         return self.grid == DETAILED
 
 
-def lay_out(dependencies: Needs, fallback_for: Needs) -> Graph:
-    needs = _with_fallbacks(dependencies, fallback_for)
+def lay_out(dependencies: Needs, fallbacks: Needs) -> Graph:
+    needs = _with_fallbacks(dependencies, fallbacks)
     grid = DETAILED if len(needs) <= _MOST_DETAILED else _compact(max(map(len, needs)))
     columns = _columns(needs, grid.rows)
     column_of = {id: n for n, column in enumerate(columns) for id in column}
@@ -70,16 +70,16 @@ def lay_out(dependencies: Needs, fallback_for: Needs) -> Graph:
     boxes = {}
     for id in needs:
         edges = {d: _edge(corners[d], corners[id], grid) for d in needs[id]}
-        fallback_edges = [edges.pop(d) for d in fallback_for.get(id, ()) if d in edges]
+        fallback_edges = [edges.pop(d) for d in fallbacks.get(id, ()) if d in edges]
         boxes[id] = Box(*corners[id], list(edges.values()), fallback_edges)
     width = max((x for x, _ in corners.values()), default=0) + grid.width + _MARGIN
     height = max((y for _, y in corners.values()), default=0) + grid.height + _MARGIN
     return Graph(grid, boxes, width, height)
 
 
-def _with_fallbacks(dependencies: Needs, fallback_for: Needs) -> Needs:
+def _with_fallbacks(dependencies: Needs, fallbacks: Needs) -> Needs:
     """A fallback stands right of the tasks that it is for, unless that makes a cycle."""
-    needs = {id: [*each, *fallback_for.get(id, ())] for id, each in dependencies.items()}
+    needs = {id: [*each, *fallbacks.get(id, ())] for id, each in dependencies.items()}
     try:
         TopologicalSorter(needs).prepare()
     except CycleError:

@@ -92,7 +92,7 @@ class NodeView:
             return reason
         if self.live:
             return self.live.activity
-        if record.status == "pending" and (tasks := self.run.fallback_for.get(self.id)):
+        if record.status == "pending" and (tasks := self.run.fallbacks.get(self.id)):
             return f"fallback for {', '.join(tasks)}"
         if record.status == "pending":
             ahead = [id for id in self.run.needs[self.id] if not self.run.nodes[id].record.finished]
@@ -201,12 +201,12 @@ class RunView:
         return self._edges[0]
 
     @property
-    def fallback_for(self) -> dict[str, list[str]]:
+    def fallbacks(self) -> dict[str, list[str]]:
         return self._edges[1]
 
     @cached_property
     def graph(self) -> Graph:
-        return lay_out(self.needs, self.fallback_for)
+        return lay_out(self.needs, self.fallbacks)
 
     @cached_property
     def spans(self) -> list[Span]:

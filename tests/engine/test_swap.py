@@ -7,7 +7,7 @@ from autopilot.actions.runs import start_run
 from autopilot.engine.loop import Engine
 from autopilot.plans.workflow import PlanWorkflow
 from autopilot.runs.identity import RunRef
-from autopilot.runs.spec import RunOptions
+from autopilot.runs.run_spec import RunOptions
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support.project import PLAN, pr
 

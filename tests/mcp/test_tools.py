@@ -13,7 +13,7 @@ from autopilot.jobs.folder import job_folder
 from autopilot.jobs.journal import Journal
 from autopilot.mcp.launching import launch
 from autopilot.runs.identity import RunRef
-from autopilot.runs.spec import RunOptions, RunSpec
+from autopilot.runs.run_spec import RunOptions, RunSpec
 from autopilot.runs.state_file import state_text
 from autopilot.storage.state_paths import RepoStateDir
 from tests.mcp.host import in_process, still_running

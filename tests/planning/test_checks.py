@@ -9,8 +9,8 @@ from autopilot.actions.planning import save_proposal
 from autopilot.agents.strict_schema import strict_schema
 from autopilot.core.problems import BadInput
 from autopilot.plans.planning import writer
+from autopilot.plans.planning.base_snapshot import BaseSnapshot
 from autopilot.plans.planning.proposal import Design, Proposal
-from autopilot.plans.planning.repo_snapshot import BaseSnapshot
 from autopilot.plans.reader import read_plan
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support.proposals import TODO, plans, proposal, proposed

@@ -171,4 +171,4 @@ def test_waiting_for_a_fallback_beside_ordinary_work_warns(tmp_path):
     ],
 )
 def test_the_capability_picks_the_executor(capability, executor):
-    assert Task(**task("a", capability=capability)).performer == executor
+    assert Task(**task("a", capability=capability)).run_by == executor

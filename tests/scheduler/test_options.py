@@ -12,7 +12,7 @@ from autopilot.actions.schedules import add_schedule, list_schedules
 from autopilot.core.problems import BadInput
 from autopilot.playbooks.identity import playbook_runs
 from autopilot.runs.identity import RunRef, plan_runs
-from autopilot.runs.spec import RUN_FILE, RunOptions
+from autopilot.runs.run_spec import RUN_FILE, RunOptions
 from autopilot.scheduler.schedules import Schedule, save_schedule, schedule_file
 from autopilot.scheduler.time_parsing import parse_deadline
 from autopilot.storage.state_paths import RepoStateDir

@@ -7,7 +7,7 @@ import time
 from autopilot.core.state import NodeState, State
 from autopilot.jobs.journal import Event
 from autopilot.runs.identity import RunRef
-from autopilot.runs.spec import RunSpec
+from autopilot.runs.run_spec import RunSpec
 from autopilot.runs.state_file import state_text
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support.project import pr

@@ -13,8 +13,8 @@ from autopilot.core.plan import Plan, Pr, Spec
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.gates.guards import by_name
 from autopilot.plans.loading import plan_problems
+from autopilot.plans.planning.base_snapshot import BaseSnapshot
 from autopilot.plans.planning.proposal import Design, DesignedPr, Proposal, ProposedPr
-from autopilot.plans.planning.repo_snapshot import BaseSnapshot
 from autopilot.plans.planning.writer import plan_files, spec_file
 from autopilot.plans.reader import PLAN_FILE, PlanParseResult, read_plan
 from autopilot.plans.specs.criteria import is_vague

@@ -15,9 +15,9 @@ from autopilot.core.stops import Halt
 from autopilot.core.text import counted, one_line
 from autopilot.engine.context import RunContext
 from autopilot.gates.gate_context import GateContext
+from autopilot.plans.planning.base_snapshot import BaseSnapshot
 from autopilot.plans.planning.checks import ValidatedPlan, check
 from autopilot.plans.planning.proposal import Design, Proposal
-from autopilot.plans.planning.repo_snapshot import BaseSnapshot
 from autopilot.plans.planning.request import PlanRequest
 from autopilot.plans.planning.retry import run_with_retries
 from autopilot.storage.state_paths import shipped

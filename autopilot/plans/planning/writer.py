@@ -10,8 +10,8 @@ import yaml
 
 from autopilot.core.state import NodeState, State
 from autopilot.core.text import one_line, printable
+from autopilot.plans.planning.base_snapshot import BaseSnapshot, slug
 from autopilot.plans.planning.proposal import Design, Proposal, ProposedPr
-from autopilot.plans.planning.repo_snapshot import BaseSnapshot, slug
 from autopilot.plans.reader import PLAN_FILE
 from autopilot.runs.state_file import state_text
 from autopilot.storage.atomic_write import write_atomically

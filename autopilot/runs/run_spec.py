@@ -105,7 +105,7 @@ class _StateHeader(Stored):
     plan_dir: str
 
 
-def read_spec(folder: Path) -> RunSpec | None:
+def read_run_spec(folder: Path) -> RunSpec | None:
     """After damage, what the run was told is unknown, so it waits for a person, merges held."""
     spec = read_stored(folder / RUN_FILE, RunSpec)
     if spec or not set_aside_name(folder / RUN_FILE).exists():
