@@ -10,6 +10,7 @@ from autopilot.storage.state_paths import LESSONS, RepoStateDir
 def answer(home: RepoStateDir, id: str, *, approved: bool, note: str = "") -> str:
     """Returns what to tell the user."""
     item = Inbox(home).answer(id, approved=approved, note=note)
+    home.create()  # the scheduler must find this repository to act on it
     if not item.run and id in apply_lesson_replies(home):
         return f"Added to {LESSONS}." if approved else "Rejected. It will not be proposed again."
     run, verdict = RunRef(home, item.target), "Approved" if approved else "Rejected"

@@ -47,7 +47,7 @@ def overviews(home: RepoStateDir) -> list[Overview]:
 
 def files_set_aside(home: RepoStateDir) -> list[Path]:
     """A daemon may have found them, with nobody reading its output."""
-    places = ("inbox", "runs/*", "runs/*/requests", "runs/*/hooks")
+    places = (".", "inbox", "launches", "runs/*", "runs/*/requests", "runs/*/hooks", "runs/*/todos")
     return sorted(file for place in places for file in home.folder.glob(f"{place}/*{DAMAGED}"))
 
 
@@ -59,10 +59,7 @@ def edges(overview: Overview) -> Edges:
     if isinstance(run, PlaybookRun):
         with suppress(BadInput):
             playbook = run.config().playbook
-            needs, fallbacks = (
-                {t.name: t.depends_on for t in playbook.tasks},
-                playbook.fallbacks,
-            )
+            needs, fallbacks = {t.name: t.depends_on for t in playbook.tasks}, playbook.fallbacks
     else:
         from autopilot.plans.loading import read_plan_of
 

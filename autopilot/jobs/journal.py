@@ -51,6 +51,9 @@ def read_journal(folder: Path) -> list[Event]:
     events = []
     with suppress(FileNotFoundError):
         for line in (folder / "journal.jsonl").read_text("utf-8", "replace").splitlines():
-            with suppress(ValueError, TypeError):  # a line torn by a crash
-                events.append(Event(**json.loads(line)))
+            with suppress(ValueError, TypeError):  # a line torn by a crash, or damaged
+                event = Event(**json.loads(line))
+                texts = (event.node, event.kind, event.text, event.job or "")
+                if 0 <= event.at < 1e11 and all(isinstance(text, str) for text in texts):
+                    events.append(event)
     return events
