@@ -11,8 +11,8 @@ from autopilot.engine.project import Project, open_project
 from autopilot.engine.workflow import Workflow
 from autopilot.git.repository import Repository
 from autopilot.hooks.warnings import hook_warnings
-from autopilot.plans.loading import own_copy, plan_problems, read_plan_of
-from autopilot.plans.reader import PLAN_FILE, read_plan
+from autopilot.plans.loading import plan_problems, read_plan_of, with_hold_of_its_folder
+from autopilot.plans.reader import PLAN_FILE
 from autopilot.plans.workflow import PlanWorkflow
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.playbooks.loading import reread, resolve_executors, run_for
@@ -20,7 +20,8 @@ from autopilot.playbooks.model import Playbook
 from autopilot.playbooks.reader import file_name, resolve_variables
 from autopilot.playbooks.workflow import PlaybookWorkflow
 from autopilot.runs.identity import RunRef
-from autopilot.runs.run_spec import RunOptions
+from autopilot.runs.origin import scheduled_origin
+from autopilot.runs.run_spec import Origin, RunOptions
 from autopilot.runs.store import Store
 from autopilot.storage.state_paths import SETTINGS
 
@@ -46,47 +47,58 @@ class LoadedRun:
         return workflow, store
 
 
-async def load(run: RunRef, *, runs_agents: bool = True) -> LoadedRun:
+async def load(run: RunRef, *, runs_agents: bool = True, scheduled: bool = False) -> LoadedRun:
     """Raises BadInput with the errors of plan, state, settings and repository together."""
     if isinstance(run, PlaybookRun):
-        return await _load_playbook(run, None, runs_agents)
+        return await _load_playbook(run, None, run.spec(), runs_agents)
     checkout, parsed, project = run.home.checkout, read_plan_of(run), None
     problems: list[Problem] = []
+    earlier: Origin | None = run.spec()
     with collecting(problems):
-        run.saved_states()
+        state = run.latest_state()
+        if state.status == "done" and parsed.plan and parsed.plan.prs.keys() - state.prs.keys():
+            earlier = None  # new work in a finished plan begins here
     with collecting(problems):
-        project = await open_project(checkout, runs_agents=runs_agents, earlier=run.spec())
+        earlier = earlier or (await scheduled_origin(run) if scheduled else None)
+        project = await open_project(checkout, runs_agents=runs_agents, earlier=earlier)
         problems += project.warnings
-    if from_copy := bool(project and _keeps_its_copy(run, project) and own_copy(run).exists()):
-        theirs, parsed = parsed.plan, read_plan(own_copy(run), checkout)
+    if from_copy := bool(project and await _is_of_another_branch(project, run.path)):
+        theirs, parsed = parsed.plan, read_plan_of(run, from_own_copy=True)
         problems += [] if theirs == parsed.plan else [_not_taken_up(run.name)]
     plan, problems = parsed.plan, [*parsed.problems, *problems]
     if plan and project:
         problems += plan_problems(plan, project) + _hook_warnings(plan.hooks, PLAN_FILE, project)
     if errors(problems) or not (plan and project):
         raise BadInput(*problems)
-    return LoadedRun(run, plan, project, problems, from_copy)
+    return LoadedRun(run, with_hold_of_its_folder(run, plan), project, problems, from_copy)
 
 
 async def load_playbook(
-    checkout: Path, path: Path, playbook: Playbook, given: Mapping[str, str]
+    checkout: Path,
+    path: Path,
+    playbook: Playbook,
+    given: Mapping[str, str],
+    *,
+    scheduled: bool = False,
 ) -> LoadedRun:
-    """Its unfinished run with these variables, or else a new one. Raises BadInput."""
-    variables = resolve_variables(playbook, given)
+    """The unfinished run with these variables, or else a new one."""
+    repo, variables = Repository(checkout), resolve_variables(playbook, given)
     config = PlaybookRunConfig(
         playbook=playbook, file=file_name(path, checkout), variables=variables
     )
-    return await _load_playbook(await run_for(Repository(checkout), config), config, True)
+    run, target = await run_for(repo, config), RunRef.at(repo.home, path)
+    earlier = run.spec() or (await scheduled_origin(target) if scheduled else None)
+    return await _load_playbook(run, config, earlier, True)
 
 
 async def _load_playbook(
-    run: PlaybookRun, config: PlaybookRunConfig | None, runs_agents: bool
+    run: PlaybookRun, config: PlaybookRunConfig | None, earlier: Origin | None, runs_agents: bool
 ) -> LoadedRun:
     checkout, warnings = run.home.checkout, list[Problem]()
-    project = await open_project(checkout, runs_agents=runs_agents, earlier=run.spec())
-    if _keeps_its_copy(run, project) and run.config_file.exists():
-        config = run.config()
-        warnings = [_not_taken_up(config.file)] if config.file else []
+    project = await open_project(checkout, runs_agents=runs_agents, earlier=earlier)
+    kept = run.config() if project.on_another_branch and run.config_file.exists() else None
+    if kept and kept.file and await _is_of_another_branch(project, checkout / kept.file):
+        config, warnings = kept, [_not_taken_up(kept.file)]
     elif config is None:
         # A half-made edit to the playbook must not keep anybody from cancelling its run.
         config, warnings = reread(run) if runs_agents else (run.config(), [])
@@ -96,10 +108,12 @@ async def _load_playbook(
     return LoadedRun(run, config.model_copy(update={"playbook": playbook}), project, warnings)
 
 
-def _keeps_its_copy(run: RunRef, project: Project) -> bool:
-    """Another branch may have an older plan or playbook, without its checks or its hold."""
-    spec = run.spec()
-    return project.on_another_branch and spec is not None and spec.ending != "done"
+async def _is_of_another_branch(project: Project, path: Path) -> bool:
+    """Then it may be older, without its checks or its hold. An untracked one is of no branch."""
+    repo = project.repo
+    if not (project.on_another_branch and path.is_relative_to(repo.checkout)):
+        return False
+    return bool(await repo.git("ls-files", "--", f":(literal){path.relative_to(repo.checkout)}"))
 
 
 def _not_taken_up(file: str) -> Problem:

@@ -29,6 +29,7 @@ from autopilot.plans.planning.retry import NODE
 from autopilot.plans.planning.writer import create_folder
 from autopilot.runs.control import take_control
 from autopilot.runs.identity import RunRef, plan_runs
+from autopilot.runs.run_spec import Origin
 from autopilot.storage.state_paths import SETTINGS, RepoStateDir
 
 
@@ -50,11 +51,16 @@ class NothingToDo:
 
 
 async def plan_todo(
-    checkout: Path, todo: Path, *, prs: int | None = None, note: str = ""
+    checkout: Path,
+    todo: Path,
+    *,
+    prs: int | None = None,
+    note: str = "",
+    origin: Origin | None = None,
 ) -> Written | Questions | NothingToDo:
     """Plans without asking. Raises BadInput, or Halt of kind `person` or `blocked`."""
     request = todo_request(checkout, todo, count=prs, note=note)
-    result = await propose(checkout, request, unattended=True)
+    result = await propose(checkout, request, unattended=True, origin=origin)
     if result.proposal.questions:
         return Questions(list(result.proposal.questions))
     if not result.draft:
@@ -69,9 +75,10 @@ async def propose(
     *,
     unattended: bool,
     on_event: OnEvent | None = None,
+    origin: Origin | None = None,
 ) -> PlanResult:
     """Runs the planner, and writes nothing. Raises BadInput or Halt."""
-    project = await open_project(checkout)
+    project = await open_project(checkout, earlier=origin)
     snapshot, hooks = await snapshot_base(project), project.settings.hooks
     async with scratch_context(project, on_event) as ctx:
         for warning in project.warnings + hook_warnings(hooks, SETTINGS, checkout):

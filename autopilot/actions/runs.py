@@ -107,9 +107,7 @@ async def _run(
         target=run.name,
         source=definition.file if isinstance(definition, PlaybookRunConfig) else None,
         options=options,
-        base=project.base_branch,
-        began_on=project.began_on,
-        settings=project.declared,
+        **project.origin.model_dump(),
     )
     if not loaded.from_own_copy:
         workflow.save()

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -11,6 +12,7 @@ from autopilot.core.problems import BadInput, Problem, collecting, errors
 from autopilot.core.text import counted
 from autopilot.playbooks.reader import playbook_files
 from autopilot.runs.identity import RunRef
+from autopilot.runs.run_spec import Origin
 from autopilot.scheduler.cron import first_time, in_words
 from autopilot.scheduler.locks import is_scheduler_running, scheduler_lock
 from autopilot.scheduler.schedules import (
@@ -77,6 +79,7 @@ def add_schedule(
         next_run=first,
     )
     home.create()
+    _remember_origin(kind, run)
     save_schedule(schedule)
     start = f"{show_time(first)} (in {show_duration((first - now).total_seconds())})"
     when = f"{in_words(cron)}, first on {start}" if cron else f"once, on {start}"
@@ -100,6 +103,22 @@ def remove_schedule(id: str) -> None:
             hint = "See `autopilot schedule list`" if ids else "There are none"
             raise BadInput(f"no schedule has the id {id!r}. {hint}")
         schedule_file(id).unlink()
+
+
+def _remember_origin(kind: Kind, target: RunRef) -> None:
+    """By the due time, the user may well have checked out another branch."""
+    import asyncio
+
+    from autopilot.engine.project import open_project
+    from autopilot.plans.loading import save_own_copy
+    from autopilot.runs.origin import save_scheduled_origin
+
+    origin = Origin()
+    with suppress(BadInput):  # it may be fixed by then; if not, the run will name it
+        origin = asyncio.run(open_project(target.home.checkout, runs_agents=False)).origin
+    save_scheduled_origin(target, origin)
+    if kind == "plan" and ((spec := target.spec()) is None or spec.ending == "done"):
+        save_own_copy(target)
 
 
 def _first_run(at: str | None, cron: str | None, tz: str | None, now: datetime) -> datetime:

@@ -18,7 +18,8 @@ from autopilot.runs.control import take_control
 from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox, item_id
 from autopilot.runs.notifications import Notifier
-from autopilot.runs.run_spec import RUN_FILE, RunOptions, RunSpec
+from autopilot.runs.origin import scheduled_origin
+from autopilot.runs.run_spec import RUN_FILE, Origin, RunOptions, RunSpec
 from autopilot.scheduler.repo_snapshot import modified
 from autopilot.scheduler.todos import TodoRecord, key_of, opted_in
 from autopilot.storage.state_paths import RepoStateDir
@@ -38,11 +39,14 @@ async def plan_folder(
     """
     if not folder.path.is_dir():
         raise BadInput(f"{folder.name} is not a folder. Put it back, or remove its schedule")
-    await open_project(folder.home.checkout)  # an error here is not blamed on any one todo
+    # An error here is not blamed on any one todo.
+    project = await open_project(folder.home.checkout, earlier=await scheduled_origin(folder))
+    for warning in project.warnings:
+        say(str(warning))
     async with notifying(folder.home) as notifier:
         with take_control(folder):
             inbox = Inbox(folder.home, notifier.tell_about)
-            return await TodoProcessor(folder, options, inbox, say).run(due, most)
+            return await TodoProcessor(folder, options, project.origin, inbox, say).run(due, most)
 
 
 @asynccontextmanager
@@ -60,9 +64,15 @@ class TodoProcessor:
     """Each stage is saved before its effect, and each effect may be repeated."""
 
     def __init__(
-        self, folder: RunRef, options: RunOptions, inbox: Inbox, say: Callable[[str], None]
+        self,
+        folder: RunRef,
+        options: RunOptions,
+        origin: Origin,
+        inbox: Inbox,
+        say: Callable[[str], None],
     ) -> None:
         self._folder, self._home, self._options = folder, folder.home, options
+        self._origin = origin
         self._records, self._inbox, self._say = folder.folder / "todos", inbox, say
 
     async def run(self, due: str | None, most: int | None) -> bool:
@@ -147,7 +157,9 @@ class TodoProcessor:
     async def _plan(self, entry: TodoRecord) -> None:
         note = "\n\n".join(filter(None, entry.answers))
         try:
-            result = await plan_todo(self._home.checkout, Path(entry.todo), note=note)
+            result = await plan_todo(
+                self._home.checkout, Path(entry.todo), note=note, origin=self._origin
+            )
         except (BadInput, Halt) as error:
             entry.stage, entry.question = "asked", f"It could not be planned: {error}"
         else:
@@ -172,7 +184,7 @@ class TodoProcessor:
         run = RunRef(self._home, entry.plan)
         if run.spec() is None:
             options = self._options.combined(RunOptions(no_merge=entry.no_merge))
-            run.save(RunSpec(target=entry.plan, options=options))
+            run.save(RunSpec(target=entry.plan, options=options, **self._origin.model_dump()))
         entry.stage = "handed over"
         self._save(entry)
         self._say(f"{entry.todo}: planned as {entry.plan}")

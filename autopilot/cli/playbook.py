@@ -42,7 +42,8 @@ def run(file: str, /, *, var: VarOption = None, flags: CommonFlags | None = None
             return ExitStatus.INTERRUPTED
     os.chdir(checkout)  # we may be in a worktree that the run is about to reuse
     options = flags.options()
-    return run_loaded(asyncio.run(load_playbook(checkout, path, playbook, given)), options, flags)
+    loading = load_playbook(checkout, path, playbook, given, scheduled=bool(flags.due))
+    return run_loaded(asyncio.run(loading), options, flags)
 
 
 @app.command

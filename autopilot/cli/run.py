@@ -18,6 +18,7 @@ from autopilot.cli.terminal import ExitStatus, is_interactive, say, say_json, sa
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput
 from autopilot.hooks.report import overview_with_hooks
+from autopilot.hooks.store import started_by_hooks
 from autopilot.runs.control import AlreadyRunning
 from autopilot.runs.identity import RunRef
 from autopilot.runs.report import report_lines
@@ -45,7 +46,7 @@ class CommonFlags:
     "Wait for people too, instead of exiting with 3."
     json: bool = False
     "Print the final state.json, and progress on stderr."
-    # From the scheduler. A schedule's --until counts from its due time, in its zone.
+    # From the scheduler. A schedule gives its due time and zone, from which --until counts.
     unattended: Annotated[bool, Parameter(show=False)] = False
     due: Annotated[str | None, Parameter(show=False)] = None
     tz: Annotated[str | None, Parameter(show=False)] = None
@@ -99,7 +100,8 @@ def resume(plan: str | None = None, /, *, flags: Flags | None = None) -> int:
 def load_and_run(run: RunRef, options: RunOptions, flags: CommonFlags | None = None) -> int:
     if run.kind == "playbook" and (options.waves or options.stack):
         raise BadInput("--waves and --stack are for plans. Leave them out")
-    return run_loaded(asyncio.run(load(run)), options, flags or CommonFlags())
+    flags = flags or CommonFlags()
+    return run_loaded(asyncio.run(load(run, scheduled=bool(flags.due))), options, flags)
 
 
 def run_loaded(loaded: LoadedRun, options: RunOptions, flags: CommonFlags) -> int:
@@ -136,7 +138,8 @@ def _lift_stored_options(loaded: LoadedRun, typed: RunOptions) -> RunOptions:
     spec = loaded.run.spec()
     if spec is None or not spec.options.flags:
         return typed
-    if all(record.cleaned for record in loaded.open(typed)[1].records.values()):
+    records = loaded.open(typed)[1].records.values()
+    if all(record.cleaned for record in records) and not started_by_hooks(loaded.run):
         return typed  # no work is left for them to bear on
     if spec.options.no_merge and not typed.no_merge and is_interactive():
         from autopilot.cli.prompts import pick

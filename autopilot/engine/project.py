@@ -3,22 +3,20 @@
 import os
 import shlex
 import sys
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from autopilot.agents import selection
 from autopilot.config.secrets import known_secrets
-from autopilot.config.settings import read_settings
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
 from autopilot.forges.factory import default_base, find_token, forge_settings
 from autopilot.git.repository import Repository
 from autopilot.jobs.sandbox import sandbox_error
-from autopilot.runs.run_spec import RunSpec
+from autopilot.runs.origin import as_stored, checked_out, is_elsewhere, settings_in_force
+from autopilot.runs.run_spec import Origin
 from autopilot.storage.state_paths import SETTINGS
 
 
@@ -30,9 +28,7 @@ class Project:
     token: str | None
     secrets: Secrets
     warnings: list[Problem]
-    # For a run to remember: autopilot.yaml as it was taken up, and where the checkout was.
-    declared: dict[str, Any] | None = None
-    began_on: str | None = None
+    origin: Origin = field(default_factory=Origin)  # for a run to store
     on_another_branch: bool = False
 
     @property
@@ -52,18 +48,22 @@ def missing_extra(module: str, extra: str) -> str | None:
 
 
 async def open_project(
-    checkout: Path, *, runs_agents: bool = True, earlier: RunSpec | None = None
+    checkout: Path, *, runs_agents: bool = True, earlier: Origin | None = None
 ) -> Project:
     """With the base and settings of an `earlier` start. Raises BadInput. Writes nothing."""
-    repo, earlier = Repository(checkout), earlier or RunSpec(target="")
-    branch = await repo.current_branch() or await repo.resolve("HEAD")
-    elsewhere = earlier.began_on is not None and branch not in (earlier.began_on, earlier.base)
-    settings, problems = _settings_in_force(checkout, earlier, elsewhere)
-    declared = settings.model_dump(mode="json", by_alias=True, exclude_unset=True)
-    forge = await forge_settings(repo, settings)
-    settings = selection.with_agents(settings).model_copy(update={"forge": forge})
+    repo, earlier = Repository(checkout), earlier or Origin()
+    branch = await checked_out(repo)
+    elsewhere = await is_elsewhere(repo, earlier, branch)
+    declared, problems = settings_in_force(checkout, earlier, elsewhere)
+    forge = await forge_settings(repo, declared)
+    settings = selection.with_agents(declared).model_copy(update={"forge": forge})
     base = settings.base or earlier.base or await default_base(repo, settings)
-    problems += await _repository_errors(repo, base, local=forge.kind == "local")
+    # `cancel` and `skip` must work on a run whose base is gone.
+    if forge.kind == "local" and (runs_agents or base != earlier.base):
+        problems += await _base_errors(repo, base, remembered=base == earlier.base)
+    if (await repo.git.attempt("var", "GIT_COMMITTER_IDENT")).code:
+        fix = "Set user.name and user.email with `git config`"
+        problems.append(Problem(f"git does not know in whose name to commit. {fix}"))
     if runs_agents and settings.runner.kind == "local":
         problems += selection.missing_agents(settings, checkout)
         if settings.sandbox and (error := sandbox_error()):
@@ -79,38 +79,15 @@ async def open_project(
         secrets = replace(
             secrets, values=secrets.values | {token}, withheld=secrets.withheld | {token}
         )
-    began_on = earlier.began_on or branch
-    return Project(repo, settings, base, token, secrets, problems, declared, began_on, elsewhere)
+    origin = Origin(base=base, began_on=earlier.began_on or branch, settings=as_stored(declared))
+    return Project(repo, settings, base, token, secrets, problems, origin, elsewhere)
 
 
-def _settings_in_force(
-    checkout: Path, earlier: RunSpec, elsewhere: bool
-) -> tuple[Settings, list[Problem]]:
-    """Another branch's file is no edit, and nor is a missing one: either might lack `verify`."""
-    missing = earlier.settings and not os.path.lexists(checkout / SETTINGS)
-    if earlier.settings is None or not (elsewhere or missing):
-        return read_settings(checkout)
-    try:
-        kept = Settings.model_validate(earlier.settings)
-    except ValueError:
-        fix = f"Switch to {earlier.began_on}, to have them read from {SETTINGS} again"
-        raise BadInput(f"the settings that this run has stored are damaged. {fix}") from None
-    with suppress(BadInput):
-        if read_settings(checkout)[0] == kept:
-            return kept, []
-    branches = " or ".join(dict.fromkeys(filter(None, (earlier.began_on, earlier.base))))
-    cause = f"edits count only on {branches}" if elsewhere else "the file is missing"
-    return kept, [Problem(f"this run keeps its settings: {cause}", SETTINGS, level="warning")]
-
-
-async def _repository_errors(repo: Repository, base: str, *, local: bool) -> list[Problem]:
-    found = []
-    if local and not await repo.branch_tip(base):
-        if await repo.resolve("HEAD"):
-            found.append(Problem(f"there is no branch {base!r}. Set `base` to one", SETTINGS))
-        else:
-            found.append(Problem("this repository has no commits. Make a first one"))
-    if (await repo.git.attempt("var", "GIT_COMMITTER_IDENT")).code:
-        fix = "Set user.name and user.email with `git config`"
-        found.append(Problem(f"git does not know in whose name to commit. {fix}"))
-    return found
+async def _base_errors(repo: Repository, base: str, *, remembered: bool) -> list[Problem]:
+    if await repo.branch_tip(base):
+        return []
+    if not await repo.resolve("HEAD"):
+        return [Problem("this repository has no commits. Make a first one")]
+    fix = "Switch to the one that replaces it, and set `base` to that"
+    message = f"there is no branch {base!r}. {fix if remembered else 'Set `base` to one'}"
+    return [Problem(message, SETTINGS)]

@@ -15,6 +15,7 @@ from autopilot.playbooks.model import Playbook
 from autopilot.playbooks.reader import file_name, missing_variables, resolve_variables
 from autopilot.runs.control import AlreadyRunning
 from autopilot.runs.identity import RunRef
+from autopilot.runs.origin import checked_out, is_elsewhere
 from autopilot.runs.run_spec import Ending, RunOptions
 
 _POLL = 0.5
@@ -25,6 +26,10 @@ async def run_playbook(runner: HookRunner, hook_run: HookRun) -> HookResult:
     ctx = runner.ctx
     config = playbook_config(hook_run, ctx.run, runner.chain)
     if isinstance(config, HookResult):
+        missing_gate = hook_run.is_gate and config.status == "pending"
+        if missing_gate and await is_elsewhere(ctx.repo, ctx.origin, await checked_out(ctx.repo)):
+            fix = f"Switch to {ctx.origin.branches}, then resume"
+            return HookResult("waiting", f"it cannot be run from this branch. {fix}")
         return config
     config.playbook, _ = resolve_executors(config.playbook, "", ctx.settings, ctx.repo.checkout)
     config.start = await _start_commit(ctx, hook_run, config.playbook)

@@ -123,11 +123,12 @@ async def confirm_merged(ctx: StepContext, commit: Sha | None, tested: Sha | Non
 
 
 async def _check_target(ctx: StepContext, pull: Pull) -> None:
-    """Follows a parent that has merged. Any other change of target is a person's, and stays."""
+    """Leaves a parent that has merged, or a branch that is gone. Any other target is a person's."""
     base = ctx.base_branch
     if pull.target in (ctx.target, base):
         return
-    if pull.target not in {ctx.graph.nodes[id].branch for id in ctx.node.depends_on}:
+    parents = {ctx.graph.nodes[id].branch for id in ctx.node.depends_on}
+    if pull.target not in parents and await ctx.forge.tip(pull.target):
         reason = f"#{pull.number} now targets {pull.target}"
         raise Halt("person", f"{reason}. Point it at {ctx.target} again, or merge it")
     await ctx.forge.retarget(pull.number, ctx.target)

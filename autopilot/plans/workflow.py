@@ -1,6 +1,5 @@
 """A plan as a workflow: each PR goes through the pipeline, and then the todo moves to done/."""
 
-import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from autopilot.core import lifecycle, scheduling, transitions
@@ -13,7 +12,7 @@ from autopilot.engine.context import RunContext
 from autopilot.engine.project import Project
 from autopilot.engine.workflow import StepFunction
 from autopilot.pipeline.steps import STEPS
-from autopilot.plans.loading import own_copy
+from autopilot.plans.loading import save_own_copy
 from autopilot.plans.todo import DONE, finish_todo
 from autopilot.runs.identity import RunRef
 from autopilot.runs.run_spec import RunOptions
@@ -55,12 +54,7 @@ class PlanWorkflow:
         return scheduling.control_error(self._plan, self._records, action, id)
 
     def save(self) -> None:
-        if self._run.visible_state_file:
-            skipped = shutil.ignore_patterns("state.json", ".*")
-            paths = self._run.path, own_copy(self._run)
-            shutil.copytree(
-                *paths, ignore=skipped, dirs_exist_ok=True, copy_function=shutil.copyfile
-            )
+        save_own_copy(self._run)
 
     def finish(self, ctx: RunContext) -> None:
         source, checkout = self._plan.source_todo, ctx.repo.checkout

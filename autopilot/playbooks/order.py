@@ -104,10 +104,7 @@ class TaskOrder:
         return all(fine) if primaries else any(name in unused for name in task.depends_on)
 
     def _skip(self, task: Task, blocked: str | None, viable: set[str], unused: set[str]) -> Skipped:
-        waited_for = [
-            *map(self.replacement, task.depends_on),
-            *self._fallbacks.get(task.name, ()),
-        ]
+        waited_for = [*map(self.replacement, task.depends_on), *self._fallbacks.get(task.name, ())]
         if task.name in unused:
             return Skipped(waited_for[-1], "it was not needed", excused=True)
         if blocked:

@@ -122,6 +122,11 @@ class RunRef:
         return self.folder / "state.json"
 
     @property
+    def own_copy(self) -> Path:
+        """Of the plan folder or the spec."""
+        return self.folder / "plan" / self.path.name
+
+    @property
     def visible_state_file(self) -> Path | None:
         """None for a lone spec, and while the user is on a branch that lacks the plan."""
         return self.path / "state.json" if (self.path / "plan.yaml").is_file() else None

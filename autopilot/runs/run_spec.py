@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, computed_field, model_validator
 
 from autopilot.core.base import Stored
-from autopilot.storage.stored_json import read_stored, set_aside_name
+from autopilot.storage.stored_json import read_stored, set_aside_name, write_stored
 
 RUN_FILE = "run.json"
 
@@ -56,15 +56,25 @@ class RunOptions(Stored):
         )
 
 
-class RunSpec(Stored):
+class Origin(Stored):
+    """Where a run began. `runs/origin.py` decides what follows from it."""
+
     version: int = 1
+    base: str | None = None
+    began_on: str | None = None  # the checkout's branch, or else its commit
+    settings: dict[str, Any] | None = None  # autopilot.yaml, as last taken up
+
+    @property
+    def branches(self) -> str:
+        """Those on which edits count."""
+        return " or ".join(dict.fromkeys(filter(None, (self.began_on, self.base))))
+
+
+class RunSpec(Origin):
     kind: RunKind = "plan"
     target: str
     source: str | None = None  # a playbook's file
     options: RunOptions = Field(default_factory=RunOptions)
-    base: str | None = None
-    began_on: str | None = None  # the checkout's branch, or else its commit
-    settings: dict[str, Any] | None = None  # autopilot.yaml, as last taken up
     ending: Ending = "unfinished"
 
     @model_validator(mode="before")
@@ -107,16 +117,19 @@ class _StateHeader(Stored):
 
 def read_run_spec(folder: Path) -> RunSpec | None:
     """After damage, what the run was told is unknown, so it waits for a person, merges held."""
-    spec = read_stored(folder / RUN_FILE, RunSpec)
-    if spec or not set_aside_name(folder / RUN_FILE).exists():
+    file = folder / RUN_FILE
+    spec = read_stored(file, RunSpec)
+    if spec or not set_aside_name(file).exists():
         return spec
     state = read_stored(folder / "state.json", _StateHeader)
-    return RunSpec(
+    spec = RunSpec(
         kind="playbook" if (folder / "playbook.json").exists() else "plan",
         target=state.plan_dir if state else "",
         options=RunOptions(no_merge=True),
         ending="cancelled",
     )
+    write_stored(file, spec)  # so that the hold outlasts the damaged file
+    return spec
 
 
 def as_argument(path: str) -> str:

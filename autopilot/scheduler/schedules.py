@@ -81,7 +81,7 @@ class Schedule(Stored):
     def command(self, due: datetime | None, now: datetime) -> list[str]:
         """autopilot's arguments. With no due time, a folder of todos only acts on answers."""
         path, flags = as_argument(self.target), self.flags
-        if self.until or (due and self.kind == "todos"):
+        if self.until or due:
             flags += ["--due", (self._due_times(due, now)[-1] if due else now).isoformat()]
             flags += ["--tz", self.tz] if self.tz and self.until else []
         if self.kind == "todos":

@@ -6,8 +6,8 @@ import pytest
 
 from autopilot.storage.state_paths import RepoStateDir
 from tests.playbooks.books import FILE, PASSES, book, task
-from tests.support.night import make_due
 from tests.support.project import PLAN, pr
+from tests.support.restarts import run_by_schedule
 
 OTHER = "docs/loops/2026-01-02_other"
 DAMAGE = {"empty": b"", "cut short": b'{"version": 1, "', "a list": b"[]", "binary": b"\xff\0"}
@@ -80,11 +80,11 @@ def test_damage_to_every_file_of_one_run_stops_no_other(project, content):
 
 
 def test_a_run_that_has_lost_its_options_merges_nothing_unattended(project):
-    damage(project.home.run(PLAN), "run.json")
-    project.cli("schedule", "add", PLAN, "--at", "in 1h")
-    make_due(json.loads(project.cli("schedule", "list", "--json").stdout)[0]["id"])
+    file = damage(project.home.run(PLAN), "run.json")
+    project.cli("status")
+    file.with_suffix(".json.damaged").unlink()
 
-    project.cli("tick", expect=3)
+    run_by_schedule(project)
 
     assert project.merged() == []
 
@@ -96,3 +96,15 @@ def test_a_typo_in_the_plans_state_is_kept_outside_the_checkout(project):
 
     assert "skipped" in (project.home.run(PLAN) / "state.json.damaged").read_text()
     assert project.statuses() == {"a": "review"}
+
+
+def test_lines_of_the_journal_with_wrong_values_are_passed_over(project, tmp_path):
+    project.run()
+    good = {"at": 1, "node": "a", "kind": "job", "text": "", "job": "x/a/y"}
+    wrong = [{key: value} for key in good for value in ([], 1e99)]
+    with (project.home.run(PLAN) / "journal.jsonl").open("a") as journal:
+        journal.writelines(json.dumps(good | each) + "\n" for each in wrong)
+
+    assert "implement" in project.cli("logs", PLAN).stdout
+    project.cli("report", "--html", str(tmp_path / "report.html"))
+    assert "Removed" in project.cli("clean").stdout

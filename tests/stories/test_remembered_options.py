@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import signal
 import time
 
 import pytest
@@ -11,14 +10,13 @@ from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
 from tests.mcp.host import ended, in_process
 from tests.playbooks.books import FILE, PASSES, book, task
-from tests.support.night import make_due
 from tests.support.project import PLAN, pr
 from tests.support.proposals import TODO, proposal, proposed
 from tests.support.repo import Repo
+from tests.support.restarts import interrupt_a_run, run_by_schedule
 from tests.support.waiting import wait_for
 
 FAR = "2099-01-01T07:00+00:00"
-ONLY_GOOD_WORK = "! grep -qs bad a.txt"
 
 
 @pytest.fixture
@@ -34,24 +32,6 @@ def stored(project):
 
 def options(project):
     return json.loads(project.cli("status", PLAN, "--json").stdout).get("options")
-
-
-def run_by_schedule(project, target=PLAN, expect=3):
-    project.cli("schedule", "add", target, "--at", "in 1h")
-    [schedule] = json.loads(project.cli("schedule", "list", "--json").stdout)
-    make_due(schedule["id"])
-    project.cli("tick", expect=expect)
-
-
-def interrupt_a_run(project, *flags, work="usual", meanwhile=lambda: None):
-    """By SIGTERM, while its agent is at work. The agent then finishes."""
-    project.agent("implement", f"reach working; await go; {work}")
-    running = project.start("run", PLAN, *flags)
-    project.reached("working")
-    meanwhile()
-    running.send_signal(signal.SIGTERM)
-    project.finish(running, expect=130)
-    project.release("go")
 
 
 def test_a_schedule_does_not_lift_a_hold(project):
@@ -157,64 +137,25 @@ def test_a_hold_in_the_plan_outlasts_a_typed_run_and_travels_to_a_clone(project,
         assert project.merged(repo) == []
 
 
-@pytest.fixture
-def older_branch(project):
-    """`older` has the plan and the settings, from before main's got `verify`."""
-    project.repo.commit({".gitignore": "state.json\n"})
-    project.repo.git("add", "--all")
-    project.repo.git("commit", "--message", "Set autopilot up")
-    project.repo.git("branch", "older")
-    project.settings(verify=ONLY_GOOD_WORK)
-    project.repo.git("commit", "--all", "--message", "Verify")
+def test_lifting_the_hold_of_a_hooks_playbook_is_said_too(project):
+    steps = task("write", checks=PASSES), task("send", "write", executor="custom:create-pr")
+    project.repo.write({FILE: book(*steps)})
+    project.settings(hooks={"after_complete": [{"trigger": "chore"}]})
+    project.run("--no-merge", expect=3)
+    project.cli("approve", project.inbox()[0]["id"])
+    project.run("--no-merge")
+    assert "write.txt" not in project.repo.files()
+
+    assert "lifts the hold" in project.run().stderr
 
 
-@pytest.mark.parametrize(
-    "switch",
-    [["switch", "older"], ["switch", "--detach", "older"], ["rm", "autopilot.yaml"]],
-    ids=["an older branch", "a detached head", "no settings file"],
-)
-def test_a_run_keeps_its_settings_and_base_when_the_checkout_changes(project, older_branch, switch):
-    interrupt_a_run(project, work="echo bad > a.txt", meanwhile=lambda: project.repo.git(*switch))
-
-    project.cli("tick", expect=1)
-
-    assert "a.txt" not in project.repo.files("main") + project.repo.files("older")
-    project.agent("repair", "echo good > a.txt")
-    assert "keeps its settings" in project.cli("retry", PLAN, "a", "--run").stderr
-    assert (project.repo.read("a.txt"), "a.txt" in project.repo.files("older")) == ("good", False)
-
-
-def test_broken_settings_on_another_branch_do_not_stop_a_run(project, older_branch):
-    interrupt_a_run(project, meanwhile=lambda: project.repo.git("switch", "older"))
-    project.repo.write({"autopilot.yaml": "verfy: ["})
-
-    project.cli("tick")
-
-    assert project.merged() == ["a"]
-
-
-def test_an_older_plan_on_another_branch_does_not_lift_its_hold(project, older_branch):
+def test_a_spec_of_a_held_plan_is_held_when_run_alone(project):
     project.plan(pr("a"), merge="manual")
-    project.repo.git("commit", "--all", "--message", "Hold the plan")
-    project.run(expect=3)
-    project.repo.git("switch", "older")
+    [spec] = (project.path / PLAN).glob("*.md")
 
-    for _ in range(2):
-        assert "keeps its own copy" in project.run(expect=3).stderr
+    run_by_schedule(project, str(spec))
+
     assert project.merged() == []
-
-
-@pytest.mark.parametrize("branch", ["main", "mine"], ids=["the base", "where it began"])
-def test_edited_settings_are_taken_up(project, branch):
-    project.settings(base="main", merge={"mode": "manual"})
-    project.repo.git("switch", "--create", "mine")
-    project.run(expect=3)
-    project.repo.git("switch", branch)
-
-    project.settings(merge={"mode": "auto"})
-    project.cli("tick")
-
-    assert project.merged() == ["a"]
 
 
 def test_a_playbook_that_a_hook_started_is_held_and_released_with_its_run(project):

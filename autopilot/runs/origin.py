@@ -1,0 +1,80 @@
+"""The base and settings that a run keeps, whichever branch the user has checked out since."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from autopilot.config.settings import read_settings
+from autopilot.core.problems import BadInput, Problem
+from autopilot.core.settings import Settings
+from autopilot.git.repository import Repository
+from autopilot.runs.identity import RunRef
+from autopilot.runs.run_spec import Origin
+from autopilot.storage.state_paths import SETTINGS
+from autopilot.storage.stored_json import read_stored, write_stored
+
+_SCHEDULED = "scheduled.json"
+
+
+async def checked_out(repo: Repository) -> str | None:
+    """The checkout's branch, or else its commit."""
+    return await repo.current_branch() or await repo.resolve("HEAD")
+
+
+async def is_elsewhere(repo: Repository, origin: Origin, branch: str | None) -> bool:
+    """Whether `branch` is neither where the run began nor its base, so its files are no edits."""
+    if origin.began_on is None or branch in (origin.began_on, origin.base):
+        return False
+    with suppress(BadInput):  # the base was renamed or deleted, and this branch replaces it
+        if read_settings(repo.checkout)[0].base == branch:
+            return bool(origin.base and await repo.branch_tip(origin.base))
+    return True
+
+
+def settings_in_force(
+    checkout: Path, origin: Origin, elsewhere: bool
+) -> tuple[Settings, list[Problem]]:
+    """Another branch's file is no edit, and nor is a missing one: either might lack `verify`."""
+    if origin.settings is None:
+        return read_settings(checkout)
+    if not elsewhere and (os.path.lexists(checkout / SETTINGS) or not origin.settings):
+        settings, problems = read_settings(checkout)
+        now, before = as_stored(settings), origin.settings
+        changed = ", ".join(key for key in before | now if before.get(key) != now.get(key))
+        return settings, problems + _warning(
+            changed and f"this run takes up the edits to: {changed}"
+        )
+    try:
+        kept = Settings.model_validate(origin.settings)
+    except ValueError:
+        fix = f"Switch to {origin.branches}, to have them read from {SETTINGS} again"
+        raise BadInput(f"the settings that this run has stored are damaged. {fix}") from None
+    with suppress(BadInput):
+        if read_settings(checkout)[0] == kept:
+            return kept, []
+    cause = f"edits count only on {origin.branches}" if elsewhere else "the file is missing"
+    return kept, _warning(f"this run keeps its settings: {cause}")
+
+
+def as_stored(settings: Settings) -> dict[str, object]:
+    return settings.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+
+def save_scheduled_origin(target: RunRef, origin: Origin) -> None:
+    write_stored(target.folder / _SCHEDULED, origin)
+
+
+async def scheduled_origin(target: RunRef) -> Origin | None:
+    """Where the plan, playbook or folder of todos was scheduled. That stands for its beginning."""
+    origin, repo = read_stored(target.folder / _SCHEDULED, Origin), Repository(target.home.checkout)
+    if origin is None or not os.path.lexists(repo.checkout / SETTINGS):
+        return origin
+    # A schedule may be months old. A file that is the same as on its branch today is no older.
+    tip = await repo.branch_tip(origin.began_on or "") or await repo.branch_tip(origin.base or "")
+    if tip and await repo.git.query("diff", "--quiet", tip, "--", SETTINGS) is not None:
+        origin.settings = None
+    return origin
+
+
+def _warning(message: str) -> list[Problem]:
+    return [Problem(message, SETTINGS, level="warning")] if message else []
