@@ -3,7 +3,6 @@
 import shlex
 
 from autopilot.core.problems import BadInput
-from autopilot.plans.reader import PLAN_FILE
 from autopilot.runs.identity import RunRef
 from autopilot.runs.run_spec import RunOptions
 
@@ -29,9 +28,8 @@ def refuse_lifting_hold(target: RunRef, options: RunOptions) -> None:
 
 
 def refuse_spec_of_a_plan(target: RunRef) -> None:
-    for folder in target.path.parents if target.lone_spec else ():
-        if folder.is_relative_to(target.home.checkout) and (folder / PLAN_FILE).exists():
-            raise BadInput(
-                f"{target.path.name} belongs to a plan, and alone it would run without that plan's "
-                f"approvals and dependencies. Name {folder.name} instead"
-            )
+    if folder := target.enclosing_plan:
+        raise BadInput(
+            f"{target.path.name} belongs to a plan, and alone it would run without that plan's "
+            f"approvals and dependencies. Name {folder.name} instead"
+        )

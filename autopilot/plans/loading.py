@@ -38,8 +38,7 @@ def read_plan_of(run: RunRef, *, from_own_copy: bool = False) -> PlanParseResult
 
 def with_hold_of_its_folder(run: RunRef, plan: Plan) -> Plan:
     """A spec that is run alone must not get round the `merge: manual` of the plan that it is in."""
-    beside = run.path.with_name(PLAN_FILE)
-    whole = read_plan(beside, run.home.checkout).plan if run.lone_spec and beside.exists() else None
+    whole = run.enclosing_plan and read_plan(run.enclosing_plan, run.home.checkout).plan
     return replace(plan, manual_merge=True) if whole and whole.manual_merge else plan
 
 

@@ -70,6 +70,12 @@ class RunRef:
         return self.path.suffix.lower() == ".md" and not self.path.is_dir()
 
     @property
+    def enclosing_plan(self) -> Path | None:
+        """For a spec that is run alone, the plan folder that it lies in."""
+        folders = [f for f in self.path.parents if f.is_relative_to(self.home.checkout)]
+        return next((f for f in folders if self.lone_spec and (f / "plan.yaml").exists()), None)
+
+    @property
     def running(self) -> bool:
         return is_held(self.folder / RUN_LOCK)
 
