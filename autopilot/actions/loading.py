@@ -1,7 +1,7 @@
-"""Reads and checks all that a run needs, before anything is started or written."""
+"""Reads and checks all that a run needs, before anything is started."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autopilot.core.hooks import Hooks
@@ -10,8 +10,9 @@ from autopilot.core.problems import BadInput, Problem, collecting, errors
 from autopilot.engine.project import Project, open_project
 from autopilot.engine.workflow import Workflow
 from autopilot.git.repository import Repository
+from autopilot.git.worktrees import export
 from autopilot.hooks.warnings import hook_warnings
-from autopilot.plans.loading import plan_problems, read_plan_of, with_hold_of_its_folder
+from autopilot.plans.loading import is_in_a_held_plan, plan_problems, read_plan_of
 from autopilot.plans.reader import PLAN_FILE
 from autopilot.plans.workflow import PlanWorkflow
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
@@ -20,7 +21,7 @@ from autopilot.playbooks.model import Playbook
 from autopilot.playbooks.reader import file_name, resolve_variables
 from autopilot.playbooks.workflow import PlaybookWorkflow
 from autopilot.runs.identity import RunRef
-from autopilot.runs.origin import scheduled_origin
+from autopilot.runs.origin import differs_from, scheduled_origin
 from autopilot.runs.run_spec import Origin, RunOptions
 from autopilot.runs.store import Store
 from autopilot.storage.state_paths import SETTINGS
@@ -47,22 +48,21 @@ class LoadedRun:
         return workflow, store
 
 
-async def load(run: RunRef, *, runs_agents: bool = True, scheduled: bool = False) -> LoadedRun:
+async def load(
+    run: RunRef, *, runs_agents: bool = True, scheduled_on: str | None = None
+) -> LoadedRun:
     """Raises BadInput with the errors of plan, state, settings and repository together."""
     if isinstance(run, PlaybookRun):
         return await _load_playbook(run, None, run.spec(), runs_agents)
-    checkout, parsed, project = run.home.checkout, read_plan_of(run), None
-    problems: list[Problem] = []
-    earlier: Origin | None = run.spec()
+    parsed, project, problems = read_plan_of(run), None, list[Problem]()
     with collecting(problems):
-        state = run.latest_state()
-        if state.status == "done" and parsed.plan and parsed.plan.prs.keys() - state.prs.keys():
-            earlier = None  # new work in a finished plan begins here
+        run.saved_states()
     with collecting(problems):
-        earlier = earlier or (await scheduled_origin(run) if scheduled else None)
-        project = await open_project(checkout, runs_agents=runs_agents, earlier=earlier)
+        earlier = await _origin_of_plan(run, parsed.plan, scheduled_on)
+        project = await open_project(run.home.checkout, runs_agents=runs_agents, earlier=earlier)
         problems += project.warnings
-    if from_copy := bool(project and await _is_of_another_branch(project, run.path)):
+    from_copy = bool(project and await _is_of_another_branch(project, run.name))
+    if from_copy or not (runs_agents or run.path.exists()):  # a deleted spec can be cancelled
         theirs, parsed = parsed.plan, read_plan_of(run, from_own_copy=True)
         problems += [] if theirs == parsed.plan else [_not_taken_up(run.name)]
     plan, problems = parsed.plan, [*parsed.problems, *problems]
@@ -70,7 +70,27 @@ async def load(run: RunRef, *, runs_agents: bool = True, scheduled: bool = False
         problems += plan_problems(plan, project) + _hook_warnings(plan.hooks, PLAN_FILE, project)
     if errors(problems) or not (plan and project):
         raise BadInput(*problems)
-    return LoadedRun(run, with_hold_of_its_folder(run, plan), project, problems, from_copy)
+    if runs_agents and is_in_a_held_plan(run, from_own_copy=from_copy):
+        plan = replace(plan, manual_merge=True)
+    return LoadedRun(run, plan, project, problems, from_copy)
+
+
+async def _origin_of_plan(
+    run: RunRef, plan: Plan | None, scheduled_on: str | None
+) -> Origin | None:
+    """The stored one, unless the run begins now. One that is done begins again for new work."""
+    spec, repo = run.spec(), Repository(run.home.checkout)
+    if spec and spec.ending != "done":
+        return spec
+    if not scheduled_on:
+        has_new_work = spec and plan and plan.prs.keys() - run.latest_state().prs.keys()
+        return None if has_new_work else spec
+    origin = await scheduled_origin(repo, scheduled_on)
+    if origin and await differs_from(repo, origin, run.name):
+        await export(repo, f"refs/heads/{scheduled_on}", run.name, run.own_copy)
+        if not run.own_copy.exists():
+            raise BadInput(f"{run.name} is not on {scheduled_on}, where it was scheduled")
+    return origin
 
 
 async def load_playbook(
@@ -79,15 +99,15 @@ async def load_playbook(
     playbook: Playbook,
     given: Mapping[str, str],
     *,
-    scheduled: bool = False,
+    scheduled_on: str | None = None,
 ) -> LoadedRun:
     """The unfinished run with these variables, or else a new one."""
     repo, variables = Repository(checkout), resolve_variables(playbook, given)
     config = PlaybookRunConfig(
         playbook=playbook, file=file_name(path, checkout), variables=variables
     )
-    run, target = await run_for(repo, config), RunRef.at(repo.home, path)
-    earlier = run.spec() or (await scheduled_origin(target) if scheduled else None)
+    run = await run_for(repo, config)
+    earlier = run.spec() or await scheduled_origin(repo, scheduled_on)
     return await _load_playbook(run, config, earlier, True)
 
 
@@ -97,7 +117,7 @@ async def _load_playbook(
     checkout, warnings = run.home.checkout, list[Problem]()
     project = await open_project(checkout, runs_agents=runs_agents, earlier=earlier)
     kept = run.config() if project.on_another_branch and run.config_file.exists() else None
-    if kept and kept.file and await _is_of_another_branch(project, checkout / kept.file):
+    if kept and kept.file and await _is_of_another_branch(project, kept.file):
         config, warnings = kept, [_not_taken_up(kept.file)]
     elif config is None:
         # A half-made edit to the playbook must not keep anybody from cancelling its run.
@@ -108,12 +128,11 @@ async def _load_playbook(
     return LoadedRun(run, config.model_copy(update={"playbook": playbook}), project, warnings)
 
 
-async def _is_of_another_branch(project: Project, path: Path) -> bool:
-    """Then it may be older, without its checks or its hold. An untracked one is of no branch."""
-    repo = project.repo
-    if not (project.on_another_branch and path.is_relative_to(repo.checkout)):
+async def _is_of_another_branch(project: Project, path: str) -> bool:
+    if not project.on_another_branch:
         return False
-    return bool(await repo.git("ls-files", "--", f":(literal){path.relative_to(repo.checkout)}"))
+    repo = project.repo
+    return not (repo.checkout / path).exists() or await differs_from(repo, project.origin, path)
 
 
 def _not_taken_up(file: str) -> Problem:

@@ -24,7 +24,7 @@ def find_run(home: RepoStateDir, text: str, cwd: Path | None = None) -> RunRef:
         if as_playbook.config_file.exists() or (spec and spec.kind == "playbook"):
             return as_playbook
         on_disk = run.visible_state_file or (run.lone_spec and run.path.exists())
-        if on_disk or run.own_state_file.exists() or run.own_copy.exists():
+        if on_disk or run.own_state_file.exists():
             return run
     runs = [*plan_runs(home), *_current_playbook_runs(home)]
     exact = [r for r in runs if text == r.path.name or _is_of_playbook(r, text, named)]

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -10,9 +9,9 @@ from autopilot.actions.lookup import find_run
 from autopilot.core.base import show_duration
 from autopilot.core.problems import BadInput, Problem, collecting, errors
 from autopilot.core.text import counted
+from autopilot.git.command import run_git
 from autopilot.playbooks.reader import playbook_files
 from autopilot.runs.identity import RunRef
-from autopilot.runs.run_spec import Origin
 from autopilot.scheduler.cron import first_time, in_words
 from autopilot.scheduler.locks import is_scheduler_running, scheduler_lock
 from autopilot.scheduler.schedules import (
@@ -29,6 +28,10 @@ from autopilot.storage.state_paths import RepoStateDir
 SCHEDULER_NOT_RUNNING = Problem(
     "the scheduler is not running, so no schedule will start. Run `autopilot daemon`, "
     "set it up with `autopilot service install`, or have cron call `autopilot tick`",
+    level="warning",
+)
+_DETACHED = Problem(
+    "HEAD is detached, so its runs take their base and settings from whatever is checked out then",
     level="warning",
 )
 
@@ -64,11 +67,13 @@ def add_schedule(
         notes, warnings = _check(kind, run, max, given, stack)
     if problems:
         raise BadInput(*problems)
+    branch = run_git(home.checkout, ("branch", "--show-current"), {}, fast_start=True).out
     schedule = Schedule(
         id=secrets.token_hex(4),
         checkout=home.checkout,
         kind=kind,
         target=run.name,
+        branch=branch or None,
         variables=given,
         max=max,
         cron=cron,
@@ -79,12 +84,13 @@ def add_schedule(
         next_run=first,
     )
     home.create()
-    _remember_origin(kind, run)
     save_schedule(schedule)
     start = f"{show_time(first)} (in {show_duration((first - now).total_seconds())})"
     when = f"{in_words(cron)}, first on {start}" if cron else f"once, on {start}"
     notes += [f"Its agents stop on {show_time(deadline)}."] if deadline else []
     notes += ["Each PR waits for you to merge it."] if no_merge else []
+    notes += [f"Its runs begin from {branch}, whichever branch you switch to."] if branch else []
+    warnings += [] if branch else [_DETACHED]
     warnings += [] if is_scheduler_running() else [SCHEDULER_NOT_RUNNING]
     return Added(schedule, f"Scheduled {schedule.id}: {run.name} runs {when}.", notes, warnings)
 
@@ -103,22 +109,6 @@ def remove_schedule(id: str) -> None:
             hint = "See `autopilot schedule list`" if ids else "There are none"
             raise BadInput(f"no schedule has the id {id!r}. {hint}")
         schedule_file(id).unlink()
-
-
-def _remember_origin(kind: Kind, target: RunRef) -> None:
-    """By the due time, the user may well have checked out another branch."""
-    import asyncio
-
-    from autopilot.engine.project import open_project
-    from autopilot.plans.loading import save_own_copy
-    from autopilot.runs.origin import save_scheduled_origin
-
-    origin = Origin()
-    with suppress(BadInput):  # it may be fixed by then; if not, the run will name it
-        origin = asyncio.run(open_project(target.home.checkout, runs_agents=False)).origin
-    save_scheduled_origin(target, origin)
-    if kind == "plan" and ((spec := target.spec()) is None or spec.ending == "done"):
-        save_own_copy(target)
 
 
 def _first_run(at: str | None, cron: str | None, tz: str | None, now: datetime) -> datetime:

@@ -10,8 +10,10 @@ from autopilot.actions.planning import Questions, Written, plan_todo, plans_of
 from autopilot.config.secrets import notify_urls
 from autopilot.config.settings import read_settings
 from autopilot.core.problems import BadInput
+from autopilot.core.settings import Settings
 from autopilot.core.stops import Halt
 from autopilot.engine.project import open_project
+from autopilot.git.repository import Repository
 from autopilot.jobs.journal import Journal
 from autopilot.plans.todo import Todo
 from autopilot.runs.control import take_control
@@ -32,6 +34,7 @@ async def plan_folder(
     say: Callable[[str], None],
     due: str | None,
     most: int | None,
+    scheduled_on: str | None = None,
 ) -> bool:
     """Resumes what was begun or answered; at a due time, also plans new todos.
 
@@ -40,19 +43,22 @@ async def plan_folder(
     if not folder.path.is_dir():
         raise BadInput(f"{folder.name} is not a folder. Put it back, or remove its schedule")
     # An error here is not blamed on any one todo.
-    project = await open_project(folder.home.checkout, earlier=await scheduled_origin(folder))
+    origin = await scheduled_origin(Repository(folder.home.checkout), scheduled_on)
+    project = await open_project(folder.home.checkout, earlier=origin)
     for warning in project.warnings:
         say(str(warning))
-    async with notifying(folder.home) as notifier:
+    async with notifying(folder.home, project.settings) as notifier:
         with take_control(folder):
             inbox = Inbox(folder.home, notifier.tell_about)
             return await TodoProcessor(folder, options, project.origin, inbox, say).run(due, most)
 
 
 @asynccontextmanager
-async def notifying(home: RepoStateDir) -> AsyncIterator[Notifier]:
+async def notifying(
+    home: RepoStateDir, settings: Settings | None = None
+) -> AsyncIterator[Notifier]:
     """For items that belong to no run."""
-    urls = notify_urls(read_settings(home.checkout)[0], os.environ)
+    urls = notify_urls(settings or read_settings(home.checkout)[0], os.environ)
     notifier = Notifier(urls, home.folder, Journal(home.folder))
     try:
         yield notifier

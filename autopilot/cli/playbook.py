@@ -42,7 +42,7 @@ def run(file: str, /, *, var: VarOption = None, flags: CommonFlags | None = None
             return ExitStatus.INTERRUPTED
     os.chdir(checkout)  # we may be in a worktree that the run is about to reuse
     options = flags.options()
-    loading = load_playbook(checkout, path, playbook, given, scheduled=bool(flags.due))
+    loading = load_playbook(checkout, path, playbook, given, scheduled_on=flags.scheduled_on)
     return run_loaded(asyncio.run(loading), options, flags)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -19,6 +20,7 @@ from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput
 from autopilot.hooks.report import overview_with_hooks
 from autopilot.hooks.store import started_by_hooks
+from autopilot.playbooks.identity import PREFIX
 from autopilot.runs.control import AlreadyRunning
 from autopilot.runs.identity import RunRef
 from autopilot.runs.report import report_lines
@@ -46,8 +48,9 @@ class CommonFlags:
     "Wait for people too, instead of exiting with 3."
     json: bool = False
     "Print the final state.json, and progress on stderr."
-    # From the scheduler. A schedule gives its due time and zone, from which --until counts.
+    # From the scheduler. A schedule's --until counts from its due time, in its zone.
     unattended: Annotated[bool, Parameter(show=False)] = False
+    scheduled_on: Annotated[str | None, Parameter(show=False)] = None
     due: Annotated[str | None, Parameter(show=False)] = None
     tz: Annotated[str | None, Parameter(show=False)] = None
 
@@ -83,7 +86,11 @@ def run(plan: str, /, *, flags: Flags | None = None) -> int:
         plan: A plan folder, a unique part of its name, or a spec.
     """
     flags = flags or Flags()
-    return load_and_run(run_named(plan), flags.options(), flags)
+    if flags.scheduled_on and not plan.startswith(PREFIX):  # the checkout's branch may lack it
+        target = RunRef.at(here(), Path(plan))
+    else:
+        target = run_named(plan)
+    return load_and_run(target, flags.options(), flags)
 
 
 def resume(plan: str | None = None, /, *, flags: Flags | None = None) -> int:
@@ -101,7 +108,7 @@ def load_and_run(run: RunRef, options: RunOptions, flags: CommonFlags | None = N
     if run.kind == "playbook" and (options.waves or options.stack):
         raise BadInput("--waves and --stack are for plans. Leave them out")
     flags = flags or CommonFlags()
-    return run_loaded(asyncio.run(load(run, scheduled=bool(flags.due))), options, flags)
+    return run_loaded(asyncio.run(load(run, scheduled_on=flags.scheduled_on)), options, flags)
 
 
 def run_loaded(loaded: LoadedRun, options: RunOptions, flags: CommonFlags) -> int:

@@ -116,6 +116,7 @@ def todos(
     stack: bool = False,
     until: str | None = None,
     tz: str | None = None,
+    scheduled_on: str | None = None,
 ) -> int:
     """What the daemon starts for a folder of todos."""
     import asyncio
@@ -128,7 +129,7 @@ def todos(
     options.until = parse_deadline(until, tz, due) if until else None
     try:
         with keeping_awake():
-            needs_person = asyncio.run(plan_folder(target, options, say, due, max))
+            needs_person = asyncio.run(plan_folder(target, options, say, due, max, scheduled_on))
     except AlreadyRunning:
         say_stderr(f"{folder} is already being planned")
         return ExitStatus.ALREADY_RUNNING

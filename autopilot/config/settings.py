@@ -14,13 +14,13 @@ from autopilot.storage.state_paths import SETTINGS
 BARE_AGENTS = ("claude", "codex", "gemini", "opencode")  # need no entry under `agents`
 
 
-def read_settings(checkout: Path) -> tuple[Settings, list[Problem]]:
-    """The settings and any warnings. Raises BadInput with every error."""
-    if not os.path.lexists(checkout / SETTINGS):
-        if (checkout / "autopilot.yml").exists():  # ignoring it would merge with no `verify`
+def read_settings(checkout: Path, folder: Path | None = None) -> tuple[Settings, list[Problem]]:
+    """With any warnings. `folder` holds the file, if the checkout does not. Raises BadInput."""
+    if not os.path.lexists(file := (folder or checkout) / SETTINGS):
+        if file.with_suffix(".yml").exists():  # ignoring it would merge with no `verify`
             raise BadInput(Problem(f"this file is not read; rename it {SETTINGS}", "autopilot.yml"))
         return Settings(), []
-    document = read_yaml(checkout / SETTINGS, SETTINGS)
+    document = read_yaml(file, SETTINGS)
     settings = document.validate(Settings) or salvage(Settings, document.data)
     for keys, error in (*_agent_errors(settings, document), *_path_errors(settings, checkout)):
         document.error(error, *keys)

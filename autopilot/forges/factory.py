@@ -72,7 +72,8 @@ async def _address(repo: Repository, remote: str) -> Address | None:
     return read_address(rewritten.out) or read_address(written)
 
 
-async def default_base(repo: Repository, settings: Settings) -> str:
+async def default_base(repo: Repository, settings: Settings, current: str | None = None) -> str:
+    """`current` stands for the branch that is checked out."""
     if settings.base:
         return settings.base
     prefix = f"refs/remotes/{settings.forge.remote}/"
@@ -84,7 +85,7 @@ async def default_base(repo: Repository, settings: Settings) -> str:
         return known.out.removeprefix(prefix)
     forge = await forge_settings(repo, settings)
     asked = None if forge.kind == "local" else await _ask_for_default(repo, forge)
-    if base := asked or await repo.current_branch():
+    if base := asked or current or await repo.current_branch():
         return base
     raise BadInput(
         f"HEAD is detached, so there is no branch to merge into. Switch to one, or set `base` "

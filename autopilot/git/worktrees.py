@@ -121,6 +121,18 @@ async def begin_worktree(
     return (path / _read_text(path / ".git").removeprefix("gitdir: ")).resolve()
 
 
+async def export(repo: Repository, commit: str, path: str, to: Path) -> None:
+    """Replaces `to` with the commit's file or folder at `path`, or with nothing if it has none."""
+    delete(to)
+    if await repo.git("ls-tree", commit, "--", f":(literal){path}"):
+        to.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=to.parent) as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/.index", "GIT_WORK_TREE": folder}
+            source = (f"--source={commit}", "--ignore-skip-worktree-bits")
+            await repo.git("restore", *source, "--", f":(literal){path}", env=env, config=NO_HOOKS)
+            Path(folder, path).rename(to)
+
+
 async def common_folder(repo: Repository) -> Path:
     """The git folder that all of a repository's worktrees share."""
     if (repo.checkout / ".git").is_dir():

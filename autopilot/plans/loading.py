@@ -1,9 +1,9 @@
 """Reads the plan of a run, and checks it against the repository's settings."""
 
 import shutil
-from dataclasses import replace
 
 from autopilot.agents.personas import find_persona
+from autopilot.config.yaml import read_yaml
 from autopilot.core.plan import Plan
 from autopilot.core.problems import Problem
 from autopilot.engine.project import Project
@@ -20,13 +20,15 @@ def save_own_copy(run: RunRef) -> None:
     elif run.lone_spec and run.path.exists():
         run.own_copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(run.path, run.own_copy)
+        if folder := run.enclosing_plan:
+            shutil.copyfile(folder / PLAN_FILE, run.own_copy.with_name(PLAN_FILE))
 
 
 def read_plan_of(run: RunRef, *, from_own_copy: bool = False) -> PlanParseResult:
     """From the checkout, or else from the run's own copy: the user may be on another branch."""
     checkout, copy = run.home.checkout, run.own_copy
-    in_checkout = run.visible_state_file or (run.lone_spec and run.path.exists())
-    if (in_checkout and not from_own_copy) or not copy.exists():
+    missing = not (run.visible_state_file or run.lone_spec)
+    if not ((from_own_copy or missing) and copy.exists()):
         return read_plan(run.path, checkout)
     key = f"{run.path.parent.name}.{run.path.stem}" if run.lone_spec else None
     parsed = read_plan(copy, checkout, folder_name=key)
@@ -36,10 +38,11 @@ def read_plan_of(run: RunRef, *, from_own_copy: bool = False) -> PlanParseResult
     return parsed
 
 
-def with_hold_of_its_folder(run: RunRef, plan: Plan) -> Plan:
+def is_in_a_held_plan(run: RunRef, *, from_own_copy: bool) -> bool:
     """A spec that is run alone must not get round the `merge: manual` of the plan that it is in."""
-    whole = run.enclosing_plan and read_plan(run.enclosing_plan, run.home.checkout).plan
-    return replace(plan, manual_merge=True) if whole and whole.manual_merge else plan
+    folder = run.own_copy.parent if from_own_copy and run.lone_spec else run.enclosing_plan
+    data = read_yaml(folder / PLAN_FILE).data if folder and (folder / PLAN_FILE).exists() else None
+    return isinstance(data, dict) and data.get("merge") == "manual"
 
 
 def plan_problems(plan: Plan, project: Project) -> list[Problem]:

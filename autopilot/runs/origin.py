@@ -3,17 +3,16 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from autopilot.config.settings import read_settings
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.settings import Settings
+from autopilot.forges.factory import default_base
 from autopilot.git.repository import Repository
-from autopilot.runs.identity import RunRef
+from autopilot.git.worktrees import export
 from autopilot.runs.run_spec import Origin
 from autopilot.storage.state_paths import SETTINGS
-from autopilot.storage.stored_json import read_stored, write_stored
-
-_SCHEDULED = "scheduled.json"
 
 
 async def checked_out(repo: Repository) -> str | None:
@@ -60,20 +59,32 @@ def as_stored(settings: Settings) -> dict[str, object]:
     return settings.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 
-def save_scheduled_origin(target: RunRef, origin: Origin) -> None:
-    write_stored(target.folder / _SCHEDULED, origin)
-
-
-async def scheduled_origin(target: RunRef) -> Origin | None:
-    """Where the plan, playbook or folder of todos was scheduled. That stands for its beginning."""
-    origin, repo = read_stored(target.folder / _SCHEDULED, Origin), Repository(target.home.checkout)
-    if origin is None or not os.path.lexists(repo.checkout / SETTINGS):
-        return origin
-    # A schedule may be months old. A file that is the same as on its branch today is no older.
-    tip = await repo.branch_tip(origin.began_on or "") or await repo.branch_tip(origin.base or "")
-    if tip and await repo.git.query("diff", "--quiet", tip, "--", SETTINGS) is not None:
-        origin.settings = None
+async def scheduled_origin(repo: Repository, branch: str | None) -> Origin | None:
+    """For a run that a schedule begins: as if the branch where it was added were checked out."""
+    tip = await repo.branch_tip(branch) if branch else None
+    if tip is None or branch == await repo.current_branch():
+        return None
+    origin = Origin(began_on=branch)
+    with TemporaryDirectory() as folder:
+        other = await differs_from(repo, origin, SETTINGS)
+        if other:
+            await export(repo, tip, SETTINGS, Path(folder, SETTINGS))
+        settings, _ = read_settings(repo.checkout, Path(folder) if other else None)
+    origin.base = await default_base(repo, settings, branch)
+    origin.settings = as_stored(settings)
     return origin
+
+
+async def differs_from(repo: Repository, origin: Origin, path: str) -> bool:
+    """Whether the checkout's branch has a version of its own, which may lack a check or a hold."""
+    if Path(path).is_absolute():  # outside the repository
+        return False
+    for branch in filter(None, (origin.began_on, origin.base)):
+        if tip := await repo.resolve(branch):
+            diff = ("diff", "--quiet", tip, "HEAD", "--", f":(literal){path}")
+            if await repo.git.query(*diff) is not None:
+                return False
+    return True
 
 
 def _warning(message: str) -> list[Problem]:

@@ -45,6 +45,7 @@ class Schedule(Stored):
     checkout: Path
     kind: Kind
     target: str  # relative to the checkout, if it is inside
+    branch: str | None = None  # checked out when it was added; its runs begin there
     variables: dict[str, str] = Field(default_factory=dict)  # a playbook's
     max: PositiveInt | None = None  # todos at each due time
     cron: str | None = None  # without it, the schedule is a one-off
@@ -81,7 +82,8 @@ class Schedule(Stored):
     def command(self, due: datetime | None, now: datetime) -> list[str]:
         """autopilot's arguments. With no due time, a folder of todos only acts on answers."""
         path, flags = as_argument(self.target), self.flags
-        if self.until or due:
+        flags += [f"--scheduled-on={self.branch}"] if self.branch else []
+        if self.until or (due and self.kind == "todos"):
             flags += ["--due", (self._due_times(due, now)[-1] if due else now).isoformat()]
             flags += ["--tz", self.tz] if self.tz and self.until else []
         if self.kind == "todos":

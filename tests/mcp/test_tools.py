@@ -1,6 +1,5 @@
 """What the tools declare, refuse and leave out."""
 
-import asyncio
 import json
 import sys
 
@@ -44,8 +43,7 @@ async def test_bad_calls_say_why_and_like_looking_change_nothing(project, tmp_pa
     project.plan(pr("a"))
     project.plan(pr("a", depends_on=["z"]), folder="docs/loops/broken")
     outside = Repo.create(tmp_path / "other", {"spec.md": "# Theirs\n", "todos/a.md": "# A\n"})
-    added = await asyncio.to_thread(add_schedule, RepoStateDir(outside.path), "todos", at="2am")
-    theirs = added.schedule
+    theirs = add_schedule(RepoStateDir(outside.path), "todos", at="2am").schedule
     (project.path / "link.md").symlink_to(outside.path / "spec.md")
     before = {file: file.stat().st_mtime_ns for file in project.path.rglob("*")}
     out, add = "not among the repository's files", {"action": "add", "target": "story"}
@@ -157,9 +155,7 @@ async def test_flags_stay_unless_given(project, earlier, no_merge, order, flags)
 async def test_the_list_shows_each_schedules_flags(project):
     project.plan(pr("a"))
     home = RepoStateDir(project.path)
-    await asyncio.to_thread(
-        add_schedule, home, PLAN, cron="0 2 * * *", no_merge=True, stack=True, until="7am"
-    )
+    add_schedule(home, PLAN, cron="0 2 * * *", no_merge=True, stack=True, until="7am")
     async with in_process(project.path) as host:
         await host.call("schedule", action="add", target="story", cron="0 3 * * *")
         listed = (await host.call("list"))["schedules"]

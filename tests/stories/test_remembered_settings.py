@@ -129,6 +129,8 @@ def test_a_lone_spec_keeps_its_criteria(project, older):
 
 
 def test_a_damaged_copy_of_the_plan_is_not_blamed_on_the_users(project, older_branch):
+    project.plan(pr("a"), name="Renamed on main")
+    commit_all(project)
     project.run("--no-merge", expect=3)
     [copy] = RepoStateDir(project.path).run(PLAN).glob("plan/*/plan.yaml")
     copy.write_text("")
@@ -208,12 +210,78 @@ def test_a_scheduled_plan_starts_from_a_branch_that_lacks_it(project):
     assert "a.txt" in project.repo.files("main")
 
 
-def test_a_schedule_takes_up_what_the_base_has_committed_since(project, older_branch):
-    def hold_merges_and_branch_off():
-        project.settings(merge={"mode": "manual"})
+@pytest.mark.parametrize("held", ["settings", "plan"])
+@pytest.mark.parametrize("to", [["older"], ["--create", "mine"]], ids=["older", "newer"])
+def test_a_schedule_takes_up_what_its_branch_has_committed_since(project, older_branch, held, to):
+    def hold_merges_and_switch():
+        if held == "plan":
+            project.plan(pr("a"), merge="manual")
+        else:
+            project.settings(merge={"mode": "manual"})
         commit_all(project)
-        project.repo.git("switch", "--create", "mine")
+        project.repo.git("switch", *to)
 
-    run_by_schedule(project, meanwhile=hold_merges_and_branch_off)
+    run_by_schedule(project, meanwhile=hold_merges_and_switch)
 
-    assert "a.txt" not in project.repo.files("main") + project.repo.files("mine")
+    assert "a.txt" not in project.repo.files("main") + project.repo.files(to[-1])
+    assert project.repo.git("status", "--short") == ""
+
+
+def test_a_schedule_takes_up_uncommitted_edits_that_came_along(project, older_branch):
+    project.settings(merge={"mode": "manual"})
+
+    run_by_schedule(project, meanwhile=lambda: project.repo.git("switch", "--create", "mine"))
+
+    assert "a.txt" not in project.repo.files("main")
+
+
+@pytest.mark.parametrize("branch", ["main", "older"])
+@pytest.mark.parametrize("target", [PLAN, f"{PLAN}/a.md"], ids=["plan", "spec"])
+def test_what_was_deleted_after_it_was_scheduled_is_not_run(project, older_branch, branch, target):
+    def delete():
+        project.repo.git("rm", "-r", PLAN)
+        commit_all(project)
+        project.repo.git("switch", branch)
+
+    run_by_schedule(project, target, expect=2, meanwhile=delete)
+
+    assert project.calls("implement") == []
+
+
+def test_a_schedule_whose_branch_is_gone_begins_where_the_checkout_is(project):
+    rename = ("branch", "--move", "main", "trunk")
+
+    run_by_schedule(project, expect=0, meanwhile=lambda: project.repo.git(*rename))
+
+    assert "a.txt" in project.repo.files("trunk")
+
+
+def test_scheduled_new_work_in_a_finished_plan_gets_the_new_settings(project, older_branch):
+    project.run()
+    project.plan(pr("a"), pr("b"))
+    project.settings(merge={"mode": "manual"})
+    commit_all(project)
+
+    run_by_schedule(project, meanwhile=switch(project, "older"))
+
+    assert ("implement", "b") in project.calls("implement")
+    assert "b.txt" not in project.repo.files("main")
+
+
+def test_a_spec_of_a_held_plan_stays_held_on_a_branch_without_the_plan(project):
+    project.repo.git("branch", "older")
+    project.plan(pr("a"), pr("b"), merge="manual")
+    (project.path / PLAN / "b.md").unlink()  # an error in the plan does not lift its hold either
+    commit_all(project)
+    project.cli("run", f"{PLAN}/a.md", expect=3)
+    project.repo.git("switch", "older")
+
+    project.cli("tick", expect=3)
+
+    assert "pr1.txt" not in project.repo.files("main")
+
+
+def test_a_schedule_added_on_a_detached_head_warns(project):
+    project.repo.git("switch", "--detach")
+
+    assert "HEAD is detached" in project.cli("schedule", "add", PLAN, "--at", "in 1h").stderr
