@@ -185,14 +185,14 @@ def test_schedules(project, reader):
     project.plan(pr("a"), folder=EXPORT)
     project.repo.write({"todos/backlog/idea.md": "# An idea\n"})
     assert "To enable it" in reader.types()
-    for _ in range(3):
+    for _ in range(4):
         reader.types()
     first, *others = (schedule["id"] for schedule in schedules(project))
 
     assert re.search(r"02:00 CES?T \(0 2 \* \* 1-5\)", reader.types())
     reader.types({"3f2a9c1e": first})
 
-    assert [schedule["id"] for schedule in schedules(project)] == others and len(others) == 2
+    assert [schedule["id"] for schedule in schedules(project)] == others and len(others) == 3
 
 
 @follows("mcp: MCP server and skills")

@@ -87,11 +87,15 @@ def test_prs_that_pass_alone_and_fail_together_never_make_the_base_red(tmp_path)
 # Two files named *.rival fail together. Some runs of `verify` push to the base behind our back.
 MEDDLING = r"""
 N=$(wc -l < "$DESK/started")
-if [ -e "$DESK/marks/push-$((N))" ]; then (
+# Checks that start together skip numbers, and some are cancelled. So a push stays due until made.
+DUE=$(ls "$DESK/marks" | sed -n 's/^push-//p' | sort -n | head -1)
+if [ -n "$DUE" ] && [ "$DUE" -le $N ]; then (
   unset $(git rev-parse --local-env-vars); cd '%s'; export GIT_INDEX_FILE=$DESK/index-$$
   OLD=$(git rev-parse main); git read-tree $OLD
   git update-index --add --cacheinfo 100644,$(echo $N | git hash-object -w --stdin),outside
-  git update-ref refs/heads/main $(git commit-tree $(git write-tree) -p $OLD -m Outside) $OLD
+  NEW=$(git commit-tree $(git write-tree) -p $OLD -m Outside)
+  git update-ref refs/heads/main $NEW $OLD || exit
+  echo $NEW >> "$DESK/pushed"; rm -f "$DESK/marks/push-$DUE"
 ) fi
 [ -e broken ] && { echo broken; exit 1; }
 [ $(ls | grep -c rival) -le 1 ] || { ls; exit 1; }
@@ -131,7 +135,7 @@ def test_every_tree_that_lands_passed_as_that_tree(kind, seed, tmp_path):
         history = mirror.git("log", "--first-parent", "--format=%H %T %s", "main").splitlines()
         trees = {line.split()[0]: line.split()[1] for line in history}
         assert sorted(project.landed()) == list(ids) and project.calls("repair")
-        assert any(line.endswith("Outside") for line in history)
+        assert (pushed := set(noted(project, "pushed"))) and pushed <= trees.keys()
         for record in project.state()["prs"].values():
             # Only a hosted forge cannot pin the base, and then the report must say so.
             owned_up = kind != "local" and "not the tree tested" in str(record.get("flags"))
