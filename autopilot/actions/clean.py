@@ -20,8 +20,7 @@ from autopilot.runs.identity import RunRef, stored_specs
 from autopilot.runs.inbox import Inbox
 from autopilot.runs.live_status import LIVE_FILE
 from autopilot.runs.run_spec import RUN_FILE
-from autopilot.scheduler.repo_snapshot import modified
-from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.state_paths import RepoStateDir, modified
 from autopilot.storage.stored_json import DAMAGED
 
 

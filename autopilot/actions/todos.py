@@ -22,9 +22,8 @@ from autopilot.runs.inbox import Inbox, item_id
 from autopilot.runs.notifications import Notifier
 from autopilot.runs.origin import scheduled_origin
 from autopilot.runs.run_spec import RUN_FILE, Origin, RunOptions, RunSpec
-from autopilot.scheduler.repo_snapshot import modified
 from autopilot.scheduler.todos import TodoRecord, key_of, opted_in
-from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.state_paths import RepoStateDir, modified
 from autopilot.storage.stored_json import read_folder, write_stored
 
 

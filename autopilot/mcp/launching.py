@@ -9,7 +9,7 @@ from autopilot.core.problems import BadInput
 from autopilot.runs.identity import RunRef
 from autopilot.runs.run_spec import RUN_FILE
 from autopilot.scheduler.launch import log_file, start_detached
-from autopilot.scheduler.repo_snapshot import modified
+from autopilot.storage.state_paths import modified
 
 _TIMEOUT = 20  # seconds; hosts give up on a call after about a minute
 _OUTPUT_BYTES = 700

@@ -8,7 +8,7 @@ from autopilot.core.plan import Plan
 from autopilot.core.problems import Problem
 from autopilot.engine.project import Project
 from autopilot.gates.reviewers import stale_names
-from autopilot.plans.reader import PLAN_FILE, PlanParseResult, read_plan
+from autopilot.plans.reader import PLAN_FILE, PlanParseResult, lone_spec_key, read_plan
 from autopilot.runs.identity import RunRef
 
 
@@ -30,7 +30,7 @@ def read_plan_of(run: RunRef, *, from_own_copy: bool = False) -> PlanParseResult
     missing = not (run.visible_state_file or run.lone_spec)
     if not ((from_own_copy or missing) and copy.exists()):
         return read_plan(run.path, checkout)
-    key = f"{run.path.parent.name}.{run.path.stem}" if run.lone_spec else None
+    key = lone_spec_key(run.path) if run.lone_spec else None
     parsed = read_plan(copy, checkout, folder_name=key)
     if parsed.plan is None:
         fix = "Start it on its base, to have it copied again"

@@ -43,8 +43,7 @@ def read_plan(path: Path, checkout: Path, *, folder_name: str | None = None) -> 
         if os.path.isdir(path):
             plan, problems = _read_folder(path / PLAN_FILE, checkout, folder_name or path.name)
         elif path.suffix.lower() in (".md", ".markdown"):
-            key = folder_name or f"{path.parent.name}.{path.stem}"
-            plan, problems = _read_lone_spec(path, checkout, key)
+            plan, problems = _read_lone_spec(path, checkout, folder_name or lone_spec_key(path))
         else:
             file = path.with_name(PLAN_FILE) if path.name == "state.json" else path
             plan, problems = _read_folder(file, checkout, folder_name or path.parent.name)
@@ -53,6 +52,11 @@ def read_plan(path: Path, checkout: Path, *, folder_name: str | None = None) -> 
     problems = list(dict.fromkeys(problems))  # PRs may share a spec
     problems.sort(key=lambda p: (p.file != PLAN_FILE, p.file or "", p.line or 0))
     return PlanParseResult(None if errors(problems) else plan, problems)
+
+
+def lone_spec_key(path: Path) -> str:
+    """It names the spec's branch and trailer, so a copy must be read under the original's."""
+    return f"{path.parent.name}.{path.stem}"
 
 
 def validation_json(parsed: PlanParseResult) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from autopilot.core.text import counted, one_line
 from autopilot.runs.identity import RunRef
 from autopilot.runs.live_status import LiveStatus
 from autopilot.runs.run_spec import RunOptions
+from autopilot.storage.state_paths import modified
 
 _MARKS = {"merged": "✓", "blocked": "✗", "skipped": "-"}
 
@@ -35,8 +36,7 @@ class Overview:
     @property
     def moved_at(self) -> float:
         """When a run last saved it; 0 if none has."""
-        file = self.run.own_state_file
-        return file.stat().st_mtime if file.exists() else 0
+        return modified(self.run.own_state_file)
 
     def cost_of(self, id: str) -> Cost:
         """With what its running jobs have spent so far."""

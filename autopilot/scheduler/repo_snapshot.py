@@ -1,6 +1,5 @@
 """One repository as a round finds it, and a cheap way to notice that it has changed since."""
 
-import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from autopilot.runs.inbox import Inbox, InboxItem
 from autopilot.runs.run_spec import RUN_FILE, RunSpec, read_run_spec
 from autopilot.scheduler.launch import LAUNCHES, Launch, LaunchRecord
 from autopilot.storage.locks import is_held
-from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.state_paths import RepoStateDir, modified
 
 _MTIME_PRECISION = 1.0  # seconds. Two changes this close together may leave the same time
 
@@ -39,14 +38,6 @@ class FileWatcher:
             or any(modified(path) != seen for path, seen in self._times.items())
             or not all(map(is_held, self._locks))
         )
-
-
-def modified(path: str | Path) -> float:
-    """0 for what is not there."""
-    try:
-        return os.stat(path).st_mtime
-    except OSError:
-        return 0
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Where autopilot keeps things: in the user's state folder, outside every checkout."""
 
 import hashlib
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,14 @@ def folder_name(label: str, identity: str) -> str:
     """Readable, unique, and safe as a file name and as part of a git ref."""
     digest = hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:8]
     return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', label).strip('-')[:60] or 'x'}-{digest}"
+
+
+def modified(path: str | Path) -> float:
+    """0 for what is not there."""
+    try:
+        return os.stat(path).st_mtime
+    except OSError:
+        return 0
 
 
 @dataclass(frozen=True)
