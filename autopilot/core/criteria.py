@@ -78,7 +78,7 @@ class Verdict(Stored):
     id: str
     passed: bool
     reason: str = ""
-    output: str = ""  # the end of a failed command's output
+    output: str = ""  # the end of a command's output; a record keeps only that of a failure
     setup_failed: bool = False  # the `setup` command failed, so this one never ran
 
 

@@ -28,6 +28,7 @@ class Step(StrEnum):
 
     REPAIR = "repair"
     RESTACK = "restack"
+    CATCH_UP = "catch-up"  # with the base, after an amendment
     RECHECK = "recheck"  # the base, after it landed as a tree that was not tested
     CONFIRM = "confirm"  # a `merged` that somebody else wrote
     HAND_OVER = "hand-over"  # a worktree, for a person
@@ -44,13 +45,17 @@ class Policy(RetryPolicy):
     review: bool = True
     hosted: bool = False
     sign_off: bool = False  # it has `human` criteria
+    amendable: bool = False  # the planner is asked before it blocks
     repairs: int = 3
     max_rounds: int | None = None
     max_wall_seconds: float | None = None
 
     @classmethod
-    def of(cls, node: Node, settings: Settings, *, hosted: bool) -> "Policy":
+    def of(
+        cls, node: Node, settings: Settings, *, hosted: bool, amendable: bool = False
+    ) -> "Policy":
         return cls(
+            amendable=amendable,
             vetting=settings.vetting,
             review=settings.review.enabled,
             hosted=hosted,
@@ -80,6 +85,8 @@ def next_step(record: NodeState, policy: Policy, parent: NodeState | None = None
         if record.landed_untested:
             return Step.RECHECK
         return None if record.cleaned else Step.CLEAN_UP
+    if record.awaits_amendment and not record.claimed:
+        return None
     return _work_before_gates(record, policy) or _gate_or_merge(record, policy, parent)
 
 
@@ -94,13 +101,15 @@ def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
         return Step.TAKE_BACK
     if record.draft and record.draft.finished:
         return Step.COMMIT
+    if record.behind:
+        return Step.CATCH_UP
     if record.forge_stale and policy.hosted:
         return Step.UPDATE_STATUS
     if record.failure:
         return Step.REPAIR
     if not record.implemented:
         return Step.VET if policy.vetting and record.approach is None else Step.IMPLEMENT
-    return None
+    return Step.REPAIR if record.rework else None
 
 
 def _gate_or_merge(record: NodeState, policy: Policy, parent: NodeState | None) -> Step | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from autopilot.core.base import Sha, Size
 from autopilot.core.criteria import Verdict
+from autopilot.core.delivery import Acceptance, AmendmentRound
 from autopilot.core.findings import Finding
 from autopilot.core.state import Draft, Failure, Session
 from autopilot.core.stops import Stop
@@ -198,6 +199,37 @@ class Skipped:
     excused: bool = False
 
 
+@dataclass(frozen=True)
+class Amended:
+    """Its spec has changed, or it has a new dependency."""
+
+    reason: str  # for the agent
+
+
+@dataclass(frozen=True)
+class CaughtUp:
+    stacked_on: str | None
+
+
+@dataclass(frozen=True)
+class Dropped:
+    why: str
+
+
+@dataclass(frozen=True)
+class Assessed:
+    """The plan's own node has new verdicts on the requirements."""
+
+    acceptance: Acceptance
+
+
+@dataclass(frozen=True)
+class Amending:
+    """The plan's own node is this far with an amendment."""
+
+    round: AmendmentRound | None
+
+
 Outcome = (
     Prepared
     | Vetted
@@ -229,6 +261,11 @@ Outcome = (
     | Resumed
     | Reopened
     | Skipped
+    | Amended
+    | CaughtUp
+    | Dropped
+    | Assessed
+    | Amending
     | Failure
     | Stop
 )

@@ -10,11 +10,22 @@ from autopilot.core.criteria import Criterion
 from autopilot.core.hooks import Hooks
 
 TRAILER = "Autopilot-PR"
+# Ids that a plan with requirements keeps for itself.
+PLAN_NODE = "plan"  # among its PRs: the node that takes the steps of acceptance and amendment
+WHOLE_TODO = "todo"  # among its requirements: the source todo as a whole
 
 
 class Bound(Strict):
     max_attempts: PositiveInt | None = None
     max_wall_seconds: Deadline | None = None
+
+
+class Requirement(Strict):
+    """One thing that the todo asks for, as behaviour that can be observed."""
+
+    id: str
+    text: str
+    check: str | None = None  # a command line that exits 0 on the base once it holds
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,7 @@ class Pr(Node):
     size: Size | None = None
     select: tuple[str, ...] = ()
     gate: str | None = None
+    covers: tuple[str, ...] = ()  # requirements
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +86,12 @@ class WorkGraph:
 class Plan(WorkGraph):
     nodes: Mapping[str, Pr]
     source_todo: str | None = None  # as written
+    requirements: tuple[Requirement, ...] = ()
+    notes: tuple[str, ...] = ()  # the owner's, which outrank the todo
 
     @property
     def prs(self) -> Mapping[str, Pr]:
         return self.nodes
+
+    def covering(self, requirement: str) -> list[str]:
+        return [pr.id for pr in self.nodes.values() if requirement in pr.covers]

@@ -27,7 +27,7 @@ class RetryPolicy:
                 return stop, replace(tries, failures=tries.failures + 1)
             attempts = counted(tries.failures + 1, "attempt")
             reason = f"gave up after {attempts}: {one_line(stop.reason, 400)}"
-            return Stop(kind="blocked", reason=reason), tries
+            return Stop(kind="blocked", reason=reason, amendable=True), tries
         if stop.kind == "wait":
             since = tries.waiting_since or now
             tries = replace(tries, waiting_since=since)

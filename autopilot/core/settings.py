@@ -90,6 +90,7 @@ class Limits(Strict):
     max_wait: Duration = 12 * 3600
     retries: NonNegativeInt = 2
     repairs: NonNegativeInt = 3
+    amendments: NonNegativeInt = 3  # by the planner, for one plan
     budget_usd: NonNegativeFloat | None = None
 
     @property
@@ -123,6 +124,7 @@ class Settings(Strict):
     verify_parallel: PositiveInt | None = None
     stack: bool = False
     vetting: bool = True
+    amend: Literal["auto", "ask", "never"] = "auto"
     review: ReviewSettings = ReviewSettings()
     ci: CiSettings = CiSettings()
     pr: PrSettings = PrSettings()

@@ -6,8 +6,16 @@ from pydantic import Field
 
 from autopilot.core.base import Sha, Size, Stored
 from autopilot.core.criteria import Verdict
+from autopilot.core.delivery import (
+    Acceptance,
+    Amendment,
+    AmendmentRound,
+    ProposedAmendment,
+    RequirementState,
+)
 from autopilot.core.findings import Finding
 from autopilot.core.hooks import HookEvent
+from autopilot.core.plan import PLAN_NODE
 from autopilot.core.stops import Stop
 
 STATE_VERSION = 1
@@ -109,6 +117,10 @@ class NodeState(Stored):
     objections: list[Finding] = Field(default_factory=list)  # from vetting
     implemented: bool = False
     note: str = ""  # from `retry --note`
+    rework: list[str] = Field(default_factory=list)  # why an agent must see the work again
+    awaits_amendment: str | None = None  # why it blocks, unless the planner revises it
+    behind: bool = False  # it was amended, and has yet to take in what has merged since it began
+    dropped: bool = False  # from the plan; the record stays for the sake of its work and cost
     failure: Failure | None = None
     repairs: int = 0  # in a row
     repairs_total: int = 0
@@ -132,6 +144,11 @@ class NodeState(Stored):
     replaced_by: str | None = None  # it failed, and this fallback stands in for it
     excused: bool = False  # skipped with nothing lost: replaced, or a fallback that was not needed
 
+    # For the plan's own node.
+    acceptance: Acceptance | None = None
+    amending: AmendmentRound | None = None
+    refused_amendments: int = 0  # rounds that ended with none
+
     @property
     def finished(self) -> bool:
         return self.status in ("merged", "blocked", "skipped")
@@ -143,6 +160,12 @@ class NodeState(Stored):
     @property
     def parked(self) -> bool:
         return self.stop is not None and self.stop.kind == "person"
+
+    @property
+    def vetoed(self) -> bool:
+        """A person or their hook has stopped it, so only `retry` reopens it."""
+        blocked = self.status == "blocked" and not (self.stop and self.stop.amendable)
+        return blocked or (self.status == "skipped" and self.skipped_by_hand)
 
     @property
     def open_findings(self) -> list[Finding]:
@@ -168,4 +191,16 @@ class State(Stored):
     unpriced_jobs: int = 0
     tokens: int = 0
     completion_owed: bool = False  # the `after_complete` hooks have yet to fire
+    invalid_edit: str | None = None  # the errors of a plan edit, which hold starts and merges
+    requirements: dict[str, RequirementState] = Field(default_factory=dict)
+    todo: RequirementState | None = None  # the source todo as a whole
+    plan_findings: list[Finding] = Field(default_factory=list)  # that vetting the plan left
+    amendments: list[Amendment] = Field(default_factory=list)
+    requested_amendment: ProposedAmendment | None = None  # a person's, until it is applied
+    plan: NodeState | None = None  # the plan's own node, if it has requirements
     prs: dict[str, NodeState] = Field(default_factory=dict)
+
+    @property
+    def nodes(self) -> dict[str, NodeState]:
+        """Whatever has jobs, costs money or may wait for a person."""
+        return self.prs | ({PLAN_NODE: self.plan} if self.plan else {})

@@ -13,6 +13,7 @@ class Stop(Stored):
     reason: str
     until: float | None = None  # wait: the epoch at which to try again
     item: str | None = None  # person: the inbox item, once there is one
+    amendable: bool = False  # blocked: by a bound or an agent, so a changed spec may get it going
 
 
 class Halt(Exception):

@@ -12,6 +12,9 @@ from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
 
 _GATES: tuple[Gate, ...] = get_args(Gate)
+_MERGED_TOO_SOON = (
+    "it merged before an agent had acted on the latest note, answer or change of spec"
+)
 
 
 def apply(
@@ -38,7 +41,7 @@ class _Transition:
             case o.Prepared(base, stacked_on, pushed):
                 record.base = record.head = base
                 record.stacked_on, record.pushed = stacked_on, pushed
-                record.status, record.reopened = "implementing", False
+                record.status, record.reopened, record.behind = "implementing", False, False
             case o.Vetted():
                 self._vetted(outcome)
             case o.Edited():
@@ -49,6 +52,7 @@ class _Transition:
                 record.implemented, record.failure, record.output = True, None, output
                 record.verdicts, record.evidence = [], Evidence()
                 record.results += 1
+                record.rework = []
             case o.DraftSaved(draft, agent, session):
                 if draft != record.draft:
                     record.waiting_since = None
@@ -66,6 +70,9 @@ class _Transition:
             case o.Pushed(tip):
                 record.pushed = tip
             case o.Judged(verdicts):
+                verdicts = [
+                    v.model_copy(update={"output": ""}) if v.passed else v for v in verdicts
+                ]
                 record.verdicts = list({v.id: v for v in [*record.verdicts, *verdicts]}.values())
             case o.Passed(criteria_digest, undeclared_edits):
                 record.evidence.checked, record.evidence.judged = record.head, record.patch
@@ -111,6 +118,9 @@ class _Transition:
                 record.status, record.landed = "merged", commit
                 record.landed_untested = landed_untested
                 record.merging = record.claimed = record.failure = record.stop = record.error = None
+                if record.rework:
+                    self.take(o.Flagged(_MERGED_TOO_SOON))
+                record.rework, record.awaits_amendment = [], None
             case o.Unconfirmed():
                 record.status, record.claimed = record.claimed or "pending", None
                 record.landed, record.cleaned = None, False
@@ -140,6 +150,22 @@ class _Transition:
                 record.status, record.skipped_for, record.excused = "skipped", dependency, excused
                 record.stop, record.error = None, why or lost or "skipped by hand"
                 record.replaced_by, record.skipped_by_hand = None, not (why or lost)
+                record.awaits_amendment = None
+            case o.Amended(reason):
+                self._amended(reason)
+            case o.CaughtUp(stacked_on):
+                record.stacked_on, record.behind = stacked_on, False
+                record.status = "review" if record.number else "implementing"
+            case o.Dropped(why):
+                record.dropped = True
+                if record.status != "merged":
+                    by_hand = record.vetoed
+                    self.take(o.Skipped(why=why, excused=True))
+                    record.skipped_by_hand = by_hand
+            case o.Assessed(acceptance):
+                record.acceptance, record.retry_count = acceptance, 0
+            case o.Amending(round):
+                record.amending, record.retry_count = round, 0
             case Failure():
                 self._failed(outcome)
             case Stop():
@@ -154,6 +180,8 @@ class _Transition:
         record.objections = vetted.findings
         if not blockers:
             record.approach = vetted.approach
+        elif self.policy.amendable:
+            self._block("tech-vetting refused its spec", blockers[0].text)
         elif refused_before:
             self._block("tech-vetting refused it twice", blockers[0].text)
 
@@ -165,6 +193,7 @@ class _Transition:
             stale = False  # a conflict may rightly be settled by keeping our side whole
         all_declined = all(f.id in edited.declined and not f.upheld for f in record.open_findings)
         excused = failure.kind == "protected" if failure else all_declined
+        excused |= bool(record.rework)  # it may rightly find that nothing needs to change
         subject = failure.summary if failure else next(map(str, record.open_findings), "")
 
         self._add_author(edited.agent)
@@ -182,6 +211,7 @@ class _Transition:
             record.failure = None
         if change.patch is not None:
             record.trees_seen.append(change.tree)
+            record.rework = []
 
     def _answer_findings(self, declined: dict[str, str]) -> None:
         for finding in self.record.open_findings:
@@ -249,19 +279,36 @@ class _Transition:
         stop, used = self.policy.decide(stop, used, self.now)
         record.retry_count, record.waiting_since = used.failures, used.waiting_since
         if stop.kind == "blocked":
-            self._block(stop.reason)
+            self._block(stop.reason, amendable=stop.amendable)
         elif stop.kind in ("wait", "person"):
             record.stop = stop
             record.error = stop.reason if record.parked else None
 
-    def _block(self, why: str, detail: str = "") -> None:
+    def _block(self, why: str, detail: str = "", *, amendable: bool = True) -> None:
         record = self.record
-        record.error = f"{why}: {one_line(detail, 400)}" if detail else why
+        reason = f"{why}: {one_line(detail, 400)}" if detail else why
+        if amendable and self.policy.amendable and record.active and not record.awaits_amendment:
+            record.awaits_amendment = reason
+            return
+        record.error, record.awaits_amendment = reason, None
         if record.status == "merged":  # nothing undoes a merge, so what is left is a person's
             record.stop = Stop(kind="person", reason=record.error)
         else:
             record.status, record.claimed = "blocked", None
-            record.stop = Stop(kind="blocked", reason=record.error)
+            record.stop = Stop(kind="blocked", reason=record.error, amendable=amendable)
+
+    def _amended(self, reason: str) -> None:
+        record = self.record
+        if record.status == "merged":
+            return
+        if not (record.vetoed or record.merging):
+            record.status = "pending"  # it may have new dependencies and claims
+            self._reset_bounds()
+        record.evidence, record.verdicts, record.criteria_digest = Evidence(), [], None
+        record.approach = "" if record.implemented and record.approach else None
+        record.objections, record.session = [], None
+        if record.head:
+            record.rework, record.behind = [*record.rework, reason], True
 
     def _reopened(self, note: str) -> None:
         record = self.record
@@ -269,8 +316,12 @@ class _Transition:
             # Even one with commits waits to be scheduled, since its claims were released.
             record.status, record.reopened = "pending", True
         record.note = note or record.note
+        self._reset_bounds()
+
+    def _reset_bounds(self) -> None:
+        record = self.record
         record.retried = record.excused = record.skipped_by_hand = False
-        record.replaced_by = None
+        record.replaced_by = record.awaits_amendment = None
         record.stop = record.error = record.skipped_for = record.failure = record.stuck_at = None
         record.retry_count = record.repairs = record.rounds = 0
         record.active_seconds = 0

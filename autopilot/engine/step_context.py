@@ -98,6 +98,11 @@ class StepContext(RunContext):
         return f"{defuse(self.title)}\n\n{self.graph.trailer(self.id)}\n"
 
     @property
+    def merge_message(self) -> str:
+        """The body of the commit that lands."""
+        return self.graph.trailer(self.id)
+
+    @property
     def refs(self) -> str:
         """Where under refs/autopilot/ its commits are pinned, its jobs' among them."""
         return f"{self.dispatcher.name}/{self.id}"

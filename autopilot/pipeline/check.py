@@ -6,7 +6,7 @@ from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.criteria import VERIFY, Criterion, Verdict, combine, digest
 from autopilot.core.state import Draft, Failure, Gate
-from autopilot.core.stops import Halt
+from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line, tail
 from autopilot.engine.step_context import StepContext
 from autopilot.gates import guards
@@ -22,7 +22,8 @@ _UNTESTED = "no command tested it: set `verify`, or give its spec a test command
 async def check(ctx: StepContext) -> list[o.Outcome]:
     record = ctx.record
     if record.patch is None:
-        raise Halt("blocked", f"it no longer changes anything on {ctx.target}")
+        reason = f"it no longer changes anything on {ctx.target}"
+        return [Stop(kind="blocked", reason=reason, amendable=True)]
     diff = await read_diff(ctx.repo, ctx.base, ctx.head)
     if failure := await _guard(ctx, diff):
         return [*await _unpushed_to_draft(ctx), failure] if failure.kind == "guard" else [failure]

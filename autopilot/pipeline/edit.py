@@ -20,7 +20,7 @@ from autopilot.jobs.job import Command, CommitSpec, Job, JobResult
 
 async def vet(ctx: StepContext) -> list[o.Outcome]:
     earlier = {f"v{n}": finding.text for n, finding in enumerate(ctx.record.objections, 1)}
-    request = ctx.gate_context().agent_request(
+    request = ctx.gate_context(ctx.starting_point.commit).agent_request(
         "agent", "vet", "vet", listed={"findings": earlier}, subagent=ctx.node.subagent
     )
     agent, answer = await ctx.invoker.ask(request, Vetting)
@@ -31,7 +31,7 @@ async def vet(ctx: StepContext) -> list[o.Outcome]:
 async def edit(ctx: StepContext) -> list[o.Outcome]:
     record, policy = ctx.record, Policy.of(ctx.node, ctx.settings, hosted=ctx.hosted)
     if why := out_of_time(record, policy):
-        raise Halt("blocked", why)
+        return [Stop(kind="blocked", reason=why, amendable=True)]
     role: Role = "implement" if ctx.step == Step.IMPLEMENT else "repair"
     start = ctx.starting_point
     findings = record.findings_to_answer
@@ -54,7 +54,8 @@ async def edit(ctx: StepContext) -> list[o.Outcome]:
 async def outcomes_of(ctx: StepContext, attempt: AgentAttempt[WorkAnswer]) -> list[o.Outcome]:
     answer, result = attempt.answer, attempt.result
     if isinstance(answer, WorkAnswer) and answer.blocked and answer.blocked.strip():
-        answer = Stop(kind="blocked", reason=f"the agent gave up: {one_line(answer.blocked, 400)}")
+        reason = f"the agent gave up: {one_line(answer.blocked, 400)}"
+        answer = Stop(kind="blocked", reason=reason, amendable=True)
     if isinstance(answer, Stop):
         # A conversation that crashed or hung would only do so again.
         resumable = result.report and answer.kind != "retry"

@@ -140,7 +140,7 @@ async def _merge(
         head=ctx.head,
         method=ctx.settings.merge.method,
         title=ctx.title,
-        message=ctx.graph.trailer(ctx.id),
+        message=ctx.merge_message,
         onto=tip,
         tree=tested.tree,
     )

@@ -105,6 +105,7 @@ def _read_folder(file: Path, checkout: Path, key: str) -> tuple[Plan, list[Probl
     header, entries = _entries(document)
     validation.check_ids(entries, document)
     validation.check_branches(entries, document)
+    validation.check_requirements(header.requirements, entries, document)
     ordered = validation.check_dependencies(entries, document)
     reader = _PrReader(document, file.parent, checkout)
     prs = [reader.pr(entry, n) for n, entry in enumerate(entries)]
@@ -118,6 +119,8 @@ def _read_folder(file: Path, checkout: Path, key: str) -> tuple[Plan, list[Probl
         nodes={pr.id: pr for pr in prs},
         source_todo=header.source_todo,
         todo_text=_todo_text(header.source_todo, checkout, document),
+        requirements=header.requirements,
+        notes=header.notes,
         hooks=header.hooks,
         budget_usd=header.budget_usd,
         manual_merge=header.merge == "manual",
@@ -190,6 +193,7 @@ class _PrReader:
             select=entry.select,
             gate=entry.gate,
             bound=entry.bound,
+            covers=tuple(dict.fromkeys(entry.covers)),
         )
 
     def check_details(self, entry: PrEntry, n: int) -> None:

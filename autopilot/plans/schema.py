@@ -4,12 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
-from autopilot.core.base import AS_WORDS, Deadline, Names, Size, Strict
+from autopilot.core.base import AS_WORDS, Deadline, Names, Size, Strict, Texts
 from autopilot.core.criteria import CriterionType
 from autopilot.core.hooks import Hooks
-from autopilot.core.plan import Bound
+from autopilot.core.plan import Bound, Requirement
 
 MAX_PRS = 2000
+MAX_REQUIREMENTS = 200
 MAX_VERIFICATION = 16
 
 _FIELDS_OF: dict[CriterionType, set[str]] = {
@@ -75,6 +76,7 @@ class PrEntry(Strict):
     type: str = "code"
     subagent: str | None = None
     depends_on: Words = ()
+    covers: Words = ()
     spec: str
     files: Names | None = None
     size: Annotated[Size, BeforeValidator(_upper)] | None = None
@@ -94,4 +96,6 @@ class PlanFile(Strict):
     budget_usd: NonNegativeFloat | None = None
     merge: Literal["auto", "manual"] = "auto"  # `auto` lifts no hold of the settings
     hooks: Hooks = Field(default_factory=dict)
+    notes: Texts = ()
+    requirements: tuple[Requirement, ...] = Field(default=(), max_length=MAX_REQUIREMENTS)
     prs: tuple[PrEntry, ...] = Field(max_length=MAX_PRS)

@@ -1,4 +1,4 @@
-"""Checks a plan's PRs against each other: ids, branches, dependencies and files."""
+"""Checks a plan's PRs against each other: ids, branches, requirements, dependencies and files."""
 
 import glob
 import os
@@ -13,7 +13,7 @@ from autopilot.config.validation_errors import quoted, suggest
 from autopilot.config.yaml import Document
 from autopilot.core.claims import ClaimIndex, is_pattern
 from autopilot.core.graph import find_cycle, lineages, unordered_overlaps
-from autopilot.core.plan import Pr
+from autopilot.core.plan import PLAN_NODE, WHOLE_TODO, Pr, Requirement
 from autopilot.core.problems import Problem
 from autopilot.plans.schema import PrEntry
 
@@ -64,6 +64,40 @@ def check_branches(entries: Sequence[PrEntry], document: Document) -> None:
                 error = f"git cannot hold {quoted(entry.branch)} beside {theirs}; rename one"
         if error:
             document.error(error, "prs", n, "branch")
+
+
+def check_requirements(
+    requirements: Sequence[Requirement], entries: Sequence[PrEntry], document: Document
+) -> None:
+    covered = {id for entry in entries for id in entry.covers}
+    all_read = all(document.fits("prs", n, "covers") for n in range(len(entries)))
+    known: set[str] = set()
+    for n, requirement in enumerate(requirements):
+        id = requirement.id
+        if id == WHOLE_TODO:
+            error = f"the id `{WHOLE_TODO}` stands for the todo as a whole; choose another"
+        elif id in known:
+            error = f"duplicate id {quoted(id)}; give each requirement its own"
+        elif not requirement.text.strip():
+            error = f"{quoted(id)} has no text; say what must be true"
+        elif id not in covered and all_read:
+            error = f"no PR covers the requirement {quoted(id)}; add it to a PR's `covers`"
+        else:
+            error = id_error(id) or ""
+        if error:
+            document.error(error, "requirements", n)
+        known.add(id)
+    unread = (
+        not requirements and isinstance(document.data, dict) and document.data.get("requirements")
+    )
+    for n, entry in enumerate(entries):
+        if requirements and entry.id.lower() == PLAN_NODE:
+            message = f"the id `{PLAN_NODE}` stands for acceptance and amendment; choose another"
+            document.error(message, "prs", n, "id")
+        for k, id in enumerate(entry.covers):
+            if id not in known and not unread:
+                message = f"{quoted(entry.id)} covers the unknown requirement {quoted(id)}"
+                document.error(f"{message}; list it under `requirements`", "prs", n, "covers", k)
 
 
 def check_dependencies(entries: Sequence[PrEntry], document: Document) -> bool:

@@ -19,6 +19,12 @@ class _Proposed(Answer):
         return {key: value for key, value in data.items() if value is not None}
 
 
+class ProposedRequirement(_Proposed):
+    id: str = Field(description="r1, r2, …")
+    text: str = Field(description="One thing that the todo asks for, as observable behaviour")
+    check: str | None = Field(default=None, description="A command that exits 0 only if it holds")
+
+
 class ProposedPr(_Proposed):
     id: str = Field(description="pr1, pr2, …")
     slug: str = Field(default="", description="A few words in kebab-case, for its branch and spec")
@@ -26,6 +32,7 @@ class ProposedPr(_Proposed):
     type: str = Field(default="code", description="code or docs")
     subagent: str | None = None
     depends_on: Sequence[str] = ()
+    covers: Sequence[str] = Field(default=(), description="The ids of its requirements")
     spec: str = Field(description="The whole spec, in Markdown")
 
 
@@ -33,6 +40,7 @@ class Proposal(_Proposed):
     name: str = Field(default="", description="Two to four words, for the plan and its folder")
     summary: str = ""
     questions: Sequence[str] = Field(default=(), description="Only what a person must decide")
+    requirements: Sequence[ProposedRequirement] = ()
     prs: Sequence[ProposedPr] = Field(description="Empty if there is nothing to do")
 
     @model_validator(mode="before")
