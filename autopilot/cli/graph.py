@@ -49,10 +49,28 @@ def draw_playbook(playbook: Playbook) -> list[str]:
 
 
 def draw_plan(plan: Plan) -> list[str]:
-    prs = list(plan.prs.values())
-    heading = f"{one_line(plan.name)}: {counted(len(prs), 'PR')}"
+    heading = f"{one_line(plan.name)}: {counted(len(plan.prs), 'PR')}"
+    return [heading, "", *_draw_requirements(plan), *_draw_prs(list(plan.prs.values()))]
+
+
+def _draw_requirements(plan: Plan) -> list[str]:
+    """In full, since whoever accepts the plan agrees to them, and to running their checks."""
+    if not plan.requirements:
+        return []
+    width = max(len(each.id) for each in plan.requirements)
+    lines = ["  Requirements"]
+    for each in plan.requirements:
+        text, prs = " ".join(each.text.split()), ", ".join(plan.covering(each.id))
+        first, *rest = (each.check or "none, so only a judge tries it").strip().split("\n")
+        details = [f"check: {first}", *(f"       {line}" for line in rest)]
+        lines.append(f"  {each.id:<{width}}  {text}  ({prs})")
+        lines += [" " * (width + 4) + detail for detail in details]
+    return [*lines, ""]
+
+
+def _draw_prs(prs: Sequence[Pr]) -> list[str]:
     if len(prs) != 1:
-        return [heading, "", *_draw_waves(prs, lambda pr: pr.title)]
+        return _draw_waves(prs, lambda pr: pr.title)
     [pr] = prs
     described = {
         "id": pr.id,
@@ -62,7 +80,7 @@ def draw_plan(plan: Plan) -> list[str]:
         "subagent": pr.subagent or "none",
         "type": pr.type,
     }
-    return [heading, "", *(f"  {key + ':':<10}{value}" for key, value in described.items())]
+    return [f"  {key + ':':<10}{value}" for key, value in described.items()]
 
 
 def draw_design(

@@ -28,7 +28,7 @@ def validate(path: str, /, *, json: bool = False) -> int:
 
     Args:
         path: A plan folder, a unique part of its name, a spec or a playbook.
-        json: Print the problems, waves, files and criteria as JSON.
+        json: Print the problems, waves, requirements, files and criteria as JSON.
     """
     try:
         checkout = here(Path(path).resolve()).checkout
@@ -83,6 +83,8 @@ def _read_plan(text: str, checkout: Path) -> tuple[Plan | None, list[Problem]]:
 
 def _describe_plan(plan: Plan) -> list[str]:
     lines = draw_plan(plan)
+    if plan.notes:
+        lines += ["", "Notes", *(f"  {one_line(note, 400)}" for note in plan.notes)]
     for pr in plan.prs.values():
         files = ", ".join(pr.files) if pr.files else "not listed, so it runs alone"
         lines += ["", f"{pr.id} ({pr.spec_file})", f"  files: {files}"]

@@ -61,11 +61,16 @@ def lone_spec_key(path: Path) -> str:
 
 def validation_json(parsed: PlanParseResult) -> dict[str, Any]:
     """What `validate --json` prints."""
-    prs = list(parsed.plan.prs.values()) if parsed.plan else []
+    plan = parsed.plan or Plan(name="", key="", nodes={})
+    prs = list(plan.prs.values())
     return {
         "ok": parsed.plan is not None,
         "problems": [asdict(problem) for problem in parsed.problems],
         "waves": waves(prs),
+        "requirements": {
+            each.id: {"text": each.text, "check": each.check, "prs": plan.covering(each.id)}
+            for each in plan.requirements
+        },
         "prs": {
             pr.id: {
                 "files": None if pr.files is None else list(pr.files),

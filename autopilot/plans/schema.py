@@ -25,11 +25,11 @@ def _upper(value: object) -> object:
     return value.upper() if isinstance(value, str) else value
 
 
-def _at_commas(value: object) -> object:
+def at_commas(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
-Words = Annotated[tuple[str, ...], BeforeValidator(_at_commas), AS_WORDS]  # a list, or `a, b`
+Words = Annotated[tuple[str, ...], BeforeValidator(at_commas), AS_WORDS]  # a list, or `a, b`
 
 
 class OutputCheck(Strict):

@@ -3,8 +3,10 @@
 import glob
 import os
 import re
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -15,9 +17,11 @@ from autopilot.core.claims import ClaimIndex, is_pattern
 from autopilot.core.graph import find_cycle, lineages, unordered_overlaps
 from autopilot.core.plan import PLAN_NODE, WHOLE_TODO, Pr, Requirement
 from autopilot.core.problems import Problem
+from autopilot.core.text import one_line, printable
 from autopilot.plans.schema import PrEntry
 
 MAX_ID = 64
+MAX_REQUIREMENT = 8000  # characters, of its text and of its check
 MAX_OVERLAP_WARNINGS = 10
 _MAX_SUGGESTIONS = 20  # each costs a pass over every id
 
@@ -69,35 +73,84 @@ def check_branches(entries: Sequence[PrEntry], document: Document) -> None:
 def check_requirements(
     requirements: Sequence[Requirement], entries: Sequence[PrEntry], document: Document
 ) -> None:
-    covered = {id for entry in entries for id in entry.covers}
-    all_read = all(document.fits("prs", n, "covers") for n in range(len(entries)))
-    known: set[str] = set()
+    if not requirements and isinstance(document.data, dict) and document.data.get("requirements"):
+        return  # they could not be read, and that has been reported
+    taken: set[str] = set()
     for n, requirement in enumerate(requirements):
-        id = requirement.id
-        if id == WHOLE_TODO:
-            error = f"the id `{WHOLE_TODO}` stands for the todo as a whole; choose another"
-        elif id in known:
-            error = f"duplicate id {quoted(id)}; give each requirement its own"
-        elif not requirement.text.strip():
-            error = f"{quoted(id)} has no text; say what must be true"
-        elif id not in covered and all_read:
-            error = f"no PR covers the requirement {quoted(id)}; add it to a PR's `covers`"
-        else:
-            error = id_error(id) or ""
-        if error:
-            document.error(error, "requirements", n)
-        known.add(id)
-    unread = (
-        not requirements and isinstance(document.data, dict) and document.data.get("requirements")
-    )
+        found = {
+            "id": _requirement_id_error(requirement.id, taken),
+            "text": _text_error(requirement),
+            "check": _check_error(requirement),
+        }
+        for key, error in found.items():
+            if error:
+                document.error(error, "requirements", n, key)
+        taken.add(requirement.id.lower())
     for n, entry in enumerate(entries):
         if requirements and entry.id.lower() == PLAN_NODE:
             message = f"the id `{PLAN_NODE}` stands for acceptance and amendment; choose another"
             document.error(message, "prs", n, "id")
-        for k, id in enumerate(entry.covers):
-            if id not in known and not unread:
-                message = f"{quoted(entry.id)} covers the unknown requirement {quoted(id)}"
-                document.error(f"{message}; list it under `requirements`", "prs", n, "covers", k)
+    _check_coverage([requirement.id for requirement in requirements], entries, document)
+
+
+def _requirement_id_error(id: str, taken: set[str]) -> str | None:
+    if id.lower() == WHOLE_TODO:
+        return f"the id `{WHOLE_TODO}` stands for the todo as a whole; choose another"
+    if id.lower() in taken:
+        return f"duplicate id {quoted(id)}; give each requirement its own"
+    return id_error(id)
+
+
+def _text_error(requirement: Requirement) -> str | None:
+    if not one_line(requirement.text):
+        return f"{quoted(requirement.id)} has no text; say what must be true"
+    if len(requirement.text) > MAX_REQUIREMENT:
+        return f"{quoted(requirement.id)} is over {MAX_REQUIREMENT:,} characters long; split it"
+    return None
+
+
+def _check_error(requirement: Requirement) -> str | None:
+    if (check := requirement.check) is None:
+        return None
+    if len(check) > MAX_REQUIREMENT:
+        cause = f"is over {MAX_REQUIREMENT:,} characters long; shorten it"
+    elif printable(check) != check:
+        cause = "holds a control character; remove it, or have `printf` make it"
+    elif all(line.strip()[:1] in ("", "#") for line in check.split("\n")):
+        cause = "has no command, so it would always pass; write one, or remove `check`"
+    elif complaint := _syntax_error(check):
+        cause = f"cannot be parsed by bash ({complaint}); correct it"
+    else:
+        return None
+    return f"the check of {quoted(requirement.id)} {cause}"
+
+
+@lru_cache(maxsize=1024)  # a running plan is read again and again
+def _syntax_error(script: str) -> str:
+    """`-n` runs nothing. A warning counts too: it is of a here-document that never ends."""
+    argv, env = ["bash", "-O", "extglob", "-n"], {"PATH": os.environ.get("PATH", os.defpath)}
+    try:
+        said = subprocess.run(argv, input=script.encode(), capture_output=True, env=env).stderr
+    except OSError:
+        return ""  # a plan can be read where there is no bash to run it
+    return one_line(said.decode(errors="replace").partition("\n")[0].removeprefix("bash: "))
+
+
+def _check_coverage(ids: Sequence[str], entries: Sequence[PrEntry], document: Document) -> None:
+    covers = [(n, k, id) for n, entry in enumerate(entries) for k, id in enumerate(entry.covers)]
+    unknown = [(n, k, id) for n, k, id in covers if id not in ids]
+    for count, (n, k, id) in enumerate(unknown):
+        suggesting = ids and count < _MAX_SUGGESTIONS
+        fix = suggest(id, ids) if suggesting else "list it under `requirements`"
+        message = f"{quoted(entries[n].id)} covers the unknown requirement {quoted(id)}; {fix}"
+        document.error(message, "prs", n, "covers", k)
+    if not all(document.fits("prs", n, "covers") for n in range(len(entries))):
+        return
+    covered = {id for _, _, id in covers}
+    for n, id in enumerate(ids):
+        if id not in covered:
+            message = f"no PR covers the requirement {quoted(id)}; add it to a PR's `covers`"
+            document.error(message, "requirements", n)
 
 
 def check_dependencies(entries: Sequence[PrEntry], document: Document) -> bool:

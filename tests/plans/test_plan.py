@@ -56,6 +56,7 @@ def test_the_validation_document(read):
         "ok": True,
         "problems": [],
         "waves": [["a"], ["b"]],
+        "requirements": {},
         "prs": {
             "a": {"files": ["a.py"], "criteria": criteria},
             "b": {"files": ["x/y.py", "x/z.py"], "criteria": criteria},
