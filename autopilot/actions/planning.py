@@ -1,6 +1,7 @@
 """From a todo, a goal or somebody else's proposal to a plan folder."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -78,6 +79,22 @@ async def propose(
     origin: Origin | None = None,
 ) -> PlanResult:
     """Runs the planner, and writes nothing. Raises BadInput or Halt."""
+    async with _planner(checkout, on_event, origin) as planner:
+        return await planner.plan(request, unattended=unattended)
+
+
+async def propose_edited(
+    checkout: Path, request: PlanRequest, proposal: Proposal, *, on_event: OnEvent | None = None
+) -> PlanResult:
+    """Checks and vets what a person has edited, and writes nothing. Raises BadInput or Halt."""
+    async with _planner(checkout, on_event) as planner:
+        return await planner.take_edited(request, proposal)
+
+
+@asynccontextmanager
+async def _planner(
+    checkout: Path, on_event: OnEvent | None, origin: Origin | None = None
+) -> AsyncIterator[Planner]:
     project = await open_project(checkout, earlier=origin)
     snapshot, hooks = await snapshot_base(project), project.settings.hooks
     async with scratch_context(project, on_event) as ctx:
@@ -87,7 +104,7 @@ async def propose(
             stale = f"{project.base_branch} could not be fetched, so its last known commit is used"
             ctx.journal.write("", "note", stale)
         try:
-            return await Planner(ctx, snapshot).plan(request, unattended=unattended)
+            yield Planner(ctx, snapshot)
         finally:
             spent = ctx.dispatcher.ledger.book(NODE)
             if spent.cost_usd:
@@ -119,7 +136,14 @@ async def write_plan(result: PlanResult, *, manual_merge: bool = False) -> Writt
     """Every plan that autopilot writes is written here."""
     draft = result.draft
     assert draft, "only a result with a draft can be accepted"
-    key = create_folder(draft.proposal, draft.snapshot, draft.source_todo, manual_merge)
+    key = create_folder(
+        draft.proposal,
+        draft.snapshot,
+        draft.source_todo,
+        manual_merge,
+        notes=draft.plan.notes,
+        findings=result.objections,
+    )
     found = [f"Vetting: {finding}" for finding in result.findings or ()]
     run = draft.snapshot.target(key)
     hooks = await _fire_plan_written(

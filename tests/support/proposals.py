@@ -19,6 +19,10 @@ def proposed(id, *, files=None, reads=(), criteria=None, **keys):
     return {"id": id, **usual, "depends_on": [], "spec": spec, **keys}
 
 
+def required(id, **keys):
+    return {"id": id, "text": f"It writes {id}.txt", "check": f"test -f {id}.txt", **keys}
+
+
 def proposal(*prs, **keys):
     return {"name": "Export", "summary": "Adds files.", "questions": [], "prs": list(prs), **keys}
 

@@ -11,10 +11,17 @@ from autopilot.core.claims import overlap
 from autopilot.core.graph import ancestors, find_cycle, unordered_overlaps
 from autopilot.core.plan import Plan, Pr, Spec
 from autopilot.core.problems import BadInput, Problem, errors
+from autopilot.core.text import one_line
 from autopilot.gates.guards import by_name
 from autopilot.plans.loading import plan_problems
 from autopilot.plans.planning.base_snapshot import BaseSnapshot
-from autopilot.plans.planning.proposal import Design, DesignedPr, Proposal, ProposedPr
+from autopilot.plans.planning.proposal import (
+    Design,
+    DesignedPr,
+    Proposal,
+    ProposedPr,
+    ProposedRequirement,
+)
 from autopilot.plans.planning.writer import plan_files, spec_file
 from autopilot.plans.reader import PLAN_FILE, PlanParseResult, read_plan
 from autopilot.plans.specs.criteria import is_vague
@@ -43,6 +50,7 @@ def check(
     *,
     source_todo: str | None = None,
     count: int | None = None,
+    owner_notes: Sequence[str] = (),
 ) -> ValidatedPlan:
     """`count` is the number of PRs that the user asked for. Raises BadInput with every error."""
     if not 1 <= len(proposal.prs) <= MAX_PROPOSED_PRS:
@@ -60,10 +68,11 @@ def check(
         proposal = proposal.model_copy(update={"budget_usd": limit})
         notes.append("The proposed budget was lowered to `limits.budget_usd`.")
 
-    parsed = _read_staged(proposal, snapshot, source_todo)
+    parsed = _read_staged(proposal, snapshot, source_todo, owner_notes)
     problems = [*_protected_warnings(nodes, snapshot.project.settings.protected), *parsed.problems]
     if count is not None and len(prs) != count:
         problems.append(Problem(f"the split has {len(prs)} PRs, and must have exactly {count}"))
+    problems += _vague_requirements(proposal.requirements)
     for pr, node in zip(prs, nodes, strict=True):
         missing = [
             path for path in node.spec.reads if path != source_todo and not snapshot.has(path)
@@ -109,23 +118,40 @@ def _protected_warnings(nodes: Sequence[Pr], protected: Sequence[str]) -> Iterat
 
 
 def _read_staged(
-    proposal: Proposal, snapshot: BaseSnapshot, source_todo: str | None
+    proposal: Proposal, snapshot: BaseSnapshot, source_todo: str | None, notes: Sequence[str]
 ) -> PlanParseResult:
     key = snapshot.free_key(proposal.name)
     with tempfile.TemporaryDirectory(prefix="autopilot-plan-") as folder:
-        for name, text in plan_files(proposal, snapshot, key, source_todo).items():
+        for name, text in plan_files(proposal, snapshot, key, source_todo, notes=notes).items():
             Path(folder, name).write_text(text, "utf-8", "replace")
         parsed = read_plan(Path(folder), snapshot.project.repo.checkout, folder_name=key)
         rows = Path(folder, PLAN_FILE).read_text("utf-8").split("\n")
-    return PlanParseResult(parsed.plan, [_by_pr(problem, rows) for problem in parsed.problems])
+    problems = [_by_entry(problem, rows, proposal) for problem in parsed.problems]
+    return PlanParseResult(parsed.plan, problems)
 
 
-def _by_pr(problem: Problem, rows: Sequence[str]) -> Problem:
-    """Nobody has seen the staged plan.yaml, so name the PR instead of the line."""
+def _by_entry(problem: Problem, rows: Sequence[str], proposal: Proposal) -> Problem:
+    """Nobody has seen the staged plan.yaml, so name the PR or requirement instead of the line."""
     if problem.file != PLAN_FILE:
         return problem
-    ids = [row.removeprefix("- id: ") for row in rows[: problem.line] if row.startswith("- id: ")]
-    return replace(problem, file=ids[-1] if ids else None, line=None)
+    names = {
+        "prs:": [pr.id for pr in proposal.prs],
+        "requirements:": [f"requirement {each.id}" for each in proposal.requirements],
+    }
+    entries, name = iter(list[str]()), ""
+    for row in rows[: problem.line or 0]:
+        if row.startswith("- "):
+            name = next(entries, "")
+        elif row[:1].isalpha():  # a key of the plan itself
+            entries, name = iter(names.get(row, [])), ""
+    return replace(problem, file=one_line(name, 80) or None, line=None)
+
+
+def _vague_requirements(requirements: Sequence[ProposedRequirement]) -> Iterator[Problem]:
+    for each in requirements:
+        if one_line(each.text) and is_vague(each.text):  # reading the plan reports an empty one
+            message = f"{quoted(each.text)} is too vague to verify; say what a user could observe"
+            yield Problem(message, one_line(f"requirement {each.id}", 80))
 
 
 def _pr_errors(pr: ProposedPr, spec: Spec) -> Iterator[str]:

@@ -42,6 +42,11 @@ class PlanResult:
         return [finding for finding in self.findings or () if finding.severity == "blocker"]
 
     @property
+    def objections(self) -> list[Finding]:
+        """The blockers and the majors."""
+        return [finding for finding in self.findings or () if finding.severity != "minor"]
+
+    @property
     def notes(self) -> list[str]:
         cause = "already passes on the base, so none of them can tell done from not done"
         return (self.draft.notes if self.draft else []) + [
@@ -57,26 +62,49 @@ class Planner:
         self._settings = snapshot.project.settings
 
     async def plan(self, request: PlanRequest, *, unattended: bool) -> PlanResult:
-        """When unattended, a blocker from vetting goes back to the planner once."""
+        """When unattended, the blockers and majors from vetting go back to the planner once."""
         result = await self._vetted_plan(request, unattended)
-        if unattended and result.blockers:
-            self._tell("Vetting found a blocker; sending it back to the planner")
-            again = replace(request, earlier=result.proposal)
-            second = await self._vetted_plan(again, unattended, result.blockers)
-            if second.draft or second.proposal.questions:  # else it gave up, and the blocker stands
-                result = second
-        if request.design and result.draft and not (unattended and result.blockers):
-            result = replace(result, trials=await self._try_on_base(result.draft))
-        return result
+        if unattended and result.objections:
+            result = await self._second_try(request, result)
+        return result if unattended and result.blockers else await self._tried(request, result)
+
+    async def take_edited(self, request: PlanRequest, proposal: Proposal) -> PlanResult:
+        """Checks and vets a person's version, as if the planner had proposed it."""
+        result = self._checked(request, _tidied(proposal, request))
+        return await self._tried(request, await self._vetted(request, result, unattended=False))
+
+    async def _second_try(self, request: PlanRequest, first: PlanResult) -> PlanResult:
+        self._tell(f"Sending {counted(len(first.objections), 'finding')} back to the planner")
+        again = replace(request, earlier=first.proposal)
+        try:
+            second = await self._vetted_plan(again, True, first.objections)
+        except (BadInput, Halt) as error:
+            if first.blockers:
+                raise
+            self._tell(f"The revision failed, so the first plan stands: {one_line(str(error))}")
+            return first
+        if _supersedes(second, first):
+            return second
+        self._tell("The revision is no better, so the first plan stands")
+        return first
 
     async def _vetted_plan(
-        self, request: PlanRequest, unattended: bool, blockers: Sequence[Finding] = ()
+        self, request: PlanRequest, unattended: bool, objections: Sequence[Finding] = ()
     ) -> PlanResult:
-        result = await self._valid_plan(request, unattended, blockers)
+        result = await self._valid_plan(request, unattended, objections)
+        return await self._vetted(request, result, unattended, objections)
+
+    async def _vetted(
+        self,
+        request: PlanRequest,
+        result: PlanResult,
+        unattended: bool,
+        objections: Sequence[Finding] = (),
+    ) -> PlanResult:
         if not (result.draft and self._settings.vetting):
             return result
         self._tell("Vetting the plan")
-        values = {"request": request, "plan": result.draft.plan, "blockers": blockers}
+        values = {"request": request, "plan": result.draft.plan, "objections": objections}
         try:
             agent, vetting = await self._ask("vet", "vet-plan", values, Vetting)
         except Halt as halt:
@@ -86,7 +114,7 @@ class Planner:
         return replace(result, findings=[raised.finding(agent) for raised in vetting.findings])
 
     async def _valid_plan(
-        self, request: PlanRequest, unattended: bool, blockers: Sequence[Finding]
+        self, request: PlanRequest, unattended: bool, objections: Sequence[Finding]
     ) -> PlanResult:
         problems: list[Problem] = []
         base = f"{self._snapshot.project.base_branch} at {self._snapshot.commit[:7]}"
@@ -96,20 +124,15 @@ class Planner:
                 if problems
                 else f"Planning against {base}"
             )
-            proposal = await self._propose(request, problems, blockers)
+            proposal = await self._propose(request, problems, objections)
             if problems and not (proposal.prs or proposal.questions):
                 continue  # an empty answer to errors does not mean that there is "nothing to do"
             if not proposal.prs or (unattended and proposal.questions):
                 return PlanResult(proposal)
-            # A design that does only part of the todo must not file it under done/.
-            whole = proposal.finishes_todo if isinstance(proposal, Design) else True
-            source = request.source_todo if whole else None
             try:
-                draft = check(proposal, self._snapshot, source_todo=source, count=request.count)
+                return self._checked(request, proposal)
             except BadInput as error:
                 request, problems = replace(request, earlier=proposal), error.problems
-            else:
-                return PlanResult(draft.proposal, draft)
         if proposal.questions:  # their answers may be what it lacks
             return PlanResult(proposal)
         raise BadInput(
@@ -118,8 +141,20 @@ class Planner:
             "written. Say more precisely what you want, and try again",
         )
 
+    def _checked(self, request: PlanRequest, proposal: Proposal) -> PlanResult:
+        # A design that does only part of the todo must not file it under done/.
+        whole = proposal.finishes_todo if isinstance(proposal, Design) else True
+        draft = check(
+            proposal,
+            self._snapshot,
+            source_todo=request.source_todo if whole else None,
+            count=request.count,
+            owner_notes=request.lasting_notes,
+        )
+        return PlanResult(draft.proposal, draft)
+
     async def _propose(
-        self, request: PlanRequest, problems: Sequence[Problem], blockers: Sequence[Finding]
+        self, request: PlanRequest, problems: Sequence[Problem], objections: Sequence[Finding]
     ) -> Proposal:
         checkout = self._snapshot.project.repo.checkout
         folders = (shipped("references/personas"), checkout / ".claude/agents")
@@ -127,16 +162,14 @@ class Planner:
         values = {
             "request": request,
             "problems": problems,
-            "blockers": blockers,
+            "objections": objections,
             "settings": self._settings,
             "guessed": guess_toolchain(checkout),
             "personas": sorted(personas | self._settings.subagents.keys()),
         }
         template, form = ("design", Design) if request.design else ("plan", Proposal)
         _, proposal = await self._ask("plan", template, values, form)
-        name = one_line(proposal.name) or request.title
-        questions = [question for question in proposal.questions if question.strip()]
-        return proposal.model_copy(update={"name": name, "questions": questions})
+        return _tidied(proposal, request)
 
     async def _ask(
         self, role: Role, template: str, values: Mapping[str, object], form: type[A]
@@ -148,12 +181,15 @@ class Planner:
 
         return await run_with_retries(self._ctx, role, ask)
 
-    async def _try_on_base(self, draft: ValidatedPlan) -> dict[str, list[Verdict]]:
+    async def _tried(self, request: PlanRequest, result: PlanResult) -> PlanResult:
+        if not (request.design and result.draft):
+            return result
         self._tell("Trying each command on the base")
-        return {
+        trials = {
             pr.id: [await self._try(c) for c in pr.criteria if c.type == "programmatic"]
-            for pr in draft.plan.prs.values()
+            for pr in result.draft.plan.prs.values()
         }
+        return replace(result, trials=trials)
 
     async def _try(self, criterion: Criterion) -> Verdict:
         async def run(job_id: str, _: str) -> Verdict:
@@ -164,6 +200,23 @@ class Planner:
 
     def _tell(self, text: str) -> None:
         self._ctx.journal.write("", "note", text)
+
+
+def _tidied(proposal: Proposal, request: PlanRequest) -> Proposal:
+    name = one_line(proposal.name) or request.title
+    questions = [question for question in proposal.questions if question.strip()]
+    return proposal.model_copy(update={"name": name, "questions": questions})
+
+
+def _supersedes(second: PlanResult, first: PlanResult) -> bool:
+    """A plan that could be run is given up only for one that is no worse."""
+    if first.blockers:
+        return bool(second.draft or second.proposal.questions)  # else the planner gave up
+    if not second.draft or second.blockers:
+        return False
+    if first.proposal.requirements and not second.proposal.requirements:
+        return False  # it would escape acceptance
+    return len(second.objections) <= len(first.objections)
 
 
 def refuse_blockers(result: PlanResult) -> None:

@@ -1,12 +1,15 @@
 """What the planner answers. Only its shape is defined here; `checks` validates the rest."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from autopilot.agents.schemas import Answer
 from autopilot.core.criteria import CriterionType
+from autopilot.plans.schema import at_commas
+
+_Ids = Annotated[Sequence[str], BeforeValidator(at_commas)]  # a list, or `a, b`
 
 
 class _Proposed(Answer):
@@ -31,8 +34,8 @@ class ProposedPr(_Proposed):
     title: str = Field(description="The subject of its commit")
     type: str = Field(default="code", description="code or docs")
     subagent: str | None = None
-    depends_on: Sequence[str] = ()
-    covers: Sequence[str] = Field(default=(), description="The ids of its requirements")
+    depends_on: _Ids = ()
+    covers: _Ids = Field(default=(), description="The ids of its requirements")
     spec: str = Field(description="The whole spec, in Markdown")
 
 

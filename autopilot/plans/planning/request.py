@@ -1,5 +1,6 @@
 """What the planner is asked: to split a todo, or to design from a goal and the checkout."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from autopilot.storage.state_paths import PLANS, SETTINGS
 _TODOS = ("todos/**/*.md", "todo/**/*.md", "TODO.md")
 _EXCLUDED = (f":!{PLANS}", f":!{SETTINGS}", ":!todos", ":!todo", ":!TODO.md")
 _MAX_STATUS, _MAX_DIFF = 4_000, 20_000  # characters
+_ONLY_A_COUNT = re.compile(r"make it \d+ PRs?\.?", re.I)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class PlanRequest:
     earlier: Proposal | None = None  # what is to be revised
     design: DesignContext | None = None  # only for a design
 
+    @property
+    def lasting_notes(self) -> list[str]:
+        """Those that may bear on what is delivered, and not only on how it is split."""
+        return [note for note in self.notes if not _ONLY_A_COUNT.fullmatch(note.strip())]
+
     def revised(self, earlier: Proposal, note: str) -> "PlanRequest":
         """The note may ask for another split, so the count is kept only if it answers questions."""
         count = self.count if earlier.questions else None
@@ -45,6 +52,17 @@ class PlanRequest:
     def split(self, earlier: Proposal, count: int) -> "PlanRequest":
         note = f"Make it {counted(count, 'PR')}."
         return replace(self, earlier=earlier, notes=(*self.notes, note), count=count)
+
+    def edited(self, earlier: Proposal, now: Proposal) -> "PlanRequest":
+        """A requirement that the owner changed becomes a note, or the todo would bring it back."""
+        old, new = (
+            [" ".join(each.text.split()) for each in proposal.requirements]
+            for proposal in (earlier, now)
+        )
+        changes = [f"No longer required as written: {text}" for text in old if text not in new]
+        changes += [f"Required: {text}" for text in new if text not in old]
+        note = ["\n".join(["I edited the requirements.", *changes])] if changes else []
+        return replace(self, notes=(*self.notes, *note), count=None)
 
 
 def todo_request(

@@ -2,20 +2,24 @@
 
 import errno
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from autopilot.core.delivery import RequirementState
+from autopilot.core.findings import Finding
+from autopilot.core.plan import Requirement
 from autopilot.core.state import NodeState, State
-from autopilot.core.text import one_line, printable
+from autopilot.core.text import one_line, printable, start_of
 from autopilot.plans.planning.base_snapshot import BaseSnapshot, slug
-from autopilot.plans.planning.proposal import Design, Proposal, ProposedPr
+from autopilot.plans.planning.proposal import Design, Proposal, ProposedPr, ProposedRequirement
+from autopilot.plans.planning.yaml_text import yaml_text
 from autopilot.plans.reader import PLAN_FILE
 from autopilot.runs.state_file import state_text
 from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import PLANS
+
+_MAX_NOTE = 20_000  # characters
 
 
 def _stem(pr: ProposedPr) -> str:
@@ -33,22 +37,43 @@ def plan_files(
     key: str,
     source_todo: str | None,
     manual_merge: bool = False,
+    *,
+    notes: Sequence[str] = (),
+    findings: Sequence[Finding] = (),
 ) -> dict[str, str]:
+    """`notes` are the owner's, for acceptance. `findings` are what vetting left to the PRs."""
     name = one_line(proposal.name) or key
+    requirements = [_requirement(proposed) for proposed in proposal.requirements]
+    mask = snapshot.project.secrets.mask
+    notes = [start_of(mask(printable(note)).strip(), _MAX_NOTE) for note in notes]
     plan = {
         "version": 1,
         "name": name,
         "source_todo": source_todo,
         "budget_usd": proposal.budget_usd if isinstance(proposal, Design) else None,
         "merge": "manual" if manual_merge else None,
+        "notes": notes if notes and requirements else None,
+        "requirements": [each.model_dump(exclude_none=True) for each in requirements] or None,
         "prs": [_entry(pr, snapshot.branch_folder(key)) for pr in proposal.prs],
     }
-    records = {pr.id: NodeState(title=one_line(pr.title, 250)) for pr in proposal.prs}
+    state = State(plan_dir=f"{PLANS}/{key}", name=name, plan_findings=list(findings))
+    state.prs = {pr.id: NodeState(title=one_line(pr.title, 250)) for pr in proposal.prs}
+    for each in requirements:
+        covering = [pr.id for pr in proposal.prs if each.id in pr.covers]
+        state.requirements[each.id] = RequirementState(
+            text=each.text, check=each.check, prs=covering
+        )
     return {
-        PLAN_FILE: yaml.safe_dump(_given(plan), sort_keys=False, allow_unicode=True, width=1000),
-        "state.json": state_text(State(plan_dir=f"{PLANS}/{key}", name=name, prs=records)),
+        PLAN_FILE: yaml_text(_given(plan)),
+        "state.json": state_text(state),
         **{spec_file(pr): printable(pr.spec).strip() + "\n" for pr in proposal.prs},
     }
+
+
+def _requirement(proposed: ProposedRequirement) -> Requirement:
+    """A model that must fill in every key may give an empty check for none."""
+    check = (proposed.check or "").strip() or None
+    return Requirement(id=proposed.id, text=printable(proposed.text).strip(), check=check)
 
 
 def _entry(pr: ProposedPr, branch_folder: str) -> dict[str, Any]:
@@ -62,6 +87,7 @@ def _entry(pr: ProposedPr, branch_folder: str) -> dict[str, Any]:
         "type": pr.type,
         "subagent": pr.subagent or None,
         "depends_on": list(pr.depends_on),
+        "covers": list(dict.fromkeys(pr.covers)) or None,
         "spec": spec_file(pr),
     }
     return _given(entry) | {key: value for key, value in designed.items() if value}
@@ -72,7 +98,13 @@ def _given(keys: Mapping[str, object]) -> dict[str, Any]:
 
 
 def create_folder(
-    proposal: Proposal, snapshot: BaseSnapshot, source_todo: str | None, manual_merge: bool
+    proposal: Proposal,
+    snapshot: BaseSnapshot,
+    source_todo: str | None,
+    manual_merge: bool,
+    *,
+    notes: Sequence[str],
+    findings: Sequence[Finding],
 ) -> str:
     """The folder appears whole or not at all, and never over another. Returns its name."""
     plans = snapshot.project.repo.checkout / PLANS
@@ -82,7 +114,9 @@ def create_folder(
         while True:
             key = snapshot.free_key(proposal.name)
             staged = Path(scratch, key)
-            files = plan_files(proposal, snapshot, key, source_todo, manual_merge)
+            files = plan_files(
+                proposal, snapshot, key, source_todo, manual_merge, notes=notes, findings=findings
+            )
             for name, text in files.items():
                 write_atomically(staged / name, text)
             try:
