@@ -1,4 +1,4 @@
-"""The dialogue of `plan` and `design`: propose, revise, accept, and choose when to run."""
+"""The dialogue of `plan` and `design`: propose, revise or edit, accept, and choose when to run."""
 
 import asyncio
 import os
@@ -6,11 +6,13 @@ import shlex
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Literal
 
 from cyclopts import Parameter
 
-from autopilot.actions.planning import propose, write_plan
+from autopilot.actions.planning import propose, propose_edited, write_plan
 from autopilot.agents.rate_limits import clear_refused_logins
+from autopilot.cli.editor import edited
 from autopilot.cli.graph import draw_design, draw_plan
 from autopilot.cli.progress import showing_spinner
 from autopilot.cli.prompts import ask, pick
@@ -22,12 +24,14 @@ from autopilot.core.stops import Halt
 from autopilot.core.text import counted, one_line
 from autopilot.engine.project import open_project
 from autopilot.plans.planning.checks import MAX_PROPOSED_PRS
+from autopilot.plans.planning.editing import FILE, editable, read_edited
 from autopilot.plans.planning.planner import PlanResult, refuse_blockers
 from autopilot.plans.planning.request import PlanRequest
 from autopilot.runs.identity import RunRef
 from autopilot.runs.run_spec import RunOptions
 
 _SOON = timedelta(seconds=2)
+_UNCHANGED = "The proposal above is unchanged."
 
 
 @Parameter(name="*")
@@ -90,26 +94,61 @@ class PlanWizard:
             raise needs_person(
                 "There is no terminal to ask in; pass --yes to accept a plan unseen."
             )
-        while revised := _ask_for_revision(request, result):
+        while (wish := _ask_what_next(request, result)) != "accept":
             try:
-                request, result = revised, self._propose(revised)
+                if isinstance(wish, PlanRequest):
+                    request, result = wish, self._propose(wish)
+                else:
+                    request, result = self._edit(request, result)
             except (BadInput, Halt) as error:  # the last proposal is still valid
-                say_stderr(error, "The proposal above is unchanged.")
+                say_stderr(error, _UNCHANGED)
         return result
 
     def _propose(self, request: PlanRequest) -> PlanResult:
         with showing_spinner() as on_event:
             planning = propose(self.checkout, request, unattended=self.flags.yes, on_event=on_event)
             result = asyncio.run(planning)
-        if (draft := result.draft) and request.design:
-            drawing = draw_design(draft.plan, draft.snapshot.project.settings, result.trials)
-        else:
-            drawing = draw_plan(draft.plan) if draft else []
-        summary = result.proposal.summary.strip().splitlines()
-        for part in (summary, drawing, result.notes, _vetting(result), _questions(result)):
-            if part:
-                say("", *part)
+        _show(request, result)
         return result
+
+    def _edit(self, request: PlanRequest, result: PlanResult) -> tuple[PlanRequest, PlanResult]:
+        """What the person has typed is kept until it is valid, or they discard it."""
+        text = original = editable(result.proposal)
+        while True:
+            try:
+                if (text := edited(text, FILE)) != original:
+                    return self._take_edit(request, result, text)
+                say("Nothing was edited. An editor that opens a window needs its `--wait` flag.")
+                break
+            except (BadInput, Halt) as error:
+                say_stderr(error)
+                if text == original or pick("Your edit is kept.", ("edit", "discard")) != "edit":
+                    break
+        say(_UNCHANGED)
+        return request, result
+
+    def _take_edit(
+        self, request: PlanRequest, earlier: PlanResult, text: str
+    ) -> tuple[PlanRequest, PlanResult]:
+        proposal, warnings = read_edited(text, type(earlier.proposal))
+        say_stderr(*warnings)
+        request = request.edited(earlier.proposal, proposal)
+        with showing_spinner() as on_event:
+            checking = propose_edited(self.checkout, request, proposal, on_event=on_event)
+            result = asyncio.run(checking)
+        _show(request, result)
+        return request, result
+
+
+def _show(request: PlanRequest, result: PlanResult) -> None:
+    if (draft := result.draft) and request.design:
+        drawing = draw_design(draft.plan, draft.snapshot.project.settings, result.trials)
+    else:
+        drawing = draw_plan(draft.plan) if draft else []
+    summary = result.proposal.summary.strip().splitlines()
+    for part in (summary, drawing, result.notes, _vetting(result), _questions(result)):
+        if part:
+            say("", *part)
 
 
 def _vetting(result: PlanResult) -> list[str]:
@@ -128,17 +167,21 @@ def _questions(result: PlanResult) -> list[str]:
     return ["The planner asks:", *asked] if asked else []
 
 
-def _ask_for_revision(request: PlanRequest, result: PlanResult) -> PlanRequest | None:
-    """What to ask the planner next; None once the plan is accepted."""
+def _ask_what_next(
+    request: PlanRequest, result: PlanResult
+) -> PlanRequest | Literal["accept", "edit"]:
+    """A request is what to ask the planner next."""
     proposal = result.proposal
-    choices = ["accept", "revise", "split", "view"] if result.draft else ["revise"]
+    choices = ["accept", "revise", "edit", "split", "view"] if result.draft else ["revise"]
     reason = _reason_to_confirm(result)
     while True:
         say("")
         match pick("What now?", [*choices, "cancel"]):
             case "accept":
                 if not reason or pick(f"{reason}. Accept it?", ("yes", "no")) == "yes":
-                    return None
+                    return "accept"
+            case "edit":
+                return "edit"
             case "revise":
                 label = "Your answers" if proposal.questions else "What should change"
                 if words := ask(label):

@@ -1,15 +1,13 @@
 """From an interview or an agent's draft to a saved playbook."""
 
 import asyncio
-import os
-import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from autopilot.actions import playbook_authoring as authoring
 from autopilot.actions.playbooks import validate_playbook
 from autopilot.agents.rate_limits import clear_refused_logins
+from autopilot.cli.editor import edited
 from autopilot.cli.graph import draw_playbook
 from autopilot.cli.playbook_interview import interview, name_error
 from autopilot.cli.progress import showing_spinner
@@ -82,7 +80,7 @@ class PlaybookWizard:
     def _changed(self, text: str, choice: str) -> str:
         try:
             if choice == "edit":
-                return _edited(text)
+                return edited(text, "playbook.yml")
             return self._draft(required("What should the agent change"), text)
         except (BadInput, Halt) as error:
             say_stderr(error, "The draft is unchanged.")
@@ -116,13 +114,3 @@ class PlaybookWizard:
 
     def _file_name(self, path: Path) -> str:
         return file_name(path, self.checkout)
-
-
-def _edited(text: str) -> str:
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "playbook.yml")
-        file.write_text(text, "utf-8")
-        if subprocess.run(["sh", "-c", f'{editor} "$1"', "editor", file]).returncode:
-            raise BadInput(f"the editor ({editor}) failed. Set EDITOR to one that works")
-        return read_text(file)

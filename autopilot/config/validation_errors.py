@@ -104,6 +104,8 @@ def _literals(detail: ErrorDetails) -> list[str]:
 
 
 def _wanted(detail: ErrorDetails) -> str:
+    if "Sequence" in detail["msg"] and detail["type"] in ("sequence_str", "is_instance_of"):
+        return _LIST
     plain = re.sub(r"^\w+ should (be )?", "", detail["msg"])
     if detail["type"].endswith(("_type", "_parsing", "_number", "_from_float")):
         return _WANTED.get(detail["type"].partition("_")[0], plain)
