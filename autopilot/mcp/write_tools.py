@@ -21,7 +21,7 @@ from autopilot.mcp.read_tools import PlanName, Variables
 from autopilot.mcp.repository import RepoScope
 from autopilot.mcp.truncation import first_lines
 from autopilot.plans.loading import read_plan_of
-from autopilot.plans.planning.proposal import Proposal, ProposedPr
+from autopilot.plans.planning.proposal import Proposal, ProposedPr, ProposedRequirement
 from autopilot.plans.reader import validation_json
 from autopilot.runs.control import Request
 from autopilot.runs.identity import RunRef
@@ -33,6 +33,10 @@ Order = Literal["default", "waves", "stack"]
 
 class StrictPr(ProposedPr, extra="forbid"):
     """One pull request."""  # a dropped `depends` or `verification` would lose an order or a gate
+
+
+class StrictRequirement(ProposedRequirement, extra="forbid"):
+    """One thing that the user asks for."""
 
 
 @dataclass
@@ -48,6 +52,10 @@ class WriteTools:
         source_todo: Annotated[
             str | None, Field(description="The todo that it implements; moved once all has merged")
         ] = None,
+        requirements: Annotated[
+            list[StrictRequirement] | None,
+            Field(description="Every ask and constraint. Each must be in some PR's `covers`"),
+        ] = None,
     ) -> r.Saved:
         """Check a plan that you propose, and save it as a new folder in docs/loops. Starts no run.
 
@@ -55,9 +63,12 @@ class WriteTools:
         `## Acceptance Criteria` bullets. A bullet like "Test command: `pytest -q`" is run; others
         go to a judge. PRs that share a file are put in order. A refusal lists every error and
         writes nothing. Saving fires the `plan_written` hooks of the user's settings, if any.
+
+        With `requirements`, the plan is done only once the merged base meets them all. A `check`
+        runs in bash at the root of that base, and only a person can change it later.
         """
         todo = str(self.repo.path(source_todo)) if source_todo else None
-        proposal = Proposal(name=name, summary=summary, prs=prs)
+        proposal = Proposal(name=name, summary=summary, requirements=requirements or (), prs=prs)
         written = await save_proposal(self.repo.home.checkout, proposal, source_todo=todo)
         return r.Saved(
             plan=written.run.name,

@@ -18,7 +18,7 @@ from autopilot.runs.state_file import state_text
 from autopilot.storage.state_paths import RepoStateDir
 from tests.mcp.host import in_process, still_running
 from tests.support.project import PLAN, pr
-from tests.support.proposals import plans, proposed
+from tests.support.proposals import plans, proposed, required
 from tests.support.repo import Repo
 
 
@@ -102,6 +102,20 @@ async def test_the_host_proposes_and_validation_decides(project):
     assert saved["notes"] == ["b now waits for a, because they overlap on a.txt."]
     assert [f"docs/loops/{name}" for name in plans(project.repo)] == [saved["plan"]]
     assert project.calls() == []
+
+
+async def test_a_saved_plan_has_the_hosts_requirements(project):
+    async with in_process(project.path) as host:
+        plan = {"name": "Export", "prs": [proposed("a", covers=["r1"])]}
+        for words, requirements in {
+            "no PR covers the requirement `r2`": [required("r1"), required("r2")],
+            "command": [required("r1", command="true")],
+        }.items():
+            assert words in await host.refusal("save_plan", **plan, requirements=requirements)
+        saved = await host.call("save_plan", **plan, requirements=[required("r1")])
+
+    shown = json.loads(project.cli("validate", saved["plan"], "--json").stdout)["requirements"]
+    assert shown == {"r1": {"text": "It writes r1.txt", "check": "test -f r1.txt", "prs": ["a"]}}
 
 
 async def test_a_large_plan_and_a_long_log_come_in_pages(project):
