@@ -12,6 +12,7 @@ from autopilot.engine.workflow import Workflow
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import export
 from autopilot.hooks.warnings import hook_warnings
+from autopilot.plans.folder import PlanFolder, files_of
 from autopilot.plans.loading import is_in_a_held_plan, plan_problems, read_plan_of
 from autopilot.plans.reader import PLAN_FILE
 from autopilot.plans.workflow import PlanWorkflow
@@ -26,6 +27,8 @@ from autopilot.runs.run_spec import Origin, RunOptions
 from autopilot.runs.store import Store
 from autopilot.storage.state_paths import SETTINGS
 
+_OUTDATED = "this run keeps its own copy: the file is missing or an older version, which is no edit"
+
 
 @dataclass(frozen=True)
 class LoadedRun:
@@ -34,6 +37,14 @@ class LoadedRun:
     project: Project
     warnings: list[Problem]
     from_own_copy: bool = False
+
+    def as_it_last_ran(self) -> "LoadedRun":
+        """The engine starts from that plan, and takes the edits since as it would during a run."""
+        if not isinstance(self.definition, Plan):
+            return self
+        return replace(
+            self, definition=PlanFolder(self.run, self.project).in_force(self.definition)
+        )
 
     def open(self, options: RunOptions) -> tuple[Workflow, Store]:
         """Its rules, and its saved state. Writes nothing."""
@@ -65,6 +76,13 @@ async def load(
     if from_copy or not (runs_agents or run.path.exists()):  # a deleted spec can be cancelled
         theirs, parsed = parsed.plan, read_plan_of(run, from_own_copy=True)
         problems += [] if theirs == parsed.plan else [_not_taken_up(run.name)]
+    elif project:
+        folder = PlanFolder(run, project)
+        files, kept = await folder.current(running=False)
+        if kept:
+            parsed = folder.parse(files)
+            names = files_of(parsed.plan).intersection(kept) if parsed.plan else kept
+            problems += [Problem(_OUTDATED, name, level="warning") for name in sorted(names)]
     plan, problems = parsed.plan, [*parsed.problems, *problems]
     if plan and project:
         problems += plan_problems(plan, project) + _hook_warnings(plan.hooks, PLAN_FILE, project)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from autopilot.actions.runs import start_for_hook
 from autopilot.actions.wiring import connect, scratch_context
-from autopilot.core.cost import Cost
 from autopilot.core.hooks import HookEvent
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput
@@ -26,7 +25,7 @@ from autopilot.plans.planning.checks import check
 from autopilot.plans.planning.planner import Planner, PlanResult, refuse_blockers
 from autopilot.plans.planning.proposal import Proposal
 from autopilot.plans.planning.request import PlanRequest, todo_request
-from autopilot.plans.planning.retry import NODE
+from autopilot.plans.planning.retry import note_cost
 from autopilot.plans.planning.writer import create_folder
 from autopilot.runs.control import take_control
 from autopilot.runs.identity import RunRef, plan_runs
@@ -106,10 +105,7 @@ async def _planner(
         try:
             yield Planner(ctx, snapshot)
         finally:
-            spent = ctx.dispatcher.ledger.book(NODE)
-            if spent.cost_usd:
-                cost = Cost(spent.cost_usd, spent.unpriced_jobs)
-                ctx.journal.write("", "note", f"This round of planning cost {cost}")
+            note_cost(ctx)
 
 
 def plans_of(home: RepoStateDir, source_todo: str) -> list[RunRef]:

@@ -1,4 +1,4 @@
-"""The one way to start a run, and requests to one: retry, skip and cancel."""
+"""The one way to start a run, and requests to one: retry, skip, cancel and amend."""
 
 import time
 from dataclasses import replace
@@ -16,6 +16,8 @@ from autopilot.hooks.report import overview_with_hooks
 from autopilot.hooks.store import started_by_hooks
 from autopilot.jobs.job import Runner
 from autopilot.jobs.journal import Event, OnEvent
+from autopilot.plans.watcher import PlanWatcher
+from autopilot.plans.workflow import PlanWorkflow
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.runs.control import Control, Request, send, take_control
 from autopilot.runs.identity import RunRef
@@ -46,7 +48,16 @@ async def start_run(
                     options = earlier.unattended_options(options, time.time())
                 elif earlier.options.no_merge and not options.no_merge:
                     _pass_on_lifted_hold(loaded.run)
-            ending = await _run(loaded, forge, runner, control, options, on_event, wait=wait)
+            ending = await _run(
+                loaded,
+                forge,
+                runner,
+                control,
+                options,
+                on_event,
+                wait=wait,
+                attended=not unattended,
+            )
             await _pass_on_cancel(loaded.run, control)
             return ending
 
@@ -76,12 +87,12 @@ async def send_request(run: RunRef, request: Request) -> str:
 
     async def serve_alone(control: Control) -> None:
         loaded = await load(run, runs_agents=False)
-        workflow, store = loaded.open(run.resume_options)
+        workflow, store = loaded.as_it_last_ran().open(run.resume_options)
         async with (
             connect(loaded.project, offline=True) as (forge, runner),
             open_context(loaded.project, forge, runner, run, run.jobs_name(store.state)) as ctx,
         ):
-            ending = await _engine(ctx, workflow, store, control).serve_alone()
+            ending = await Engine(ctx, _state(ctx, workflow, store), control).serve_alone()
         spec = run.spec()
         if spec and spec.ending not in ("cancelled", "done"):  # a request does not undo a `cancel`
             run.end(spec, ending)
@@ -99,9 +110,10 @@ async def _run(
     on_event: OnEvent | None,
     *,
     wait: bool = False,
+    attended: bool = False,
 ) -> Ending:
     run, project, definition = loaded.run, loaded.project, loaded.definition
-    workflow, store = loaded.open(options)
+    workflow, store = loaded.as_it_last_ran().open(options)
     spec = RunSpec(
         kind=run.kind,
         target=run.name,
@@ -114,23 +126,27 @@ async def _run(
     run.save(spec)  # last: whoever finds it may restart the run, and needs the rest for that
     name = run.jobs_name(store.state)
     async with open_context(project, forge, runner, run, name, on_event, options) as ctx:
-        ending = await _engine(ctx, workflow, store, control).run(wait=wait)
+        ctx = replace(ctx, attended=attended)
+        state = _state(ctx, workflow, store)
+        ending = await Engine(ctx, state, control).run(wait=wait)
+        workflow = state.workflow  # it may have been amended
         if ending == "done":
             workflow.finish(ctx)
         if ending in ("done", "blocked"):
-            steps = sum(record.seq for record in store.state.prs.values())
+            steps = sum(record.seq for record in store.state.nodes.values())
             summary = "\n".join(report_lines(overview_with_hooks(run, store.state)))
             ctx.notifier.tell(f"finished {steps}", f"{workflow.graph.name} is {ending}", summary)
     run.end(spec, ending)
     return ending
 
 
-def _engine(ctx: RunContext, workflow: Workflow, store: Store, control: Control) -> Engine:
+def _state(ctx: RunContext, workflow: Workflow, store: Store) -> RunState:
     ctx.dispatcher.ledger.booked_usd = sum(
-        record.cost_usd or 0 for record in store.state.prs.values()
+        record.cost_usd or 0 for record in store.state.nodes.values()
     )
     hooks = HookListener(ctx, workflow.graph, start_for_hook, store)
-    return Engine(ctx, RunState(ctx, store, workflow, hooks), control)
+    watcher = PlanWatcher(ctx, workflow, store) if isinstance(workflow, PlanWorkflow) else None
+    return RunState(ctx, store, workflow, hooks, watcher)
 
 
 def _pass_on_lifted_hold(run: RunRef) -> None:

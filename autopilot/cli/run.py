@@ -145,8 +145,7 @@ def _lift_stored_options(loaded: LoadedRun, typed: RunOptions) -> RunOptions:
     spec = loaded.run.spec()
     if spec is None or not spec.options.flags:
         return typed
-    records = loaded.open(typed)[1].records.values()
-    if all(record.cleaned for record in records) and not started_by_hooks(loaded.run):
+    if loaded.open(typed)[1].is_over and not started_by_hooks(loaded.run):
         return typed  # no work is left for them to bear on
     if spec.options.no_merge and not typed.no_merge and is_interactive():
         from autopilot.cli.prompts import pick

@@ -47,6 +47,7 @@ class Amendment(Stored):
     requirements: list[str] = Field(default_factory=list)  # that were added, changed or dropped
     keys: list[str] = Field(default_factory=list)  # of plan.yaml's others, like `merge`
     remarks: list[str] = Field(default_factory=list)  # what a person should know about it
+    findings: list[Finding] = Field(default_factory=list)  # what vetting left to the PRs
     at: float = 0
     digest: str = ""  # of the plan's files afterwards, so that it is never applied twice
 
@@ -68,7 +69,6 @@ class ProposedAmendment(Stored):
     files: dict[str, str]  # by name in the plan folder
     replaces: dict[str, str]  # the digest of each file that it was made from
     needs_person: list[str] = Field(default_factory=list)  # why
-    findings: list[Finding] = Field(default_factory=list)  # what vetting left to the PRs
 
 
 class AmendmentRound(Stored):
@@ -76,8 +76,10 @@ class AmendmentRound(Stored):
 
     cause: str
     prs: list[str] = Field(default_factory=list)  # that wait for it; none after acceptance
-    stage: Literal["propose", "vet", "approve", "apply", "refused"] = "propose"
+    stage: Literal["propose", "ask", "vet", "approve", "apply", "refused"] = "propose"
     attempts: int = 0
+    question: str = ""  # the planner's, for a person
+    answers: list[str] = Field(default_factory=list)  # each with its question
     answer: str = ""  # the planner's last, as JSON
     errors: list[str] = Field(default_factory=list)  # in that answer; or why it was refused
     sent_back: bool = False  # for majors, which happens once

@@ -38,6 +38,7 @@ class RunContext(Project):
     inbox: Inbox
     notifier: Notifier
     merge_lock: SharedLock
+    attended: bool = False  # a person has just started it, and may have fixed something
     merge_queue: MergeQueue = field(default_factory=MergeQueue)
     # The plan's work as found on the base; filled on first use.
     trailers: dict[str, Sha] = field(default_factory=dict)

@@ -56,6 +56,18 @@ async def take_step(ctx: StepContext) -> None:
 
 async def interrupt(ctx: StepContext, *then: o.Outcome) -> None:
     """Stops the jobs of a node that is no longer driven, and hands their edits to a person."""
+    stopped = await stop_jobs(ctx)
+    # With no job stopped the step is not over, and its stored results must stay in reach.
+    if stopped or then:
+        spent = ctx.dispatcher.ledger.book(ctx.id)
+        await ctx.state.update(ctx.id, [*stopped, spent, *then], step_over=True)
+    has_edits = any(isinstance(each, o.DraftSaved) for each in stopped)
+    if has_edits and ctx.record.active and not ctx.record.worktree:
+        await take_step(ctx)
+
+
+async def stop_jobs(ctx: StepContext) -> list[o.Outcome]:
+    """Their edits and their cost. Empty if the node had no job."""
     stopped = await ctx.dispatcher.stop(ctx.id)
     drafts = [
         o.DraftSaved(ctx.draft_of(each.result), session=report.session if report else None)
@@ -63,13 +75,7 @@ async def interrupt(ctx: StepContext, *then: o.Outcome) -> None:
         if each.job.keep and each.result.commit
         for report in [each.result.report]
     ]
-    # With no job stopped the step is not over, and its stored results must stay in reach.
-    if stopped or then:
-        await ctx.state.update(
-            ctx.id, [ctx.dispatcher.ledger.book(ctx.id), *drafts, *then], step_over=True
-        )
-    if drafts and ctx.record.active and not ctx.record.worktree:
-        await take_step(ctx)
+    return [*drafts, ctx.dispatcher.ledger.book(ctx.id)] if stopped else []
 
 
 async def _wait(ctx: StepContext) -> list[o.Outcome]:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from autopilot.core import outcomes as o
@@ -12,10 +13,10 @@ from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState
 from autopilot.engine.approval_poller import ApprovalPoller
 from autopilot.engine.context import RunContext
-from autopilot.engine.driver import drive, interrupt, take_step
+from autopilot.engine.driver import drive, interrupt, stop_jobs, take_step
 from autopilot.engine.run_state import RunState
 from autopilot.engine.step_context import StepContext
-from autopilot.engine.workflow import Workflow
+from autopilot.engine.workflow import Revision
 from autopilot.runs.control import Control, Request
 from autopilot.runs.live_status import LiveStatus, write_live
 from autopilot.runs.run_spec import Ending
@@ -39,7 +40,9 @@ class Engine:
     async def run(self, *, wait: bool = False) -> Ending:
         """With `wait`, it waits for people too, instead of ending as `parked`."""
         self._check_deadline()
-        await self.swap(self._state.workflow)
+        await self._swap(Revision(self._state.workflow, {}))
+        await self._follow_edits()
+        await self._reconcile()
         try:
             if not (refusal := await self._while_serving(self._listener.on_start())):
                 await self._until_idle(wait)
@@ -49,10 +52,13 @@ class Engine:
             await self._listener.close(stop_jobs=False)
         await self._stop_jobs_if_cancelled()
         await self._state.store.save()
+        if self._state.watcher:
+            await self._state.watcher.close()
         return "blocked" if refusal and refusal.kind == "blocked" else self._ending()
 
     async def serve_alone(self) -> Ending:
         """Takes requests in place of a run, and starts nothing."""
+        await self._follow_edits()
         await self._control.serve(self._handle)
         await self._stop_jobs_if_cancelled()
         await self._propagate_skips()
@@ -61,26 +67,26 @@ class Engine:
                 await take_step(self._at(id))
         return self._ending()
 
-    async def swap(self, workflow: Workflow) -> None:
-        """Goes on under this graph, after stopping the nodes that it changes or drops.
+    async def _follow_edits(self) -> None:
+        if watcher := self._state.watcher:
+            async for revision in watcher.revisions():
+                await self._swap(revision)
 
-        A restart is a swap too. Await it from the loop's own task, as a request's handler is.
-        """
-        state, graph = self._state, workflow.graph
-        for id, node in state.workflow.graph.nodes.items():
-            if graph.nodes.get(id) != node:
-                await self._interrupt(id)
-        state.workflow = workflow
-        state.store.track(graph)
-        self._listener.on_graph(graph)
-        budget = self._ctx.settings.limits.budget_usd
-        self._ctx.dispatcher.ledger.budget_usd = (
-            budget if graph.budget_usd is None else graph.budget_usd
-        )
-        await state.store.save()
-        for id in [id for id in graph.nodes if id not in self._tasks]:
+    async def _swap(self, revision: Revision) -> None:
+        """Goes on under another graph, after stopping the nodes that it disturbs."""
+        ledger, outcomes = self._ctx.dispatcher.ledger, dict(revision.outcomes)
+        await self._stop_driving(*outcomes)
+        for id in outcomes.keys() & self._records.keys():
+            outcomes[id] = [*await stop_jobs(self._at(id)), ledger.book(id), *outcomes[id]]
+        own = revision.workflow.graph.budget_usd
+        ledger.budget_usd = self._ctx.settings.limits.budget_usd if own is None else own
+        await self._state.revise(replace(revision, outcomes=outcomes))
+
+    async def _reconcile(self) -> None:
+        state = self._state
+        for id in list(self._records):
             stop = self._records[id].stop
-            outcomes = await workflow.steps[Step.RECONCILE](self._at(id, Step.RECONCILE))
+            outcomes = await state.workflow.steps[Step.RECONCILE](self._at(id, Step.RECONCILE))
             if stop and stop.kind != "blocked":
                 outcomes.insert(0, self._approvals.answered(stop) or o.Resumed())
             if outcomes:
@@ -112,7 +118,9 @@ class Engine:
                 return
             await self._propagate_skips()
             self._start_ready_nodes()
-            awaits_person = wait and any(record.parked for record in self._records.values())
+            awaits_person = wait and (
+                self._state.held or any(record.parked for record in self._records.values())
+            )
             # While a hook keeps the run alive, a `retry` must still find it at work.
             unfinished = self._state.store.state.status != "done"
             if not (self._tasks or awaits_person or (unfinished and self._listener.busy)):
@@ -138,7 +146,8 @@ class Engine:
             self._listener.poll()
 
     async def _poll(self, wait: bool) -> None:
-        """The deadline, requests, and people's answers."""
+        """Edits of the plan, the deadline, requests, and people's answers."""
+        await self._follow_edits()
         await self._take_requests()
         # Nodes that are only being rechecked must not keep one another's run alive.
         busy = wait or any(
@@ -169,6 +178,8 @@ class Engine:
                 continue
             if record.pending_hooks or (id not in state.worktree_failed and state.next_step(id)):
                 self._start(id)
+        if state.held:
+            return
         working = sum(id not in state.waiting for id in self._tasks)
         free = self._ctx.settings.max_parallel - working
         for id in state.workflow.ready(self._as_seen_by_dependants(), self._tasks, free):
@@ -211,6 +222,13 @@ class Engine:
         if request.action == "cancel":
             self._control.stop("cancel")
             return "Cancelled. Its agents have stopped, and their edits are kept."
+        await self._follow_edits()  # the request may be about an edit of a moment ago
+        if request.amendment:
+            if not self._state.watcher:
+                raise BadInput("only a plan can be amended")
+            async for revision in self._state.watcher.amend(request.amendment):
+                await self._swap(revision)
+            return f"Amended: {request.amendment.amendment}."
         if refusal := self._state.workflow.control_error(request.action, id):
             raise BadInput(refusal)
         self._state.worktree_failed.discard(id)
@@ -223,7 +241,7 @@ class Engine:
     def _ending(self) -> Ending:
         state, stopping = self._state.store.state, self._control.stopping
         hooks_due = state.status == "done" and state.completion_owed
-        hooks_due |= any(record.pending_hooks for record in state.prs.values())
+        hooks_due |= any(record.pending_hooks for record in self._records.values())
         if (state.status == "done" or state.status == "blocked") and not (hooks_due and stopping):
             return state.status
         return "cancelled" if stopping == "cancel" else "unfinished" if stopping else "parked"

@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections.abc import Sequence
 
+from autopilot.core.lifecycle import Step
 from autopilot.core.outcomes import Outcome
+from autopilot.core.plan import WorkGraph
 from autopilot.core.state import NodeState
 from autopilot.engine.context import RunContext
-from autopilot.engine.workflow import RunListener, Workflow
+from autopilot.engine.workflow import Revision, RunListener, Watcher, Workflow
 from autopilot.runs.inbox import item_id
 from autopilot.runs.store import Store
 
@@ -16,9 +18,15 @@ _LONG_WAIT = 30 * 60
 
 class RunState:
     def __init__(
-        self, ctx: RunContext, store: Store, workflow: Workflow, listener: RunListener
+        self,
+        ctx: RunContext,
+        store: Store,
+        workflow: Workflow,
+        listener: RunListener,
+        watcher: Watcher | None,
     ) -> None:
         self.store, self.workflow, self.listener = store, workflow, listener
+        self.watcher = watcher
         self.records = store.records
         self.waiting: dict[str, str] = {}  # what each idle node waits for
         self.worktree_failed: set[str] = set()  # this run does not try these again
@@ -26,7 +34,20 @@ class RunState:
         self._ctx = ctx
 
     def next_step(self, id: str) -> str | None:
-        return self.workflow.next_step(id, self.records[id])
+        record = self.records[id]
+        step = self.workflow.next_step(id, record)
+        waits = (step == Step.MERGE and not record.merging) or id not in self.workflow.graph.nodes
+        return None if waits and self.held else step
+
+    @property
+    def held(self) -> bool:
+        return bool(self.watcher and self.watcher.holds)
+
+    def may_merge_under(self, graph: WorkGraph) -> bool:
+        """A last look at the plan's files, for an edit of a moment ago."""
+        if self.watcher:
+            self.watcher.look()
+        return graph is self.workflow.graph and not self.held
 
     def set_waiting(self, id: str, what: str) -> None:
         if what != self.waiting.get(id):
@@ -38,17 +59,45 @@ class RunState:
         self, id: str, outcomes: Sequence[Outcome], *, step_over: bool = False
     ) -> None:
         """Applies the outcomes and returns once they are on disk."""
+        before, record = self._put(id, outcomes, step_over)
+        await self.store.save()
+        self._announce(id, before, record)
+        self.changed.set()
+
+    async def revise(self, revision: Revision) -> None:
+        """The new graph, and all that it does to the records, in one write."""
+        present = {id for id in revision.outcomes if id in self.records}
+        changes = {id: self._put(id, revision.outcomes[id], True) for id in present}
+        self.workflow = revision.workflow
+        self.store.track(revision.workflow.graph)
+        self.listener.on_graph(revision.workflow.graph)
+        for id in revision.outcomes.keys() - present:
+            changes[id] = self._put(id, revision.outcomes[id], True)
+        if amendment := revision.amendment:
+            self.store.add_amendment(amendment)
+        await self.store.save()
+        if amendment:
+            self._ctx.journal.write("", "note", f"the plan is amended: {amendment}")
+            for remark in amendment.remarks:
+                self._ctx.journal.write("", "note", remark)
+        for id, (before, record) in changes.items():
+            self._announce(id, before, record)
+        self.changed.set()
+
+    def _put(
+        self, id: str, outcomes: Sequence[Outcome], step_over: bool
+    ) -> tuple[NodeState, NodeState]:
         before, record = self.records[id], self.workflow.apply(id, outcomes, time.time())
         record.seq += step_over
         record.step = self.workflow.next_step(id, record)
         if record.error:
             record.error = self._ctx.secrets.mask(record.error)
+        if record.awaits_amendment:
+            record.awaits_amendment = self._ctx.secrets.mask(record.awaits_amendment)
         self.listener.on_transition(id, before, record)
         self._update_inbox(id, record, step_over)
         self.store.put(id, record)
-        await self.store.save()
-        self._announce(id, before, record)
-        self.changed.set()
+        return before, record
 
     def _update_inbox(self, id: str, record: NodeState, step_over: bool) -> None:
         """Every stop for a person has an item, and no item outlives its question."""
@@ -81,6 +130,8 @@ class RunState:
             ctx.notifier.tell(f"blocked {id} {record.seq}", f"{name} is blocked", error)
         if record.failure and record.failure != before.failure and not record.finished:
             journal.write(id, "note", record.failure.summary)
+        if record.awaits_amendment and not before.awaits_amendment:
+            journal.write(id, "waiting", f"an amendment, since {record.awaits_amendment}")
         if record.retry_count > before.retry_count:
             journal.write(id, "note", f"trying again ({record.retry_count})")
         if stop is None or stop == before.stop:

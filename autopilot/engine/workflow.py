@@ -1,9 +1,19 @@
-"""What the engine is handed: a workflow to run, and a listener to tell."""
+"""What the engine is handed: a workflow to run, a watcher of its files, and a listener to tell."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Iterable,
+    Mapping,
+    Sequence,
+)
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from autopilot.core.base import Sha
+from autopilot.core.delivery import Amendment, ProposedAmendment
 from autopilot.core.outcomes import Outcome
 from autopilot.core.plan import WorkGraph
 from autopilot.core.scheduling import Records
@@ -44,6 +54,32 @@ class Workflow(Protocol):
 
     def finish(self, ctx: "RunContext") -> None:
         """Called when a run ends with everything done."""
+
+
+@dataclass(frozen=True)
+class Revision:
+    """Another graph for a run to go on under."""
+
+    workflow: Workflow
+    outcomes: Mapping[str, Sequence[Outcome]]  # for the nodes that it disturbs
+    amendment: Amendment | None = None  # for the report
+
+
+class Watcher(Protocol):
+    """Follows the files that a graph came from. Apply each revision before the next."""
+
+    @property
+    def holds(self) -> bool:
+        """Whether the graph is in doubt, as of the last look. Nothing starts or merges then."""
+
+    def look(self) -> None: ...
+
+    def revisions(self) -> AsyncIterator[Revision]: ...
+
+    def amend(self, proposal: ProposedAmendment) -> AsyncIterator[Revision]:
+        """Raises BadInput to refuse it."""
+
+    async def close(self) -> None: ...
 
 
 class RunListener(Protocol):

@@ -6,7 +6,7 @@ loses no event, and a fresh clone or a hook that is added later repeats none.
 
 from autopilot.core.base import Sha
 from autopilot.core.hooks import HookEvent
-from autopilot.core.plan import WorkGraph
+from autopilot.core.plan import Node, WorkGraph
 from autopilot.core.state import NodeState
 from autopilot.core.stops import Halt, Stop
 from autopilot.engine.context import RunContext
@@ -28,9 +28,7 @@ class HookListener(HookRunner):
 
     def on_graph(self, graph: WorkGraph) -> None:
         self.graph = graph
-        # The saved status knows nothing of PRs that have been added since.
-        grown = any(record.status == "pending" for record in self._records.values())
-        if (grown or self._store.state.status != "done") and "after_complete" in self.declared:
+        if self._store.status != "done" and "after_complete" in self.declared:
             self._store.set_completion_owed(True)
 
     async def on_start(self) -> Stop | None:
@@ -50,7 +48,9 @@ class HookListener(HookRunner):
 
     def on_transition(self, id: str, before: NodeState, after: NodeState) -> None:
         if declared := self.declared:
-            events = events_of(self.graph.nodes[id], before, after)
+            events = events_of(
+                self.graph.nodes.get(id) or Node(id, "", self.graph.name), before, after
+            )
             after.pending_hooks += [event for event in events if event.name in declared]
 
     async def between_steps(self, id: str) -> None:
@@ -71,7 +71,7 @@ class HookListener(HookRunner):
     async def on_end(self) -> None:
         if self._store.state.status == "done" and self._store.state.completion_owed:
             facts = graph_facts(self.graph, self._records)
-            key = " ".join(sorted(self._records))  # so that it fires again if PRs are added
+            key = " ".join(sorted(self.graph.nodes))  # so that it fires again if PRs are added
             await self.fire(HookEvent(name="after_complete", key=key, facts=facts))
             self._store.set_completion_owed(False)
             await self._store.save()

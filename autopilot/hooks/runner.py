@@ -160,7 +160,7 @@ class HookRunner:
         hook_run = self._hook_runs[id] = HookRun(
             id=id, event_id=item_id(*identity), event=event, hook=hook, at=time.time()
         )
-        records = self.ctx.run.latest_state().prs if hook.condition else {}
+        records = self.ctx.run.latest_state().nodes if hook.condition else {}
         concerned = [record for node, record in records.items() if event.node in ("", node)]
         if unmet := condition_error(hook.condition, concerned):
             self._end(hook_run, HookResult("skipped", unmet))

@@ -199,10 +199,9 @@ async def _start(target: RunRef, no_merge: bool | None, order: Order | None) -> 
             )
         return r.Started(target=target.name, outcome="already running", flags=options.flags)
     loaded, spec = await load(target), target.spec()
-    records = loaded.open(options)[1].records
-    if all(record.cleaned for record in records.values()) or (
-        target.kind == "playbook" and (spec is None or spec.ending == "done")
-    ):
+    store = loaded.open(options)[1]
+    records = store.records
+    if store.is_over or (target.kind == "playbook" and (spec is None or spec.ending == "done")):
         return r.Started(target=target.name, outcome="already done", flags=earlier.flags)
     notes = [
         f"{id} stays {record.status} until it is retried with autopilot_steer"

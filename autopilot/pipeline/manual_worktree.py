@@ -40,7 +40,7 @@ async def take_back(ctx: StepContext) -> list[o.Outcome]:
     outcomes: list[o.Outcome] = []
     if record.number and record.published:
         pull = await ctx.forge.get_pull(record.number)
-        if pull.state == "merged":
+        if pull.state == "merged" or (pull.state == "closed" and not record.reopened):
             return await ended_by_person(ctx, pull)
         if pull.state == "closed":
             outcomes.append(o.Unpublished())

@@ -8,6 +8,7 @@ from autopilot.core import outcomes as o
 from autopilot.core.base import Sha, show_duration
 from autopilot.core.criteria import combine
 from autopilot.core.lifecycle import Step
+from autopilot.core.plan import WorkGraph
 from autopilot.core.stops import Halt, Stop
 from autopilot.engine.merge_queue import QueueEntry
 from autopilot.engine.step_context import StepContext
@@ -31,7 +32,7 @@ _MAX_BASE_MOVES = 20
 
 
 async def merge(ctx: StepContext) -> list[o.Outcome]:
-    record, queue = ctx.record, ctx.merge_queue
+    record, queue, graph = ctx.record, ctx.merge_queue, ctx.graph
     if ctx.manual_merge and not record.merging:
         if changed := await changes_before_merge(ctx):
             return changed
@@ -44,7 +45,7 @@ async def merge(ctx: StepContext) -> list[o.Outcome]:
         return undrafted
 
     pauses = list(_PAUSES)
-    while isinstance(result := await _attempt(ctx, entry), NotMerged):
+    while isinstance(result := await _attempt(ctx, entry, graph), NotMerged):
         if not pauses or (result.needs_person and record.asked):
             return await _refused(ctx, result)
         await asyncio.sleep(min(pauses.pop(0), ctx.settings.forge.poll))
@@ -66,7 +67,9 @@ async def recheck(ctx: StepContext) -> list[o.Outcome]:
     return [o.Merged(ctx.record.landed or tip, landed_untested=False)]
 
 
-async def _attempt(ctx: StepContext, entry: QueueEntry) -> list[o.Outcome] | NotMerged:
+async def _attempt(
+    ctx: StepContext, entry: QueueEntry, graph: WorkGraph
+) -> list[o.Outcome] | NotMerged:
     while True:
         if must_hold := await _head_must_hold_base(ctx):
             await until_first(ctx, entry)
@@ -94,7 +97,7 @@ async def _attempt(ctx: StepContext, entry: QueueEntry) -> list[o.Outcome] | Not
                 _count_base_move(ctx, entry)
                 continue
             if tested.passed:
-                return await _merge(ctx, tested, tip)
+                return await _merge(ctx, tested, tip, graph)
         ctx.merge_queue.leave(ctx.id)
         return await _send_to_repair(ctx, tested, tip)
 
@@ -131,9 +134,13 @@ async def _send_to_repair(ctx: StepContext, tested: SpeculativeResult, tip: Sha)
 
 
 async def _merge(
-    ctx: StepContext, tested: SpeculativeResult, tip: Sha
+    ctx: StepContext, tested: SpeculativeResult, tip: Sha, graph: WorkGraph
 ) -> list[o.Outcome] | NotMerged:
-    if tested.tree == await ctx.repo.tree(tip):
+    """`graph` is the plan as it was when the step began. A later one may hold this merge."""
+    on_the_base = tested.tree == await ctx.repo.tree(tip)
+    if not ctx.state.may_merge_under(graph):
+        return []
+    if on_the_base:
         return [o.Flagged(f"its change was already on {ctx.base_branch}"), o.Merged(tip)]
     request = MergeRequest(
         number=ctx.number,

@@ -1,7 +1,5 @@
 """Reads the plan of a run, and checks it against the repository's settings."""
 
-import shutil
-
 from autopilot.agents.personas import find_persona
 from autopilot.config.yaml import read_yaml
 from autopilot.core.plan import Plan
@@ -10,18 +8,6 @@ from autopilot.engine.project import Project
 from autopilot.gates.reviewers import stale_names
 from autopilot.plans.reader import PLAN_FILE, PlanParseResult, lone_spec_key, read_plan
 from autopilot.runs.identity import RunRef
-
-
-def save_own_copy(run: RunRef) -> None:
-    """For a start from another branch. Does nothing while the checkout lacks the plan."""
-    if run.visible_state_file:
-        paths, skipped = (run.path, run.own_copy), shutil.ignore_patterns("state.json", ".*")
-        shutil.copytree(*paths, ignore=skipped, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    elif run.lone_spec and run.path.exists():
-        run.own_copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(run.path, run.own_copy)
-        if folder := run.enclosing_plan:
-            shutil.copyfile(folder / PLAN_FILE, run.own_copy.with_name(PLAN_FILE))
 
 
 def read_plan_of(run: RunRef, *, from_own_copy: bool = False) -> PlanParseResult:

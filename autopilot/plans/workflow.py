@@ -1,18 +1,20 @@
-"""A plan as a workflow: each PR goes through the pipeline, and then the todo moves to done/."""
+"""A plan as a workflow: its PRs go through the pipeline, and the todo is accepted and filed."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from autopilot.core import lifecycle, scheduling, transitions
+from autopilot.core import lifecycle, plan_lifecycle, scheduling, transitions
+from autopilot.core.acceptance import plan_digest
 from autopilot.core.lifecycle import Policy
 from autopilot.core.outcomes import Outcome
-from autopilot.core.plan import Plan, WorkGraph
+from autopilot.core.plan import PLAN_NODE, Plan, WorkGraph
 from autopilot.core.scheduling import Records, StartOrder
 from autopilot.core.state import NodeState
 from autopilot.engine.context import RunContext
 from autopilot.engine.project import Project
 from autopilot.engine.workflow import StepFunction
 from autopilot.pipeline.steps import STEPS
-from autopilot.plans.loading import save_own_copy
+from autopilot.plans.delivery.steps import DELIVERY_STEPS
+from autopilot.plans.folder import PlanFolder
 from autopilot.plans.todo import DONE, finish_todo
 from autopilot.runs.identity import RunRef
 from autopilot.runs.run_spec import RunOptions
@@ -20,44 +22,64 @@ from autopilot.runs.store import Store
 
 
 class PlanWorkflow:
-    steps: Mapping[str, StepFunction] = STEPS
+    steps: Mapping[str, StepFunction] = {**STEPS, **DELIVERY_STEPS}
 
     def __init__(
         self, run: RunRef, plan: Plan, project: Project, store: Store, options: RunOptions
     ) -> None:
         self.graph: WorkGraph = plan
-        self._run, self._plan, self._store, self._records = run, plan, store, store.records
-        stack = (options.stack or project.settings.stack) and not options.waves
+        self.plan, self._digest = plan, plan_digest(plan)
+        self._run, self._project, self._options = run, project, options
+        self._store, self._records = store, store.records
+        settings = project.settings
+        stack = (options.stack or settings.stack) and not options.waves
         self._order = StartOrder(plan, waves=options.waves, stack=stack)
+        amendable = bool(plan.requirements) and settings.amend != "never"
         self._policies = {
-            id: Policy.of(pr, project.settings, hosted=project.hosted)
+            id: Policy.of(pr, settings, hosted=project.hosted, amendable=amendable)
             for id, pr in plan.prs.items()
         }
 
+    def under(self, plan: Plan) -> "PlanWorkflow":
+        return PlanWorkflow(self._run, plan, self._project, self._store, self._options)
+
     def ready(self, records: Records, started: Collection[str], slots: int) -> list[str]:
-        return [pr.id for pr in self._order.ready(records, started, slots)]
+        ids = [pr.id for pr in self._order.ready(records, started, slots)]
+        idle = self.plan.requirements and PLAN_NODE not in started
+        return [*ids, PLAN_NODE] if idle and self.next_step(PLAN_NODE, records[PLAN_NODE]) else ids
 
     def stack_parent(self, id: str) -> str | None:
-        return self._order.stack_parent(self._plan.prs[id], self._records)
+        return self._order.stack_parent(self.plan.prs[id], self._records)
 
     def next_step(self, id: str, record: NodeState) -> str | None:
+        if id not in self._policies:
+            return plan_lifecycle.next_step(record, self._records, self._digest)
         parent = self._store.state.prs.get(record.stacked_on or "")
         return lifecycle.next_step(record, self._policies[id], parent)
 
     def apply(self, id: str, outcomes: Sequence[Outcome], now: float) -> NodeState:
-        return transitions.apply(self._records[id], outcomes, self._policies[id], now)
+        record, limits = self._records[id], self._project.settings.limits
+        if id not in self._policies:
+            policy = Policy(retries=limits.retries, max_wait=limits.max_wait)
+            return plan_lifecycle.apply(record, outcomes, policy, self._digest, now)
+        return transitions.apply(record, outcomes, self._policies[id], now)
 
     def propagate_skips(self) -> Iterable[tuple[str, Outcome]]:
-        return scheduling.propagate_skips(self._plan, self._records)
+        own = self._records[PLAN_NODE] if self.plan.requirements else None
+        state, settings = self._store.state, self._project.settings
+        yield from scheduling.propagate_skips(self.plan, self._records)
+        yield from plan_lifecycle.consequences(own, self._records, state, settings, self._digest)
 
     def control_error(self, action: str, id: str) -> str | None:
-        return scheduling.control_error(self._plan, self._records, action, id)
+        if id == PLAN_NODE and self.plan.requirements:
+            return plan_lifecycle.control_error(self._records, action, self._digest)
+        return scheduling.control_error(self.plan, self._records, action, id)
 
     def save(self) -> None:
-        save_own_copy(self._run)
+        PlanFolder(self._run, self._project).begin_copy()
 
     def finish(self, ctx: RunContext) -> None:
-        source, checkout = self._plan.source_todo, ctx.repo.checkout
+        source, checkout = self.plan.source_todo, ctx.repo.checkout
         todo = (checkout / (source or "")).resolve()
         # One in the plan's folder is part of the plan, and one elsewhere is not ours to move.
         ours = todo.is_relative_to(checkout) and not todo.is_relative_to(self._run.path)
@@ -67,6 +89,7 @@ class PlanWorkflow:
         lines = [
             " ".join(filter(None, (f"#{r.number}" if r.number else id, r.title, r.url)))
             for id, r in self._records.items()
+            if id in self.plan.prs
         ]
         if moved := finish_todo(todo, lines):
             marker.touch()

@@ -11,6 +11,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from autopilot.core.base import Stored
+from autopilot.core.delivery import ProposedAmendment
 from autopilot.core.problems import BadInput, InfrastructureError
 from autopilot.runs.identity import RUN_LOCK, RunRef
 from autopilot.storage.stored_json import read_folder, read_stored, write_stored
@@ -31,7 +32,8 @@ class AlreadyRunning(Exception):
 
 class Request(Stored):
     version: int = 1
-    action: Literal["retry", "skip", "cancel"]
+    action: Literal["retry", "skip", "cancel", "amend"]
+    amendment: ProposedAmendment | None = None
     node: str = ""
     note: str = ""
 

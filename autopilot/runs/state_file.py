@@ -97,12 +97,12 @@ def _line(text: str, keys: Keys) -> int:
 
 def state_document(state: State) -> dict[str, Any]:
     records = {id: _record_document(record) for id, record in state.prs.items()}
-    return {**state.model_dump(exclude={"prs"}), "prs": records}
+    return {**_head_document(state), "prs": records}
 
 
 def state_text(state: State, records: Mapping[str, str] | None = None) -> str:
     """`state_document` as JSON. `records` may hold each PR's `record_text`, ready made."""
-    head = json.dumps(state.model_dump(exclude={"prs"}), indent=2, ensure_ascii=False)
+    head = json.dumps(_head_document(state), indent=2, ensure_ascii=False)
     texts = records.values() if records else itertools.starmap(record_text, state.prs.items())
     return head.removesuffix("\n}") + ',\n  "prs": {\n' + ",\n".join(texts) + "\n  }\n}\n"
 
@@ -110,6 +110,12 @@ def state_text(state: State, records: Mapping[str, str] | None = None) -> str:
 def record_text(id: str, record: NodeState) -> str:
     text = f"{json.dumps(id)}: {json.dumps(_record_document(record), indent=2, ensure_ascii=False)}"
     return "    " + text.replace("\n", "\n    ")
+
+
+def _head_document(state: State) -> dict[str, Any]:
+    seldom = ("invalid_edit", "todo", "plan_findings", "requested_amendment")
+    head = state.model_dump(exclude={"prs", "plan", *(k for k in seldom if not getattr(state, k))})
+    return head | ({"plan": _record_document(state.plan)} if state.plan else {})
 
 
 def _record_document(record: NodeState) -> dict[str, Any]:

@@ -5,13 +5,13 @@ import threading
 from pathlib import Path
 
 
-def write_atomically(path: Path, text: str, *, durable: bool = True) -> None:
+def write_atomically(path: Path, text: str | bytes, *, durable: bool = True) -> None:
     """Readers see the old text or the new. `durable` also holds that across a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.tmp")
     try:
-        with temporary.open("w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
+        with temporary.open("wb") as file:
+            file.write(text.encode(errors="replace") if isinstance(text, str) else text)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

@@ -108,6 +108,13 @@ class Project:
         """Bash, with the functions in AGENT at hand. `usual` does what it would have done."""
         (self.desk / "scripts" / (f"{role}.{task}" if task else role)).write_text(script)
 
+    def answers(self, role, task, *answers):
+        """Its Nth call gets the Nth answer, and any later one the last."""
+        for number, answer in enumerate(answers, 1):
+            (self.desk / "scripts" / f"{role}.{task}.{number}.json").write_text(json.dumps(answer))
+        script = f'cat "$DESK/scripts/$KEY.$((N > {len(answers)} ? {len(answers)} : N)).json"'
+        (self.desk / "scripts" / f"{role}.{task}").write_text(script)
+
     def start(self, *args, cwd=None):
         return self.start_program([sys.executable, "-m", "autopilot"], *args, cwd=cwd)
 

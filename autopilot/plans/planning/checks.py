@@ -8,8 +8,9 @@ from pathlib import Path
 
 from autopilot.config.validation_errors import quoted
 from autopilot.core.claims import overlap
+from autopilot.core.criteria import Criterion
 from autopilot.core.graph import ancestors, find_cycle, unordered_overlaps
-from autopilot.core.plan import Plan, Pr, Spec
+from autopilot.core.plan import Plan, Pr
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.text import one_line
 from autopilot.gates.guards import by_name
@@ -72,13 +73,12 @@ def check(
     problems = [*_protected_warnings(nodes, snapshot.project.settings.protected), *parsed.problems]
     if count is not None and len(prs) != count:
         problems.append(Problem(f"the split has {len(prs)} PRs, and must have exactly {count}"))
-    problems += _vague_requirements(proposal.requirements)
+    problems += vague_requirements(proposal.requirements)
     for pr, node in zip(prs, nodes, strict=True):
-        missing = [
-            path for path in node.spec.reads if path != source_todo and not snapshot.has(path)
-        ]
-        messages = [*_pr_errors(pr, node.spec), *_read_errors(pr, missing, nodes)]
-        problems += [Problem(message, node.spec_file) for message in messages]
+        if not _SLUG.fullmatch(pr.slug):
+            cause = f"the slug {quoted(pr.slug)} cannot name a branch"
+            problems.append(Problem(f"{cause}; use a few words like csv-writer", node.spec_file))
+        problems += spec_errors(node, nodes, snapshot, source_todo)
     if parsed.plan:
         problems += plan_problems(parsed.plan, snapshot.project)
     if errors(problems) or not parsed.plan:
@@ -91,7 +91,12 @@ def check(
 def _as_node(pr: ProposedPr) -> Pr:
     """Enough of it for the graph's checks, which must also run when the plan is not valid."""
     spec, needs = read_spec(pr.spec, spec_file(pr)).spec, tuple(pr.depends_on)
-    return Pr(pr.id, "", pr.title, spec, spec_file(pr), spec.files or (), depends_on=needs)
+    typed = [
+        Criterion(id=each.id, type=each.type, text=each.text or each.rubric_ref or "")
+        for each in (pr.verification if isinstance(pr, DesignedPr) else ())
+    ]
+    files, criteria = spec.files or (), (*spec.criteria, *typed)
+    return Pr(pr.id, "", pr.title, spec, spec_file(pr), files, criteria=criteria, depends_on=needs)
 
 
 def _order_overlaps(nodes: list[Pr]) -> list[str]:
@@ -147,31 +152,35 @@ def _by_entry(problem: Problem, rows: Sequence[str], proposal: Proposal) -> Prob
     return replace(problem, file=one_line(name, 80) or None, line=None)
 
 
-def _vague_requirements(requirements: Sequence[ProposedRequirement]) -> Iterator[Problem]:
+def vague_requirements(requirements: Sequence[ProposedRequirement]) -> Iterator[Problem]:
     for each in requirements:
         if one_line(each.text) and is_vague(each.text):  # reading the plan reports an empty one
             message = f"{quoted(each.text)} is too vague to verify; say what a user could observe"
             yield Problem(message, one_line(f"requirement {each.id}", 80))
 
 
-def _pr_errors(pr: ProposedPr, spec: Spec) -> Iterator[str]:
-    if not _SLUG.fullmatch(pr.slug):
-        yield f"the slug {quoted(pr.slug)} cannot name a branch; use a few words like csv-writer"
-    typed = pr.verification if isinstance(pr, DesignedPr) else ()
-    if not spec.criteria and not typed:
+def spec_errors(
+    pr: Pr, prs: Sequence[Pr], snapshot: BaseSnapshot, source_todo: str | None
+) -> list[Problem]:
+    """What is only a warning in a person's spec."""
+    missing = [path for path in pr.spec.reads if path != source_todo and not snapshot.has(path)]
+    messages = [*_criteria_errors(pr), *_read_errors(pr, missing, prs)]
+    return [Problem(message, pr.spec_file) for message in messages]
+
+
+def _criteria_errors(pr: Pr) -> Iterator[str]:
+    if not pr.criteria:
         yield "there are no acceptance criteria; add bullets under `## Acceptance Criteria`"
-    claims = [criterion.text for criterion in spec.criteria if criterion.type != "programmatic"]
-    claims += [each.text or each.rubric_ref or "" for each in typed if each.type.endswith("judge")]
-    for claim in filter(is_vague, claims):
+    for claim in filter(is_vague, (c.text for c in pr.criteria if c.type.endswith("judge"))):
         yield (
             f"the criterion {quoted(claim)} is too vague to verify; "
             "name a command, or something that can be observed"
         )
 
 
-def _read_errors(pr: ProposedPr, paths: Sequence[str], nodes: Sequence[Pr]) -> Iterator[str]:
-    before = ancestors(nodes, pr.id)
-    provided = tuple(file for node in nodes if node.id in before for file in node.files or ())
+def _read_errors(pr: Pr, paths: Sequence[str], prs: Sequence[Pr]) -> Iterator[str]:
+    before = ancestors(prs, pr.id)
+    provided = tuple(file for other in prs if other.id in before for file in other.files or ())
     for path in paths:
         if not overlap(provided, (path,)):
             yield (

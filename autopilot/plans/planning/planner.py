@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
-from autopilot.agents.invoker import AgentRequest
-from autopilot.agents.schemas import Answer, Vetting
+from autopilot.agents.schemas import Vetting
 from autopilot.config.toolchain import guess_toolchain
-from autopilot.core.base import Role
 from autopilot.core.criteria import Criterion, Verdict
 from autopilot.core.findings import Finding
 from autopilot.core.problems import BadInput, Problem
@@ -19,10 +16,8 @@ from autopilot.plans.planning.base_snapshot import BaseSnapshot
 from autopilot.plans.planning.checks import ValidatedPlan, check
 from autopilot.plans.planning.proposal import Design, Proposal
 from autopilot.plans.planning.request import PlanRequest
-from autopilot.plans.planning.retry import run_with_retries
+from autopilot.plans.planning.retry import ask_with_retries, run_with_retries
 from autopilot.storage.state_paths import shipped
-
-A = TypeVar("A", bound=Answer)
 
 CORRECTIONS = 2  # how often an invalid answer goes back to its agent, with the errors
 
@@ -106,7 +101,9 @@ class Planner:
         self._tell("Vetting the plan")
         values = {"request": request, "plan": result.draft.plan, "objections": objections}
         try:
-            agent, vetting = await self._ask("vet", "vet-plan", values, Vetting)
+            agent, vetting = await ask_with_retries(
+                self._ctx, "vet", self._snapshot.commit, "vet-plan", values, Vetting
+            )
         except Halt as halt:
             if unattended:
                 raise
@@ -168,18 +165,10 @@ class Planner:
             "personas": sorted(personas | self._settings.subagents.keys()),
         }
         template, form = ("design", Design) if request.design else ("plan", Proposal)
-        _, proposal = await self._ask("plan", template, values, form)
+        _, proposal = await ask_with_retries(
+            self._ctx, "plan", self._snapshot.commit, template, values, form
+        )
         return _tidied(proposal, request)
-
-    async def _ask(
-        self, role: Role, template: str, values: Mapping[str, object], form: type[A]
-    ) -> tuple[str, A]:
-        async def ask(job_id: str, last_error: str) -> tuple[str, A]:
-            filled = {**values, "last_error": last_error}
-            agent_request = AgentRequest(job_id, role, "", self._snapshot.commit, template, filled)
-            return await self._ctx.invoker.ask(agent_request, form)
-
-        return await run_with_retries(self._ctx, role, ask)
 
     async def _tried(self, request: PlanRequest, result: PlanResult) -> PlanResult:
         if not (request.design and result.draft):

@@ -7,12 +7,14 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from autopilot.agents.schemas import Answer
 from autopilot.core.criteria import CriterionType
+from autopilot.core.plan import Requirement
+from autopilot.core.text import printable
 from autopilot.plans.schema import at_commas
 
-_Ids = Annotated[Sequence[str], BeforeValidator(at_commas)]  # a list, or `a, b`
+Ids = Annotated[Sequence[str], BeforeValidator(at_commas)]  # a list, or `a, b`
 
 
-class _Proposed(Answer):
+class Proposed(Answer):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, data: object) -> object:
@@ -22,24 +24,29 @@ class _Proposed(Answer):
         return {key: value for key, value in data.items() if value is not None}
 
 
-class ProposedRequirement(_Proposed):
+class ProposedRequirement(Proposed):
     id: str = Field(description="r1, r2, …")
     text: str = Field(description="One thing that the todo asks for, as observable behaviour")
     check: str | None = Field(default=None, description="A command that exits 0 only if it holds")
 
+    def requirement(self) -> Requirement:
+        """A model that must fill in every key may give an empty check for none."""
+        check = (self.check or "").strip() or None
+        return Requirement(id=self.id, text=printable(self.text).strip(), check=check)
 
-class ProposedPr(_Proposed):
+
+class ProposedPr(Proposed):
     id: str = Field(description="pr1, pr2, …")
     slug: str = Field(default="", description="A few words in kebab-case, for its branch and spec")
     title: str = Field(description="The subject of its commit")
     type: str = Field(default="code", description="code or docs")
     subagent: str | None = None
-    depends_on: _Ids = ()
-    covers: _Ids = Field(default=(), description="The ids of its requirements")
+    depends_on: Ids = ()
+    covers: Ids = Field(default=(), description="The ids of its requirements")
     spec: str = Field(description="The whole spec, in Markdown")
 
 
-class Proposal(_Proposed):
+class Proposal(Proposed):
     name: str = Field(default="", description="Two to four words, for the plan and its folder")
     summary: str = ""
     questions: Sequence[str] = Field(default=(), description="Only what a person must decide")
@@ -55,12 +62,12 @@ class Proposal(_Proposed):
         return data
 
 
-class ProposedOutput(_Proposed):
+class ProposedOutput(Proposed):
     stdout_contains: str | None = None
     stdout_equals: str | None = None
 
 
-class ProposedCriterion(_Proposed):
+class ProposedCriterion(Proposed):
     id: str
     type: CriterionType
     text: str | None = Field(default=None, description="Its one claim")
@@ -71,7 +78,7 @@ class ProposedCriterion(_Proposed):
     prompt: str | None = None
 
 
-class ProposedBound(_Proposed):
+class ProposedBound(Proposed):
     max_attempts: int | None = None
     max_wall_seconds: int | None = None
 

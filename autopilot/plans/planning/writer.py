@@ -8,11 +8,10 @@ from typing import Any
 
 from autopilot.core.delivery import RequirementState
 from autopilot.core.findings import Finding
-from autopilot.core.plan import Requirement
 from autopilot.core.state import NodeState, State
 from autopilot.core.text import one_line, printable, start_of
 from autopilot.plans.planning.base_snapshot import BaseSnapshot, slug
-from autopilot.plans.planning.proposal import Design, Proposal, ProposedPr, ProposedRequirement
+from autopilot.plans.planning.proposal import Design, Proposal, ProposedPr
 from autopilot.plans.planning.yaml_text import yaml_text
 from autopilot.plans.reader import PLAN_FILE
 from autopilot.runs.state_file import state_text
@@ -22,13 +21,13 @@ from autopilot.storage.state_paths import PLANS
 _MAX_NOTE = 20_000  # characters
 
 
-def _stem(pr: ProposedPr) -> str:
+def stem(id: str, words: str) -> str:
     """`pr1-models`: the name of its spec and its branch. Safe, whatever was proposed."""
-    return "-".join(dict.fromkeys(filter(None, (slug(pr.id) or "pr", slug(pr.slug)))))
+    return "-".join(dict.fromkeys(filter(None, (slug(id) or "pr", slug(words)))))
 
 
 def spec_file(pr: ProposedPr) -> str:
-    return f"{_stem(pr)}.md"
+    return f"{stem(pr.id, pr.slug)}.md"
 
 
 def plan_files(
@@ -43,7 +42,7 @@ def plan_files(
 ) -> dict[str, str]:
     """`notes` are the owner's, for acceptance. `findings` are what vetting left to the PRs."""
     name = one_line(proposal.name) or key
-    requirements = [_requirement(proposed) for proposed in proposal.requirements]
+    requirements = [proposed.requirement() for proposed in proposal.requirements]
     mask = snapshot.project.secrets.mask
     notes = [start_of(mask(printable(note)).strip(), _MAX_NOTE) for note in notes]
     plan = {
@@ -70,19 +69,13 @@ def plan_files(
     }
 
 
-def _requirement(proposed: ProposedRequirement) -> Requirement:
-    """A model that must fill in every key may give an empty check for none."""
-    check = (proposed.check or "").strip() or None
-    return Requirement(id=proposed.id, text=printable(proposed.text).strip(), check=check)
-
-
 def _entry(pr: ProposedPr, branch_folder: str) -> dict[str, Any]:
     designed = pr.model_dump(
         mode="json", include={"verification", "bound"}, exclude_defaults=True, exclude_none=True
     )
     entry = {
         "id": pr.id,
-        "branch": f"{branch_folder}/{_stem(pr)}",
+        "branch": f"{branch_folder}/{stem(pr.id, pr.slug)}",
         "title": one_line(pr.title, 250),
         "type": pr.type,
         "subagent": pr.subagent or None,

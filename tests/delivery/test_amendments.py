@@ -1,0 +1,206 @@
+"""Amendments by the planner, of its own accord or at a person's request."""
+
+import pytest
+
+from tests.support.delivery import (
+    adding,
+    amendment,
+    plan_files,
+    plan_with_todo,
+    requirement,
+    vetting,
+)
+from tests.support.project import PLAN, pr
+from tests.support.proposals import proposed
+from tests.support.waiting import wait_for
+
+TYPO = ["Test command: `ls b.tx`"]
+
+
+@pytest.fixture
+def project(project):
+    project.without_gates()
+    return project
+
+
+def test_the_planner_gets_the_evidence_and_the_agent_the_change(project):
+    b, c = pr("b", covers=["rb"], criteria=TYPO), pr("c", covers=["rc"], depends_on=["b"])
+    plan_with_todo(project, b, c)
+    project.settings(hooks={"on_error": [{"run": "touch errors"}]})
+    project.answers("plan", "amend", amendment({"id": "b", "spec": proposed("b")["spec"]}))
+
+    output = project.run().stdout
+
+    assert "No such file" in project.prompt("plan", "amend")
+    assert "b: Test command: `ls b.tx`" in project.prompt("vet", "")
+    assert "+- Test command: `test -f b.txt`" in project.prompt("repair", "b", 2)
+    assert len(project.calls("implement", "b")) == 1
+    assert "skipped" not in output and not (project.path / "errors").exists()
+    [made] = project.state()["amendments"]
+    assert (made["by"], made["changed"]) == ("planner", ["b"]) and "ls b.tx" in made["cause"]
+
+
+def test_an_amended_pr_keeps_its_work_and_gets_that_of_its_new_dependency(project):
+    plan_with_todo(project, pr("b", covers=["rb"], criteria=["Test command: `ls a.txt`"]))
+    project.answers("plan", "amend", amendment(proposed("a"), {"id": "b", "depends_on": ["a"]}))
+    project.agent("repair", "cat a.txt b.txt > $DESK/seen; true")
+    project.run()
+    assert project.merged() == ["a", "b"]
+    assert (project.desk / "seen").read_text() == "a\nb\n"
+
+
+def test_a_persons_comments_and_keys_stay_in_the_plan(project):
+    plan_with_todo(project, pr("a", covers=["ra", "rc"]))
+    text = """\
+# Agreed on Monday
+name: "1.10"
+requirements:
+  - {id: ra, text: There is a file a.txt}
+  - {id: rc, text: There is a file c.txt, check: test -f c.txt}
+prs:
+  - id: a  # the easy one
+    branch: feature/a
+    title: 'No'
+    spec: a.md
+    covers: ra, rc
+    size: s
+"""
+    project.repo.write({f"{PLAN}/plan.yaml": text})
+    project.answers("plan", "amend", adding("c", "rc"))
+    project.run()
+    assert plan_files(project)["plan.yaml"].startswith(f"{text}  - id: c\n")
+
+
+def test_a_major_goes_back_once_and_then_along_with_the_pr(project):
+    plan_with_todo(project, pr("a", covers=["ra", "rc"]))
+    project.answers("plan", "amend", adding("c", "rc"))
+    project.answers("vet", "", vetting("major", "c: mind the encoding"))
+    project.run()
+    assert "mind the encoding" in project.prompt("plan", "amend", 2)
+    assert "mind the encoding" in project.prompt("implement", "c")
+
+
+def test_the_planners_question_is_asked_and_answered(project):
+    plan_with_todo(project, pr("a", covers=["ra", "rc"]))
+    project.answers("plan", "amend", {"questions": ["Which encoding?"]}, adding("c", "rc"))
+    project.run(expect=3)
+    [item] = project.inbox()
+    project.cli("approve", item["id"], "--note", "Latin-1")
+    project.run()
+    assert "Which encoding?\nAnswer: Latin-1" in project.prompt("plan", "amend", 2)
+
+
+@pytest.mark.parametrize(("reply", "status"), [("approve", 0), ("reject", 1)])
+def test_ask_waits_for_a_person_while_other_prs_go_on(project, reply, status):
+    project.settings(amend="ask")
+    plan_with_todo(project, pr("a", covers=["ra"]), pr("b", covers=["rb"], criteria=TYPO))
+    project.answers("plan", "amend", amendment(proposed("b")))
+    before = plan_files(project)
+    project.run(expect=3)
+    project.run(expect=3)
+    [item] = project.inbox()
+    assert "+- Test command: `test -f b.txt`" in item["evidence"]
+    assert project.merged() == ["a"] and plan_files(project) == before
+
+    project.cli(reply, item["id"], "--note", "My words")
+    project.run(expect=status)
+
+    assert len(project.calls("plan")) == 1 and not project.inbox()
+    assert (plan_files(project) == before) == (reply == "reject")
+    assert ("My words" in (project.record("b")["error"] or "")) == (reply == "reject")
+
+
+def test_an_edit_made_while_an_amendment_waits_is_not_overwritten(project):
+    project.settings(amend="ask")
+    plan_with_todo(project, pr("b", covers=["rb"], criteria=TYPO))
+    project.answers("plan", "amend", amendment(proposed("b")))
+    project.run(expect=3)
+    project.cli("approve", project.inbox()[0]["id"])
+    plan_with_todo(project, pr("b", covers=["rb"], criteria=["Test command: `ls ./b.txt`"]))
+    project.run()
+    assert "ls ./b.txt" in plan_files(project)["b.md"]
+    assert [made["by"] for made in project.state()["amendments"]] == ["edit"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        amendment(proposed("b"), proposed("a", covers=["ra"])),
+        amendment(proposed("b"), proposed("a2", covers=["ra"])),
+        amendment(proposed("b"), proposed("a2", covers=["ra"]), drop=["a"]),
+    ],
+    ids=["rewritten", "under another id", "dropped and added"],
+)
+def test_a_pr_that_a_person_skipped_is_never_amended_back(project, answer):
+    plan_with_todo(project, pr("a", covers=["ra"]), pr("b", covers=["rb"], criteria=TYPO))
+    project.answers("plan", "amend", answer)
+    project.cli("skip", PLAN, "a")
+    project.run(expect=1)
+    assert project.merged() == [] and "a person has stopped" in project.record("b")["error"]
+
+
+def test_a_rejected_pr_does_not_go_to_the_planner(project):
+    plan_with_todo(project, pr("a", covers=["ra"]), merge="manual")
+    project.run(expect=3)
+    project.cli("reject", project.inbox()[0]["id"])
+    project.run(expect=1)
+    assert not project.calls("plan") and not project.calls("judge")
+
+
+def test_an_amendment_outlasts_a_reset_of_the_checkout(project):
+    plan_with_todo(project, pr("a", covers=["ra", "rc"]))
+    project.repo.git("add", "-A")
+    project.repo.git("commit", "-m", "Plan")
+    project.answers("plan", "amend", adding("c", "rc"))
+    project.agent("implement", "exit 77", task="c")
+    project.run(expect=3)
+    amended = plan_files(project)
+
+    project.repo.git("reset", "--hard")
+    project.repo.git("clean", "-fd")
+    project.agent("implement", "usual", task="c")
+
+    assert "which is no edit" in project.run().stderr
+    assert project.merged() == ["a", "c"] and plan_files(project) == amended
+    assert len(project.state()["amendments"]) == 1
+
+
+def test_amend_shows_the_change_and_applies_it_only_when_told(project):
+    project.plan(pr("a"))
+    project.answers("plan", "amend", adding("c"))
+    before = plan_files(project)
+
+    assert "+# Add c" in project.cli("amend", PLAN, "Add c too", expect=3).stdout
+    assert plan_files(project) == before and "Add c too" in project.prompt("plan", "amend")
+
+    assert "Resume with" in project.cli("amend", PLAN, "Add c too", "--yes").stdout
+    project.run()
+    assert sorted(project.merged()) == ["a", "c"]
+    assert [(made["by"], made["cause"]) for made in project.state()["amendments"]] == [
+        ("request", "Add c too")
+    ]
+
+
+def test_amend_reaches_a_running_plan(project):
+    plan_with_todo(project, pr("a", covers=["ra"]), pr("b"))
+    project.agent("implement", "usual; reach $AUTOPILOT_TASK; await go")
+    project.answers("plan", "amend", amendment(proposed("c"), drop=["b"]))
+    run = project.start("run", PLAN)
+    project.reached("a")
+    project.reached("b")
+
+    project.cli("amend", PLAN, "c, not b", "--yes")
+    wait_for(lambda: project.record("b").get("dropped"))
+    project.release("go")
+
+    project.finish(run)
+    assert sorted(project.merged()) == ["a", "c"]
+    assert "c, not b" in project.prompt("judge", "acceptance")
+
+
+def test_amend_yes_changes_no_requirement_unseen(project):
+    plan_with_todo(project)
+    project.answers("plan", "amend", amendment(drop=["b"], requirements=[requirement("ra")]))
+    before = plan_files(project)
+    said = project.cli("amend", PLAN, "Leave out b", "--yes", expect=3).stdout
+    assert "the requirement rb is changed or dropped" in said and plan_files(project) == before
