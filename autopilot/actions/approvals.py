@@ -14,6 +14,8 @@ def answer(home: RepoStateDir, id: str, *, approved: bool, note: str = "") -> st
     if not item.run and id in apply_lesson_replies(home):
         return f"Added to {LESSONS}." if approved else "Rejected. It will not be proposed again."
     run, verdict = RunRef(home, item.target), "Approved" if approved else "Rejected"
+    if item.from_agent and approved:
+        verdict = "Answered" if note.strip() else "Left to the agent to decide"
     if item.run and is_held(home.runs / item.run / RUN_LOCK):
         return f"{verdict}. The run applies it now."
     command = f": {run.resume_command}" if item.run and run.spec() else "."

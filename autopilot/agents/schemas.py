@@ -1,8 +1,9 @@
 """What each role must answer. Keys that we did not ask for are ignored; missing ones are not."""
 
+import re
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
 from autopilot.core.findings import Finding, Severity
 from autopilot.core.text import printable
@@ -56,7 +57,32 @@ class DeclinedFinding(Answer):
     reason: str
 
 
+def _says_something(text: str) -> bool:
+    """Models write "None" where they mean null, and that must not wake a person."""
+    return not re.fullmatch(r"(none|null|nothing|n/a|-)?\.?", printable(text).strip().lower())
+
+
+def _lone_text_as_list(value: object) -> object:
+    return ([value] if value.strip() else None) if isinstance(value, str) else value
+
+
+def _real_items(items: list[str] | None) -> list[str] | None:
+    return items and [item for item in items if _says_something(item)]
+
+
+def _real_text(text: str | None) -> str | None:
+    return text if text and _says_something(text) else None
+
+
+_Items = Annotated[
+    list[str] | None, BeforeValidator(_lone_text_as_list), AfterValidator(_real_items)
+]
+
+
 class WorkAnswer(Answer):
     summary: str | None = None
+    deviations: _Items = None  # None leaves what an earlier agent listed
+    left_undone: _Items = None
+    question: Annotated[str | None, AfterValidator(_real_text)] = None
     declined: Annotated[list[DeclinedFinding], BeforeValidator(_none_as_empty)] = Field(default=[])
     blocked: str | None = None

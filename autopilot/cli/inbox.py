@@ -35,7 +35,8 @@ def approve(id: str, /, *, note: str = "") -> None:
 
     Args:
         id: The item's id.
-        note: Your reply. For a playbook's human task, this is its output.
+        note: The answer to an agent's question, the output of a playbook's human task, or
+            a note for the PR's later agents.
     """
     say(answer(here(), id, approved=True, note=note))
 
@@ -47,7 +48,7 @@ def reject(id: str, /, *, note: str = "") -> None:
 
     Args:
         id: The item's id.
-        note: Why.
+        note: Why. The PR's later agents are told.
     """
     say(answer(here(), id, approved=False, note=note))
 
@@ -56,11 +57,17 @@ def _describe(item: InboxItem, *, whole: bool) -> list[str]:
     evidence = item.evidence.splitlines()
     if not whole and len(evidence) > _PREVIEW_LINES:
         evidence[_PREVIEW_LINES:] = [f"… all of it: autopilot inbox {item.id}"]
-    yes = "allows it" if item.kind == "approval" else "tries again"
     return [
-        f"{item.id}  {item.target} {item.node}",
+        f"{item.id}  {item.target} {item.node}{': its agent asks' if item.from_agent else ''}",
         *(f"  {line}" for line in item.question.splitlines()),
         *(f"  | {line}" for line in evidence),
-        f"  `autopilot approve {item.id}` {yes}; `autopilot reject {item.id}` stops it.",
+        f"  {_what_approval_does(item)}; `autopilot reject {item.id}` stops it.",
         "",
     ]
+
+
+def _what_approval_does(item: InboxItem) -> str:
+    command = f"autopilot approve {item.id}"
+    if item.from_agent:
+        return f"`{command} --note TEXT` answers it, and with no note the agent decides"
+    return f"`{command}` {'allows it' if item.kind == 'approval' else 'tries again'}"

@@ -24,6 +24,7 @@ class Finding(Stored):
     reply: str = ""  # why it was declined or refuted
     answered: bool = False  # on the forge
     upheld: bool = False  # a judge rejected the reason for declining it
+    offered: bool = False  # a minor that has gone along with a repair
 
     @property
     def blocks_merge(self) -> bool:

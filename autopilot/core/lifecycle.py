@@ -27,6 +27,7 @@ class Step(StrEnum):
     CLEAN_UP = "clean-up"
 
     REPAIR = "repair"
+    QUESTION = "question"  # an agent's, for a person
     RESTACK = "restack"
     CATCH_UP = "catch-up"  # with the base, after an amendment
     RECHECK = "recheck"  # the base, after it landed as a tree that was not tested
@@ -97,6 +98,8 @@ def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
         return Step.MERGE
     if record.head is None:
         return Step.PREPARE
+    if record.question and not record.reopened:
+        return Step.QUESTION
     if record.worktree or record.reopened:
         return Step.TAKE_BACK
     if record.draft and record.draft.finished:

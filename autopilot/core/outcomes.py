@@ -6,6 +6,7 @@ from autopilot.core.base import Sha, Size
 from autopilot.core.criteria import Verdict
 from autopilot.core.delivery import Acceptance, AmendmentRound
 from autopilot.core.findings import Finding
+from autopilot.core.handoff import Question, Reported
 from autopilot.core.state import Draft, Failure, Session
 from autopilot.core.stops import Stop
 
@@ -49,6 +50,26 @@ class Performed:
     change: Change
     output: str
     agent: str | None = None
+
+
+@dataclass(frozen=True)
+class Asked:
+    """An agent needs a person's decision."""
+
+    question: Question
+
+
+@dataclass(frozen=True)
+class Answered:
+    text: str  # empty: the agent is to decide
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """A person said no to its item in the inbox."""
+
+    reason: str
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -184,7 +205,7 @@ class Spent:
 
 @dataclass(frozen=True)
 class Resumed:
-    pass
+    note: str = ""  # that came with a person's approval
 
 
 @dataclass(frozen=True)
@@ -235,6 +256,10 @@ Outcome = (
     | Vetted
     | Edited
     | Performed
+    | Reported
+    | Asked
+    | Answered
+    | Rejected
     | DraftSaved
     | Adopted
     | Rebased

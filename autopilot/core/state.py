@@ -14,11 +14,13 @@ from autopilot.core.delivery import (
     RequirementState,
 )
 from autopilot.core.findings import Finding
+from autopilot.core.handoff import Handoff, Question, Revision
 from autopilot.core.hooks import HookEvent
 from autopilot.core.plan import PLAN_NODE
 from autopilot.core.stops import Stop
 
 STATE_VERSION = 1
+_MAX_OPTIONAL = 10
 
 PlanStatus = Literal["pending", "in_progress", "done", "blocked"]
 PrStatus = Literal["pending", "implementing", "review", "merged", "blocked", "skipped"]
@@ -116,7 +118,11 @@ class NodeState(Stored):
     approach: str | None = None  # None: not vetted yet
     objections: list[Finding] = Field(default_factory=list)  # from vetting
     implemented: bool = False
-    note: str = ""  # from `retry --note`
+    handoff: Handoff | None = None
+    revisions: list[Revision] = Field(default_factory=list)  # by its latest repairs
+    question: Question | None = None  # that an agent asked, and that is still open
+    answered: list[Question] = Field(default_factory=list)
+    note: str = ""  # all that came with `retry`, `approve` and `reject`, the oldest first
     rework: list[str] = Field(default_factory=list)  # why an agent must see the work again
     awaits_amendment: str | None = None  # why it blocks, unless the planner revises it
     behind: bool = False  # it was amended, and has yet to take in what has merged since it began
@@ -176,6 +182,11 @@ class NodeState(Stored):
         """Those that the next repair is given. A refused commit may hold the answer to them."""
         elsewhere = self.failure and self.failure.kind not in ("hook", "guard")
         return [] if elsewhere else self.open_findings
+
+    @property
+    def optional_findings(self) -> list[Finding]:
+        """The minors that go along with the next repair, if there is one."""
+        return [f for f in self.findings if f.status == "noted" and not f.offered][:_MAX_OPTIONAL]
 
 
 class State(Stored):

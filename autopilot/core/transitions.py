@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import assert_never, get_args
 
-from autopilot.core import limits
+from autopilot.core import limits, notes
 from autopilot.core import outcomes as o
+from autopilot.core.handoff import Reported
 from autopilot.core.lifecycle import Policy
 from autopilot.core.retry import Tries
 from autopilot.core.state import Evidence, Failure, Gate, NodeState, ReviewSummary
@@ -15,6 +16,8 @@ _GATES: tuple[Gate, ...] = get_args(Gate)
 _MERGED_TOO_SOON = (
     "it merged before an agent had acted on the latest note, answer or change of spec"
 )
+_NOTE_CHANGED_NOTHING = "the agent changed nothing after the note that came with `retry`"
+_MAX_REVISIONS = 20
 
 
 def apply(
@@ -53,6 +56,20 @@ class _Transition:
                 record.verdicts, record.evidence = [], Evidence()
                 record.results += 1
                 record.rework = []
+            case Reported():
+                self._reported(outcome)
+            case o.Asked(question):
+                record.question = question.model_copy()
+            case o.Answered(text):
+                notes.answer(record, text)
+                self.take(o.Resumed())
+            case o.Rejected(reason, note):
+                notes.keep(record, note)
+                if record.question:
+                    record.question.rejection = reason
+                    self.take(o.Resumed())
+                else:
+                    self._block(reason, amendable=False)
             case o.DraftSaved(draft, agent, session):
                 if draft != record.draft:
                     record.waiting_since = None
@@ -120,7 +137,7 @@ class _Transition:
                 record.merging = record.claimed = record.failure = record.stop = record.error = None
                 if record.rework:
                     self.take(o.Flagged(_MERGED_TOO_SOON))
-                record.rework, record.awaits_amendment = [], None
+                record.rework, record.awaits_amendment, record.question = [], None, None
             case o.Unconfirmed():
                 record.status, record.claimed = record.claimed or "pending", None
                 record.landed, record.cleaned = None, False
@@ -139,7 +156,8 @@ class _Transition:
                     record.flags.append(text)
             case o.Spent():
                 self._spent(outcome)
-            case o.Resumed():
+            case o.Resumed(note):
+                notes.keep(record, note)
                 if record.parked:
                     record.waiting_since = None
                 record.stop = record.error = None
@@ -185,6 +203,14 @@ class _Transition:
         elif refused_before:
             self._block("tech-vetting refused it twice", blockers[0].text)
 
+    def _reported(self, reported: Reported) -> None:
+        record = self.record
+        if revision := reported.revision(record.handoff):
+            record.revisions = [*record.revisions, revision][-_MAX_REVISIONS:]
+        record.handoff = reported.handoff(record.handoff)
+        for finding in record.optional_findings if reported.cause else ():
+            finding.offered = True
+
     def _edited(self, edited: o.Edited) -> None:
         record, change = self.record, edited.change
         failure, moved = record.failure, change.head != record.head
@@ -195,6 +221,8 @@ class _Transition:
         excused = failure.kind == "protected" if failure else all_declined
         excused |= bool(record.rework)  # it may rightly find that nothing needs to change
         subject = failure.summary if failure else next(map(str, record.open_findings), "")
+        if notes.is_sent_back(record) and record.patch and change.patch == record.patch:
+            self.take(o.Flagged(_NOTE_CHANGED_NOTHING))
 
         self._add_author(edited.agent)
         self._move_to(change)
@@ -311,11 +339,18 @@ class _Transition:
             record.rework, record.behind = [*record.rework, reason], True
 
     def _reopened(self, note: str) -> None:
-        record = self.record
+        record, note = self.record, note.strip()
+        notes.keep(record, note)
+        if note and record.status == "merged":
+            self.take(o.Flagged(_MERGED_TOO_SOON))
+        elif note:
+            notes.send_back(record, note)
+        # The question of one that was only skipped is asked again.
+        if note or record.status != "skipped":
+            notes.answer(record, note)
         if record.status != "merged":
             # Even one with commits waits to be scheduled, since its claims were released.
             record.status, record.reopened = "pending", True
-        record.note = note or record.note
         self._reset_bounds()
 
     def _reset_bounds(self) -> None:

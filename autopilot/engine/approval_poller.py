@@ -4,8 +4,9 @@ import time
 from dataclasses import dataclass
 
 from autopilot.agents.rate_limits import clear_refused_logins
-from autopilot.core.outcomes import Outcome, Resumed
+from autopilot.core.outcomes import Answered, Outcome, Rejected, Resumed
 from autopilot.core.stops import Stop
+from autopilot.core.text import one_line, printable
 from autopilot.engine.context import RunContext
 
 _LONGEST_INTERVAL = 600
@@ -27,14 +28,18 @@ class ApprovalPoller:
         item = self._ctx.inbox.get(stop.item) if stop.item else None
         if item is None or item.reply is None:
             return None
-        if item.kind == "notice" or not item.reply.approved:
+        approved, said = item.reply.approved, self._ctx.secrets.mask(printable(item.reply.note))
+        if item.from_agent and approved:
+            return Answered(said)
+        if not item.from_agent and (item.kind == "notice" or not approved):
             self._ctx.inbox.close(item.id)
-        if not item.reply.approved:
-            why = item.reply.note or item.question
-            return Stop(kind="blocked", reason=f"rejected by a person: {why}")
+        verb, about = "approving" if approved else "rejecting", one_line(item.question)
+        note = f'On {verb} "{about}": {said}' if said.strip() else ""
+        if not approved:
+            return Rejected(f"rejected by a person: {one_line(said or item.question, 2000)}", note)
         clear_refused_logins()
         self._ctx.verifier.forget_failures()
-        return Resumed()
+        return Resumed(note)
 
     def recheck_is_due(self, id: str, stop: Stop) -> bool:
         """People also act without answering: they merge on the forge, or clear a checkout."""

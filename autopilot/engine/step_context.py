@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autopilot.core.base import Sha
+from autopilot.core.briefing import Briefing
 from autopilot.core.criteria import Criterion
 from autopilot.core.plan import Node, Pr, WorkGraph
 from autopilot.core.state import Draft, NodeState
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line, start_of
+from autopilot.engine.commit_body import commit_body
 from autopilot.engine.context import RunContext
 from autopilot.engine.run_state import RunState
 from autopilot.forges.text import defuse
@@ -93,14 +95,22 @@ class StepContext(RunContext):
         return one_line(self.node.title, 250)
 
     @property
-    def commit_message(self) -> str:
+    def edit_message(self) -> str:
         """The title for every commit, since a commit-msg hook that accepts one accepts all."""
         return f"{defuse(self.title)}\n\n{self.graph.trailer(self.id)}\n"
 
     @property
+    def commit_message(self) -> str:
+        """For a commit that moves the work. Under `rebase` that commit is the one to land."""
+        if self.settings.merge.method == "rebase":
+            return f"{defuse(self.title)}\n\n{self.merge_message}\n"
+        return self.edit_message
+
+    @property
     def merge_message(self) -> str:
         """The body of the commit that lands."""
-        return self.graph.trailer(self.id)
+        body = commit_body(self.record.handoff, self.record.revisions)
+        return f"{body}\n\n{self.graph.trailer(self.id)}".lstrip("\n")
 
     @property
     def refs(self) -> str:
@@ -131,8 +141,11 @@ class StepContext(RunContext):
     def gate_context(self, commit: Sha | None = None, **values: object) -> GateContext:
         """Job ids follow from the saved record, so a restarted run asks for the same jobs."""
         prefix = self.dispatcher.job_id(self.id, f"{self.record.seq:03}-{self.step}")
-        known = {"record": self.record, "todo": self.graph.todo_text, "criteria": self.criteria}
-        known["pr" if isinstance(self.node, Pr) else "node"] = self.node
+        known: dict[str, object] = {"record": self.record, "todo": self.graph.todo_text}
+        if node := self.graph.nodes.get(self.id):  # the plan's own node is not among them
+            findings = self.state.store.state.plan_findings
+            known["briefing"] = Briefing(self.graph, self.state.records, findings, self.id)
+            known |= {"criteria": self.criteria, "pr" if isinstance(node, Pr) else "node": node}
         return GateContext(self.id, commit or self.head, prefix, known | values)
 
     async def base_tip(self) -> Sha:

@@ -77,7 +77,7 @@ class PlanDetail(PlanLine):
 
 class Question(BaseModel):
     id: str
-    kind: Literal["approval", "notice"]
+    kind: Literal["approval", "notice", "question"]
     target: str
     node: Line = Field(description="The PR or task")
     question: Line

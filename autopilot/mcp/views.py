@@ -74,9 +74,10 @@ def pr_detail(overview: Overview, id: str) -> r.PrDetail:
 
 def question(item: InboxItem, evidence_limit: int) -> r.Question:
     return r.Question(
-        **item.model_dump(include={"id", "kind", "target", "node", "question"}),
+        **item.model_dump(include={"id", "target", "node", "question"}),
+        kind="question" if item.from_agent else item.kind,
         evidence=head(item.evidence, evidence_limit),
-        approve_with=f"autopilot approve {item.id}",
+        approve_with=f"autopilot approve {item.id}{' --note ANSWER' if item.from_agent else ''}",
         reject_with=f"autopilot reject {item.id}",
     )
 

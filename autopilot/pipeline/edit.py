@@ -7,6 +7,7 @@ from autopilot.agents.invoker import AgentAttempt
 from autopilot.agents.schemas import Vetting, WorkAnswer
 from autopilot.core import outcomes as o
 from autopilot.core.base import Role
+from autopilot.core.handoff import Reported
 from autopilot.core.lifecycle import Policy, Step
 from autopilot.core.limits import out_of_time, seconds_left
 from autopilot.core.state import Draft, Failure
@@ -16,11 +17,13 @@ from autopilot.engine.step_context import StepContext
 from autopilot.gates.guards import unfit_to_commit
 from autopilot.git.diff import Diff, describe_change, read_diff
 from autopilot.jobs.job import Command, CommitSpec, Job, JobResult
+from autopilot.pipeline import handoff
 
 
 async def vet(ctx: StepContext) -> list[o.Outcome]:
     earlier = {f"v{n}": finding.text for n, finding in enumerate(ctx.record.objections, 1)}
-    request = ctx.gate_context(ctx.starting_point.commit).agent_request(
+    start = ctx.starting_point
+    request = ctx.gate_context(start.commit, base=start.base).agent_request(
         "agent", "vet", "vet", listed={"findings": earlier}, subagent=ctx.node.subagent
     )
     agent, answer = await ctx.invoker.ask(request, Vetting)
@@ -48,11 +51,22 @@ async def edit(ctx: StepContext) -> list[o.Outcome]:
         resume=record.session,
         timeout=seconds_left(record, policy),
     )
-    return await outcomes_of(ctx, await ctx.invoker.attempt(request, WorkAnswer))
+    outcomes = await outcomes_of(ctx, await ctx.invoker.attempt(request, WorkAnswer))
+    match outcomes:
+        case [Reported() as said, o.Edited() as edited] if ctx.settings.merge.method == "rebase":
+            return [said, await handoff.with_commit_body(ctx, edited, said)]
+    return outcomes
 
 
 async def outcomes_of(ctx: StepContext, attempt: AgentAttempt[WorkAnswer]) -> list[o.Outcome]:
     answer, result = attempt.answer, attempt.result
+    said = [handoff.reported(ctx, answer)] if isinstance(answer, WorkAnswer) else []
+    if isinstance(answer, WorkAnswer) and answer.question:
+        return [
+            *said,
+            o.DraftSaved(ctx.draft_of(result), attempt.agent),
+            handoff.asked(ctx, answer),
+        ]
     if isinstance(answer, WorkAnswer) and answer.blocked and answer.blocked.strip():
         reason = f"the agent gave up: {one_line(answer.blocked, 400)}"
         answer = Stop(kind="blocked", reason=reason, amendable=True)
@@ -60,9 +74,9 @@ async def outcomes_of(ctx: StepContext, attempt: AgentAttempt[WorkAnswer]) -> li
         # A conversation that crashed or hung would only do so again.
         resumable = result.report and answer.kind != "retry"
         session = result.report.session if result.report and resumable else None
-        return [o.DraftSaved(ctx.draft_of(result), attempt.agent, session), answer]
+        return [*said, o.DraftSaved(ctx.draft_of(result), attempt.agent, session), answer]
     declined = {item.id: item.reason[:2000] for item in answer.declined if item.reason.strip()}
-    return await _accept(ctx, result, attempt.agent, declined)
+    return [*said, *await _accept(ctx, result, attempt.agent, declined)]
 
 
 async def commit(ctx: StepContext, work: Command | None = None) -> list[o.Outcome]:
@@ -84,7 +98,7 @@ async def commit(ctx: StepContext, work: Command | None = None) -> list[o.Outcom
 
 
 def commit_spec(ctx: StepContext, start: Draft) -> CommitSpec:
-    return CommitSpec(message=ctx.commit_message, parents=tuple(start.parents))
+    return CommitSpec(message=ctx.edit_message, parents=tuple(start.parents))
 
 
 async def _accept(

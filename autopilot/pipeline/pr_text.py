@@ -2,6 +2,7 @@
 
 from autopilot.core.findings import Finding
 from autopilot.core.text import counted, fenced, one_line
+from autopilot.engine.commit_body import commit_body
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import Result
 
@@ -9,6 +10,8 @@ from autopilot.forges.forge import Result
 def body(ctx: StepContext) -> str:
     verdicts = {verdict.id: verdict for verdict in ctx.record.verdicts}
     lines = [f"`{ctx.id}` of the plan {_code(ctx.graph.name)}, made by autopilot.", ""]
+    if changed := commit_body(ctx.record.handoff, ctx.record.revisions):
+        lines += ["## What changed, as its agents report it", "", fenced(changed), ""]
     if ctx.criteria:
         lines += ["## Criteria", ""]
     for criterion in ctx.criteria:

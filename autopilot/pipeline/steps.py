@@ -5,6 +5,7 @@ from autopilot.engine.workflow import StepFunction
 from autopilot.pipeline import (
     check,
     edit,
+    handoff,
     manual_worktree,
     merge,
     prepare,
@@ -20,6 +21,7 @@ STEPS: dict[str, StepFunction] = {
     Step.VET: edit.vet,
     Step.IMPLEMENT: edit.edit,
     Step.REPAIR: edit.edit,
+    Step.QUESTION: handoff.ask,
     Step.COMMIT: edit.commit,
     Step.CHECK: check.check,
     Step.REVIEW: check.review,

@@ -34,9 +34,9 @@ def next_step(
         return None
     if record.finished:
         return pr_step if (record.patch or record.draft) and not record.excused else None
-    if record.stop or pr_step in (Step.TAKE_BACK, Step.COMMIT):
+    if record.stop or pr_step in (Step.QUESTION, Step.TAKE_BACK, Step.COMMIT):
         return pr_step
-    if record.failure or not record.implemented:
+    if record.failure or record.rework or not record.implemented:
         return TaskStep.ASK if task.run_by == "human" else TaskStep.WORK
     if record.evidence.checked != record.head:
         return TaskStep.VERIFY

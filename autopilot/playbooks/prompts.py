@@ -32,6 +32,8 @@ def for_judge(workflow: "PlaybookWorkflow", name: str) -> str:
     record = workflow.records[name]
     parts = [f"The claims are about the task {name}, which was:\n{workflow.rendered(name).prompt}"]
     parts += [f"The earlier task {n} gave:\n{text}" for n, text in _earlier(workflow, name).items()]
+    parts += [f"Its agent asked the owner:\n{question}" for question in record.answered]
+    parts += [f"The owner's notes, which outrank the task:\n{record.note}"] if record.note else []
     if workflow.tasks[name].run_by == "human":
         parts.append("A person was asked this. They approved, which is a yes or a go. Their reply:")
     else:
@@ -46,6 +48,7 @@ async def for_person(workflow: "PlaybookWorkflow", ctx: StepContext) -> str:
     name, failure = ctx.id, ctx.record.failure
     parts = [f"The run's files are in {workflow.run.worktree}. Your edits there are kept."]
     parts += [f"You are asked again, since {failure.summary}"] if failure else []
+    parts += [f"Earlier notes:\n{ctx.record.note}"] if ctx.record.rework else []
     parts += [f"── {n} ──\n{text}" for n, text in _earlier(workflow, name).items()]
     for line in workflow.rendered(name).inputs:
         path = line.partition(": ")[2] or line

@@ -48,7 +48,7 @@ async def start(ctx: StepContext) -> list[o.Outcome]:
 
 async def work(ctx: StepContext) -> list[o.Outcome]:
     workflow, name, origin = _workflow(ctx), ctx.id, ctx.starting_point
-    gate = ctx.gate_context(origin.commit, **prompts.for_agent(workflow, name))
+    gate = ctx.gate_context(origin.commit, base=origin.base, **prompts.for_agent(workflow, name))
     listed = {"criteria": {criterion.id: criterion.text for criterion in ctx.node.criteria}}
     request = gate.agent_request("agent", "task", "task", listed=listed, subagent=ctx.node.subagent)
     attempt = await ctx.invoker.attempt(
@@ -56,11 +56,12 @@ async def work(ctx: StepContext) -> list[o.Outcome]:
         WorkAnswer,
     )
     outcomes = await edit.outcomes_of(ctx, attempt)
-    edited, report = outcomes[0], attempt.result.report
+    (*said, edited), report = outcomes, attempt.result.report
     if not (isinstance(edited, o.Edited) and isinstance(attempt.answer, WorkAnswer)):
         return outcomes
     output = attempt.answer.summary or (report.text if report and report.answer is None else "")
     return [
+        *said,
         _performed(ctx, edited.change, output, edited.agent),
         *await _unexpected_edits(ctx, edited.change),
         *([o.Flagged(_NO_PR_OPENED)] if workflow.tasks[name].asks_an_agent_for_a_pr else []),

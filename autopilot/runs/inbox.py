@@ -32,6 +32,7 @@ class InboxItem(Stored):
     run: str = ""  # the name of the run's folder
     node: str = ""
     question: str
+    from_agent: bool = False  # an agent's question, which the note of an approval answers
     evidence: str = ""
     patch: str | None = None  # what it is about; other work is asked about afresh
     asked_at: float = 0

@@ -80,6 +80,12 @@ def remarks(record: NodeState) -> list[str]:
     found = [f"flag: {flag}" for flag in record.flags]
     if undeclared := ", ".join(record.undeclared_edits):
         found.append(f"flag: edits outside its declared files: {undeclared}")
+    if handoff := record.handoff:
+        found += [f"left undone: {item}" for item in handoff.left_undone]
+        found += [f"deviation: {item}" for item in handoff.deviations]
+    for question in record.answered:
+        answer = question.answer or "left to the agent"
+        found.append(f"asked: {one_line(question.text)} Answer: {answer}")
     for finding in record.findings:
         if finding.status == "declined":
             weight = "flag: declined" if finding.severity == "blocker" else "declined"
@@ -87,10 +93,12 @@ def remarks(record: NodeState) -> list[str]:
         elif finding.status == "refuted":
             found.append(f"refuted by the skeptic: {finding} ({finding.reply})")
         elif finding.status == "noted":
-            found.append(str(finding))
+            found.append(f"{finding}{' (offered to a repair)' if finding.offered else ''}")
         elif finding.blocks_merge and record.status == "blocked":
             found.append(f"open {finding}")
-    return found
+    if handoff and handoff.summary and not record.output:  # a task's is its output
+        found.append(f"changed: {handoff.summary}")
+    return found + [f"repair: {revision}" for revision in record.revisions]
 
 
 def next_command(overview: Overview, id: str) -> str | None:

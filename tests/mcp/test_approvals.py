@@ -53,3 +53,16 @@ async def test_only_a_person_signs_off_or_lifts_a_hold(project):
         await asyncio.to_thread(project.cli, "tick", expect=3)
         assert project.merged() == []
         assert not any(item.reply for item in inbox.items())
+
+
+async def test_an_agents_question_is_shown_as_one_and_no_tool_answers_it(project):
+    project.without_gates()
+    project.plan(pr("a"))
+    project.agent("implement", """answer '{"question": "Which port?"}'""")
+    await asyncio.to_thread(project.run, expect=3)
+    async with in_process(project.path) as host:
+        [item] = (await host.call("status"))["inbox"]
+        assert (item["kind"], item["question"]) == ("question", "Which port?")
+        assert item["approve_with"].endswith("--note ANSWER")
+        retry = {"plan": "story", "action": "retry", "pr": "a", "note": "8080"}
+        assert "waits for a person" in await host.refusal("steer", **retry)

@@ -269,3 +269,20 @@ def test_validate_shows_waves_and_a_dry_run_starts_nothing(project):
 
     project.write(task("a", "ghost"))
     assert f"{FILE}:9: error" in project.cli("validate", FILE, expect=2).stderr
+
+
+def test_a_task_asks_and_later_tasks_hear_the_answer_and_its_deviations(project):
+    project.write(task("a", checks=PASSES), task("b", "a", checks=PASSES))
+    script = """
+    if [ $N = 1 ]; then echo half > half.txt; answer '{"question": "Which port?"}'
+    else test -f half.txt && answer '{"summary": "Done", "deviations": ["It is in half.txt"]}'; fi
+    """
+    project.agent("task", script, task="a")
+
+    project.play(expect=3)
+    assert project.answer(note="8080")["question"] == "Which port?"
+    run = project.play()
+
+    assert project.repo.read("half.txt", run["branch"]) == "half"
+    assert "Which port?\nAnswer: 8080" in project.prompt("task", "a", 2)
+    assert all(s in project.prompt("task", "b") for s in ("Answer: 8080", "It is in half.txt"))

@@ -82,3 +82,12 @@ def test_damaged_files_are_named_on_the_overview_and_hide_no_other_plan(project,
     for text in ("The other plan", str(schedule), f"{run.folder}/run.json.damaged"):
         assert text in overview.text
     assert "Traceback" not in ui.log.with_suffix(".err").read_text()
+
+
+def test_an_agents_question_is_shown_as_text_with_a_field_for_the_answer(project, run, ui):
+    project.agent("implement", """answer '{"question": "Use <b> here?"}'""")
+    project.run(expect=3)
+
+    page = pages(ui, run)[0].text
+
+    assert "Use &lt;b&gt; here?" in page and 'value="approve">Answer<' in page
