@@ -83,7 +83,7 @@ class Briefing:
         entries = sorted(
             (_RANKS[kind][id not in direct], turn, distance, id, one_line(text, _MAX_ENTRY))
             for distance, id in enumerate(self._ancestors)
-            for kind, texts in _said_about(self.records[id])
+            for kind, texts in said_about(self.records[id])
             for turn, text in enumerate(texts)
         )
         kept: dict[str, list[str]] = {}
@@ -118,7 +118,7 @@ class Briefing:
         return f"{id}, {'a direct' if direct else 'an indirect'} dependency: {title}"
 
 
-def _said_about(record: NodeState) -> Iterator[tuple[str, list[str]]]:
+def said_about(record: NodeState) -> Iterator[tuple[str, list[str]]]:
     handoff = record.handoff or Handoff()
     yield "deviation", [f"Deviation: {item}" for item in handoff.deviations]
     decisions = [f"Owner's note: {note}" for note in record.note.split("\n\n") if note]

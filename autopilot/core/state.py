@@ -207,7 +207,7 @@ class State(Stored):
     todo: RequirementState | None = None  # the source todo as a whole
     plan_findings: list[Finding] = Field(default_factory=list)  # that vetting the plan left
     amendments: list[Amendment] = Field(default_factory=list)
-    requested_amendment: ProposedAmendment | None = None  # a person's, until it is applied
+    pending_amendment: ProposedAmendment | None = None  # until its files are written
     plan: NodeState | None = None  # the plan's own node, if it has requirements
     prs: dict[str, NodeState] = Field(default_factory=dict)
 

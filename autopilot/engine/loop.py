@@ -16,7 +16,7 @@ from autopilot.engine.context import RunContext
 from autopilot.engine.driver import drive, interrupt, stop_jobs, take_step
 from autopilot.engine.run_state import RunState
 from autopilot.engine.step_context import StepContext
-from autopilot.engine.workflow import Revision
+from autopilot.engine.workflow import GraphChange
 from autopilot.runs.control import Control, Request
 from autopilot.runs.live_status import LiveStatus, write_live
 from autopilot.runs.run_spec import Ending
@@ -40,7 +40,7 @@ class Engine:
     async def run(self, *, wait: bool = False) -> Ending:
         """With `wait`, it waits for people too, instead of ending as `parked`."""
         self._check_deadline()
-        await self._swap(Revision(self._state.workflow, {}))
+        await self._swap(GraphChange(self._state.workflow, {}))
         await self._follow_edits()
         await self._reconcile()
         try:
@@ -61,7 +61,7 @@ class Engine:
         await self._follow_edits()
         await self._control.serve(self._handle)
         await self._stop_jobs_if_cancelled()
-        await self._propagate_skips()
+        await self._draw_consequences()
         for id in self._records:
             if self._state.next_step(id) == Step.HAND_OVER:
                 await take_step(self._at(id))
@@ -69,18 +69,18 @@ class Engine:
 
     async def _follow_edits(self) -> None:
         if watcher := self._state.watcher:
-            async for revision in watcher.revisions():
-                await self._swap(revision)
+            async for change in watcher.changes():
+                await self._swap(change)
 
-    async def _swap(self, revision: Revision) -> None:
+    async def _swap(self, change: GraphChange) -> None:
         """Goes on under another graph, after stopping the nodes that it disturbs."""
-        ledger, outcomes = self._ctx.dispatcher.ledger, dict(revision.outcomes)
+        ledger, outcomes = self._ctx.dispatcher.ledger, dict(change.outcomes)
         await self._stop_driving(*outcomes)
         for id in outcomes.keys() & self._records.keys():
             outcomes[id] = [*await stop_jobs(self._at(id)), ledger.book(id), *outcomes[id]]
-        own = revision.workflow.graph.budget_usd
+        own = change.workflow.graph.budget_usd
         ledger.budget_usd = self._ctx.settings.limits.budget_usd if own is None else own
-        await self._state.revise(replace(revision, outcomes=outcomes))
+        await self._state.swap(replace(change, outcomes=outcomes))
 
     async def _reconcile(self) -> None:
         state = self._state
@@ -116,7 +116,7 @@ class Engine:
                 next_tick = time.monotonic() + _TICK
             if self._control.stopping:
                 return
-            await self._propagate_skips()
+            await self._draw_consequences()
             self._start_ready_nodes()
             awaits_person = wait and (
                 self._state.held or any(record.parked for record in self._records.values())
@@ -166,8 +166,8 @@ class Engine:
             write_live(self._ctx.run.folder, live)
             self._live = live
 
-    async def _propagate_skips(self) -> None:
-        while consequences := list(self._state.workflow.propagate_skips()):
+    async def _draw_consequences(self) -> None:
+        while consequences := list(self._state.workflow.consequences()):
             for id, outcome in consequences:
                 await self._interrupt(id, outcome)
 
@@ -226,13 +226,15 @@ class Engine:
         if request.amendment:
             if not self._state.watcher:
                 raise BadInput("only a plan can be amended")
-            async for revision in self._state.watcher.amend(request.amendment):
-                await self._swap(revision)
+            async for change in self._state.watcher.amend(request.amendment):
+                await self._swap(change)
             return f"Amended: {request.amendment.amendment}."
         if refusal := self._state.workflow.control_error(request.action, id):
             raise BadInput(refusal)
+        record = self._records[id]
+        outcomes = self._approvals.retried(id, record, request.note) if retry else [o.Skipped()]
         self._state.worktree_failed.discard(id)
-        await self._interrupt(id, o.Reopened(request.note) if retry else o.Skipped())
+        await self._interrupt(id, *outcomes)
         return f"{id} is {'reopened' if retry else 'skipped'}."
 
     def _at(self, id: str, step: Step = Step.HAND_OVER) -> StepContext:

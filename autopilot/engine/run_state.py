@@ -9,7 +9,7 @@ from autopilot.core.outcomes import Outcome
 from autopilot.core.plan import WorkGraph
 from autopilot.core.state import NodeState
 from autopilot.engine.context import RunContext
-from autopilot.engine.workflow import Revision, RunListener, Watcher, Workflow
+from autopilot.engine.workflow import GraphChange, RunListener, Watcher, Workflow
 from autopilot.runs.inbox import item_id
 from autopilot.runs.store import Store
 
@@ -64,23 +64,23 @@ class RunState:
         self._announce(id, before, record)
         self.changed.set()
 
-    async def revise(self, revision: Revision) -> None:
+    async def swap(self, change: GraphChange) -> None:
         """The new graph, and all that it does to the records, in one write."""
-        present = {id for id in revision.outcomes if id in self.records}
-        changes = {id: self._put(id, revision.outcomes[id], True) for id in present}
-        self.workflow = revision.workflow
-        self.store.track(revision.workflow.graph)
-        self.listener.on_graph(revision.workflow.graph)
-        for id in revision.outcomes.keys() - present:
-            changes[id] = self._put(id, revision.outcomes[id], True)
-        if amendment := revision.amendment:
+        present = {id for id in change.outcomes if id in self.records}
+        moved = {id: self._put(id, change.outcomes[id], True) for id in present}
+        self.workflow = change.workflow
+        self.store.track(change.workflow.graph)
+        self.listener.on_graph(change.workflow.graph)
+        for id in change.outcomes.keys() - present:
+            moved[id] = self._put(id, change.outcomes[id], True)
+        if amendment := change.amendment:
             self.store.add_amendment(amendment)
         await self.store.save()
         if amendment:
             self._ctx.journal.write("", "note", f"the plan is amended: {amendment}")
             for remark in amendment.remarks:
                 self._ctx.journal.write("", "note", remark)
-        for id, (before, record) in changes.items():
+        for id, (before, record) in moved.items():
             self._announce(id, before, record)
         self.changed.set()
 

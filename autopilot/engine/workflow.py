@@ -43,8 +43,8 @@ class Workflow(Protocol):
 
     def apply(self, id: str, outcomes: Sequence[Outcome], now: float) -> NodeState: ...
 
-    def propagate_skips(self) -> Iterable[tuple[str, Outcome]]:
-        """Skips what can no longer start, and reopens what can again."""
+    def consequences(self) -> Iterable[tuple[str, Outcome]]:
+        """What follows for one node from the others, such as a skip from a blocked dependency."""
 
     def control_error(self, action: str, id: str) -> str | None:
         """Why a `retry` or `skip` of this node makes no sense now."""
@@ -57,7 +57,7 @@ class Workflow(Protocol):
 
 
 @dataclass(frozen=True)
-class Revision:
+class GraphChange:
     """Another graph for a run to go on under."""
 
     workflow: Workflow
@@ -66,7 +66,7 @@ class Revision:
 
 
 class Watcher(Protocol):
-    """Follows the files that a graph came from. Apply each revision before the next."""
+    """Follows the files that a graph came from. Apply each change before the next."""
 
     @property
     def holds(self) -> bool:
@@ -74,9 +74,9 @@ class Watcher(Protocol):
 
     def look(self) -> None: ...
 
-    def revisions(self) -> AsyncIterator[Revision]: ...
+    def changes(self) -> AsyncIterator[GraphChange]: ...
 
-    def amend(self, proposal: ProposedAmendment) -> AsyncIterator[Revision]:
+    def amend(self, proposal: ProposedAmendment) -> AsyncIterator[GraphChange]:
         """Raises BadInput to refuse it."""
 
     async def close(self) -> None: ...

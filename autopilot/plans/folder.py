@@ -21,6 +21,7 @@ from autopilot.plans.reader import PLAN_FILE, PlanParseResult, lone_spec_key, re
 from autopilot.runs.identity import RunRef
 from autopilot.runs.origin import checked_out, differs_from, is_elsewhere
 from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.state_paths import modified
 from autopilot.storage.stored_json import read_stored, write_stored
 
 Files = dict[str, bytes]  # by path in the plan folder
@@ -149,15 +150,18 @@ class PlanFolder:
 
     async def _was_reset_by_git(self, name: str) -> bool:
         """Whether git has put back a version that was committed before the copy was made."""
-        since, git = self._history.commit, self._repo.git
-        if not (since and self._visible.is_relative_to(self._repo.checkout)):
+        since, repo, file = self._history.commit, self._repo, self._visible / name
+        if not (since and file.is_relative_to(repo.checkout) and await repo.resolve(since)):
             return False
-        path = ("--", f":(literal){(self._visible / name).relative_to(self._repo.checkout)}")
-        if not (await self._repo.resolve(since) and await git("ls-files", *path)):
+        index = repo.checkout / await repo.git("rev-parse", "--git-path", "index")
+        if modified(file) > modified(index):  # git writes its index last, so this was typed
             return False
-        # Unlike `status`, this also lists a file into which somebody has typed the old text.
-        touched = await git("diff-index", "--name-only", "HEAD", *path)
-        return not (touched or await git("rev-list", "-1", f"{since}..HEAD", *path))
+        path = ("--", f":(literal){file.relative_to(repo.checkout)}")
+        return (
+            bool(await repo.git("ls-files", *path))
+            and await repo.git.query("diff", "--quiet", "HEAD", *path) is not None
+            and not await repo.git("rev-list", "-1", f"{since}..HEAD", *path)
+        )
 
     def _names(self, folder: Path) -> Iterator[str]:
         if self._lone:

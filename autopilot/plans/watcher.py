@@ -1,7 +1,7 @@
-"""Turns a person's edits, and amendments that are ready, into revisions of a running plan.
+"""Turns a person's edits, and amendments that are ready, into changes of a running plan.
 
 Either is saved in the state before the run's own copy of the plan changes. So a run that dies in
-between comes to the same revision again, and knows by its digest that it has had its effect.
+between comes to the same change again, and knows by its digest that it has had its effect.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from autopilot.core.plan import PLAN_NODE, Plan
 from autopilot.core.plan_lifecycle import all_landed
 from autopilot.core.problems import BadInput, errors
 from autopilot.engine.context import RunContext
-from autopilot.engine.workflow import Revision
+from autopilot.engine.workflow import GraphChange
 from autopilot.plans.folder import Files, PlanFolder, digest, digest_of_all, files_of
 from autopilot.plans.loading import plan_problems
 from autopilot.plans.todo import text_of_todo
@@ -39,33 +39,33 @@ class PlanWatcher:
     @property
     def holds(self) -> bool:
         state = self._store.state
-        return self._unread or bool(state.invalid_edit or state.requested_amendment)
+        return self._unread or bool(state.invalid_edit or state.pending_amendment)
 
     def look(self) -> None:
         self._unread = self._signature() != self._seen
 
-    async def revisions(self) -> AsyncIterator[Revision]:
+    async def changes(self) -> AsyncIterator[GraphChange]:
         starting = self._seen is None
-        if proposal := self._store.state.requested_amendment or self._ready_amendment():
+        if proposal := self._store.state.pending_amendment or self._ready_amendment():
             try:
-                async for revision in self._amended(proposal):
-                    yield revision
+                async for change in self._amended(proposal):
+                    yield change
             except BadInput as refusal:
                 yield self._withdrawn(refusal.problems[0].message)
         self.look()
         if self._unread:
-            async for revision in self._edited(starting):
-                yield revision
+            async for change in self._edited(starting):
+                yield change
         if starting:
             await self._folder.restore_amended()
         self._ask_about_invalid_edit()
 
-    async def amend(self, proposal: ProposedAmendment) -> AsyncIterator[Revision]:
+    async def amend(self, proposal: ProposedAmendment) -> AsyncIterator[GraphChange]:
         if self._store.state.invalid_edit:
             raise BadInput("the plan has an edit that is not valid. See `autopilot inbox`")
         self._folder.begin_copy()  # it may never have run
-        async for revision in self._amended(proposal):
-            yield revision
+        async for change in self._amended(proposal):
+            yield change
 
     async def close(self) -> None:
         await self._folder.restore_amended()
@@ -75,7 +75,7 @@ class PlanWatcher:
         round = record and record.amending
         return round.proposal if round and round.stage == "apply" else None
 
-    async def _amended(self, proposal: ProposedAmendment) -> AsyncIterator[Revision]:
+    async def _amended(self, proposal: ProposedAmendment) -> AsyncIterator[GraphChange]:
         """Raises BadInput, having changed nothing, if it no longer fits the plan or its state."""
         state, old = self._store.state, self._workflow.plan
         written = {name: text.encode(errors="replace") for name, text in proposal.files.items()}
@@ -93,22 +93,22 @@ class PlanWatcher:
             if refusal := next(rules.errors(old, new, proposal.amendment, state), None):
                 raise BadInput(refusal)
         self._store.set_pending_amendment(proposal)
-        yield self._revision(new, files, proposal.amendment)
+        yield self._change(new, files, proposal.amendment)
         if not edited:
             await self._folder.write(written)
         await self._folder.keep(files, written)
         self._store.set_pending_amendment(None)
         await self._store.save()
 
-    def _withdrawn(self, why: str) -> Revision:
+    def _withdrawn(self, why: str) -> GraphChange:
         """The planner begins again, if the cause still stands."""
         self._ctx.journal.write("", "note", f"an amendment was not applied: {why}")
         self._store.set_pending_amendment(None)
-        return Revision(
+        return GraphChange(
             self._workflow, {PLAN_NODE: [o.Amending(None)]} if self._ready_amendment() else {}
         )
 
-    async def _edited(self, starting: bool) -> AsyncIterator[Revision]:
+    async def _edited(self, starting: bool) -> AsyncIterator[GraphChange]:
         signature = self._signature() if starting else await self._once_quiet()
         files, kept = await self._folder.current(running=not starting)
         old, own, invalid = self._workflow.plan, self._folder.own(), None
@@ -121,7 +121,7 @@ class PlanWatcher:
             if not starting and any(self._store.records[id].merging for id in amendment.dropped):
                 return  # until it is known how that ended; other merges wait
             if new != old:
-                yield self._revision(new, files, amendment)
+                yield self._change(new, files, amendment)
             if own:
                 await self._folder.keep(files)
         if not starting and (names := ", ".join(files_of(old).intersection(kept))):
@@ -130,7 +130,7 @@ class PlanWatcher:
         await self._set_invalid_edit(invalid)
         self._seen, self._unread = signature, False
 
-    def _revision(self, new: Plan, files: Files, amendment: Amendment) -> Revision:
+    def _change(self, new: Plan, files: Files, amendment: Amendment) -> GraphChange:
         old, state = self._workflow.plan, self._store.state
         self._workflow = workflow = self._workflow.under(new)
         if not str(amendment) or self._is_applied(files):
@@ -139,14 +139,14 @@ class PlanWatcher:
                 self._seen is not None and old.requirements and all_landed(self._store.records)
             )
             again = being_judged and old.todo_text != new.todo_text
-            return Revision(workflow, {PLAN_NODE: [o.Reopened()]} if again else {})
+            return GraphChange(workflow, {PLAN_NODE: [o.Reopened()]} if again else {})
         effects = rules.effects(old, new, amendment, state)
         begun = any(record.seq or record.status != "pending" for record in state.prs.values())
         if amendment.by == "edit" and not begun:
-            return Revision(workflow, effects)
+            return GraphChange(workflow, effects)
         remarks = [*amendment.remarks, *rules.remarks(old, new, amendment, state)]
         done = {"at": time.time(), "digest": digest_of_all(files), "remarks": remarks}
-        return Revision(workflow, effects, amendment.model_copy(update=done))
+        return GraphChange(workflow, effects, amendment.model_copy(update=done))
 
     def _is_applied(self, files: Files) -> bool:
         return any(

@@ -64,7 +64,7 @@ class PlanWorkflow:
             return plan_lifecycle.apply(record, outcomes, policy, self._digest, now)
         return transitions.apply(record, outcomes, self._policies[id], now)
 
-    def propagate_skips(self) -> Iterable[tuple[str, Outcome]]:
+    def consequences(self) -> Iterable[tuple[str, Outcome]]:
         own = self._records[PLAN_NODE] if self.plan.requirements else None
         state, settings = self._store.state, self._project.settings
         yield from scheduling.propagate_skips(self.plan, self._records)

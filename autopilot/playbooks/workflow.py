@@ -60,7 +60,7 @@ class PlaybookWorkflow:
     def apply(self, id: str, outcomes: Sequence[Outcome], now: float) -> NodeState:
         return lifecycle.apply(self.records, outcomes, self.tasks[id], self._policies[id], now)
 
-    def propagate_skips(self) -> Iterable[tuple[str, Outcome]]:
+    def consequences(self) -> Iterable[tuple[str, Outcome]]:
         return self._order.propagate_skips()
 
     def control_error(self, action: str, id: str) -> str | None:

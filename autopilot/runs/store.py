@@ -70,7 +70,7 @@ class Store:
         self._changes += 1
 
     def set_pending_amendment(self, proposal: ProposedAmendment | None) -> None:
-        self.state.requested_amendment = proposal
+        self.state.pending_amendment = proposal
         self._changes += 1
 
     def add_amendment(self, amendment: Amendment) -> None:

@@ -1,5 +1,7 @@
 """What the steps of the plan's own node share."""
 
+from dataclasses import replace
+
 from autopilot.core.base import Sha
 from autopilot.core.plan import Plan
 from autopilot.engine.step_context import StepContext
@@ -13,6 +15,5 @@ def plan_of(ctx: StepContext) -> Plan:
 
 def gate_context(ctx: StepContext, task: str, commit: Sha) -> GateContext:
     """`task` is what a `command` agent gets as AUTOPILOT_TASK."""
-    values = {"plan": plan_of(ctx), "state": ctx.state.store.state}
-    prefix = ctx.dispatcher.job_id(ctx.id, f"{ctx.record.seq:03}-{ctx.step}")
-    return GateContext(task, commit, prefix, values)
+    gate = ctx.gate_context(commit, plan=plan_of(ctx), state=ctx.state.store.state)
+    return replace(gate, task=task)

@@ -1,5 +1,6 @@
 """What has happened to a plan's PRs, in words for the planner and the judge."""
 
+from autopilot.core.briefing import said_about
 from autopilot.core.plan import Plan
 from autopilot.core.scheduling import Records
 from autopilot.core.state import NodeState
@@ -31,4 +32,4 @@ def authors_say(plan: Plan, records: Records) -> str:
 
 
 def _told(record: NodeState) -> list[str]:
-    return [f"The owner's note: {record.note}"] if record.note else []
+    return [line for _, lines in said_about(record) for line in lines]
