@@ -143,3 +143,19 @@ def test_a_note_reaches_an_agent_though_the_checks_pass(project):
     assert "Say please" in project.prompt("review", "a", 2)
     assert "flag: the agent changed nothing after the note" in report
     assert "merged already" in project.cli("retry", "story", "a", "--note", "More", expect=2).stderr
+
+
+@pytest.mark.parametrize("verb", ["approve", "reject"])
+def test_a_retry_keeps_a_reply_that_no_run_has_taken_and_masks_its_note(project, verb):
+    project.without_gates()
+    project.settings(copy=[".env"])
+    project.repo.write({".env": "API_TOKEN=hunter2hunter2\n", ".git/info/exclude": ".env\n"})
+    project.plan(pr("a"))
+    project.agent("implement", ASKS_FIRST)
+    project.run(expect=3)
+    project.cli(verb, project.inbox()[0]["id"], "--note", "Semicolons")
+
+    project.cli("retry", "story", "a", "--note", "Try hunter2hunter2", "--run")
+
+    prompt = project.prompt("implement", "a", 2)
+    assert "Semicolons" in prompt and "Try ***" in prompt
