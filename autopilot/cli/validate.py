@@ -8,7 +8,7 @@ from autopilot.cli.graph import DECIDED_BY, draw_plan, draw_playbook
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import ExitStatus, say, say_json, say_stderr
 from autopilot.config.settings import read_settings
-from autopilot.core.criteria import Criterion
+from autopilot.core.criteria import FAILS, Criterion
 from autopilot.core.graph import waves
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput, Problem, collecting, errors
@@ -108,7 +108,9 @@ def _describe_playbook(playbook: Playbook) -> list[str]:
 def _how_decided(criterion: Criterion) -> str:
     if criterion.type != "programmatic":
         return f"{DECIDED_BY[criterion.type]}: {one_line(criterion.text, 110)}"
-    argv = criterion.argv
-    command = argv[-1] if argv[0] == "bash" and "-c" in argv else " ".join(argv)
-    label = "must print nothing" if criterion.expect.silent else "command"
-    return f"{label}: {one_line(command, 110)}"
+    expect, codes = criterion.expect, criterion.expect.exit_codes
+    label = "must print nothing" if expect.silent else "must fail" if expect == FAILS else "command"
+    if label == "command" and codes and codes != (0,):
+        label = f"must exit {' or '.join(map(str, codes))}"
+    label += ", then judge" if criterion.judged else ""
+    return f"{label}: {one_line(criterion.command, 110)}"

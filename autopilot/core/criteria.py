@@ -26,7 +26,8 @@ class Expect(Strict):
     def unmet(self, exit_code: int, stdout: str, stderr: str) -> str | None:
         """What the command failed with, like "exit status 1". None if it passed."""
         if self.exit_codes is not None and exit_code not in self.exit_codes:
-            expected = f", expected {' or '.join(map(str, self.exit_codes))}"
+            codes = " or ".join(map(str, self.exit_codes))
+            expected = f", expected {'it to run and fail' if self == FAILS else codes}"
             return f"exit status {exit_code}{'' if self.exit_codes == (0,) else expected}"
         if self.contains is not None and self.contains not in stdout:
             return f"output that does not contain {self.contains!r}"
@@ -39,6 +40,11 @@ class Expect(Strict):
 
 # A search exits 1 when it finds nothing, and 2 when it could not search.
 PRINTS_NOTHING = Expect(exit_codes=(0, 1), silent=True)
+# 126 and 127 are the shell's, for a program that it could not start.
+FAILS = Expect(exit_codes=(*range(1, 126), *range(128, 256)))
+
+# `head` stops reading early, which kills the writer before its exit status says anything.
+PATIENT_HEAD = 'head() { command head "$@" && cat >/dev/null; }; '
 
 
 class Criterion(Strict):
@@ -51,12 +57,22 @@ class Criterion(Strict):
     expect: Expect = Expect()
     timeout: float | None = None  # None: limits.job_timeout
     rubric: str = ""  # for a judge: the text that `rubric_ref` names
+    judged: bool = False  # its text claims more than its command shows, so a judge rules too
+    not_run: str = ""  # why a command that its text gives cannot be run, and the fix
 
     @property
     def command(self) -> str:
         """The command line as a person would type it."""
         line = self.argv[-1] if self.argv else ""
-        return line if self.argv in (shell(line), pipeline(line)) else shlex.join(self.argv)
+        typed = self.argv in (shell(line), pipeline(line))
+        return line.replace(PATIENT_HEAD, "") if typed else shlex.join(self.argv)
+
+    @property
+    def not_run_warning(self) -> str:
+        return f"{self.id} has a test command that is judged, not run: {self.not_run}"
+
+    def without_judge(self) -> "Criterion":
+        return self.model_copy(update={"judged": False}) if self.judged else self
 
 
 def shell(command: str) -> tuple[str, ...]:
@@ -80,6 +96,8 @@ class Verdict(Stored):
     reason: str = ""
     output: str = ""  # the end of a command's output; a record keeps only that of a failure
     setup_failed: bool = False  # the `setup` command failed, so this one never ran
+    exit_code: int | None = None  # None: no command ended, or only its pass was remembered
+    by_judge: bool = False  # its command passed, and this is the ruling on the rest
 
 
 def combine(criteria: Sequence[Criterion], verdicts: Iterable[Verdict]) -> Signal:

@@ -81,7 +81,7 @@ class StepContext(RunContext):
 
     @property
     def commands(self) -> list[Criterion]:
-        return [criterion for criterion in self.criteria if criterion.type == "programmatic"]
+        return [each.without_judge() for each in self.criteria if each.type == "programmatic"]
 
     @property
     def reviewers(self) -> Reviewers:

@@ -5,27 +5,30 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from autopilot.agents.invoker import AgentInvoker
 from autopilot.agents.schemas import Judgement
-from autopilot.core.base import Role, show_duration
+from autopilot.core.base import Role, Sha, show_duration
 from autopilot.core.criteria import (
     VERIFY,
     Criterion,
     CriterionType,
     Verdict,
-    combine,
     digest,
     pipeline,
 )
 from autopilot.core.settings import Settings
 from autopilot.core.stops import Halt
-from autopilot.core.text import one_line
+from autopilot.core.text import one_line, tail
+from autopilot.gates.command_results import MAX_OUTPUT, for_judge
 from autopilot.gates.gate_context import GateContext
 from autopilot.git.repository import Repository
 from autopilot.jobs.dispatch import Dispatcher
 from autopilot.jobs.job import Command, Job, JobResult
+from autopilot.storage.stored_json import DamagedFile, read_in_place, write_stored
 
 _JUDGES: dict[CriterionType, Role] = {"model_judge": "judge", "advisor_judge": "advisor"}
 
@@ -52,7 +55,7 @@ class Verifier:
         self._dispatcher, self._invoker = dispatcher, invoker
         self._slots = asyncio.Semaphore(settings.verify_parallel or settings.max_parallel)
         self._running: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._passed = folder / "passed"  # an empty file for each tree and command
+        self._passed = folder / "passed"  # the verdict for each tree and command
         self._failed_baselines: dict[str, Verdict] = {}
 
     async def verify(
@@ -62,15 +65,29 @@ class Verifier:
         ask_person: AskPerson | None = None,
     ) -> list[Verdict]:
         """Commands first; a judge only once they pass, and a person only after that."""
-        verdicts = [await self._run(c, context) for c in criteria if c.type == "programmatic"]
+        commands = [criterion for criterion in criteria if criterion.type == "programmatic"]
+        verdicts = {c.id: await self._run(c, context) for c in commands}
+        context = with_results(context, [(c, verdicts[c.id]) for c in commands])
+
+        def none_failed() -> bool:
+            return all(verdict.passed for verdict in verdicts.values())
+
         for kind, role in _JUDGES.items():
-            claims = [criterion for criterion in criteria if criterion.type == kind]
-            if claims and combine(criteria, verdicts) == "pending":
-                verdicts += await self.judge(claims, context, role=role)
+            claims = [c for c in criteria if ("model_judge" if c.judged else c.type) == kind]
+            if claims and none_failed():
+                for ruling in await self.judge(claims, context, role=role):
+                    verdicts[ruling.id] = _with_ruling(verdicts.get(ruling.id), ruling)
         for criterion in [each for each in criteria if each.type == "human"]:
-            if ask_person and combine(criteria, verdicts) == "pending":
-                verdicts.append(ask_person(criterion))
-        return verdicts
+            if ask_person and none_failed():
+                verdicts[criterion.id] = ask_person(criterion)
+        return list(verdicts.values())
+
+    async def passes(
+        self, commands: Sequence[Criterion], commit: Sha
+    ) -> list[tuple[Criterion, Verdict]]:
+        """Those that are known to pass on this commit's tree. It runs nothing."""
+        tree = await self._repo.tree(commit)
+        return [(c, found) for c in commands if (found := self._pass_of(c, self._key(c, tree)))]
 
     async def baseline(self, criterion: Criterion, context: GateContext) -> Verdict:
         """A command's verdict on a base commit. Many PRs ask, so a failure is remembered too."""
@@ -106,10 +123,7 @@ class Verifier:
     async def _run(
         self, criterion: Criterion, context: GateContext, *, on_base: bool = False
     ) -> Verdict:
-        tree = await self._repo.tree(context.commit)
-        expected = criterion.expect.model_dump()
-        identity = json.dumps([tree, self._settings.setup, criterion.argv, expected])
-        key = hashlib.sha256(identity.encode()).hexdigest()[:20]
+        key = self._key(criterion, await self._repo.tree(context.commit))
         job = Job(
             id=context.job_id(key),
             commit=context.commit,
@@ -117,8 +131,8 @@ class Verifier:
             timeout=criterion.timeout or self._settings.limits.job_timeout,
         )
         async with self._running[key]:
-            if (self._passed / key).exists():
-                return Verdict(id=criterion.id, passed=True)
+            if remembered := self._pass_of(criterion, key):
+                return remembered
             if on_base and key in self._failed_baselines:
                 return self._failed_baselines[key].model_copy(update={"id": criterion.id})
             async with self._slots:
@@ -129,10 +143,33 @@ class Verifier:
             verdict = _verdict(criterion, finished.result, job.timeout)
             if verdict.passed:
                 self._passed.mkdir(exist_ok=True)
-                (self._passed / key).touch()
+                write_stored(self._passed / key, verdict, durable=False)
             elif on_base:
                 self._failed_baselines[key] = verdict
             return verdict
+
+    def _key(self, criterion: Criterion, tree: Sha) -> str:
+        expected = criterion.expect.model_dump()
+        identity = json.dumps([tree, self._settings.setup, criterion.argv, expected])
+        return hashlib.sha256(identity.encode()).hexdigest()[:20]
+
+    def _pass_of(self, criterion: Criterion, key: str) -> Verdict | None:
+        """That the file exists is the pass. Version 1 left it empty."""
+        with suppress(DamagedFile):
+            stored = read_in_place(self._passed / key, Verdict)
+            return stored and stored.model_copy(update={"id": criterion.id})
+        only_0 = criterion.expect.exit_codes == (0,)
+        return Verdict(id=criterion.id, passed=True, exit_code=0 if only_0 else None)
+
+
+def with_results(context: GateContext, ran: Sequence[tuple[Criterion, Verdict]]) -> GateContext:
+    """Every judge that is asked in this context is shown what these commands did."""
+    return replace(context, values={**context.values, "ran": for_judge(ran)}) if ran else context
+
+
+def _with_ruling(ran: Verdict | None, ruling: Verdict) -> Verdict:
+    update = {"passed": ruling.passed, "reason": ruling.reason, "by_judge": True}
+    return ran.model_copy(update=update) if ran else ruling
 
 
 def _verdict(criterion: Criterion, result: JobResult, timeout: float) -> Verdict:
@@ -143,13 +180,12 @@ def _verdict(criterion: Criterion, result: JobResult, timeout: float) -> Verdict
         reason = f"a timeout after {show_duration(timeout)}"
     else:
         reason = "`setup` failed" if setup_failed else "an error that kept it from running"
-    if reason is None:
-        return Verdict(id=criterion.id, passed=True)
     return Verdict(
         id=criterion.id,
-        passed=False,
-        reason=reason,
-        output=result.output,
+        passed=reason is None,
+        reason=reason or "",
+        output=result.output if reason else tail(result.output, MAX_OUTPUT),
+        exit_code=result.exit_code if result.ending == "exited" else None,
         setup_failed=setup_failed,
     )
 
@@ -165,7 +201,7 @@ def explain(criteria: Sequence[Criterion], verdicts: Sequence[Verdict]) -> tuple
 
 def _describe_failure(criterion: Criterion, verdict: Verdict) -> str:
     text, reason = one_line(criterion.text, 300), one_line(verdict.reason, 2000)
-    if criterion.type != "programmatic":
+    if criterion.type != "programmatic" or verdict.by_judge:
         return f"{criterion.id} failed: {text} ({reason})"
     label = "" if criterion.id == VERIFY else f"{criterion.id}: "
     outcome = f"was not run, because {reason}" if verdict.setup_failed else f"failed with {reason}"

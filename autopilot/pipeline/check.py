@@ -12,7 +12,7 @@ from autopilot.engine.step_context import StepContext
 from autopilot.gates import guards
 from autopilot.gates.greenlight import review_round
 from autopilot.gates.sizing import size_of
-from autopilot.gates.verifier import explain
+from autopilot.gates.verifier import explain, with_results
 from autopilot.git.diff import Diff, read_diff
 from autopilot.pipeline.rebase import rebase
 
@@ -37,7 +37,8 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
     if combine(criteria, verdicts) == "advance":
         passed = o.Passed(digest(ctx.criteria), guards.undeclared_edits(diff, ctx.pr.files))
         untested = [] if ctx.commands or ctx.forge.hosted else [o.Flagged(_UNTESTED)]
-        return [o.Judged(verdicts), passed, *untested]
+        not_run = [o.Flagged(c.not_run_warning) for c in ctx.criteria if c.not_run]
+        return [o.Judged(verdicts), passed, *untested, *not_run]
 
     if base_error := await base_failure(ctx, verdicts, ctx.base):
         # Somebody may have fixed the base since this PR started from it.
@@ -58,7 +59,7 @@ async def review(ctx: StepContext) -> list[o.Outcome]:
     findings = await review_round(
         ctx.invoker,
         ctx.verifier,
-        gate,
+        with_results(gate, await ctx.verifier.passes(ctx.commands, ctx.head)),
         size=size,
         agents=agents,
         history=record.findings,

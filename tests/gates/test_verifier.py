@@ -1,13 +1,14 @@
-"""What the verifier says of a command that fails."""
+"""What the verifier says of a command, and what it shows a judge."""
 
 from types import SimpleNamespace
 
 import pytest
 
+from autopilot.agents.schemas import Judgement
 from autopilot.core.criteria import PRINTS_NOTHING, VERIFY, Criterion, Verdict, pipeline, shell
 from autopilot.core.settings import Settings
 from autopilot.gates.gate_context import GateContext
-from autopilot.gates.verifier import Verifier, explain
+from autopilot.gates.verifier import Verifier, explain, with_results
 from autopilot.git.repository import Repository
 from autopilot.jobs.job import JobResult
 
@@ -31,13 +32,15 @@ def context(repo):
 
 @pytest.fixture
 def verifier(repo, tmp_path):
-    def whose_one_job_ends(**result):
+    def whose_one_job_ends(judge=None, **result):
         results = [JobResult(**result)]
 
         async def run(*_):
             return SimpleNamespace(cut_short=False, result=results.pop())
 
-        return Verifier(Repository(repo.path), Settings(), SimpleNamespace(run=run), None, tmp_path)
+        return Verifier(
+            Repository(repo.path), Settings(), SimpleNamespace(run=run), judge, tmp_path
+        )
 
     return whose_one_job_ends
 
@@ -66,3 +69,51 @@ async def test_a_failed_setup_stays_flagged_when_cached_and_stored(verifier, con
     first, cached = [await asked.baseline(MAKE_TEST, context) for _ in range(2)]
     stored = Verdict.model_validate_json(cached.model_dump_json())
     assert {v.setup_failed for v in (first, cached, stored)} == {ending == "setup_failed"}
+
+
+COUNTED = MAKE_TEST.model_copy(update={"id": "c1", "text": "65 pass", "judged": True})
+
+
+class ScriptedJudge:
+    def __init__(self, passed):
+        self.passed, self.shown = passed, []
+
+    async def ask(self, request, _):
+        self.shown += request.values["ran"]
+        ruling = {"passed": self.passed, "reason": "only 64"}
+        return "judge", Judgement(
+            verdicts=[{"id": i, **ruling} for i in request.listed["criteria"]]
+        )
+
+
+@pytest.mark.parametrize("exit_code", [0, 1])
+@pytest.mark.parametrize("ruling", [True, False])
+async def test_both_the_command_and_the_judge_must_pass(verifier, context, exit_code, ruling):
+    judge = ScriptedJudge(ruling)
+    asked = verifier(judge, ending="exited", exit_code=exit_code, output="64 pass")
+    [verdict] = await asked.verify([COUNTED], context)
+    assert (verdict.passed, verdict.output) == (ruling and not exit_code, "64 pass")
+    shown = [(each.status, each.transcript) for each in judge.shown]
+    assert shown == ([] if exit_code else [("exit status 0", "$ make test\n64 pass")])
+    if not (ruling or exit_code):
+        assert explain([COUNTED], [verdict])[0] == "c1 failed: 65 pass (only 64)"
+
+
+async def test_a_pass_is_remembered_with_its_output_or_as_an_empty_file(
+    verifier, context, tmp_path
+):
+    await verifier(ending="exited", exit_code=0, output="ok").verify([MAKE_TEST], context)
+    restarted = verifier(ending="timeout")
+    [again] = await restarted.verify([COUNTED.without_judge()], context)
+    assert (again.id, again.passed, again.exit_code, again.output) == ("c1", True, 0, "ok")
+    [file] = (tmp_path / "passed").iterdir()
+    file.write_text("")
+    [(_, old)] = await restarted.passes([MAKE_TEST, SEARCH], context.commit)
+    assert (old.passed, old.output) == (True, "")
+
+
+def test_a_judge_is_shown_every_command_within_a_bound(context):
+    ran = [(MAKE_TEST, Verdict(id="c", passed=True, exit_code=0, output="x" * 9000 + "```end"))]
+    shown = with_results(context, ran * 200).values["ran"]
+    assert len(shown) == 200 and sum(len(each.transcript) for each in shown) < 50_000
+    assert all(each.transcript.endswith("```end") for each in shown)

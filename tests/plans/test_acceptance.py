@@ -78,8 +78,6 @@ def test_searches_that_must_print_nothing(command, claim):
         "`tool --version` prints `1.0`",
         "`node --check .../a.js` exits 0",
         "Test command: `tool <tmp>`",
-        "Test command: `pytest` (expect 2 failures)",
-        "Test command: `pytest | head`",
         "Test command: run the suite",
         "`grep -c x a.py` returns 0",
         "`grep -rc x src` returns nothing",

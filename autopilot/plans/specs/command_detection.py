@@ -4,7 +4,7 @@ import re
 import shlex
 from itertools import groupby, pairwise
 
-from autopilot.core.criteria import pipeline, shell
+from autopilot.core.criteria import PATIENT_HEAD, pipeline, shell
 
 # Programs that are a whole command by themselves, or that open one written without backticks.
 _RUNNERS = re.compile(
@@ -13,12 +13,21 @@ _RUNNERS = re.compile(
     r"|phpunit|ctest|bash|sh|true|false|\./[\w./-]+|[\w./-]+/[\w.-]+\.sh"
 )
 _SOURCE_CODE = re.compile(r"(?:import|from|await|new|return|assert|def|class|const|let|var)\b")
-_PROSE = re.compile(r"[(),—–]|\.$|\b(?:pass(?:es)?|should|must|and|then|with|in|exits?|the|is)\b")
+_TOOLS = re.compile(r"test|exit|ls|cat|echo|diff|cmp|git|cd|e?grep|rg|find|curl|docker")
+_AFTER_COMMAND = re.compile(
+    r" \(|, |[—–→]| -+> | - (?=\w)|(?<=[\w'\"])\.(?: |$)"
+    r"| (?:pass(?:es)?|succeeds|fails|should|must|and|then|exits|returns|prints|is)(?![\w/-]|\.\w)"
+)
+_PROSE = re.compile(r" (?:with|in|the|sure|it|that|of|to|by|for)(?: |$)")
 _QUOTED = re.compile(r"'[^']*'|\"(?:\\.|[^\"\\])*\"")
 _PLACEHOLDER = re.compile(r"(?<!\w/)(?<!\./)\.\.\.|…|<[A-Za-z][\w ./-]*(?<! )>|(?<!\$)\{[A-Z_]+\}")
 _TYPOGRAPHY = re.compile(r"[“”‘’]|\s[–—]")  # a word processor's, where a shell needs " ' and --
 _PLACEHOLDER_PATH = re.compile(r"(?:\.\.\.|…|<[\w-]+>)/|\bpath/to/")
-_HEREDOC = re.compile(r"([^\n]*<<-?\s*(['\"]?)(\w+)\2[^\n]*)\n.*\n\3", re.S)
+_HEREDOC = re.compile(r"(<<-?\s*(['\"]?)(\w+)\2[^\n]*)\n.*?\n\s*\3$", re.S | re.M)
+_COMMENT = re.compile(r"(?:^|(?<=\s))#.*", re.M)
+_GOES_ON = re.compile(r"<<(?!<)|['\"]|(?:[|({]|&&)$|\b(?:do|then|in|else)$|^(?:for|while|if|case) ")
+_ENDLESS = re.compile(r"\byes\b|/dev/(?:u?random|zero)|\btail -[fF]")
+_MAX_COMMAND = 8000
 _GREPS = ("grep", "egrep", "fgrep", "rg")
 _TAKES_A_VALUE = re.compile(r"-[ABCmgtT]|--(?:include|exclude|exclude-dir|glob|type|max-count)")
 
@@ -37,54 +46,99 @@ def looks_like_command(code: str, *, exits: bool) -> bool:
     return bool(re.fullmatch(r"[a-z][a-z\d_+-]*", program)) and (exits or bool(arguments))
 
 
-def is_bare_command(text: str) -> bool:
-    """Whether text without backticks is nothing but a command."""
-    return bool(_RUNNERS.fullmatch(text.split(" ")[0])) and not _PROSE.search(text)
+def starts_with_runner(code: str) -> bool:
+    """Whether its program is one that is known to be one."""
+    program = re.sub(r"^(?:[A-Z_]+=\S* +|[!(] *)*", "", code).split(maxsplit=1) or [""]
+    return bool(_RUNNERS.fullmatch(program[0]) or _TOOLS.fullmatch(program[0]))
+
+
+def split_bare_command(text: str) -> tuple[str, str]:
+    """The command that opens text without backticks, if one does, and the words after it."""
+    masked = _QUOTED.sub(lambda quoted: "'" * len(quoted[0]), text)
+    end = found.start() if (found := _AFTER_COMMAND.search(masked)) else len(text)
+    command = text[:end].strip()
+    has_syntax = re.match(r"(?!run )[a-z][\w./-]* (?:\S+ )?(?:--?\w|[\w.]*/|&&|\|)", command)
+    if (starts_with_runner(command) or has_syntax) and not _PROSE.search(masked[:end]):
+        return command, text[end:]
+    return "", text
+
+
+def unquoted(command: str) -> str:
+    """Without what the shell takes as text: quoted strings, and the lines of here-documents."""
+    return _QUOTED.sub("Q", _HEREDOC.sub(r"\1", command) if "<<" in command else command)
+
+
+def is_whole_line(line: str) -> bool:
+    """Whether a line of a script is a command by itself."""
+    return not _GOES_ON.search(_COMMENT.sub("", unquoted(line)).strip())
+
+
+def why_not_runnable(command: str) -> str:
+    """The cause and the fix; empty if it can run as written."""
+    if len(command) > _MAX_COMMAND:
+        return f"it is longer than {_MAX_COMMAND:,} characters; move it to a script"
+    bare = _COMMENT.sub("", unquoted(command))
+    if found := _PLACEHOLDER.search(bare) or _PLACEHOLDER_PATH.search(command):
+        return f"`{found[0][:60]}` is a placeholder; write the real value"
+    if found := _TYPOGRAPHY.search(bare):
+        return f"a shell does not understand `{found[0].strip()}`; use plain quotes and hyphens"
+    parts = _simple_commands(command)
+    if not parts:
+        return "it is incomplete; close its quotes, and use double backticks if it holds one"
+    if any(_waits_for_input(operator, words) for operator, words in parts):
+        return "its search names no file; add a path"
+    return ""
 
 
 def exit_status_argv(command: str) -> tuple[str, ...]:
-    """How to run a command whose exit status is the verdict; empty if that would mislead."""
-    parts = _simple_commands(command)
-    if not parts or any(_waits_for_input(operator, words) for operator, words in parts):
+    """How to run a command whose exit status is the verdict; empty if it cannot run as written."""
+    if why_not_runnable(command):
         return ()
-    piped = [words for operator, words in parts if operator == "|"]
+    piped = [words for operator, words in _simple_commands(command) if operator == "|"]
     # A reader that stops early kills the writer, which pipefail would count as a failure.
-    if any(words[0] == "head" for words in piped):
-        return ()
     if any(words[0] in _GREPS and _has_flag(words, "q", "quiet", "silent") for words in piped):
         return shell(command)
+    if any(words[0] == "head" for words in piped):
+        return shell(command) if _ENDLESS.search(command) else pipeline(PATIENT_HEAD + command)
     return pipeline(command)
+
+
+def ends_in_search(command: str, *, counting: bool = False) -> bool:
+    """Whether the command may exit 1 merely because nothing was found."""
+    parts = _simple_commands(command)
+    while len(parts) > 1 and parts[-1][0] == "|" and not _greps(parts[-1][1]):
+        counting &= parts.pop()[1][0] != "wc"
+    if counting:
+        return bool(parts) and _greps(parts[-1][1]) and _has_flag(parts[-1][1], "c", "count")
+    return is_search(command) or (bool(parts) and _greps(parts[-1][1]))
 
 
 def is_search(command: str) -> bool:
     """Whether the command prints something exactly when it finds something."""
-    parts = _simple_commands(command)
+    parts = [] if why_not_runnable(command) else _simple_commands(command)
     if len(parts) > 1 and parts[0][1][0] == "cd" and parts[1][0] == "&&":
         parts = [("", parts[1][1]), *parts[2:]]
     return bool(parts) and all(
         operator in ("", "|")
         and (words[0] == "find" or _prints_matches(words))
-        and not _waits_for_input(operator, words)
         and not any(word in (">", ">>", "&>", ">&") for word in words)
         for operator, words in parts
     )
 
 
+def _greps(words: SimpleCommand) -> bool:
+    return words[0] in _GREPS or words[:2] == ["git", "grep"]
+
+
 def _prints_matches(words: SimpleCommand) -> bool:
-    greps = words[0] in _GREPS or words[:2] == ["git", "grep"]
-    return greps and not _has_flag(words, "qc", "quiet", "silent", "count", "count-matches")
+    quiet = _has_flag(words, "qc", "quiet", "silent", "count", "count-matches")
+    return _greps(words) and not quiet
 
 
 def _simple_commands(command: str) -> list[tuple[str, SimpleCommand]]:
-    """Each simple command, with the operator before it; empty if it cannot run as written."""
-    if heredoc := _HEREDOC.fullmatch(command):
-        command = heredoc[1]
-    command = command.replace("\\\n", " ")
-    unquoted = _QUOTED.sub("''", command)
-    if "\n" in unquoted or _PLACEHOLDER.search(unquoted) or _PLACEHOLDER_PATH.search(command):
-        return []
-    if _TYPOGRAPHY.search(unquoted):
-        return []
+    """Each simple command, with the operator before it; empty if it is incomplete."""
+    command = _HEREDOC.sub(r"\1", command).replace("\\\n", " ")
+    command = re.sub(r"(?<![|&\s])[ \t]*\n", " \n ; ", command)
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:

@@ -7,31 +7,17 @@ from autopilot.config.markdown import Block, spans
 from autopilot.config.validation_errors import quoted
 from autopilot.core.criteria import PRINTS_NOTHING, Criterion, shell
 from autopilot.core.problems import Problem
-from autopilot.plans.specs.command_detection import (
-    exit_status_argv,
-    is_bare_command,
-    is_search,
-    looks_like_command,
-)
+from autopilot.plans.specs.command_detection import exit_status_argv, is_search, looks_like_command
+from autopilot.plans.specs.expectations import MODAL, NOTHING, PASSES, PLAINLY
+from autopilot.plans.specs.labelled_commands import is_test_command, read_test_command
 
 MAX_CRITERIA = 200
 _MAX_COMMAND_BULLET = 8000
 
 _CODE = "\0"  # stands for the one piece of code in a bullet
-_LABEL = r"test commands? ?[:：] ?"
 _OPENING = rf"(?:(?:run|running|the command|command:) )?{_CODE}[ ,:—–→-]*(?:and |it )*"
-_MODAL = r"(?:(?:must|should|still|now|also) )*"
-_EXITS_0 = r"exit(?:s)?(?: with)?(?: (?:exit )?(?:code|status))? (?:0|zero)"
-_PASSES = rf"(?:pass(?:es)?|succeeds?|(?:is|be) green|通過|通过|{_EXITS_0})"
-_PLAINLY = r"(?: (?:cleanly|successfully|locally|(?:with no|without) (?:errors|failures)))?"
-_NOTHING = (
-    r"(?:(?:return|print|find|show|output|produce|give|yield|report|match|ha)(?:s|es|ve)? "
-    r"(?:nothing|empty|(?:no|zero) (?:match(?:es)?|hits?|results?|output|lines))"
-    r"|(?:is|be|comes back) empty|no (?:matches|hits|output)|[無无](?:輸出|输出|結果|结果))"
-)
-_LABELLED = re.compile(rf"{_LABEL}{_CODE}(?:[ ,—–(-]*{_MODAL}{_PASSES}{_PLAINLY}\)?)?")
-_SUCCEEDS = re.compile(rf"{_OPENING}{_MODAL}{_PASSES}{_PLAINLY}")
-_IS_SILENT = re.compile(rf"(?:{_LABEL})?{_OPENING}{_MODAL}{_NOTHING}")
+_SUCCEEDS = re.compile(rf"{_OPENING}{MODAL}{PASSES}{PLAINLY}")
+_IS_SILENT = re.compile(rf"{_OPENING}{MODAL}{NOTHING}")
 
 _VAGUE = re.compile(
     r"(?:\w+ ){0,3}?(?:(?:should|must|is|are|be|looks?|all) )*"
@@ -61,15 +47,17 @@ def read_criteria(
         (b.line, "this is not a bullet, so it is not checked; make it one") for b in unlisted
     ]
     for criterion, parts in zip(criteria, claims, strict=True):
-        if criterion.type == "programmatic":
+        if criterion.not_run:
+            warnings.append((parts[0].line, criterion.not_run_warning))
+        elif criterion.type == "programmatic":
             continue
-        if is_vague(criterion.text):
+        elif is_vague(criterion.text):
             fix = "is too vague to verify; name a command, or something that can be observed"
             warnings.append((parts[0].line, f"{quoted(criterion.text)} {fix}"))
-        elif parts[0].kind == "code" or is_test_command(criterion.text):
+        elif parts[0].kind == "code":
             message = (
-                f"{criterion.id} will be judged, not run; to have it run, "
-                "write `Test command:`, one complete command in backticks and nothing else"
+                f"{criterion.id} will be judged, not run; "
+                "to have it run, write `Test command:` before it"
             )
             warnings.append((parts[0].line, message))
     return criteria, [Problem(message, file, line, "warning") for line, message in sorted(warnings)]
@@ -102,22 +90,20 @@ def _claims(blocks: list[Block]) -> tuple[list[list[Block]], list[Block]]:
     return claims, unlisted
 
 
-def is_test_command(text: str) -> bool:
-    return bool(re.match(rf"_*{_LABEL}", text.replace("*", ""), re.I))
-
-
 def _has_content(parts: list[Block]) -> bool:
     return any(part.flat or part.children for part in parts)
 
 
 def _criterion(id: str, parts: list[Block], rows: list[str]) -> Criterion:
     text = _text(parts, rows)
+    if labelled := read_test_command(id, text, parts):
+        return labelled
     wording, command = _wording(parts) if len(text) <= _MAX_COMMAND_BULLET else ("", "")
     if _IS_SILENT.fullmatch(wording) and is_search(command):
         argv = shell(command)
         return Criterion(id=id, type="programmatic", text=text, argv=argv, expect=PRINTS_NOTHING)
-    must_exit_0 = _LABELLED.fullmatch(wording) or (
-        _SUCCEEDS.fullmatch(wording) and looks_like_command(command, exits="exit" in wording)
+    must_exit_0 = _SUCCEEDS.fullmatch(wording) and looks_like_command(
+        command, exits="exit" in wording
     )
     if must_exit_0 and (argv := exit_status_argv(command)):
         return Criterion(id=id, type="programmatic", text=text, argv=argv)
@@ -147,6 +133,4 @@ def _wording(parts: list[Block]) -> tuple[str, str]:
     words = "".join(_CODE if is_code else re.sub(r"[*_]", "", text) for text, is_code in pieces)
     if len(code) == 2 and code[1] == "0":  # exits `0`
         words, code = "0".join(words.rsplit(_CODE, 1)), code[:1]
-    if not code and (bare := re.fullmatch(f"{_LABEL}(.+)", parts[0].flat, re.I)):
-        return (f"test command: {_CODE}", bare[1]) if is_bare_command(bare[1]) else ("", "")
     return " ".join(words.lower().split()).rstrip(".。; "), code[0] if len(code) == 1 else ""

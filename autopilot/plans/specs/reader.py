@@ -10,9 +10,10 @@ from autopilot.config.markdown import Block, blocks, tidy, title_of
 from autopilot.config.text_files import MAX_MARKDOWN_BYTES, too_large, unix_lines
 from autopilot.core.plan import Spec
 from autopilot.core.problems import BadInput, Problem
-from autopilot.plans.specs.criteria import is_test_command, read_criteria
+from autopilot.plans.specs.criteria import read_criteria
 from autopilot.plans.specs.exclusions import forbids
 from autopilot.plans.specs.file_lists import read_paths
+from autopilot.plans.specs.labelled_commands import is_test_command
 
 SectionKind = Literal["files", "reads", "scope", "criteria", "remarks", "other"]
 
