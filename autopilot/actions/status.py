@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from autopilot.actions.lookup import all_runs
+from autopilot.core.delivery import RequirementState
 from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState, State
 from autopilot.hooks.report import overview_with_hooks
@@ -30,6 +31,13 @@ def overview_of(run: RunRef) -> Overview:
         state.name = plan.name
         for pr in plan.prs.values():
             state.prs.setdefault(pr.id, NodeState()).title = pr.title
+        for each in plan.requirements:
+            unjudged = RequirementState(
+                text=each.text, check=each.check, prs=plan.covering(each.id)
+            )
+            state.requirements.setdefault(each.id, unjudged)
+        if plan.requirements:
+            state.plan = state.plan or NodeState()
     return overview
 
 

@@ -50,13 +50,13 @@ def logs(
 
     Args:
         plan: A plan folder, or a unique part of its name.
-        id: Only this PR.
+        id: Only this PR; or `plan`, for acceptance and amendments.
         follow: Keep printing until the run ends.
     """
     from autopilot.runs.logs import stream_logs
 
     target = run_named(plan)
-    known = overview_of(target).state.prs
+    known = overview_of(target).state.nodes
     if id and id not in known:
         kind, node = target.kind, target.words.node
         raise BadInput(f"this {kind} has no {node} {id!r}. Its {node}s: {', '.join(known)}")

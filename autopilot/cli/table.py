@@ -13,7 +13,7 @@ from autopilot.core.base import show_duration
 from autopilot.core.text import one_line
 from autopilot.hooks.report import overview_with_hooks
 from autopilot.runs.identity import RunRef
-from autopilot.runs.report import Overview, status_word
+from autopilot.runs.report import Overview, reason_of
 
 _STYLES = {
     "merged": "green",
@@ -21,7 +21,9 @@ _STYLES = {
     "needs you": "yellow",
     "waiting": "blue",
     "skipped": "dim",
+    "dropped": "dim",
     "pending": "dim",
+    "idle": "dim",
 }
 
 
@@ -52,7 +54,7 @@ def table(overview: Overview, rows: int) -> Table:
         box=None,
         expand=True,
     )
-    records = overview.state.prs
+    records = overview.shown
     # Where the screen is too small for all, the active ones matter most.
     fitting = set(
         sorted(records, key=lambda id: (id not in overview.live, records[id].finished))[:rows]
@@ -61,14 +63,15 @@ def table(overview: Overview, rows: int) -> Table:
         if id not in fitting:
             continue
         live = overview.live.get(id)
-        word = status_word(record, live)
+        word = overview.standing(id)
         seconds = time.time() - live.since if live else record.active_seconds
+        activity = live.activity if live else reason_of(record)
         shown.add_row(
             Text(id),
             Text(one_line(record.title)),
             Text(overview.word(word), style=_STYLES.get(word, "cyan")),
             show_duration(seconds) if seconds else "",
             overview.cost_of(id).figure,
-            Text(one_line(live.activity if live else record.error or ""), style="dim"),
+            Text(one_line(activity or ""), style="dim"),
         )
     return shown

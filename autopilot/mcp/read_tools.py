@@ -71,7 +71,7 @@ class ReadTools:
         ] = None,
         offset: Offset = 0,
     ) -> r.Status:
-        """Show the status of one plan or of all, PR by PR, and what waits for a person."""
+        """Show the status of one plan or of all: requirements, PRs, and what waits for a person."""
         home = self.repo.home
         waiting = Inbox(home).waiting()
         if plan is None:
@@ -91,6 +91,8 @@ class ReadTools:
         inbox = budget.take("inbox", (views.question(item, limit) for item in waiting))
         plans = budget.take("plans", map(views.plan_detail, found))
         for shown, overview in zip(plans, found, strict=False):
+            if not offset:
+                views.add_delivery(shown, overview, budget)
             ids = list(overview.state.prs)[offset:]
             shown.prs = budget.take("prs", (views.pr_detail(overview, id) for id in ids))
         return r.Status(plans=plans, inbox=inbox, omitted=budget.omitted)
@@ -111,7 +113,7 @@ class ReadTools:
         Job numbers count within the chosen `pr`, so pass the same one when you ask for a job.
         """
         found = self.repo.target(target)
-        if pr and pr not in (known := overview_of(found).state.prs):
+        if pr and pr not in (known := overview_of(found).state.nodes):
             raise BadInput(f"{found.path.name} has no PR {quoted(pr)}; {suggest(pr, known)}")
         events = [
             r.EventLine(at=views.iso_time(e.at), node=e.node, kind=e.kind, text=e.text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from math import inf
 from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator
@@ -21,14 +22,15 @@ class SizeBudget:
         self._left = characters
         self.omitted = 0
 
-    def take(self, name: str, items: Iterable[T]) -> list[T]:
-        """The leading items that fit. The rest are counted in `omitted`."""
+    def take(self, name: str, items: Iterable[T], most: float = inf) -> list[T]:
+        """The leading items that fit, in `most` characters. The rest are counted in `omitted`."""
         offered, taken = list(items), []
         for item in offered:
             size = len(to_json(item).decode())
-            if size > self._left[name]:
+            if size > min(self._left[name], most):
                 break
             self._left[name] -= size
+            most -= size
             taken.append(item)
         self.omitted += len(offered) - len(taken)
         return taken

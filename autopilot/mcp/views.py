@@ -3,18 +3,23 @@
 from datetime import datetime
 from pathlib import Path
 
+from autopilot.core.delivery import Amendment, RequirementState
+from autopilot.core.plan import PLAN_NODE
 from autopilot.core.problems import errors
+from autopilot.core.text import one_line, printable, tail
 from autopilot.hooks.store import current_hook_runs
 from autopilot.mcp import results as r
-from autopilot.mcp.truncation import first_lines, head
+from autopilot.mcp.truncation import SizeBudget, first_lines, head
 from autopilot.playbooks.reader import read_playbook
+from autopilot.runs.delivery_report import verdicts, ways_on
 from autopilot.runs.inbox import InboxItem
-from autopilot.runs.report import Overview, remarks, status_word
+from autopilot.runs.report import Overview, reason_of, remarks
 from autopilot.scheduler.schedules import Schedule
 from autopilot.scheduler.time_parsing import find_zone
 
 _MAX_REMARKS = 10
 _MAX_HOOKS = 3
+_SHORT = 400  # characters
 
 
 def plan_line(overview: Overview) -> r.PlanLine:
@@ -38,7 +43,7 @@ def playbook_line(name: str, path: Path, checkout: Path) -> r.PlaybookLine:
 
 
 def plan_detail(overview: Overview) -> r.PlanDetail:
-    """Without its PRs, which are added as far as they fit."""
+    """Without its PRs and requirements, which are added as far as they fit."""
     hook_runs, cost = current_hook_runs(overview.run), overview.cost
     failed = (f"{each.name}: {each.detail}" for each in hook_runs if each.status == "failed")
     return r.PlanDetail(
@@ -48,17 +53,50 @@ def plan_detail(overview: Overview) -> r.PlanDetail:
         unpriced_jobs=cost.unpriced_jobs,
         failed_hooks=first_lines(failed, _MAX_HOOKS),
         prs=[],
+        invalid_edit=overview.state.invalid_edit,
+        next=[f"{why}: {how}" for why, how in ways_on(overview.state, overview.run.handle).items()],
+    )
+
+
+def add_delivery(shown: r.PlanDetail, overview: Overview, budget: SizeBudget) -> None:
+    """In the room of the PRs, and never in all of it."""
+    state = overview.state
+    requirements = (_requirement_line(*each) for each in verdicts(state))
+    shown.requirements = budget.take("prs", requirements, most=6000)
+    if state.plan and budget.take("prs", [own := pr_detail(overview, PLAN_NODE)]):
+        shown.plan_node = own
+    shown.amendments = budget.take("prs", map(_amendment_line, state.amendments[::-1]), most=3000)
+    findings = (one_line(str(finding), _SHORT) for finding in state.plan_findings)
+    shown.plan_findings = budget.take("prs", findings, most=1500)
+
+
+def _requirement_line(id: str, verdict: RequirementState) -> r.RequirementLine:
+    return r.RequirementLine(
+        id=id,
+        **verdict.model_dump(include={"status", "text", "reason", "check", "check_result"}),
+        output="" if verdict.status == "met" else tail(printable(verdict.output), _SHORT),
+        prs=first_lines(verdict.prs, _MAX_REMARKS),
+    )
+
+
+def _amendment_line(amendment: Amendment) -> r.AmendmentLine:
+    return r.AmendmentLine(
+        by=amendment.by,
+        why=one_line(amendment.cause, _SHORT),
+        what=one_line(str(amendment), _SHORT),
+        summary=one_line(amendment.summary, _SHORT),
+        remarks=first_lines((one_line(remark, _SHORT) for remark in amendment.remarks), 3),
     )
 
 
 def pr_detail(overview: Overview, id: str) -> r.PrDetail:
-    record, live = overview.state.prs[id], overview.live.get(id)
+    record, live = overview.record(id), overview.live.get(id)
     return r.PrDetail(
         id=id,
         title=record.title,
         status=overview.word(record.status),
-        standing=overview.word(status_word(record, live)),
-        reason=record.error or (record.stop.reason if record.stop else None),
+        standing=overview.word(overview.standing(id)),
+        reason=reason_of(record),
         now=live.activity if live else None,
         url=record.url,
         worktree=record.worktree,

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from autopilot.core.cost import Cost, total
+from autopilot.core.plan import PLAN_NODE
 from autopilot.core.state import NodeState, State
 from autopilot.core.text import counted, one_line
+from autopilot.runs.delivery_report import delivery_lines, tally, ways_on
 from autopilot.runs.identity import RunRef
 from autopilot.runs.live_status import LiveStatus
 from autopilot.runs.run_spec import RunOptions
 from autopilot.storage.state_paths import modified
 
 _MARKS = {"merged": "✓", "blocked": "✗", "skipped": "-"}
+_PLAN_TITLE = "Acceptance and amendments"
 
 
 @dataclass(frozen=True)
@@ -38,27 +41,60 @@ class Overview:
         """When a run last saved it; 0 if none has."""
         return modified(self.run.own_state_file)
 
+    def is_plan_node(self, id: str) -> bool:
+        """In a plan without requirements, `plan` may be the id of a PR."""
+        return id == PLAN_NODE and self.state.plan is not None
+
+    def record(self, id: str) -> NodeState:
+        if id == PLAN_NODE and (plan := self.state.plan):
+            return plan.model_copy(update={"title": _PLAN_TITLE})
+        return self.state.prs[id]
+
+    @property
+    def shown(self) -> dict[str, NodeState]:
+        """Its PRs or tasks; and the plan's own node, once there is something to say of it."""
+        plan = self.state.plan
+        if plan and (
+            plan.seq or plan.step or plan.stop or plan.error or self.cost_of(PLAN_NODE).figure
+        ):
+            return {**self.state.prs, PLAN_NODE: self.record(PLAN_NODE)}
+        return self.state.prs
+
+    @property
+    def to_merge(self) -> dict[str, NodeState]:
+        """What "3 of 4 merged" counts."""
+        return {id: record for id, record in self.state.prs.items() if not _is_dropped(record)}
+
+    def standing(self, id: str) -> str:
+        """Its `status_word`. The plan's own node is `pending` whether it is at work or not."""
+        record = self.record(id)
+        word = status_word(record, self.live.get(id))
+        if word == "pending" and self.is_plan_node(id):
+            return "done" if self.state.status == "done" else record.step or "idle"
+        return word
+
     def cost_of(self, id: str) -> Cost:
         """With what its running jobs have spent so far."""
-        record, live = self.state.prs[id], self.live.get(id)
+        record, live = self.record(id), self.live.get(id)
         so_far = Cost(live.cost_usd if live else None)
         return total([Cost(record.cost_usd, record.unpriced_jobs), so_far])
 
     @property
     def cost(self) -> Cost:
-        """The one total: of its PRs or tasks, and of its hooks."""
-        return total([*map(self.cost_of, self.state.prs), self.hook_cost])
+        """The one total: of its PRs or tasks, of the plan's own node, and of its hooks."""
+        return total([*map(self.cost_of, self.state.nodes), self.hook_cost])
 
     @property
     def headline(self) -> str:
-        state = self.state
-        counts = Counter(
-            "need you" if record.parked else record.status for record in state.prs.values()
-        )
-        parts = [f"{counts.pop('merged', 0)} of {len(state.prs)} {self.word('merged')}"]
-        parts += [
-            f"{counts[word]} {word}" for word in ("blocked", "skipped", "need you") if counts[word]
-        ]
+        state, records = self.state, self.to_merge.values()
+        counts = Counter("need you" if record.parked else record.status for record in records)
+        counts["need you"] += bool(state.plan and state.plan.parked)
+        counts["dropped"] = len(state.prs) - len(records)
+        parts = [f"{counts.pop('merged', 0)} of {len(records)} {self.word('merged')}"]
+        words = ("blocked", "skipped", "dropped", "need you")
+        parts += [f"{counts[word]} {word}" for word in words if counts[word]]
+        if requirements := tally(state):
+            parts.append(requirements)
         if cost := str(self.cost):
             parts.append(cost)
         stopped = "stopped" if state.status == "in_progress" else state.status
@@ -70,9 +106,26 @@ def status_word(record: NodeState, live: LiveStatus | None = None) -> str:
     """One or two words."""
     if record.parked:
         return "needs you"
-    if (live and live.waiting) or (record.stop and record.stop.kind == "wait"):
+    if _is_dropped(record):
+        return "dropped"
+    if (
+        record.awaits_amendment
+        or (live and live.waiting)
+        or (record.stop and record.stop.kind == "wait")
+    ):
         return "waiting"
     return (record.step or record.status) if record.active else record.status
+
+
+def _is_dropped(record: NodeState) -> bool:
+    return record.dropped and record.status != "merged"
+
+
+def reason_of(record: NodeState) -> str | None:
+    """Why it is not moving."""
+    if record.awaits_amendment and not record.parked:
+        return f"the planner is to revise it: {record.awaits_amendment}"
+    return record.error or (record.stop.reason if record.stop else None)
 
 
 def remarks(record: NodeState) -> list[str]:
@@ -94,11 +147,11 @@ def remarks(record: NodeState) -> list[str]:
 
 
 def next_command(overview: Overview, id: str) -> str | None:
-    record = overview.state.prs[id]
+    record = overview.record(id)
     if record.parked and record.stop and record.stop.item:
         return f"autopilot inbox {record.stop.item}"
     left_undone = record.status == "skipped" and not (record.skipped_for or record.excused)
-    if record.status == "blocked" or left_undone:
+    if (record.status == "blocked" or left_undone) and not record.dropped:
         return f"autopilot retry {overview.run.handle} {id} --run"
     return None
 
@@ -111,12 +164,12 @@ def report_lines(overview: Overview) -> list[str]:
 
 def summary_lines(overview: Overview) -> list[str]:
     lines = [overview.headline]
-    for id, record in overview.state.prs.items():
+    for id, record in overview.shown.items():
         live = overview.live.get(id)
         name = " ".join(
             filter(None, (id, f"#{record.number}" if record.number else "", record.title))
         )
-        facts = [overview.word(status_word(record, live))]
+        facts = [overview.word(overview.standing(id))]
         if summary := record.review_summary:
             rounds = counted(summary.rounds, "round")
             facts += [rounds, f"fixed {summary.fixed}", f"pushed back {summary.pushed_back}"]
@@ -128,6 +181,7 @@ def summary_lines(overview: Overview) -> list[str]:
         lines.append(f"  {mark} {one_line(name)}: {', '.join(facts)}")
         details = [*_situation(overview, id, live), *(one_line(r, 400) for r in remarks(record))]
         lines += [f"      {detail}" for detail in details]
+    lines += delivery_lines(overview.state, overview.run.handle)
     if any(record.head for record in overview.state.prs.values()):
         outputs = overview.run.outputs().items()
         lines += [f"  {label.title()}: {where}" for label, where in outputs if where]
@@ -137,8 +191,9 @@ def summary_lines(overview: Overview) -> list[str]:
 
 
 def _situation(overview: Overview, id: str, live: LiveStatus | None) -> list[str]:
-    record = overview.state.prs[id]
-    reason = record.error or (record.stop.reason if record.stop else None)
+    record = overview.record(id)
+    reason = reason_of(record)
+    has_choices = overview.is_plan_node(id) and ways_on(overview.state, overview.run.handle)
     now = live.activity + (f" (on {live.worker})" if live.worker else "") if live else None
     if record.stacked_on and record.active and not record.step and not reason:
         now = f"ready, once {record.stacked_on} has merged"
@@ -149,6 +204,6 @@ def _situation(overview: Overview, id: str, live: LiveStatus | None) -> list[str
         "url": None if record.status == "merged" else record.url,
         "worktree": record.worktree,
         "logs": logs,
-        "next": next_command(overview, id),
+        "next": None if has_choices else next_command(overview, id),  # those end the report
     }
     return [f"{label}: {text}" for label, text in labelled.items() if text]

@@ -13,9 +13,10 @@ from markupsafe import Markup
 from autopilot.core.base import show_duration
 from autopilot.core.cost import total
 from autopilot.core.text import counted, one_line, printable
+from autopilot.runs import delivery_report
 from autopilot.runs.report import Overview
 from autopilot.web.timeline import PHASES
-from autopilot.web.views import HOOK_TONES, TONES, RunView, job_badge, nodes_of
+from autopilot.web.views import HOOK_TONES, REQUIREMENT_TONES, TONES, RunView, job_badge, nodes_of
 
 _HERE = Path(__file__).parent
 _STYLE = "".join(
@@ -91,12 +92,16 @@ _templates.filters |= {
     "code": _with_code,
     "counted": counted,
     "total_cost": total,
+    "verdicts": delivery_report.verdicts,
+    "met": delivery_report.met,
 }
 _templates.globals |= {
     "STYLE": Markup(_STYLE),
     "SCRIPT": Markup(_SCRIPT),
     "TONES": TONES,
     "HOOK_TONES": HOOK_TONES,
+    "REQUIREMENT_TONES": REQUIREMENT_TONES,
+    "delivery": delivery_report,
     "PHASES": PHASES,
     "nodes_of": nodes_of,
     "job_badge": job_badge,

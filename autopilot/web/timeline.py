@@ -30,6 +30,10 @@ _PHASE_OF: dict[str, str] = {
     Step.MERGE: "merge",
     TaskStep.WORK: "agent",
     TaskStep.VERIFY: "checks",
+    # Of the plan's own node.
+    "accept": "checks",
+    "amend": "agent",
+    "vet-amendment": "review",
 }
 _UNTIMED = (Step.CLEAN_UP, Step.HAND_OVER)  # no event marks the end of these
 _QUEUED = 10  # seconds from a step to its first job, beyond which it must have waited for a slot

@@ -16,7 +16,7 @@ from autopilot.jobs.journal import Event, read_journal
 from autopilot.playbooks.identity import PlaybookRun
 from autopilot.runs.inbox import Inbox, Reply
 from autopilot.runs.live_status import LiveStatus
-from autopilot.runs.report import Overview, next_command, remarks, status_word
+from autopilot.runs.report import Overview, next_command, reason_of, remarks
 from autopilot.web.graph import Graph, lay_out
 from autopilot.web.timeline import Axis, Span, spans_of
 
@@ -30,6 +30,7 @@ TONES = {
     "skipped": "–",
     "pending": "○",
 }
+REQUIREMENT_TONES = {"met": "merged", "unmet": "blocked", "unchecked": "person", "open": "pending"}
 HOOK_TONES = {
     "ran": "merged",
     "failed": "blocked",
@@ -47,7 +48,7 @@ _edges_read: dict[str, tuple[object, Edges]] = {}
 
 @dataclass
 class NodeView:
-    """A PR, or a playbook's task."""
+    """A PR, a playbook's task, or the plan's own node."""
 
     run: "RunView"
     id: str
@@ -61,26 +62,48 @@ class NodeView:
         return Inbox(self.run.target.home).reply_to(stop.item) if stop and stop.item else None
 
     @property
+    def is_plan(self) -> bool:
+        return self.run.overview.is_plan_node(self.id)
+
+    @property
+    def in_progress(self) -> bool:
+        if self.is_plan:
+            return self._standing not in ("done", "idle", "blocked")
+        return self.record.active
+
+    @property
+    def counts_as_pr(self) -> bool:
+        return self.id in self.run.to_merge
+
+    @cached_property
+    def _standing(self) -> str:
+        return self.run.overview.standing(self.id)
+
+    @property
     def tone(self) -> str:
         if self.record.parked:
             return "waiting" if self.reply else "person"
-        if not self.record.active:
+        if self.is_plan and self._standing in ("done", "idle"):
+            return "merged" if self._standing == "done" else "pending"
+        if not self.in_progress:
             return self.record.status
-        at_work = self.live and status_word(self.record, self.live) != "waiting"
+        at_work = self.live and self._standing != "waiting"
         return "working" if at_work else "waiting"
 
     @property
     def word(self) -> str:
-        if self.tone == "merged":
+        if self.record.status == "merged" and not self.record.parked:
             return self.run.merged_word
         if self.reply:
             return "approved" if self.reply.approved else "rejected"
-        word = status_word(self.record, self.live)
+        word = self._standing
         return f"stopped at {word}" if self.tone == "waiting" and self._stopped else word
 
     @property
     def _stopped(self) -> bool:
-        return not self.run.overview.running and not self.record.stop
+        return not self.run.overview.running and not (
+            self.record.stop or self.record.awaits_amendment
+        )
 
     @property
     def reason(self) -> str:
@@ -88,10 +111,12 @@ class NodeView:
         record = self.record
         if self.reply:
             return "That takes effect when the run is resumed."
-        if reason := record.error or (record.stop and record.stop.reason):
+        if reason := reason_of(record):
             return reason
         if self.live:
             return self.live.activity
+        if self.is_plan:
+            return ""
         if record.status == "pending" and (tasks := self.run.fallbacks.get(self.id)):
             return f"fallback for {', '.join(tasks)}"
         if record.status == "pending":
@@ -129,9 +154,7 @@ class NodeView:
 
     @cached_property
     def spans(self) -> list[Span]:
-        going = (
-            self.live or self.record.parked or (self.record.active and self.run.overview.running)
-        )
+        going = self.live or self.record.parked or (self.in_progress and self.run.overview.running)
         job_end = partial(last_activity_time, self.run.overview.run.home)
         return spans_of(self.run.events[self.id], self.run.now if going else None, job_end)
 
@@ -151,10 +174,11 @@ class RunView:
         # While nothing runs, the clock is read by the minute, so that the page does not change.
         self.now = time.time() if overview.running else time.time() // 60 * 60
         self.nodes = {
-            id: NodeView(self, id, record, overview.live.get(id))
-            for id, record in self.state.prs.items()
+            id: NodeView(self, id, overview.record(id), overview.live.get(id))
+            for id in self.state.nodes
         }
-        self.counts = Counter(node.tone for node in self.nodes.values())
+        self.to_merge = overview.to_merge
+        self.counts = Counter(self.nodes[id].tone for id in self.to_merge)
 
     @property
     def badge(self) -> tuple[str, str]:
@@ -164,7 +188,7 @@ class RunView:
             return "merged", "done"
         if self.overview.running:
             return "working", "running"
-        if self.counts["person"]:
+        if any(node.tone == "person" for node in self.nodes.values()):
             return "person", "needs you"
         return ("waiting", "stopped") if status == "in_progress" else (status, status)
 
