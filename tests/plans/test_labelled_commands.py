@@ -125,6 +125,8 @@ def test_a_nested_test_command_is_run_and_its_parent_is_judged():
         ("`make` and `./tool <file>`", "`<file>` is a placeholder"),
         ("`grep TODO` returns nothing", "add a path"),
         ("`echo 'a`", "close its quotes"),
+        pytest.param('make "' + '\\"' * 100_000, "move it to a script", id="huge"),
+        pytest.param("`make`, " * 51, "split the bullet", id="many"),
         ("make sure that it loads", "put one in backticks"),
     ],
 )

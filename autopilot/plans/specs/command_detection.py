@@ -27,7 +27,7 @@ _HEREDOC = re.compile(r"(<<-?\s*(['\"]?)(\w+)\2[^\n]*)\n.*?\n\s*\3$", re.S | re.
 _COMMENT = re.compile(r"(?:^|(?<=\s))#.*", re.M)
 _GOES_ON = re.compile(r"<<(?!<)|['\"]|(?:[|({]|&&)$|\b(?:do|then|in|else)$|^(?:for|while|if|case) ")
 _ENDLESS = re.compile(r"\byes\b|/dev/(?:u?random|zero)|\btail -[fF]")
-_MAX_COMMAND = 8000
+MAX_COMMAND = 8000
 _GREPS = ("grep", "egrep", "fgrep", "rg")
 _TAKES_A_VALUE = re.compile(r"-[ABCmgtT]|--(?:include|exclude|exclude-dir|glob|type|max-count)")
 
@@ -54,7 +54,7 @@ def starts_with_runner(code: str) -> bool:
 
 def split_bare_command(text: str) -> tuple[str, str]:
     """The command that opens text without backticks, if one does, and the words after it."""
-    masked = _QUOTED.sub(lambda quoted: "'" * len(quoted[0]), text)
+    masked = _QUOTED.sub(lambda quoted: "'" * len(quoted[0]), text[:MAX_COMMAND])
     end = found.start() if (found := _AFTER_COMMAND.search(masked)) else len(text)
     command = text[:end].strip()
     has_syntax = re.match(r"(?!run )[a-z][\w./-]* (?:\S+ )?(?:--?\w|[\w.]*/|&&|\|)", command)
@@ -75,8 +75,8 @@ def is_whole_line(line: str) -> bool:
 
 def why_not_runnable(command: str) -> str:
     """The cause and the fix; empty if it can run as written."""
-    if len(command) > _MAX_COMMAND:
-        return f"it is longer than {_MAX_COMMAND:,} characters; move it to a script"
+    if len(command) > MAX_COMMAND:
+        return f"it is longer than {MAX_COMMAND:,} characters; move it to a script"
     bare = _COMMENT.sub("", unquoted(command))
     if found := _PLACEHOLDER.search(bare) or _PLACEHOLDER_PATH.search(command):
         return f"`{found[0][:60]}` is a placeholder; write the real value"
@@ -137,6 +137,8 @@ def _prints_matches(words: SimpleCommand) -> bool:
 
 def _simple_commands(command: str) -> list[tuple[str, SimpleCommand]]:
     """Each simple command, with the operator before it; empty if it is incomplete."""
+    if len(command) > MAX_COMMAND:
+        return []
     command = _HEREDOC.sub(r"\1", command).replace("\\\n", " ")
     command = re.sub(r"(?<![|&\s])[ \t]*\n", " \n ; ", command)
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)

@@ -19,7 +19,8 @@ from autopilot.plans.specs.scripts import in_sequence, script_of
 
 _LABEL = re.compile(r"[*_]*test commands?(?: \([^()`]{1,60}\))?[*_]* ?[:：](?:[*_]+(?= |$))?", re.I)
 _MAX_WORDS = 2000  # characters after a command that are read for what they expect
-_MAX_COMMANDS = 50
+_MAX_PIECES = 50
+_TOO_MANY = f"it holds more than {_MAX_PIECES} pieces of code; split the bullet"
 _NO_COMMAND = "it names no command; put one in backticks after the label"
 
 _OPENS = re.compile(r"\s*(?:run|running|execute)?:?\s*")
@@ -47,9 +48,10 @@ def read_test_command(id: str, text: str, parts: Sequence[Block]) -> Criterion |
     start = next((n for n, leaf in enumerate(leaves) if _is_labelled(leaf)), None)
     if start is None:
         return None
-    commands, judged = _commands(_pieces(leaves[start:]))
+    pieces = _pieces(leaves[start:])
+    commands, judged = _commands(pieces[: _MAX_PIECES + 1])
     faults = [why_not_runnable(command.code) for command in commands] or [_NO_COMMAND]
-    not_run = next(filter(None, faults), "")
+    not_run = next(filter(None, faults), _TOO_MANY if pieces[_MAX_PIECES + 1 :] else "")
     steps = []
     for command, fault in zip(commands, faults, strict=False):
         if not fault:
@@ -130,7 +132,7 @@ def _commands(pieces: Sequence[_Piece]) -> tuple[list[_Piece], bool]:
         if not commands:
             is_command = not stray or piece.fenced or looks_like_command(piece.code, exits=False)
         else:
-            is_command = len(commands) < _MAX_COMMANDS and _is_next(commands[-1], before, piece)
+            is_command = _is_next(commands[-1], before, piece)
         if is_command and piece.code:
             if commands:
                 commands[-1].words = _JOINS.sub("", commands[-1].words)

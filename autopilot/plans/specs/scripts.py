@@ -4,7 +4,12 @@ import re
 from collections.abc import Sequence
 
 from autopilot.core.criteria import FAILS, Expect, pipeline
-from autopilot.plans.specs.command_detection import exit_status_argv, is_whole_line, unquoted
+from autopilot.plans.specs.command_detection import (
+    MAX_COMMAND,
+    exit_status_argv,
+    is_whole_line,
+    unquoted,
+)
 
 _CHANGES_THE_SHELL = re.compile(r"(?:cd|export|source|\.) [^;&|#\n]*")
 
@@ -12,6 +17,8 @@ _CHANGES_THE_SHELL = re.compile(r"(?:cd|export|source|\.) [^;&|#\n]*")
 def script_of(block: str) -> tuple[str, bool]:
     """The commands of a fenced block, and whether it also shows their output."""
     block = block.strip()
+    if len(block) > MAX_COMMAND:
+        return block, False
     lines = [line.strip() for line in block.replace("\\\n", " ").split("\n")]
     lines = [line for line in lines if line and not line.startswith("#")]
     if len(lines) == 1 and not block.startswith("#"):
