@@ -28,7 +28,9 @@ class HookListener(HookRunner):
 
     def on_graph(self, graph: WorkGraph) -> None:
         self.graph = graph
-        if self._store.status != "done" and "after_complete" in self.declared:
+        # The saved status knows nothing of PRs that have been added since.
+        grown = any(self._records[id].status == "pending" for id in graph.nodes)
+        if (grown or self._store.state.status != "done") and "after_complete" in self.declared:
             self._store.set_completion_owed(True)
 
     async def on_start(self) -> Stop | None:

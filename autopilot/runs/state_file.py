@@ -113,7 +113,7 @@ def record_text(id: str, record: NodeState) -> str:
 
 
 def _head_document(state: State) -> dict[str, Any]:
-    seldom = ("invalid_edit", "todo", "plan_findings", "pending_amendment")
+    seldom = ("invalid_edit", "todo", "pending_amendment")
     head = state.model_dump(exclude={"prs", "plan", *(k for k in seldom if not getattr(state, k))})
     return head | ({"plan": _record_document(state.plan)} if state.plan else {})
 
