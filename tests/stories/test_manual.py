@@ -148,6 +148,25 @@ def test_the_morning_after(project, reader):
     assert "Add pr2" in (project.path / "night.html").read_text()
 
 
+@follows("hand-offs: Questions", "hand-offs: Notes", "delivery: autopilot amend")
+def test_steering_a_plan(project, reader, terminal):
+    project.plan(pr("pr2"), folder=EXPORT, merge="manual")
+    project.agent("implement", """usual; [ $N != 1 ] || answer '{"question": "Commas?"}'""")
+    project.answers("plan", "amend", {"prs": [proposed("header")]})
+    project.cli("run", EXPORT, expect=3)
+    [item] = project.inbox()
+
+    assert "Commas?" in reader.types()
+    reader.types({"3f2a9c1e": item["id"]})
+    project.cli(*reader.next(), expect=3)
+    assert all(word in project.prompt("implement", "pr2", 2) for word in ("Semicolons", "csv"))
+
+    dialogue = terminal(*reader.next())
+    dialogue.answer("What now?", "apply")
+    dialogue.ends(0)
+    assert "header" in project.state(EXPORT)["prs"]
+
+
 @follows("running: The inbox", "merging: Merging by hand")
 def test_approving(project, reader):
     project.plan(pr("a", verification=[{"id": "legal", "type": "human", "prompt": "May we?"}]))
