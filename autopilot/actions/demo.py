@@ -1,7 +1,7 @@
 """The demo's scratch repository: a small program, a todo, and settings for a scripted agent."""
 
 import os
-import shlex
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -44,6 +44,14 @@ async def build_demo(folder: Path | None) -> Path:
     return checkout
 
 
+def path_with_python() -> str:
+    """A PATH on which the demo's commands find this interpreter as `python3`."""
+    path, found = os.environ.get("PATH", os.defpath), shutil.which("python3")
+    if found and Path(found).samefile(sys.executable):
+        return path
+    return os.pathsep.join((str(Path(sys.executable).parent), path))
+
+
 def _empty_folder(folder: Path | None) -> Path:
     if folder is None:
         return Path(tempfile.mkdtemp(prefix="autopilot-demo-"))
@@ -63,7 +71,7 @@ def _settings() -> str:
         "base": "main",
         "forge": {"kind": "local"},
         "agents": {"scripted": {"kind": "command", "argv": agent}},
-        "verify": f"{shlex.quote(sys.executable)} -m unittest",
+        "verify": "python3 -m unittest",
     }
     return "# The demo's agent is a script, not a model.\n" + yaml.safe_dump(
         settings, sort_keys=False, allow_unicode=True, width=1000

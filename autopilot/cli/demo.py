@@ -5,7 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
-from autopilot.actions.demo import TODO, build_demo
+from autopilot.actions.demo import TODO, build_demo, path_with_python
 from autopilot.cli.plan import plan
 from autopilot.cli.plan_wizard import PlanFlags
 from autopilot.cli.terminal import ExitStatus, say
@@ -23,10 +23,13 @@ def demo(folder: Path | None = None, /) -> int:
     """
     checkout = asyncio.run(build_demo(folder))
     os.chdir(checkout)
+    os.environ["PATH"] = path_with_python()
     say(
         "The agent in this demo is scripted: it replays prepared edits, and no model is called.",
-        "The git work, the tests, the gates and the merges are real. Watch for two mistakes:",
-        "pr1 fails a test and is repaired, and review finds a bug in pr2.",
+        "The git work, the tests, the gates and the merges are real. Watch for three mistakes:",
+        "  pr1 fails a test, and is repaired.",
+        "  pr2 has a bug, which review finds.",
+        "  pr3 leaves out part of the todo. Acceptance finds that, and the planner adds pr4.",
         "",
         f"A small program that counts words is in {checkout}. Its todo:",
         "",
@@ -42,16 +45,14 @@ def demo(folder: Path | None = None, /) -> int:
 
 def _what_next(checkout: Path) -> list[str]:
     [*_, target] = (t for t in plan_runs(RepoStateDir(checkout)) if t.path.exists())
-    records = target.latest_state().prs
     return [
-        "",
-        *(f"Review of {id}: {f} ({f.status})" for id, r in records.items() for f in r.findings),
         "",
         "That was a scripted agent. To look at what happened:",
         f"  cd {shlex.quote(str(checkout))}",
         "  git log --stat                        # one commit for each PR",
         "  python3 -m tally README.md --top 5    # the new feature",
         "  autopilot logs top-words pr1          # the failing test, and its repair",
+        "  autopilot logs top-words plan         # the check that failed at acceptance",
         f"  ls {target.name:<34} # the plan and its specs",
         "",
         "Next, in a repository of your own, with Claude Code, Codex or another agent installed:",

@@ -1,6 +1,7 @@
 """`autopilot demo`, on a machine that has git, bash and no git identity."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -21,14 +22,20 @@ def test_the_demo_takes_a_todo_to_a_working_feature(project, home, tmp_path):
     out = project.cli("demo", demo.path, cwd=tmp_path).stdout
 
     assert "scripted" in out.splitlines()[0] and "autopilot init" in out
-    assert sorted(project.merged(demo)) == ["pr1", "pr2", "pr3"]
-    [state] = demo.path.glob("docs/loops/*/state.json")
-    prs = json.loads(state.read_text())["prs"]
+    assert sorted(project.merged(demo)) == ["pr1", "pr2", "pr3", "pr4"]
+    [file] = demo.path.glob("docs/loops/*/state.json")
+    state = json.loads(file.read_text())
+    prs, [amendment] = state["prs"], state["amendments"]
     assert prs["pr1"]["repairs_total"] == 1
     assert prs["pr2"]["review_summary"] == {"rounds": 2, "fixed": 1, "pushed_back": 0}
-    demo.write({"text": "b a c c"})
-    argv = [sys.executable, "-m", "tally", "text", "--top", "2"]
-    chart = subprocess.check_output(argv, cwd=demo.path, text=True)
+    assert "left undone: `-` does not read standard input" in out
+    assert (amendment["by"], amendment["added"]) == ("planner", ["pr4"])
+    # Both the check and the judge ran the program, and saw it fail.
+    assert re.match("r3 .* its check failed .* crashed with FileNotFoundError", amendment["cause"])
+    assert "done, 4 of 4 merged, 3 of 3 requirements met" in out
+    assert (demo.path / "todos/done/top-words.md").exists()
+    argv = [sys.executable, "-m", "tally", "-", "--top", "2"]
+    chart = subprocess.check_output(argv, cwd=demo.path, input="b a c c", text=True)
     assert chart == f"4 words\nc {'#' * 20} 2\na {'#' * 10} 1\n"
     assert list(tools.path.glob("*.called")) == []
 

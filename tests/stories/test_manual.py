@@ -122,7 +122,7 @@ def test_planning(project, reader, terminal):
 @follows("planning: demo")
 def test_the_demo(project, reader, tmp_path):
     reader.types({"[DIR]": tmp_path / "demo"})
-    assert len(project.merged(Repo(tmp_path / "demo"))) == 3
+    assert len(project.merged(Repo(tmp_path / "demo"))) == 4
 
 
 @follows(
