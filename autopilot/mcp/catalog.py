@@ -15,19 +15,14 @@ class ToolInfo:
     def read_only(self) -> bool:
         return self.scope == "autopilot:read"
 
-    @property
-    def destructive(self) -> bool:
-        """It can do more than add: a run merges, and so may a PR that a retry reopens."""
-        return self.scope in ("autopilot:run", "autopilot:steer")
-
 
 TOOLS = {
     "autopilot_list": ToolInfo("List plans, playbooks and schedules", "autopilot:read"),
     "autopilot_status": ToolInfo("Show the status of plans", "autopilot:read"),
     "autopilot_history": ToolInfo("Read a run's history and logs", "autopilot:read"),
     "autopilot_validate": ToolInfo("Check a plan, spec or playbook", "autopilot:read"),
-    "autopilot_save_plan": ToolInfo("Save a new plan", "autopilot:write"),
+    "autopilot_save_plan": ToolInfo("Save a new plan, or an amendment", "autopilot:write"),
     "autopilot_start": ToolInfo("Start or resume a run", "autopilot:run"),
     "autopilot_schedule": ToolInfo("Add or remove a schedule", "autopilot:run"),
-    "autopilot_steer": ToolInfo("Retry, skip or cancel", "autopilot:steer"),
+    "autopilot_steer": ToolInfo("Retry, skip, amend or cancel", "autopilot:steer"),
 }

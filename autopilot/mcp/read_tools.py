@@ -184,14 +184,24 @@ def _validation(
     order = waves(parsed.tasks) if isinstance(parsed, Playbook) else waves(prs)
     errors_first = sorted(problems, key=lambda problem: problem.level)
     budget = SizeBudget(problems=_LIST_SIZE, waves=_LIST_SIZE // 2, prs=3 * _LIST_SIZE // 2)
+    asked = _parsed_requirements(parsed) if isinstance(parsed, Plan) and not offset else []
+    requirements = budget.take("prs", asked, most=_LIST_SIZE // 2)
     shown = budget.take("prs", map(_parsed_pr, prs[offset:]))
     return r.Validation(
         ok=parsed is not None and not errors(problems),
         problems=budget.take("problems", (r.ProblemLine(**asdict(each)) for each in errors_first)),
         waves=budget.take("waves", (first_lines(wave, _MAX_NAMES) for wave in order)),
         prs={pr.id: each for pr, each in zip(prs[offset:], shown, strict=False)},
+        requirements=requirements,
         omitted=budget.omitted,
     )
+
+
+def _parsed_requirements(plan: Plan) -> list[r.ParsedRequirement]:
+    return [
+        r.ParsedRequirement(**dict(each), prs=first_lines(plan.covering(each.id), _MAX_NAMES))
+        for each in plan.requirements
+    ]
 
 
 def _parsed_pr(pr: Pr) -> r.ParsedPr:

@@ -166,18 +166,36 @@ class ParsedPr(BaseModel):
     omitted: Omitted
 
 
+class ParsedRequirement(BaseModel):
+    id: Line
+    text: Line
+    check: Line | None = Field(description="Null if only a judge tries it")
+    prs: list[str] = Field(description="Those that cover it")
+
+
 class Validation(BaseModel):
     ok: bool
     problems: list[ProblemLine] = Field(description="Errors first")
     waves: list[list[str]] = Field(description="The PRs or tasks, in the order of dependency")
     prs: dict[str, ParsedPr] = Field(description="Empty for a playbook")
+    requirements: list[ParsedRequirement] = Field(
+        default=[], description="What the merged base must meet. Only at offset 0"
+    )
     omitted: Omitted
+
+
+class Amended(BaseModel):
+    what: Line = Field(description="Like `added pr4; dropped pr3`")
+    summary: Line
+    diff: str = Field(description="Of the plan's files; cut short if it is long")
+    remarks: list[str] = Field(description="What the user should know, and vetting's findings")
 
 
 class Saved(BaseModel):
     plan: str
     waves: list[list[str]]
     notes: list[str] = Field(description="Dependencies that were added, and warnings")
+    amended: Amended | None = Field(default=None, description="What `amends` changed")
 
 
 class Started(BaseModel):
@@ -196,4 +214,5 @@ class Scheduled(BaseModel):
 
 class Steered(BaseModel):
     message: Line
-    running: bool = Field(description="If false, a retry or skip needs autopilot_start to continue")
+    running: bool = Field(description="If false, it needs autopilot_start to continue")
+    amended: Amended | None = Field(default=None, description="What `amend` changed")

@@ -20,6 +20,7 @@ from autopilot.scheduler.time_parsing import find_zone
 _MAX_REMARKS = 10
 _MAX_HOOKS = 3
 _SHORT = 400  # characters
+_MAX_DIFF = 10_000
 
 
 def plan_line(overview: Overview) -> r.PlanLine:
@@ -86,6 +87,16 @@ def _amendment_line(amendment: Amendment) -> r.AmendmentLine:
         what=one_line(str(amendment), _SHORT),
         summary=one_line(amendment.summary, _SHORT),
         remarks=first_lines((one_line(remark, _SHORT) for remark in amendment.remarks), 3),
+    )
+
+
+def amended(amendment: Amendment, diff: str) -> r.Amended:
+    findings = (f"vetting: {finding}" for finding in amendment.findings)
+    return r.Amended(
+        what=str(amendment),
+        summary=amendment.summary,
+        diff=head(diff, _MAX_DIFF),
+        remarks=first_lines([*amendment.remarks, *findings], _MAX_REMARKS),
     )
 
 

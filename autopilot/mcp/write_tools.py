@@ -1,6 +1,7 @@
 """The four tools that change something. Their docstrings are their descriptions."""
 
 import asyncio
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,15 +17,18 @@ from autopilot.config.validation_errors import quoted
 from autopilot.core.problems import BadInput
 from autopilot.mcp import approval_guards, views
 from autopilot.mcp import results as r
+from autopilot.mcp.amending import amend_as_given, amend_by_planner
 from autopilot.mcp.launching import launch
 from autopilot.mcp.read_tools import PlanName, Variables
 from autopilot.mcp.repository import RepoScope
 from autopilot.mcp.truncation import first_lines
+from autopilot.plans.delivery.answer import AmendedPr, AmendmentAnswer
 from autopilot.plans.loading import read_plan_of
 from autopilot.plans.planning.proposal import Proposal, ProposedPr, ProposedRequirement
 from autopilot.plans.reader import validation_json
 from autopilot.runs.control import Request
 from autopilot.runs.identity import RunRef
+from autopilot.runs.store import Store
 
 _MAX_NOTES = 20
 
@@ -46,7 +50,7 @@ class WriteTools:
 
     async def autopilot_save_plan(
         self,
-        name: Annotated[str, Field(description="Two to four words, for the plan and its folder")],
+        name: Annotated[str, Field(description="Two to four words, for the plan or the amendment")],
         prs: list[StrictPr],
         summary: str = "",
         source_todo: Annotated[
@@ -55,6 +59,12 @@ class WriteTools:
         requirements: Annotated[
             list[StrictRequirement] | None,
             Field(description="Every ask and constraint. Each must be in some PR's `covers`"),
+        ] = None,
+        amends: Annotated[
+            str | None, Field(description="A plan to change, in place of saving a new one")
+        ] = None,
+        drop: Annotated[
+            list[str] | None, Field(description="With `amends`: the ids of unmerged PRs to drop")
         ] = None,
     ) -> r.Saved:
         """Check a plan that you propose, and save it as a new folder in docs/loops. Starts no run.
@@ -66,7 +76,23 @@ class WriteTools:
 
         With `requirements`, the plan is done only once the merged base meets them all. A `check`
         runs in bash at the root of that base, and only a person can change it later.
+
+        With `amends`, give only what changes: a new id adds a PR or a requirement, and the id of an
+        unmerged PR replaces its title, its spec and any other key that you give. A running plan
+        builds and merges the change at once. What needs a person is refused.
         """
+        if amends is not None:
+            if source_todo:
+                raise BadInput("an amendment keeps the plan's todo. Leave `source_todo` out")
+            answer = AmendmentAnswer(
+                summary=": ".join(filter(None, (name, summary))),
+                requirements=requirements or (),
+                prs=[AmendedPr(**pr.model_dump(exclude_unset=True)) for pr in prs],
+                drop=drop or (),
+            )
+            return await _save_amendment(self.repo.target(amends), answer)
+        if drop:
+            raise BadInput("`drop` is for an amendment. Name its plan in `amends`")
         todo = str(self.repo.path(source_todo)) if source_todo else None
         proposal = Proposal(name=name, summary=summary, requirements=requirements or (), prs=prs)
         written = await save_proposal(self.repo.home.checkout, proposal, source_todo=todo)
@@ -141,21 +167,36 @@ class WriteTools:
     async def autopilot_steer(
         self,
         plan: PlanName,
-        action: Literal["retry", "skip", "cancel"],
-        pr: Annotated[str | None, Field(description="The PR or task to retry or skip")] = None,
-        note: Annotated[str, Field(description="For a retry: guidance for the agents")] = "",
+        action: Literal["retry", "skip", "amend", "cancel"],
+        pr: Annotated[
+            str | None,
+            Field(description="The PR or task to retry or skip. Retry `plan` to redo acceptance"),
+        ] = None,
+        note: Annotated[
+            str, Field(description="To retry: guidance for the agents. To amend: what to change")
+        ] = "",
     ) -> r.Steered:
-        """Retry or skip one PR, or cancel a whole run. Work is always kept.
+        """Retry or skip one PR, amend a plan, or cancel a whole run. Work is always kept.
 
         `retry` reopens a PR and its skipped dependants, and resets its limits. `skip` leaves out a
         PR and its dependants. `cancel` stops the agents. None answers what waits for a person.
+
+        `amend` has the planner revise what has not merged, and applies that. It can take minutes;
+        autopilot_save_plan with `amends` is quick, if you can write the change yourself.
         """
+        if action == "amend":
+            if pr or not note.strip():
+                raise BadInput("`amend` takes a `note` that says what should change, and no `pr`")
+            target = self.repo.target(plan)
+            amended = await amend_by_planner(target, note)
+            message = f"Amended: {amended.what}."
+            return r.Steered(message=message, running=target.running, amended=amended)
         if action == "cancel" and pr:
             raise BadInput("`cancel` stops the whole run. Leave `pr` out, or `skip` that PR")
         if action != "cancel" and not pr:
             raise BadInput(f"`{action}` needs `pr`. Take an id from autopilot_status")
         if note and action != "retry":
-            raise BadInput("only a `retry` takes a `note`. Leave it out")
+            raise BadInput("only `retry` and `amend` take a `note`. Leave it out")
         target = self.repo.target(plan)
         if pr and action == "retry":
             approval_guards.refuse_retry_of_parked(target, pr)
@@ -183,6 +224,30 @@ class WriteTools:
         return r.Scheduled(schedule=views.schedule_line(ours[id]), notes=[])
 
 
+async def _save_amendment(target: RunRef, answer: AmendmentAnswer) -> r.Saved:
+    amended = await amend_as_given(target, answer)
+    return r.Saved(
+        plan=target.name,
+        waves=validation_json(read_plan_of(target))["waves"],
+        notes=[] if target.running else ["It is not running. autopilot_start continues it"],
+        amended=amended,
+    )
+
+
+def _still_stopped(store: Store) -> Iterator[str]:
+    """What a start alone does not reopen."""
+    for id, record in store.records.items():
+        if record.status not in ("blocked", "skipped") or record.skipped_for or record.excused:
+            continue
+        if record is store.state.plan:
+            yield (
+                "the todo is not delivered, and is judged again only if the base or the todo has "
+                f"changed. Otherwise use autopilot_steer to amend the plan, or to retry `{id}`"
+            )
+        else:
+            yield f"{id} stays {record.status} until it is retried with autopilot_steer"
+
+
 async def _start(target: RunRef, no_merge: bool | None, order: Order | None) -> r.Started:
     """What the host leaves out keeps the run's stored value."""
     earlier = target.resume_options
@@ -200,14 +265,9 @@ async def _start(target: RunRef, no_merge: bool | None, order: Order | None) -> 
         return r.Started(target=target.name, outcome="already running", flags=options.flags)
     loaded, spec = await load(target), target.spec()
     store = loaded.open(options)[1]
-    records = store.records
     if store.is_over or (target.kind == "playbook" and (spec is None or spec.ending == "done")):
         return r.Started(target=target.name, outcome="already done", flags=earlier.flags)
-    notes = [
-        f"{id} stays {record.status} until it is retried with autopilot_steer"
-        for id, record in records.items()
-        if record.status in ("blocked", "skipped") and not (record.skipped_for or record.excused)
-    ]
+    notes = list(_still_stopped(store))
     if spec and spec.options.until != options.until:
         notes.append("its deadline has passed, so it now has none")
     began = await launch(target, target.arguments(options))

@@ -28,7 +28,7 @@ async def test_only_a_person_signs_off_or_lifts_a_hold(project):
         assert set(asked) == {"a", "b"}
         later = {"action": "add", "at": "2am"}
         for tool, arguments, words in [
-            ("steer", {"plan": "story", "action": "approve", "pr": "a"}, "'retry', 'skip' or"),
+            ("steer", {"plan": "story", "action": "approve", "pr": "a"}, "'amend' or 'cancel'"),
             ("steer", {"plan": "story", "action": "retry", "pr": "a"}, "waits for a person"),
             ("start", {"target": "story", "no_merge": False}, "a person's decision"),
             ("start", {"target": f"{PLAN}/state.json", "no_merge": False}, "a person's decision"),

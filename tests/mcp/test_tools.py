@@ -33,8 +33,7 @@ async def test_there_are_eight_typed_tools_even_outside_a_repository(tmp_path):
     }
     assert hints == {
         **dict.fromkeys(["list", "status", "history", "validate"], (True, False)),
-        "save_plan": (False, False),
-        **dict.fromkeys(["start", "schedule", "steer"], (False, True)),
+        **dict.fromkeys(["save_plan", "start", "schedule", "steer"], (False, True)),
     }
     assert all(tool.description and tool.output_schema["required"] for tool in tools)
 
@@ -66,6 +65,8 @@ async def test_bad_calls_say_why_and_like_looking_change_nothing(project, tmp_pa
             ("steer", {"plan": "story", "action": "skip"}, "needs `pr`"),
             ("steer", {"plan": "story", "action": "cancel", "pr": "a"}, "the whole run"),
             ("steer", {"plan": "story", "action": "skip", "pr": "a", "note": "x"}, "`retry`"),
+            ("steer", {"plan": "story", "action": "amend", "note": " "}, "what should change"),
+            ("steer", {"plan": "story", "action": "amend", "pr": "a", "note": "x"}, "no `pr`"),
             ("schedule", add, "either `at` or `cron`"),
             ("schedule", {**add, "cron": "often"}, "often"),
             ("schedule", {**add, "target": str(outside.path / "todos"), "at": "2am"}, out),
@@ -74,6 +75,9 @@ async def test_bad_calls_say_why_and_like_looking_change_nothing(project, tmp_pa
             ("save_plan", {"name": "x", "prs": []}, "0 PRs"),
             ("save_plan", {"name": "x", "prs": [proposed("a", depends=["b"])]}, "depends"),
             ("save_plan", {"name": "x", "prs": [proposed("a")], "source_todo": "link.md"}, out),
+            ("save_plan", {"name": "x", "prs": [], "drop": ["a"]}, "`amends`"),
+            ("save_plan", {"name": "x", "prs": [], "amends": "link.md"}, out),
+            ("save_plan", {"name": "x", "prs": [], "amends": "story", "source_todo": "a"}, "keeps"),
         ]:
             assert words in await host.refusal(tool, **arguments), (tool, arguments)
 
@@ -113,9 +117,11 @@ async def test_a_saved_plan_has_the_hosts_requirements(project):
         }.items():
             assert words in await host.refusal("save_plan", **plan, requirements=requirements)
         saved = await host.call("save_plan", **plan, requirements=[required("r1")])
+        [checked] = (await host.call("validate", path=saved["plan"]))["requirements"]
 
     shown = json.loads(project.cli("validate", saved["plan"], "--json").stdout)["requirements"]
     assert shown == {"r1": {"text": "It writes r1.txt", "check": "test -f r1.txt", "prs": ["a"]}}
+    assert checked == {"id": "r1", **shown["r1"]}
 
 
 async def test_a_large_plan_and_a_long_log_come_in_pages(project):

@@ -1,0 +1,59 @@
+"""Amends a plan for a host, unless that takes a person's word."""
+
+import shlex
+
+from autopilot.actions.amending import (
+    AmendResult,
+    apply_amendment,
+    check_amendment,
+    propose_amendment,
+)
+from autopilot.core.problems import BadInput
+from autopilot.core.stops import Halt
+from autopilot.core.text import one_line
+from autopilot.mcp import approval_guards, views
+from autopilot.mcp import results as r
+from autopilot.plans.delivery.answer import AmendmentAnswer
+from autopilot.plans.loading import read_plan_of
+from autopilot.plans.planning.proposal import ProposedRequirement
+from autopilot.runs.identity import RunRef
+
+_MAX_QUOTED = 300  # characters; a longer command could be cut short in a refusal
+
+
+async def amend_by_planner(run: RunRef, text: str) -> r.Amended:
+    command = _command(run, text)
+    approval_guards.refuse_amending_parked(run, [], command)  # before the planner costs anything
+    try:
+        result = await propose_amendment(run, text)
+    except Halt as halt:
+        raise BadInput(f"nothing was changed: {halt}") from None
+    return await _apply(run, result, command)
+
+
+async def amend_as_given(run: RunRef, answer: AmendmentAnswer) -> r.Amended:
+    """Its requirements add to the plan's, since a host may have seen those only cut short."""
+    if answer.requirements and run.kind == "plan" and (plan := read_plan_of(run).plan):
+        kept = [ProposedRequirement(**each.model_dump()) for each in plan.requirements]
+        replaced = {each.id for each in answer.requirements}
+        whole = [*(each for each in kept if each.id not in replaced), *answer.requirements]
+        answer = answer.model_copy(update={"requirements": whole})
+    return await _apply(run, await check_amendment(run, answer), _command(run, answer.summary))
+
+
+async def _apply(run: RunRef, result: AmendResult, command: str) -> r.Amended:
+    approval_guards.refuse_what_needs_a_person(result, command)
+    if not (proposal := result.proposal):
+        raise BadInput(f"the planner proposed no change: {result.summary or 'it gave no reason'}")
+    amendment = proposal.amendment
+    approval_guards.refuse_amending_parked(run, [*amendment.changed, *amendment.dropped], command)
+    await apply_amendment(run, proposal)
+    [*_, applied] = run.latest_state().amendments or [amendment]  # only that has its remarks
+    return views.amended(applied, result.diff)
+
+
+def _command(run: RunRef, text: str) -> str:
+    """What the user can type instead."""
+    text = one_line(text, _MAX_QUOTED + 1)
+    whole = text and len(shlex.quote(text)) <= _MAX_QUOTED and not text.startswith("-")
+    return f"autopilot amend {run.handle} {shlex.quote(text if whole else 'WHAT TO CHANGE')}"
