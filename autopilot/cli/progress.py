@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 from autopilot.cli.terminal import say, say_stderr
 from autopilot.core.lifecycle import Step
+from autopilot.core.plan_lifecycle import PlanStep
 from autopilot.core.text import one_line
 from autopilot.jobs.journal import Event, OnEvent
 from autopilot.runs.identity import RunRef
@@ -17,7 +18,7 @@ _LABELS = {
     "blocked": "blocked: ",
     "skipped": "skipped: ",
 }
-_HIDDEN_STEPS = (Step.PREPARE, Step.UPDATE_STATUS, Step.CLEAN_UP, Step.HAND_OVER)
+_HIDDEN_STEPS = (Step.PREPARE, Step.UPDATE_STATUS, Step.CLEAN_UP, Step.HAND_OVER, PlanStep.APPROVE)
 
 
 def _event_line(event: Event) -> str | None:

@@ -20,7 +20,7 @@ class Bound(Strict):
     max_wall_seconds: Deadline | None = None
 
 
-class Requirement(Strict):
+class Requirement(Strict, str_strip_whitespace=True):
     """One thing that the todo asks for, as behaviour that can be observed."""
 
     id: str

@@ -14,8 +14,6 @@ from autopilot.core.text import one_line
 from autopilot.mcp import approval_guards, views
 from autopilot.mcp import results as r
 from autopilot.plans.delivery.answer import AmendmentAnswer
-from autopilot.plans.loading import read_plan_of
-from autopilot.plans.planning.proposal import ProposedRequirement
 from autopilot.runs.identity import RunRef
 
 _MAX_QUOTED = 300  # characters; a longer command could be cut short in a refusal
@@ -32,12 +30,6 @@ async def amend_by_planner(run: RunRef, text: str) -> r.Amended:
 
 
 async def amend_as_given(run: RunRef, answer: AmendmentAnswer) -> r.Amended:
-    """Its requirements add to the plan's, since a host may have seen those only cut short."""
-    if answer.requirements and run.kind == "plan" and (plan := read_plan_of(run).plan):
-        kept = [ProposedRequirement(**each.model_dump()) for each in plan.requirements]
-        replaced = {each.id for each in answer.requirements}
-        whole = [*(each for each in kept if each.id not in replaced), *answer.requirements]
-        answer = answer.model_copy(update={"requirements": whole})
     return await _apply(run, await check_amendment(run, answer), _command(run, answer.summary))
 
 

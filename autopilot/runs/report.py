@@ -14,7 +14,7 @@ from autopilot.runs.live_status import LiveStatus
 from autopilot.runs.run_spec import RunOptions
 from autopilot.storage.state_paths import modified
 
-_MARKS = {"merged": "✓", "blocked": "✗", "skipped": "-"}
+_MARKS = {"merged": "✓", "done": "✓", "dropped": "-", "blocked": "✗", "skipped": "-"}
 _PLAN_TITLE = "Acceptance and amendments"
 
 
@@ -185,7 +185,7 @@ def summary_lines(overview: Overview) -> list[str]:
             facts.append(counted(record.repairs_total, "repair"))
         if (cost := overview.cost_of(id)).usd is not None:
             facts.append(str(cost))
-        mark = "!" if record.parked else _MARKS.get(record.status, "·")
+        mark = "!" if record.parked else _MARKS.get(overview.standing(id), "·")
         lines.append(f"  {mark} {one_line(name)}: {', '.join(facts)}")
         details = [*_situation(overview, id, live), *(one_line(r, 400) for r in remarks(record))]
         lines += [f"      {detail}" for detail in details]

@@ -71,6 +71,19 @@ prs:
     assert plan_files(project)["plan.yaml"].startswith(f"{text}  - id: c\n")
 
 
+def test_the_whole_proposal_may_be_given_again(project):
+    requirements = [requirement("ra", "test -f a.txt\n"), requirement("rc")]
+    plan_with_todo(project, pr("a", covers=["ra", "rc"]), requirements=requirements)
+    same = proposed("a", covers=["ra", "rc"], spec=plan_files(project)["a.md"])
+    again = amendment(same, proposed("c", covers=["rc"]), requirements=requirements)
+    project.answers("plan", "amend", again)
+    assert (
+        "rc (There is a file c.txt) is not met" in project.run().stdout.partition("plan amend")[0]
+    )
+    [made] = project.state()["amendments"]
+    assert (made["added"], made["changed"], made["requirements"]) == (["c"], [], [])
+
+
 def test_a_major_goes_back_once_and_then_along_with_the_pr(project):
     plan_with_todo(project, pr("a", covers=["ra", "rc"]))
     project.answers("plan", "amend", adding("c", "rc"))

@@ -39,8 +39,7 @@ def the_planner_missed_part_of_the_todo(project):
     plan_with_todo(project, pr("a", covers=["ra"]))
     first, then = rulings(ra=True, todo=False), rulings(ra=True, rc=True, todo=True)
     project.answers("judge", "acceptance", first, then)
-    both = [requirement("ra"), requirement("rc")]
-    project.answers("plan", "amend", adding("c", "rc") | {"requirements": both})
+    project.answers("plan", "amend", adding("c", "rc") | {"requirements": [requirement("rc")]})
 
 
 def two_prs_pass_apart_and_do_not_fit(project):

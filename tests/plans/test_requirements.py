@@ -55,7 +55,7 @@ def test_they_are_read(read, covers):
         ("", None),
         ("true", "true"),
         ("'[[ -f a.py ]] && ls !(a.py)'", "[[ -f a.py ]] && ls !(a.py)"),
-        ("|\n      # why\n      cat <<END\n      END", "# why\ncat <<END\nEND\n"),
+        ("|\n      # why\n      cat <<END\n      END", "# why\ncat <<END\nEND"),
     ],
 )
 def test_a_check_is_any_bash_or_none(read, typed, check):

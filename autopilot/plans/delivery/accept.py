@@ -74,6 +74,8 @@ async def accept(ctx: StepContext) -> list[o.Outcome]:
     found = Acceptance(
         commit=commit, tree=tree, plan_digest=digest, todo_digest=todo, verdicts=claims
     )
+    missed = shortfall(found, "unmet"), shortfall(found, "unchecked")
+    ctx.journal.write(ctx.id, "note", "\n".join(filter(None, missed)) or "every requirement is met")
     return [o.Assessed(found)]
 
 

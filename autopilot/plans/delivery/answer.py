@@ -26,7 +26,7 @@ class AmendedPr(Proposed):
 class AmendmentAnswer(Proposed):
     summary: str = Field(default="", description="What was wrong, and how this puts it right")
     questions: Sequence[str] = Field(default=(), description="Only what a person must decide")
-    requirements: Sequence[ProposedRequirement] = Field(default=(), description="Empty: unchanged")
+    requirements: Sequence[ProposedRequirement] = Field(default=(), description="Usually empty")
     prs: Sequence[AmendedPr] = ()
     drop: Ids = Field(default=(), description="The ids of unmerged PRs")
 

@@ -53,7 +53,9 @@ def rewritten(plan: Plan, files: Files, answer: AmendmentAnswer, branches: str) 
     for position in [n for n, id in enumerate(entries) if id in answer.drop][::-1]:
         del document["prs"][position]
     asked = tuple(each.requirement() for each in answer.requirements)
-    if asked and asked != plan.requirements:
+    if {each.id for each in asked}.isdisjoint(each.id for each in plan.requirements):
+        asked = (*plan.requirements, *asked)  # to add one, nobody need copy out the others
+    if asked != plan.requirements:
         written = dict(zip(plan.requirements, document.get("requirements") or (), strict=True))
         document["requirements"] = [
             written.get(each, each.model_dump(exclude_none=True)) for each in asked

@@ -32,7 +32,7 @@ class ProposedRequirement(Proposed):
     def requirement(self) -> Requirement:
         """A model that must fill in every key may give an empty check for none."""
         check = (self.check or "").strip() or None
-        return Requirement(id=self.id, text=printable(self.text).strip(), check=check)
+        return Requirement(id=self.id, text=printable(self.text), check=check)
 
 
 class ProposedPr(Proposed):
