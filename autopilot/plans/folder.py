@@ -6,6 +6,7 @@ what a change of branch, a stash or a clean does to it is no edit.
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -25,6 +26,8 @@ from autopilot.storage.state_paths import modified
 from autopilot.storage.stored_json import read_stored, write_stored
 
 Files = dict[str, bytes]  # by path in the plan folder
+
+_UNFINISHED = re.compile(r"\..+\.\d+-\d+\.tmp")  # as `write_atomically` names a file at first
 
 
 class _History(Stored):
@@ -147,6 +150,15 @@ class PlanFolder:
         if missing := {name: files[name] for name in kept if name in self._history.amended}:
             await self.write(missing)
             await self.keep(self.own())
+
+    def remove_unfinished_writes(self) -> None:
+        """Those of a killed run, which a person would else commit with the plan."""
+        for folder in (
+            () if self._lone else (self._visible, self._own)
+        ):  # others write beside a spec
+            for file in folder.rglob(".*.tmp"):
+                if _UNFINISHED.fullmatch(file.name):
+                    file.unlink(missing_ok=True)
 
     async def _was_reset_by_git(self, name: str) -> bool:
         """Whether git has put back a version that was committed before the copy was made."""
