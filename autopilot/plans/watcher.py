@@ -45,7 +45,8 @@ class PlanWatcher:
         self._unread = self._signature() != self._seen
 
     async def changes(self) -> AsyncIterator[GraphChange]:
-        starting = self._seen is None
+        if starting := self._seen is None:
+            self._folder.remove_unfinished_writes()
         if proposal := self._store.state.pending_amendment or self._ready_amendment():
             try:
                 async for change in self._amended(proposal):
@@ -133,7 +134,11 @@ class PlanWatcher:
     def _change(self, new: Plan, files: Files, amendment: Amendment) -> GraphChange:
         old, state = self._workflow.plan, self._store.state
         self._workflow = workflow = self._workflow.under(new)
-        if not str(amendment) or self._is_applied(files):
+        if str(amendment) and self._is_applied(files):
+            # This run began under the plan as it was before, which brought back what was dropped.
+            dropped = o.Dropped(f"dropped by amendment {len(state.amendments)}")
+            return GraphChange(workflow, {id: [dropped] for id in amendment.dropped})
+        if not str(amendment):
             # At a start, `reconcile` compares the todo with the one that was judged.
             being_judged = (
                 self._seen is not None and old.requirements and all_landed(self._store.records)
