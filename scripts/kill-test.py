@@ -9,27 +9,47 @@ import argparse
 import os
 import sys
 import tempfile
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.support.environment import isolate
+from tests.support.kill_scenarios import SCENARIOS
 from tests.support.kills import DAMAGE, Trial, attempt
 
 
-def try_one(trial: Trial) -> tuple[int, str | None]:
-    """How many writes it reached, and the promise that it broke."""
+def try_one(trial: Trial) -> tuple[int, bool]:
+    """How many writes it reached, and whether it broke a promise."""
     with tempfile.TemporaryDirectory() as folder:
         try:
-            return len(attempt(trial, Path(folder))), None
-        except AssertionError as broken:
-            print(f"\nFAILED {broken}", flush=True)
-            return trial.die_at or 0, str(broken)
+            return len(attempt(trial, Path(folder))), False
+        except AssertionError:
+            print(f"\nFAILED {traceback.format_exc()}", flush=True)
+            return trial.die_at or 0, True
+
+
+def sweep(scenario: str, forge: str, every: int, pool: ThreadPoolExecutor) -> int:
+    """How many trials failed."""
+    writes, broken = try_one(Trial(scenario, forge, None))
+    trials = [
+        Trial(scenario, forge, at, jobs_too, list(DAMAGE)[(at + jobs_too) % len(DAMAGE)])
+        for at in range(1, writes + 1, every)
+        for jobs_too in (False, True)
+    ]
+    results = list(pool.map(try_one, trials))
+    # The writes differ a little each time, so a run may end before its last ones.
+    pairs = zip(trials, results, strict=True)
+    kills = sum(reached >= (trial.die_at or 0) for trial, (reached, _) in pairs)
+    failed = sum(fault for _, fault in results) + broken
+    print(f"{scenario} on {forge}: {writes} writes, {kills} kills, {failed} failed", flush=True)
+    return failed
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scenario", choices=list(SCENARIOS), action="append")
     parser.add_argument("--forge", choices=["local", "github"], action="append")
     parser.add_argument("--every", type=int, default=1, help="take only every Nth write")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="trials at a time")
@@ -37,20 +57,9 @@ def main() -> int:
     failures = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
         isolate(Path(scratch))
-        for forge in options.forge or ["local", "github"]:
-            writes, broken = try_one(Trial(forge, None))
-            trials = [
-                Trial(forge, at, jobs_too, list(DAMAGE)[(at + jobs_too) % len(DAMAGE)])
-                for at in range(1, writes + 1, options.every)
-                for jobs_too in (False, True)
-            ]
-            results = list(pool.map(try_one, trials))
-            # The PRs interleave differently each time, so a run may end before its last writes.
-            pairs = zip(trials, results, strict=True)
-            kills = sum(reached >= (trial.die_at or 0) for trial, (reached, _) in pairs)
-            failed = sum(fault is not None for _, fault in results) + (broken is not None)
-            print(f"{forge}: {writes} writes, {kills} kills, {failed} failed", flush=True)
-            failures += failed
+        for scenario in options.scenario or SCENARIOS:
+            for forge in options.forge or ["local", "github"]:
+                failures += sweep(scenario, forge, options.every, pool)
     return 1 if failures else 0
 
 

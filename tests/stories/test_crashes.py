@@ -19,10 +19,10 @@ SHARES = random.Random(5).sample(range(1, 100), 12)  # how far through the run, 
 @pytest.mark.parametrize(("forge", "shares"), [("local", SHARES[:8]), ("github", SHARES[8:])])
 @pytest.mark.slow
 def test_a_rerun_finishes_what_a_kill_cut_short(tmp_path, forge, shares):
-    writes = len(attempt(Trial(forge, None), tmp_path / "whole"))
+    writes = len(attempt(Trial("prs", forge, None), tmp_path / "whole"))
     for n, share in enumerate(shares):
         damage = list(DAMAGE)[n // 2 % len(DAMAGE)]
-        trial = Trial(forge, writes * share // 100, jobs_too=n % 2 == 0, damage=damage)
+        trial = Trial("prs", forge, writes * share // 100, jobs_too=n % 2 == 0, damage=damage)
         assert len(attempt(trial, tmp_path / str(n))) >= min(trial.die_at, writes * 0.8)
 
 

@@ -20,13 +20,16 @@ GIT_WRITES = {"add", "branch", "checkout", "clean", "commit", "commit-tree", "fe
 GIT_WRITES |= {"push", "read-tree", "reset", "update-ref", "worktree", "write-tree"}
 
 
-def run(project, *args, die_at=None, jobs_too=False):
-    """Returns the exit status, the output, and the writes that were reached."""
+def run(project, *args, die_at=None, jobs_too=False, counting=""):
+    """Returns the exit status, the output, and the writes that were reached.
+
+    With `counting`, only writes of that name count.
+    """
     output, writes = project.desk / "output", project.desk / "writes"
     writes.write_text("")
     env = {**os.environ, **project.env}
     process = FORKS.Process(
-        target=_child, args=(args, project.path, env, output, writes, die_at, jobs_too)
+        target=_child, args=(args, project.path, env, output, writes, die_at, jobs_too, counting)
     )
     process.start()
     process.join(120)
@@ -35,7 +38,7 @@ def run(project, *args, die_at=None, jobs_too=False):
     return process.exitcode, output.read_text(), writes.read_text().splitlines()
 
 
-def _child(args, cwd, env, output, writes, die_at, jobs_too):
+def _child(args, cwd, env, output, writes, die_at, jobs_too, counting):
     from autopilot.cli.main import main
 
     os.chdir(cwd)
@@ -47,6 +50,8 @@ def _child(args, cwd, env, output, writes, die_at, jobs_too):
     seen, counter = os.open(writes, os.O_WRONLY | os.O_APPEND), itertools.count(1)
 
     def write(what):
+        if counting not in ("", what):
+            return
         os.write(seen, f"{what}\n".encode())
         if next(counter) == die_at:
             _die(jobs_too)

@@ -1,8 +1,4 @@
-"""One trial of promises 5 and 6: kill a run at a chosen write, run it again, and check the result.
-
-Two PRs run side by side with a scripted agent. `a` needs a repair. The implementer of `b` makes an
-edit and then waits, so that a kill finds an agent alive with unsaved work.
-"""
+"""One trial of promises 5 and 6: kill a run at a chosen write, rerun it, and check the result."""
 
 import contextlib
 import os
@@ -13,17 +9,13 @@ from dataclasses import dataclass
 import psutil
 
 from tests.support import dying
+from tests.support.delivery import plan_files
 from tests.support.github.host import GitHubHost
 from tests.support.hosts import LocalHost
-from tests.support.project import PLAN, Project, pr
+from tests.support.kill_scenarios import SCENARIOS
+from tests.support.project import PLAN, Project
 from tests.support.waiting import wait_for
 
-CALLS = Counter((role, id) for role in ("vet", "implement", "review") for id in "ab")
-CALLS["repair", "a"] = 1
-SLOW = """
-[ -e $DESK/marks/edited ] && [ ! -e half.txt ] && reach lost
-echo half > half.txt; reach edited; await go; usual
-"""
 DAMAGE = {
     "none": lambda file, first: None,
     "deleted": lambda file, first: file.unlink(missing_ok=True),
@@ -34,17 +26,21 @@ DAMAGE = {
 
 @dataclass(frozen=True)
 class Trial:
+    scenario: str
     forge: str  # local, or github for the test server
     die_at: int | None
     jobs_too: bool = False
     damage: str = "none"  # to the plan folder's state.json, after the kill
+    counting: str = ""  # if given, `die_at` counts only this write, such as "file plan.yaml"
 
 
 def attempt(trial, folder):
     """Returns the writes that the first run reached. Raises AssertionError on a broken promise."""
     host = LocalHost(folder) if trial.forge == "local" else GitHubHost(folder, validate=False)
     with contextlib.closing(host):
-        project = _set_up(host, folder)
+        project = Project.on(host, folder / "desk-of-agent")
+        project.env["XDG_STATE_HOME"] = str(folder / "state")
+        project.settings(ci={"expected": False})
         try:
             return _kill_and_rerun(trial, host, project)
         finally:
@@ -52,51 +48,63 @@ def attempt(trial, folder):
                 process.kill()
 
 
-def _set_up(host, folder):
-    project = Project.on(host, folder / "desk-of-agent")
-    project.env["XDG_STATE_HOME"] = str(folder / "state")
-    project.settings(verify="test -f README.md", ci={"expected": False})
-    project.plan(pr("a", criteria=["Test command: `ls fixed.txt`"]), pr("b"))
-    project.repo.write({f"{PLAN}/state.json": '{"status": "pending", "prs": {}}'})
-    project.agent("repair", "touch fixed.txt")
-    project.agent("implement", SLOW, task="b")
-    project.agent("review", "reach go; usual", task="a")
-    return project
-
-
 def _kill_and_rerun(trial, host, project):
-    state = project.path / PLAN / "state.json"
-    first = state.read_text()
+    scenario, state = SCENARIOS[trial.scenario], project.path / PLAN / "state.json"
+    project.repo.write({f"{PLAN}/state.json": '{"status": "pending", "prs": {}}'})
+    plan, first = scenario.set_up(project), state.read_text()
     status, output, writes = dying.run(
-        project, "run", PLAN, die_at=trial.die_at, jobs_too=trial.jobs_too
+        project, "run", PLAN, die_at=trial.die_at, jobs_too=trial.jobs_too, counting=trial.counting
     )
     context = f"{trial} at {writes[-1:]}\n{output}"
     assert status in (0, -signal.SIGKILL), context
-    states = project.desk.parent / "state"
-    if any(states.glob("*/repos/*/runs/*/state.json")):  # else a damaged one is rightly bad input
+    if _stored(project, "runs/*/state.json"):  # else a damaged one is rightly bad input
         DAMAGE[trial.damage](state, first)
-    stored = {file: file.read_bytes() for file in states.glob("*/repos/*/jobs/*/*/*/result.json")}
-    in_flight = len(list(states.glob("*/repos/*/jobs/*/*/*/job.json"))) - len(stored)
+    results = {file: file.read_bytes() for file in _stored(project, "jobs/*/*/*/result.json")}
+    in_flight = len(_stored(project, "jobs/*/*/*/job.json")) - len(results)
 
     status, output, _ = dying.run(project, "run", PLAN)
 
-    context += f"\n--- the rerun\n{output}"
-    main = host.mirror()
-    assert status == 0, context
-    assert sorted(project.merged(main)) == ["a", "b"], context
-    assert main.files() == ["README.md", "a.txt", "b.txt", "fixed.txt", "half.txt"], context
-    assert not (project.desk / "marks/lost").exists(), f"an edit was lost\n{context}"
-    assert all(file.read_bytes() == text for file, text in stored.items()), context
-    repeated = Counter(project.calls()) - CALLS
-    assert repeated.total() <= (in_flight if trial.jobs_too else 0), f"{repeated}\n{context}"
-    assert all(record["retry_count"] == 0 for record in project.state()["prs"].values()), context
-    assert sorted(record["number"] for record in project.state()["prs"].values()) == [1, 2], context
-    if trial.forge == "github":
-        assert [len(host.comments(pull.number)) for pull in host.pulls()] == [1, 1], context
-    assert main.git("branch", "--format=%(refname:short)") == "main", context
-    assert project.repo.worktrees() == [], context
-    wait_for(lambda: not _processes_of(project))
+    try:
+        assert status == 0
+        assert all(file.read_bytes() == text for file, text in results.items())
+        calls = Counter(project.calls())
+        assert calls >= scenario.calls, calls
+        assert (calls - scenario.calls).total() <= (in_flight if trial.jobs_too else 0), calls
+        _check_work(scenario, host, project)
+        _check_plan(scenario, plan, project)
+        scenario.check(project)
+        wait_for(lambda: not _processes_of(project))
+    except AssertionError as broken:
+        broken.add_note(f"{context}\n--- the rerun\n{output}")
+        raise
     return writes
+
+
+def _check_work(scenario, host, project):
+    main, records = host.mirror(), project.state()["prs"].values()
+    assert sorted(project.merged(main)) == scenario.merged
+    assert {name: main.read(name) for name in main.files() if name != "README.md"} == scenario.base
+    assert all(record["retry_count"] == 0 for record in records)
+    assert sorted(record["number"] for record in records) == [1, 2][: len(scenario.merged)]
+    if isinstance(host, GitHubHost):
+        assert [len(host.comments(pull.number)) for pull in host.pulls()] == [1] * len(records)
+    assert main.git("branch", "--format=%(refname:short)") == "main"
+    assert project.repo.worktrees() == []
+
+
+def _check_plan(scenario, plan, project):
+    state = project.state()
+    made = [(each["by"], each["added"], each["changed"]) for each in state.get("amendments", ())]
+    assert made == list(scenario.amendments), made
+    assert state["status"] == "done" and not state.get("pending_amendment")
+    own = {file.name: file.read_text() for file in _stored(project, "runs/*/plan/*/*")}
+    assert plan_files(project) == plan, plan_files(project)
+    assert own == plan, own
+    assert dying.run(project, "inbox", "--json")[1].strip() == "[]"
+
+
+def _stored(project, pattern):
+    return list((project.desk.parent / "state").glob(f"*/repos/*/{pattern}"))
 
 
 def _processes_of(project):
