@@ -27,7 +27,9 @@ from autopilot.runs.run_spec import Origin, RunOptions
 from autopilot.runs.store import Store
 from autopilot.storage.state_paths import SETTINGS
 
-_OUTDATED = "this run keeps its own copy: the file is missing or an older version, which is no edit"
+_OUTDATED = (
+    "this run keeps its own copy: the file is missing or as git has put it back, which is no edit"
+)
 
 
 @dataclass(frozen=True)

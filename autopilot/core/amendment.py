@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from autopilot.core import outcomes as o
+from autopilot.core.acceptance import text_digest
 from autopilot.core.claims import overlap
 from autopilot.core.delivery import AmendedBy, Amendment
 from autopilot.core.plan import PLAN_NODE, Plan, Pr, Requirement, Spec
@@ -24,12 +25,14 @@ _KEYS = {
 
 def compare(old: Plan, new: Plan, by: AmendedBy, cause: str = "", summary: str = "") -> Amendment:
     before, after = ({each.id: each for each in plan.requirements} for plan in (old, new))
+    changed = [id for id, pr in new.prs.items() if _gist(old.prs.get(id, pr)) != _gist(pr)]
     return Amendment(
         by=by,
         cause=cause,
         summary=summary,
         added=[id for id in new.prs if id not in old.prs],
-        changed=[id for id, pr in new.prs.items() if _gist(old.prs.get(id, pr)) != _gist(pr)],
+        changed=changed,
+        diff=start_of("\n".join(_diff_of(id, old, new) for id in changed[:20]), _MAX_DIFF),
         dropped=[id for id in old.prs if id not in new.prs],
         requirements=[id for id in before | after if before.get(id) != after.get(id)],
         keys=[key for name, key in _KEYS.items() if getattr(old, name) != getattr(new, name)],
@@ -98,8 +101,8 @@ def effects(old: Plan, new: Plan, amendment: Amendment, state: State) -> dict[st
             _is_reworked(id, old, new) or _lost_its_parent(record, new.prs[id])
         ):
             found[id] = [o.Amended(_what_changed(id, old, new, amendment))]
-    if old.requirements:
-        found[PLAN_NODE] = [o.Reopened()]
+    if old.requirements and _asks_otherwise(amendment):
+        found[PLAN_NODE] = [o.Amended(str(amendment))]
     return found
 
 
@@ -125,9 +128,19 @@ def unified_diff(name: str, before: str, after: str) -> str:
     return "\n".join(lines)
 
 
+def spec_digest(pr: Pr) -> str:
+    return text_digest(_words(pr.spec.text))
+
+
 def _words(text: str) -> str:
     """Ticking a box, or wrapping a line anew, is no change."""
     return " ".join(re.sub(r"\[[xX]\]", "[ ]", text).split())
+
+
+def _asks_otherwise(amendment: Amendment) -> bool:
+    """A budget, a hold or a hook is nothing to the planner or the judge."""
+    ids = amendment.added + amendment.changed + amendment.dropped + amendment.requirements
+    return bool(ids or {"notes", "source_todo"}.intersection(amendment.keys))
 
 
 def _gist(pr: Pr) -> Pr:
@@ -176,7 +189,7 @@ def _vetoed_work(old: Plan, new: Plan, amendment: Amendment, state: State) -> It
             yield f"{id} takes over {requirement} from {by}, which a person has stopped; leave it"
 
 
-def _what_changed(id: str, old: Plan, new: Plan, amendment: Amendment) -> str:
+def _diff_of(id: str, old: Plan, new: Plan) -> str:
     def described(plan: Plan) -> str:
         pr = plan.prs[id]
         typed = [f"Criterion: {c.text}" for c in pr.criteria if c not in pr.spec.criteria]
@@ -185,11 +198,15 @@ def _what_changed(id: str, old: Plan, new: Plan, amendment: Amendment) -> str:
         files = f"Files: {', '.join(pr.files or ()) or 'any'}"
         return "\n".join([pr.spec.text.rstrip(), *typed, *asked, order, files])
 
+    return unified_diff(id, described(old), described(new))
+
+
+def _what_changed(id: str, old: Plan, new: Plan, amendment: Amendment) -> str:
     who = "The planner" if amendment.by == "planner" else "The owner"
     parts = (
         f"{who} has changed this PR since work on it began. Make the work fit it as it is now.",
         amendment.cause and f"Why: {start_of(amendment.cause, 2000)}",
         amendment.summary,
-        start_of(unified_diff("spec", described(old), described(new)), _MAX_DIFF),
+        start_of(_diff_of(id, old, new), _MAX_DIFF),
     )
     return "\n\n".join(filter(None, parts))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from autopilot.core.findings import Finding
 from autopilot.core.handoff import Handoff, withdrawn_items
-from autopilot.core.plan import Plan, Requirement, WorkGraph
+from autopilot.core.plan import PLAN_NODE, Plan, Requirement, WorkGraph
 from autopilot.core.state import NodeState
 from autopilot.core.text import counted, one_line, start_of
 
@@ -35,7 +35,12 @@ class Briefing:
 
     @property
     def notes(self) -> Sequence[str]:
-        return self._plan.notes if self._plan else ()
+        if not (plan := self._plan):
+            return ()
+        since = (
+            self.records[PLAN_NODE].note if plan.requirements and PLAN_NODE in self.records else ""
+        )
+        return (*plan.notes, since) if since else plan.notes
 
     @cached_property
     def findings(self) -> str:

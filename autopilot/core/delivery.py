@@ -46,6 +46,7 @@ class Amendment(Stored):
     dropped: list[str] = Field(default_factory=list)
     requirements: list[str] = Field(default_factory=list)  # that were added, changed or dropped
     keys: list[str] = Field(default_factory=list)  # of plan.yaml's others, like `merge`
+    diff: str = ""  # of the PRs that it changed
     remarks: list[str] = Field(default_factory=list)  # what a person should know about it
     findings: list[Finding] = Field(default_factory=list)  # what vetting left to the PRs
     at: float = 0

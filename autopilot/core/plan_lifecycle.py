@@ -58,20 +58,41 @@ def all_landed(records: Records) -> bool:
 def apply(
     record: NodeState, outcomes: Sequence[o.Outcome], policy: Policy, digest: str, now: float
 ) -> NodeState:
-    after, round = transitions.apply(record, outcomes, policy, now), record.amending
-    after.reopened, after.rework = False, []  # it has no work of its own to pick up or redo
-    if any(isinstance(outcome, o.Reopened) for outcome in outcomes):
-        after.amending, after.refused_amendments = None, 0
-        if after.acceptance and not is_delivered(after.acceptance, digest):
-            after.acceptance.plan_digest = ""
-    elif after.status == "blocked" and after.amending:  # it is the round that has failed
-        after.amending = refused(after.amending, after.error or "")
-        after.status, after.stop, after.error = "pending", None, None
-    elif round and round.stage == "refused" and not after.amending:
-        after.refused_amendments += bool(round.attempts)
-        if not round.prs:
+    amended = any(isinstance(outcome, o.Amended) for outcome in outcomes)
+    retried = any(isinstance(outcome, o.Reopened) for outcome in outcomes)
+    others = [outcome for outcome in outcomes if not isinstance(outcome, o.Amended)]
+    after, round = transitions.apply(record, others, policy, now), record.amending
+    if after.status == "blocked" != record.status:
+        _settle_failure(after, digest)
+    if amended or retried:
+        after = _begun_again(transitions.apply(after, [o.Reopened()], policy, now), digest)
+        after.refused_amendments = 0 if retried else after.refused_amendments
+    elif round and not after.amending:
+        after.stop = after.error = None  # whatever it was asking is moot
+        after.refused_amendments += round.stage == "refused" and round.attempts > 0
+        if round.stage == "refused" and not round.prs:
             after = transitions.apply(after, [_not_amended(round.cause, round)], policy, now)
+    after.reopened, after.rework = False, []  # it has no work of its own to pick up or redo
     return after
+
+
+def _settle_failure(record: NodeState, digest: str) -> None:
+    why, acceptance = record.error or "", record.acceptance
+    if record.amending:  # it is only the round that has failed
+        record.amending = refused(record.amending, why)
+        record.status, record.stop, record.error = "pending", None, None
+    elif acceptance and acceptance.plan_digest == digest and record.vetoed:
+        for verdict in acceptance.having("unchecked").values():
+            verdict.status, verdict.reason = "unmet", why
+
+
+def _begun_again(record: NodeState, digest: str) -> NodeState:
+    round = record.amending
+    if not (round and round.stage == "refused" and round.prs):  # those have yet to be told
+        record.amending = None
+    if record.acceptance and not is_delivered(record.acceptance, digest):
+        record.acceptance.plan_digest = ""
+    return record
 
 
 def refused(round: AmendmentRound, why: str) -> AmendmentRound:

@@ -115,6 +115,7 @@ class NodeState(Stored):
     cleaned: bool = False
 
     criteria_digest: str | None = Field(default=None, alias="terms")  # what `evidence` is about
+    spec_digest: str | None = None  # of the spec that its work was begun or last amended for
     approach: str | None = None  # None: not vetted yet
     objections: list[Finding] = Field(default_factory=list)  # from vetting
     implemented: bool = False

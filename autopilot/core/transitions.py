@@ -335,8 +335,9 @@ class _Transition:
         record.evidence, record.verdicts, record.criteria_digest = Evidence(), [], None
         record.approach = "" if record.implemented and record.approach else None
         record.objections, record.session = [], None
-        if record.head:
-            record.rework, record.behind = [*record.rework, reason], True
+        record.behind = record.head is not None
+        if record.patch or record.draft or record.worktree:
+            record.rework.append(reason)
 
     def _reopened(self, note: str) -> None:
         record, note = self.record, note.strip()

@@ -4,9 +4,7 @@ import time
 from dataclasses import dataclass
 
 from autopilot.agents.rate_limits import clear_refused_logins
-from autopilot.core.outcomes import Answered, Outcome, Rejected, Reopened, Resumed
-from autopilot.core.problems import BadInput
-from autopilot.core.state import NodeState
+from autopilot.core.outcomes import Answered, Outcome, Rejected, Resumed
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line, printable
 from autopilot.engine.context import RunContext
@@ -42,14 +40,6 @@ class ApprovalPoller:
         clear_refused_logins()
         self._ctx.verifier.forget_failures()
         return Resumed(note)
-
-    def retried(self, id: str, record: NodeState, note: str) -> list[Outcome]:
-        """What `retry` does. A reply that no run has taken yet comes first, or it would be lost."""
-        note = self._ctx.secrets.mask(printable(note)).strip()
-        if note and record.status == "merged":
-            raise BadInput(f"{id} has merged, so no agent would get the note. Leave `--note` out")
-        reply = self.answered(record.stop) if record.stop and record.parked else None
-        return [reply, Reopened(note)] if reply else [Reopened(note)]
 
     def recheck_is_due(self, id: str, stop: Stop) -> bool:
         """People also act without answering: they merge on the forge, or clear a checkout."""

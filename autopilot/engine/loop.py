@@ -11,6 +11,7 @@ from autopilot.core import outcomes as o
 from autopilot.core.lifecycle import Step
 from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState
+from autopilot.core.text import printable
 from autopilot.engine.approval_poller import ApprovalPoller
 from autopilot.engine.context import RunContext
 from autopilot.engine.driver import drive, interrupt, stop_jobs, take_step
@@ -44,9 +45,15 @@ class Engine:
         await self._follow_edits()
         await self._reconcile()
         try:
-            if not (refusal := await self._while_serving(self._listener.on_start())):
-                await self._until_idle(wait)
-            await self._while_serving(self._listener.on_end())
+            refusal = await self._while_serving(self._listener.on_start())
+            while True:
+                if not refusal:
+                    await self._until_idle(wait)
+                ended_under = self._state.workflow
+                await self._while_serving(self._listener.on_end())
+                await self._follow_edits()  # the last hooks may have taken long
+                if refusal or self._control.stopping or self._state.workflow is ended_under:
+                    break
         finally:
             await self._stop_driving(*self._tasks)
             await self._listener.close(stop_jobs=False)
@@ -77,7 +84,8 @@ class Engine:
         ledger, outcomes = self._ctx.dispatcher.ledger, dict(change.outcomes)
         await self._stop_driving(*outcomes)
         for id in outcomes.keys() & self._records.keys():
-            outcomes[id] = [*await stop_jobs(self._at(id)), ledger.book(id), *outcomes[id]]
+            stopped = await stop_jobs(self._at(id))
+            outcomes[id] = [*stopped, ledger.book(id), *self._reply_to(id), *outcomes[id]]
         own = change.workflow.graph.budget_usd
         ledger.budget_usd = self._ctx.settings.limits.budget_usd if own is None else own
         await self._state.swap(replace(change, outcomes=outcomes))
@@ -207,7 +215,13 @@ class Engine:
 
     async def _interrupt(self, id: str, *then: o.Outcome) -> None:
         await self._stop_driving(id)
-        await interrupt(self._at(id), *then)
+        await interrupt(self._at(id), *(self._reply_to(id) if then else ()), *then)
+
+    def _reply_to(self, id: str) -> list[o.Outcome]:
+        """One that is waiting must be taken before anything else closes its item."""
+        record = self._records[id]
+        reply = self._approvals.answered(record.stop) if record.stop and record.parked else None
+        return [reply] if reply else []
 
     async def _stop_jobs_if_cancelled(self) -> None:
         if self._control.stopping == "cancel":
@@ -231,10 +245,11 @@ class Engine:
             return f"Amended: {request.amendment.amendment}."
         if refusal := self._state.workflow.control_error(request.action, id):
             raise BadInput(refusal)
-        record = self._records[id]
-        outcomes = self._approvals.retried(id, record, request.note) if retry else [o.Skipped()]
+        note = self._ctx.secrets.mask(printable(request.note)).strip()
+        if note and self._records[id].status == "merged":
+            raise BadInput(f"{id} has merged, so no agent would get the note. Leave `--note` out")
         self._state.worktree_failed.discard(id)
-        await self._interrupt(id, *outcomes)
+        await self._interrupt(id, o.Reopened(note) if retry else o.Skipped())
         return f"{id} is {'reopened' if retry else 'skipped'}."
 
     def _at(self, id: str, step: Step = Step.HAND_OVER) -> StepContext:

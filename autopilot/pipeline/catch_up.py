@@ -10,6 +10,8 @@ from autopilot.pipeline.rebase import in_conflict
 async def catch_up(ctx: StepContext) -> list[o.Outcome]:
     """As a draft, since an agent comes next, and unfinished edits may be among that work."""
     record, repo, start = ctx.record, ctx.repo, ctx.starting_point
+    if record.published and record.stacked_on not in (None, *ctx.node.depends_on):
+        await ctx.forge.retarget(ctx.number, ctx.base_branch)
     pull = await ctx.forge.get_pull(ctx.number) if record.published else None
     if pull and (changed := await changed_by_person(ctx, pull)):
         return changed

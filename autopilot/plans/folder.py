@@ -8,7 +8,7 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +27,7 @@ from autopilot.storage.stored_json import read_stored, write_stored
 
 Files = dict[str, bytes]  # by path in the plan folder
 
+_NOT_OF_THE_PLAN = re.compile(r"state\.json|\..*(?<!\.md)")
 _UNFINISHED = re.compile(r"\..+\.\d+-\d+\.tmp")  # as `write_atomically` names a file at first
 
 
@@ -53,10 +54,10 @@ class PlanFolder:
     def visible(self) -> Files:
         return self._read(self._visible)
 
-    def signature(self, *others: str) -> object:
-        """Cheap, and different whenever a file in the checkout is."""
-        found = []
-        for path in [*(f"{self._visible}/{name}" for name in self._names(self._visible)), *others]:
+    def signature(self, is_watched: Callable[[str], bool], *others: str) -> object:
+        """Cheap, and different whenever one of these files in the checkout is."""
+        found, names = [], filter(is_watched, self._names(self._visible))
+        for path in [*(f"{self._visible}/{name}" for name in names), *others]:
             with suppress(OSError):
                 status = os.stat(path)
                 found.append((path, status.st_mtime_ns, status.st_size, status.st_ino))
@@ -81,16 +82,19 @@ class PlanFolder:
         own, visible, history = self.own(), self.visible(), self._history
         if own == visible or not own:
             return visible, []
+        differing = [name for name in own if own[name] != visible.get(name)]
         if await self.is_away():
-            return own, []
+            return own, differing if visible else []
         kept = []
-        for name in [name for name in own if own[name] != visible.get(name)]:
+        for name in differing:
+            content, outdated = digest(visible.get(name)), history.outdated.get(name, [])
+            as_left = f"{content}@{modified(self._visible / name)}"  # to save it again is an edit
             guarded = running or name in history.amended
-            if digest(visible.get(name)) in history.outdated.get(name, ()):
+            if content in outdated or as_left in outdated:
                 kept.append(name)
             elif guarded and (name not in visible or await self._was_reset_by_git(name)):
                 kept.append(name)
-                history.outdated.setdefault(name, []).append(digest(visible.get(name)))
+                history.outdated[name] = [*outdated, as_left]
         return visible | {name: own[name] for name in kept}, kept
 
     def parse(self, files: Files) -> PlanParseResult:
@@ -153,9 +157,9 @@ class PlanFolder:
 
     def remove_unfinished_writes(self) -> None:
         """Those of a killed run, which a person would else commit with the plan."""
-        for folder in (
-            () if self._lone else (self._visible, self._own)
-        ):  # others write beside a spec
+        if self._lone:  # others write beside a spec
+            return
+        for folder in (self._visible, self._own):
             for file in folder.rglob(".*.tmp"):
                 if _UNFINISHED.fullmatch(file.name):
                     file.unlink(missing_ok=True)
@@ -180,9 +184,9 @@ class PlanFolder:
             yield self._run.path.name
             return
         for parent, folders, names in os.walk(folder):
-            folders[:] = [name for name in folders if not name.startswith(".")]
+            folders[:] = [name for name in folders if name != ".git"]
             prefix = f"{parent}/".removeprefix(f"{folder}/")
-            yield from (prefix + n for n in names if not n.startswith(".") and n != "state.json")
+            yield from (prefix + name for name in names if not _NOT_OF_THE_PLAN.fullmatch(name))
 
     def _read(self, folder: Path) -> Files:
         files = {}
@@ -202,8 +206,9 @@ def digest(content: bytes | None) -> str:
     return "" if content is None else hashlib.sha256(content).hexdigest()[:16]
 
 
-def digest_of_all(files: Files) -> str:
-    return digest(repr(sorted((name, digest(content)) for name, content in files.items())).encode())
+def digest_of(plan: Plan, files: Files) -> str:
+    named = [(name, digest(files.get(name))) for name in sorted(files_of(plan))]
+    return digest(repr((named, [pr.criteria for pr in plan.prs.values()])).encode())
 
 
 def _write(folder: Path, files: Files) -> None:

@@ -17,7 +17,7 @@ from autopilot.core.plan_lifecycle import all_landed
 from autopilot.core.problems import BadInput, errors
 from autopilot.engine.context import RunContext
 from autopilot.engine.workflow import GraphChange
-from autopilot.plans.folder import Files, PlanFolder, digest, digest_of_all, files_of
+from autopilot.plans.folder import Files, PlanFolder, digest, digest_of, files_of
 from autopilot.plans.loading import plan_problems
 from autopilot.plans.todo import text_of_todo
 from autopilot.plans.workflow import PlanWorkflow
@@ -26,13 +26,14 @@ from autopilot.runs.store import Store
 from autopilot.storage.atomic_write import write_atomically
 
 _QUIET = 0.2  # seconds without a change, after which an editor or git is taken to have finished
-_LONGEST_CHANGE = 30
+_LONGEST_CHANGE = 10
 
 
 class PlanWatcher:
     def __init__(self, ctx: RunContext, workflow: PlanWorkflow, store: Store) -> None:
         self._ctx, self._workflow, self._store = ctx, workflow, store
         self._folder = PlanFolder(ctx.run, ctx)
+        self._started = False
         self._seen: object = None  # the signature of the files as last read
         self._unread = False
 
@@ -45,7 +46,7 @@ class PlanWatcher:
         self._unread = self._signature() != self._seen
 
     async def changes(self) -> AsyncIterator[GraphChange]:
-        if starting := self._seen is None:
+        if not self._started:
             self._folder.remove_unfinished_writes()
         if proposal := self._store.state.pending_amendment or self._ready_amendment():
             try:
@@ -55,10 +56,11 @@ class PlanWatcher:
                 yield self._withdrawn(refusal.problems[0].message)
         self.look()
         if self._unread:
-            async for change in self._edited(starting):
+            async for change in self._edited():
                 yield change
-        if starting:
+        if not self._started:
             await self._folder.restore_amended()
+            self._started = True
         self._ask_about_invalid_edit()
 
     async def amend(self, proposal: ProposedAmendment) -> AsyncIterator[GraphChange]:
@@ -81,14 +83,14 @@ class PlanWatcher:
         state, old = self._store.state, self._workflow.plan
         written = {name: text.encode(errors="replace") for name, text in proposal.files.items()}
         files = self._folder.own() | written
-        current, _ = await self._folder.current(running=self._seen is not None)
+        current, _ = await self._folder.current(running=self._started)
         edited = any(
             digest(current.get(name))
             not in (proposal.replaces.get(name, ""), digest(files.get(name)))
             for name in proposal.replaces | written
         )
         new = await self._parse(files)
-        if not self._is_applied(files):
+        if not self._is_applied(new, files):
             if edited:
                 raise BadInput("the plan was edited meanwhile")
             if refusal := next(rules.errors(old, new, proposal.amendment, state), None):
@@ -109,7 +111,8 @@ class PlanWatcher:
             self._workflow, {PLAN_NODE: [o.Amending(None)]} if self._ready_amendment() else {}
         )
 
-    async def _edited(self, starting: bool) -> AsyncIterator[GraphChange]:
+    async def _edited(self) -> AsyncIterator[GraphChange]:
+        starting = not self._started
         signature = self._signature() if starting else await self._once_quiet()
         files, kept = await self._folder.current(running=not starting)
         old, own, invalid = self._workflow.plan, self._folder.own(), None
@@ -126,7 +129,7 @@ class PlanWatcher:
             if own:
                 await self._folder.keep(files)
         if not starting and (names := ", ".join(files_of(old).intersection(kept))):
-            what = f"{names} in the checkout is missing or an older version"
+            what = f"{names} in the checkout is missing, or as git or another branch has it"
             self._ctx.journal.write("", "note", f"{what}. That is no edit: the run keeps its own")
         await self._set_invalid_edit(invalid)
         self._seen, self._unread = signature, False
@@ -134,28 +137,26 @@ class PlanWatcher:
     def _change(self, new: Plan, files: Files, amendment: Amendment) -> GraphChange:
         old, state = self._workflow.plan, self._store.state
         self._workflow = workflow = self._workflow.under(new)
-        if str(amendment) and self._is_applied(files):
+        if str(amendment) and self._is_applied(new, files):
             # This run began under the plan as it was before, which brought back what was dropped.
             dropped = o.Dropped(f"dropped by amendment {len(state.amendments)}")
             return GraphChange(workflow, {id: [dropped] for id in amendment.dropped})
         if not str(amendment):
             # At a start, `reconcile` compares the todo with the one that was judged.
-            being_judged = (
-                self._seen is not None and old.requirements and all_landed(self._store.records)
-            )
+            being_judged = self._started and old.requirements and all_landed(self._store.records)
             again = being_judged and old.todo_text != new.todo_text
-            return GraphChange(workflow, {PLAN_NODE: [o.Reopened()]} if again else {})
+            return GraphChange(workflow, {PLAN_NODE: [o.Amended("the todo")]} if again else {})
         effects = rules.effects(old, new, amendment, state)
         begun = any(record.seq or record.status != "pending" for record in state.prs.values())
         if amendment.by == "edit" and not begun:
             return GraphChange(workflow, effects)
         remarks = [*amendment.remarks, *rules.remarks(old, new, amendment, state)]
-        done = {"at": time.time(), "digest": digest_of_all(files), "remarks": remarks}
+        done = {"at": time.time(), "digest": digest_of(new, files), "remarks": remarks}
         return GraphChange(workflow, effects, amendment.model_copy(update=done))
 
-    def _is_applied(self, files: Files) -> bool:
+    def _is_applied(self, new: Plan, files: Files) -> bool:
         return any(
-            last.digest == digest_of_all(files) for last in self._store.state.amendments[-1:]
+            last.digest == digest_of(new, files) for last in self._store.state.amendments[-1:]
         )
 
     async def _parse(self, files: Files) -> Plan:
@@ -183,8 +184,13 @@ class PlanWatcher:
         return replace(plan, todo_text=text or last or plan.todo_text)
 
     def _signature(self) -> object:
-        todo = self._workflow.plan.source_todo
-        return self._folder.signature(*([f"{self._ctx.repo.checkout}/{todo}"] if todo else []))
+        """Not of every file: the run's own output may be redirected into the folder."""
+        plan, invalid = self._workflow.plan, self._store.state.invalid_edit or ""
+        named, todo = files_of(plan), plan.source_todo
+        return self._folder.signature(
+            lambda name: name in named or name.endswith(".md") or name in invalid,
+            *([f"{self._ctx.repo.checkout}/{todo}"] if todo else []),
+        )
 
     async def _once_quiet(self) -> object:
         """git changes the files first and the branch last, and holds the index's lock meanwhile."""
@@ -214,7 +220,7 @@ class PlanWatcher:
         reply = self._ctx.inbox.ask(self._ctx.run.question(self._item_id, "notice", question))
         if reply and reply.approved:
             self._ctx.inbox.close(self._item_id)
-            self._seen = ()  # try again
+            self._seen = None  # try again
 
     @property
     def _item_id(self) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from autopilot.core import lifecycle, plan_lifecycle, scheduling, transitions
 from autopilot.core.acceptance import plan_digest
+from autopilot.core.amendment import spec_digest
 from autopilot.core.lifecycle import Policy
-from autopilot.core.outcomes import Outcome
+from autopilot.core.outcomes import Amended, Outcome
 from autopilot.core.plan import PLAN_NODE, Plan, WorkGraph
 from autopilot.core.scheduling import Records, StartOrder
 from autopilot.core.state import NodeState
@@ -62,7 +63,12 @@ class PlanWorkflow:
         if id not in self._policies:
             policy = Policy(retries=limits.retries, max_wait=limits.max_wait)
             return plan_lifecycle.apply(record, outcomes, policy, self._digest, now)
-        return transitions.apply(record, outcomes, self._policies[id], now)
+        after = transitions.apply(record, outcomes, self._policies[id], now)
+        if any(isinstance(outcome, Amended) for outcome in outcomes):
+            after.spec_digest = None  # this may still be the workflow of the old plan
+        elif after.head and not after.spec_digest:
+            after.spec_digest = spec_digest(self.plan.prs[id])
+        return after
 
     def consequences(self) -> Iterable[tuple[str, Outcome]]:
         own = self._records[PLAN_NODE] if self.plan.requirements else None

@@ -79,9 +79,10 @@ async def differs_from(repo: Repository, origin: Origin, path: str) -> bool:
     """Whether the checkout's branch has a version of its own, which may lack a check or a hold."""
     if Path(path).is_absolute():  # outside the repository
         return False
+    state = f":(exclude,literal){path}/state.json"
     for branch in filter(None, (origin.began_on, origin.base)):
         if tip := await repo.resolve(branch):
-            diff = ("diff", "--quiet", tip, "HEAD", "--", f":(literal){path}")
+            diff = ("diff", "--quiet", tip, "HEAD", "--", f":(literal){path}", state)
             if await repo.git.query(*diff) is not None:
                 return False
     return True

@@ -37,10 +37,7 @@ class Store:
         state.prs = {
             id: record
             for id, record in state.prs.items()
-            if id in graph.nodes
-            or record.head
-            or (record.finished and not record.dropped)
-            or record.claimed
+            if id in graph.nodes or _has_history(record)
         }
         self.records.clear()
         for id, node in graph.nodes.items():
@@ -129,3 +126,9 @@ class Store:
         if visible := self._run.visible_state_file:
             write_atomically(visible, text)
         write_atomically(self._run.own_state_file, text)
+
+
+def _has_history(record: NodeState) -> bool:
+    """Work, or something that a person said: the PR may yet be put back."""
+    ended = record.finished and not record.dropped
+    return bool(record.head or record.claimed or record.note or record.vetoed or ended)

@@ -2,9 +2,12 @@
 
 import json
 
+import pytest
+
 from tests.support.delivery import (
     adding,
     amendment,
+    commit,
     is_filed,
     plan_with_todo,
     requirement,
@@ -68,8 +71,7 @@ def test_an_unmet_verdict_stands_until_the_base_changes(project):
     assert (project.path / "errors").read_text() == "x\n"
 
     project.repo.write({"c.txt": "by hand"})
-    project.repo.git("add", "c.txt")
-    project.repo.git("commit", "-m", "Add c")
+    commit(project, "c.txt")
     project.run()
     assert judged(project) == 2 and is_filed(project)
 
@@ -134,3 +136,50 @@ def test_acceptance_and_amendment_count_against_the_budget(project):
     assert "budget of $1.00 is spent" in project.run(expect=3).stdout
     project.run(expect=3)
     assert not project.calls("plan") and project.state()["cost_usd"] == 1.5
+
+
+def test_what_a_person_has_failed_is_not_passed_by_asking_again(project):
+    project.without_gates()
+    plan_with_todo(project, pr("a", covers=["ra"]))
+    project.answers("judge", "acceptance", rulings(ra=None, todo=True), rulings(ra=True, todo=True))
+    project.run(expect=3)
+    project.cli("reject", project.inbox()[0]["id"], "--note", "Tried it: broken")
+    project.run(expect=1)
+    assert "Tried it: broken" in project.run(expect=1).stdout
+    assert judged(project) == 1 and verdicts(project) == {"ra": "unmet"}
+
+
+def test_confirming_one_requirement_revives_no_stale_verdict(project):
+    project.without_gates()
+    project.settings(amend="never")
+    plan_with_todo(project)
+    project.answers("judge", "acceptance", rulings(ra=True, rb=None, todo=True))
+    project.run(expect=3)
+    (project.path / "a.txt").unlink()
+    commit(project, "a.txt")
+    project.cli("approve", project.inbox()[0]["id"])
+    project.run(expect=1)
+    assert verdicts(project) == {"ra": "unmet", "rb": "unchecked"}
+
+
+@pytest.mark.parametrize(("file", "times"), [("other.txt", 1), ("a.txt", 2), ("poison", 2)])
+def test_a_base_that_moves_meanwhile_is_judged_again_if_that_matters(project, file, times):
+    project.without_gates()
+    project.settings(amend="never")
+    requirements = [requirement("ra", "test ! -e poison")]
+    plan_with_todo(project, pr("a", covers=["ra"]), requirements=requirements)
+    project.agent("judge", "reach judging; await go; usual")
+    run = project.start("run", PLAN)
+    project.reached("judging")
+    project.repo.write({file: "by hand"})
+    commit(project, file)
+    project.release("go")
+    project.finish(run, expect=1 if file == "poison" else 0)
+    assert judged(project) == times
+
+
+def test_a_todo_that_cannot_be_read_is_not_delivered(project):
+    project.without_gates()
+    plan_with_todo(project, pr("a", covers=["ra"]))
+    (project.path / TODO).unlink()
+    assert f"{TODO} cannot be read" in project.run(expect=3).stdout

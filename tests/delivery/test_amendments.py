@@ -10,6 +10,7 @@ from tests.support.delivery import (
     requirement,
     vetting,
 )
+from tests.support.hosted import hosted
 from tests.support.project import PLAN, pr
 from tests.support.proposals import proposed
 from tests.support.waiting import wait_for
@@ -99,8 +100,10 @@ def test_the_planners_question_is_asked_and_answered(project):
     project.run(expect=3)
     [item] = project.inbox()
     project.cli("approve", item["id"], "--note", "Latin-1")
+    plan_with_todo(project, pr("a", covers=["ra", "rc"]), budget_usd=5)
     project.run()
     assert "Which encoding?\nAnswer: Latin-1" in project.prompt("plan", "amend", 2)
+    assert "Latin-1" in project.prompt("implement", "c")
 
 
 @pytest.mark.parametrize(("reply", "status"), [("approve", 0), ("reject", 1)])
@@ -121,6 +124,32 @@ def test_ask_waits_for_a_person_while_other_prs_go_on(project, reply, status):
     assert len(project.calls("plan")) == 1 and not project.inbox()
     assert (plan_files(project) == before) == (reply == "reject")
     assert ("My words" in (project.record("b")["error"] or "")) == (reply == "reject")
+
+
+def test_an_amendment_that_is_needed_no_more_leaves_the_inbox(project):
+    project.settings(amend="ask")
+    plan_with_todo(project, pr("b", covers=["rb"], criteria=TYPO))
+    project.answers("plan", "amend", amendment(proposed("b")))
+    project.run(expect=3)
+    project.cli("skip", PLAN, "b")
+    assert not project.inbox()
+    project.run(expect=1)
+
+
+def test_a_pr_that_is_closed_meanwhile_is_never_amended_back(tmp_path):
+    with hosted("github", tmp_path) as project:
+        project.without_gates()
+        project.settings(review={"enabled": True, "max_rounds": 1})
+        plan_with_todo(project, pr("b", covers=["rb"]))
+        project.agent("review", "finding major 'Wrong'")
+        project.answers("plan", "amend", amendment(proposed("b2", covers=["rb"]), drop=["b"]))
+        project.agent("vet", "reach here; await go; usual")
+        run = project.start("run", PLAN)
+        project.reached("here")
+        project.host.close_pull(1)
+        project.release("go")
+        assert "was closed without merging" in project.finish(run, expect=1).stdout
+        assert not project.state()["amendments"]
 
 
 def test_an_edit_made_while_an_amendment_waits_is_not_overwritten(project):

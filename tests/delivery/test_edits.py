@@ -1,7 +1,11 @@
 """A person edits plan.yaml or a spec while the plan runs."""
 
+import shlex
+import sys
+
 import pytest
 
+from tests.support.delivery import add_to_spec, commit, lose_the_state_folder
 from tests.support.project import PLAN, pr
 from tests.support.waiting import wait_for
 
@@ -20,11 +24,6 @@ def started(project, *ids, flags=()):
     for id in ids:
         project.reached(id)
     return run
-
-
-def commit_all(project):
-    project.repo.git("add", "-A")
-    project.repo.git("commit", "-m", "Plan")
 
 
 def test_an_edit_adds_changes_and_drops_prs_and_leaves_the_rest_at_work(project):
@@ -71,8 +70,8 @@ def test_a_changed_spec_sends_ready_work_back_to_an_agent_and_a_tick_does_not(pr
     project.plan(pr("a", criteria=["It is short"]), pr("b", criteria=["It is short"]))
     project.release("go")
     project.run("--no-merge", expect=3)
-    a, b = (project.path / PLAN / f"{id}.md" for id in "ab")
-    a.write_text(a.read_text() + "\n## Notes\nSay hello in it.\n")
+    add_to_spec(project, "a", "Say hello in it.")
+    b = project.path / PLAN / "b.md"
     b.write_text(b.read_text().replace("[ ]", "[x]"))
     project.agent("repair", "echo hello >> a.txt")
 
@@ -162,11 +161,11 @@ NO_EDITS = [
 def test_what_git_does_to_the_files_is_no_edit(project, act):
     git = project.repo.git
     project.plan(pr("a"))
-    commit_all(project)
+    commit(project)
     git("branch", "older")
     git("switch", "-c", "other")
     project.plan(pr("a", criteria=NEW))
-    commit_all(project)
+    commit(project)
     git("switch", "main")
     project.plan(pr("a"), pr("b", depends_on=["a"]))
     run = started(project, "a")
@@ -180,10 +179,93 @@ def test_what_git_does_to_the_files_is_no_edit(project, act):
 
 def test_typing_the_committed_text_back_is_an_edit(project):
     project.plan(pr("a"))
-    commit_all(project)
+    commit(project)
     project.plan(pr("a"), pr("b", depends_on=["a"]))
     run = started(project, "a")
     project.plan(pr("a"))
     project.release("go")
     project.finish(run)
     assert project.merged() == ["a"]
+
+
+def test_saving_the_file_after_git_has_reset_it_is_an_edit(project):
+    project.plan(pr("a"))
+    commit(project)
+    project.plan(pr("a"), pr("b", depends_on=["a"]))
+    run = started(project, "a")
+    project.repo.git("checkout", "--", ".")
+    wait_for(lambda: "That is no edit" in run.log.with_suffix(".out").read_text())
+    project.plan(pr("a"))
+    project.release("go")
+    project.finish(run)
+    assert project.merged() == ["a"]
+
+
+def test_a_committed_state_file_does_not_make_it_another_branchs_plan(project):
+    project.plan(pr("a"), pr("b", depends_on=["a"]))
+    commit(project)
+    run = started(project, "a")
+    project.repo.git("switch", "-c", "mine")
+    commit(project)
+    project.plan(pr("a"))
+    project.release("go")
+    project.finish(run)
+    assert project.merged() == ["a"]
+
+
+def test_a_rejection_that_no_run_has_read_outlasts_an_edit(project):
+    project.plan(pr("a"))
+    project.release("go")
+    project.run("--no-merge", expect=3)
+    project.cli("reject", project.inbox()[0]["id"], "--note", "Not this week")
+    add_to_spec(project, "a", "Say hello.")
+    project.run(expect=1)
+    assert project.merged() == [] and "Not this week" in project.record("a")["error"]
+
+
+def test_a_skip_outlasts_the_pr_being_taken_out_and_put_back(project):
+    project.plan(pr("a"), pr("b"))
+    project.release("go")
+    project.cli("skip", PLAN, "b")
+    project.plan(pr("a"))
+    project.run()
+    project.plan(pr("a"), pr("b"))
+    project.run(expect=1)
+    assert project.merged() == ["a"]
+
+
+def test_a_changed_spec_is_noticed_without_the_runs_own_copy(project):
+    project.plan(pr("a"))
+    project.release("go")
+    project.run("--no-merge", expect=3)
+    lose_the_state_folder(project)
+    add_to_spec(project, "a", "Say hello.")
+    project.run()
+    assert "Say hello." in project.prompt("repair", "a")
+
+
+def test_the_child_of_a_dropped_pr_leaves_its_stack(project):
+    project.plan(pr("a"), pr("b", depends_on=["a"]))
+    project.release("go")
+    project.run("--stack", "--no-merge", expect=3)
+    project.plan(pr("b"))
+    project.run("--stack")
+    assert project.merged() == ["b"] and "a.txt" not in project.repo.files("main")
+
+
+def test_a_pr_that_is_added_during_the_last_hook_is_built(project):
+    project.plan(pr("a"), pr("b"))
+    (project.path / PLAN / "plan.yaml").rename(project.path / "with-b")
+    project.plan(pr("a"))
+    project.settings(hooks={"after_complete": [{"run": f"cp with-b {PLAN}/plan.yaml"}]})
+    project.release("go")
+    project.run()
+    assert project.merged() == ["a", "b"]
+
+
+def test_the_runs_output_may_go_into_the_plan_folder(project):
+    project.plan(pr("a"))
+    project.release("go")
+    line = f"exec {shlex.quote(sys.executable)} -m autopilot run {PLAN} > {PLAN}/run.log"
+    project.finish(project.start_program(["bash", "-c", line]))
+    assert (project.path / PLAN / "run.log").read_text().count("a merge\n") == 1

@@ -1,5 +1,8 @@
 """A plan with requirements for tests/support/project.py, and answers for its planner and judge."""
 
+import shutil
+
+from autopilot.storage.state_paths import RepoStateDir
 from tests.support.project import PLAN, pr
 from tests.support.proposals import TODO, proposed
 
@@ -52,3 +55,18 @@ def is_filed(project):
 def plan_files(project):
     files = (project.path / PLAN).iterdir()
     return {file.name: file.read_text() for file in files if file.name != "state.json"}
+
+
+def commit(project, *paths):
+    project.repo.git("add", *paths or ["-A"])
+    project.repo.git("commit", "-m", "By hand")
+
+
+def add_to_spec(project, id, text):
+    spec = project.path / PLAN / f"{id}.md"
+    spec.write_text(f"{spec.read_text()}\n## Notes\n{text}\n")
+
+
+def lose_the_state_folder(project):
+    """As in a fresh clone, only the plan folder's state.json is left."""
+    shutil.rmtree(RepoStateDir(project.path).runs)

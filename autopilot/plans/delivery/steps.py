@@ -1,6 +1,7 @@
 """The steps that a plan has beside those of the pipeline."""
 
 from autopilot.core import outcomes as o
+from autopilot.core.amendment import spec_digest
 from autopilot.core.lifecycle import Step
 from autopilot.core.plan_lifecycle import PlanStep
 from autopilot.engine.step_context import StepContext
@@ -10,7 +11,13 @@ from autopilot.plans.delivery import accept, amend
 
 
 async def _reconcile(ctx: StepContext) -> list[o.Outcome]:
-    return await (reconcile.reconcile if ctx.id in ctx.graph.nodes else accept.reconcile)(ctx)
+    if ctx.id not in ctx.graph.nodes:
+        return await accept.reconcile(ctx)
+    outcomes, record = await reconcile.reconcile(ctx), ctx.record
+    # In a fresh clone there is no earlier copy of the plan in which to see an edit.
+    if record.status != "merged" and record.spec_digest not in (None, spec_digest(ctx.pr)):
+        outcomes.append(o.Amended("The spec has changed since work on this PR began."))
+    return outcomes
 
 
 DELIVERY_STEPS: dict[str, StepFunction] = {
