@@ -21,7 +21,7 @@ from autopilot.plans.workflow import PlanWorkflow
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.runs.control import Control, Request, send, take_control
 from autopilot.runs.identity import RunRef
-from autopilot.runs.report import report_lines
+from autopilot.runs.report import notification_lines
 from autopilot.runs.run_spec import Ending, RunOptions, RunSpec
 from autopilot.runs.store import Store
 from autopilot.scheduler.sleep_inhibitor import keeping_awake
@@ -134,7 +134,7 @@ async def _run(
             workflow.finish(ctx)
         if ending in ("done", "blocked"):
             steps = sum(record.seq for record in store.state.nodes.values())
-            summary = "\n".join(report_lines(overview_with_hooks(run, store.state)))
+            summary = "\n".join(notification_lines(overview_with_hooks(run, store.state)))
             ctx.notifier.tell(f"finished {steps}", f"{workflow.graph.name} is {ending}", summary)
     run.end(spec, ending)
     return ending

@@ -80,7 +80,8 @@ def _requirement_lines(id: str, verdict: RequirementState, state: State) -> Iter
     heading = f"{id} {verdict.status}{judged_at}: {verdict.text}"
     yield f"    {_MARKS[verdict.status]} {one_line(heading, 400)}"
     prs = ", ".join(_pr_name(pr, state) for pr in verdict.prs)
-    check = verdict.check and f"`{one_line(verdict.check, 300)}` {check_outcome(verdict)}"
+    room = 60 if verdict.check_result == "passed" else 300
+    check = verdict.check and f"`{one_line(verdict.check, room)}` {check_outcome(verdict)}"
     yield from _details({"evidence": verdict.reason, "check": check, "PRs": prs})
     if verdict.status != "met":
         printed = [line for line in printable(verdict.output).splitlines() if line.strip()]

@@ -170,8 +170,19 @@ def report_lines(overview: Overview) -> list[str]:
     return summary_lines(overview) + resume
 
 
+def notification_lines(overview: Overview) -> list[str]:
+    """The requirements come before the PRs, since a service may cut a message short."""
+    delivery = delivery_lines(overview.state, overview.run.handle)
+    return [overview.headline, *delivery, *_node_lines(overview), *_closing_lines(overview)]
+
+
 def summary_lines(overview: Overview) -> list[str]:
-    lines = [overview.headline]
+    delivery = delivery_lines(overview.state, overview.run.handle)
+    return [overview.headline, *_node_lines(overview), *delivery, *_closing_lines(overview)]
+
+
+def _node_lines(overview: Overview) -> list[str]:
+    lines = []
     for id, record in overview.shown.items():
         live = overview.live.get(id)
         name = " ".join(
@@ -189,7 +200,11 @@ def summary_lines(overview: Overview) -> list[str]:
         lines.append(f"  {mark} {one_line(name)}: {', '.join(facts)}")
         details = [*_situation(overview, id, live), *(one_line(r, 400) for r in remarks(record))]
         lines += [f"      {detail}" for detail in details]
-    lines += delivery_lines(overview.state, overview.run.handle)
+    return lines
+
+
+def _closing_lines(overview: Overview) -> list[str]:
+    lines = []
     if any(record.head for record in overview.state.prs.values()):
         outputs = overview.run.outputs().items()
         lines += [f"  {label.title()}: {where}" for label, where in outputs if where]

@@ -10,6 +10,7 @@ import pytest
 
 from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
+from tests.support.delivery import plan_with_todo
 from tests.support.project import PLAN, pr
 from tests.support.waiting import wait_for
 
@@ -123,6 +124,15 @@ def test_a_blocked_pr_is_told_and_a_failing_notifier_fails_nothing(project, told
     project.plan(pr("a"))
     said = project.cli("retry", "story", "a", "--run").stdout
     assert "could not be sent" in said and "nonsense" not in said
+
+
+def test_the_last_message_leads_with_what_is_missing(project, told):
+    project.without_gates()
+    project.settings(amend="never")
+    plan_with_todo(project, pr("a", covers=["ra", "rc"]))
+    project.run(expect=1)
+    [last] = (each["message"] for each in told if each["title"] == "autopilot: Story is blocked")
+    assert last.index("rc unmet") < last.index("ra met") < last.index("Add a: merged")
 
 
 def test_a_job_that_streams_past_the_budget_is_stopped_with_its_edits(project):
