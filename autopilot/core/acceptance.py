@@ -49,6 +49,9 @@ def standing(
         same = known and (known.text, known.check) == (verdict.text, verdict.check)
         if known and same and (acceptance.plan_digest == digest or verdict.status == "unmet"):
             shown[id] = verdict.model_copy(update={"prs": known.prs})
+    # The judge does not fail the whole for what has failed already, but it is not met either.
+    if WHOLE_TODO in acceptance.having("met") and not is_delivered(acceptance, digest):
+        shown.pop(WHOLE_TODO, None)
     return shown
 
 

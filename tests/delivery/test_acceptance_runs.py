@@ -66,7 +66,7 @@ def test_an_unmet_verdict_stands_until_the_base_changes(project):
 
     assert "`amend` is set to never" in project.run(expect=1).stdout
     project.run(expect=1)
-    assert verdicts(project) == {"ra": "met", "rc": "unmet"}
+    assert verdicts(project) == {"ra": "met", "rc": "unmet"} and "todo" not in project.state()
     assert judged(project) == 1 and not project.calls("plan")
     assert (project.path / "errors").read_text() == "x\n"
 

@@ -6,8 +6,11 @@ from datetime import date
 import pytest
 
 from autopilot.actions.planning import save_proposal
+from autopilot.agents.schemas import WorkAnswer
 from autopilot.agents.strict_schema import strict_schema
 from autopilot.core.problems import BadInput
+from autopilot.plans.delivery.accept import Rulings
+from autopilot.plans.delivery.answer import AmendmentAnswer
 from autopilot.plans.planning import writer
 from autopilot.plans.planning.base_snapshot import BaseSnapshot
 from autopilot.plans.planning.proposal import Design, Proposal
@@ -177,6 +180,6 @@ async def test_a_failed_write_leaves_no_part_of_a_folder(repo, monkeypatch):
     assert plans(repo) == []
 
 
-@pytest.mark.parametrize("form", [Proposal, Design])
+@pytest.mark.parametrize("form", [Proposal, Design, AmendmentAnswer, Rulings, WorkAnswer])
 def test_the_answer_can_be_demanded_as_structured_output(form):
     assert strict_schema(form.model_json_schema())

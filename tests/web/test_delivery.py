@@ -17,6 +17,7 @@ def run(project):
     return saved(project, short_of_its_todo())
 
 
+@pytest.mark.slow
 def test_the_dashboard_and_the_report_show_what_is_missing(run, ui, page, tmp_path):
     report = tmp_path / "report.html"
     report.write_text(report_html([overview_of(run)]))
