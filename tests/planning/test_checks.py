@@ -61,6 +61,7 @@ async def test_all_errors_come_at_once_and_nothing_is_written(repo):
         "no acceptance criteria": proposed("h", spec="# Add h\n"),
         "the spec is empty": proposed("i", spec=" "),
         "the title is empty": proposed("j", title=" "),
+        "cannot be run": proposed("k", criteria=["Test command: `ls <file>`"]),
     }
 
     with pytest.raises(BadInput) as refusal:

@@ -171,6 +171,9 @@ def spec_errors(
 def _criteria_errors(pr: Pr) -> Iterator[str]:
     if not pr.criteria:
         yield "there are no acceptance criteria; add bullets under `## Acceptance Criteria`"
+    for criterion in pr.criteria:
+        if criterion.not_run:
+            yield f"the test command of {criterion.id} cannot be run: {criterion.not_run}"
     for claim in filter(is_vague, (c.text for c in pr.criteria if c.type.endswith("judge"))):
         yield (
             f"the criterion {quoted(claim)} is too vague to verify; "

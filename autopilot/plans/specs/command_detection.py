@@ -10,7 +10,8 @@ from autopilot.core.criteria import PATIENT_HEAD, pipeline, shell
 _RUNNERS = re.compile(
     r"pytest|tox|nox|mypy|pyright|ruff|flake8|pylint|python[\d.]*|uv|poetry|make|just|npm|npx|pnpm"
     r"|yarn|bun|node|deno|jest|vitest|tsc|eslint|cargo|go|mvn|gradle|dotnet|swift|rake|rspec|bundle"
-    r"|phpunit|ctest|bash|sh|true|false|\./[\w./-]+|[\w./-]+/[\w.-]+\.sh"
+    r"|phpunit|ctest|mix|sbt|bazel|rails|composer|dart|flutter|stack|cabal|zig|xcodebuild|bats"
+    r"|bash|sh|true|false|bin/[\w.-]+|\./[\w./-]+|[\w./-]+/[\w.-]+\.sh"
 )
 _SOURCE_CODE = re.compile(r"(?:import|from|await|new|return|assert|def|class|const|let|var)\b")
 _TOOLS = re.compile(r"test|exit|ls|cat|echo|diff|cmp|git|cd|e?grep|rg|find|curl|docker")
@@ -20,7 +21,10 @@ _AFTER_COMMAND = re.compile(
 )
 _PROSE = re.compile(r" (?:with|in|the|sure|it|that|of|to|by|for)(?: |$)")
 _QUOTED = re.compile(r"'[^']*'|\"(?:\\.|[^\"\\])*\"")
-_PLACEHOLDER = re.compile(r"(?<!\w/)(?<!\./)\.\.\.|…|<[A-Za-z][\w ./-]*(?<! )>|(?<!\$)\{[A-Z_]+\}")
+# Not the dots of `go test ./...`, `bazel test //...` or `git diff main...HEAD`.
+_PLACEHOLDER = re.compile(
+    r"(?<![\w/~^])\.\.\.|\w\.\.\.(?![\w@$])|…|<[A-Za-z][\w ./-]*(?<! )>|(?<!\$)\{[A-Z_]+\}"
+)
 _TYPOGRAPHY = re.compile(r"[“”‘’]|\s[–—]")  # a word processor's, where a shell needs " ' and --
 _PLACEHOLDER_PATH = re.compile(r"(?:\.\.\.|…|<[\w-]+>)/|\bpath/to/")
 _HEREDOC = re.compile(r"(<<-?\s*(['\"]?)(\w+)\2[^\n]*)\n.*?\n\s*\3$", re.S | re.M)

@@ -28,7 +28,7 @@ _LEAD = (
     r"|expect(?:s|ed)?:?|to|with|an?) )*"
 )
 _EXIT = (
-    r"(?:(?:fails?|exits?|returns?|ends?|gives?) (?:with )?(?:an? )?)?"
+    r"(?:(?:fails?|exits?|returns?|ends?|gives?|errors out|(?:be )?rejected) (?:with )?(?:an? )?)?"
     r"(?:exit(?:s|code)?(?: with)?(?: (?:exit )?(?:code|status))?|return code|status|code|rc)"
     r"(?: (?:is|of|must be|should be))?[ :=]*|(?:退出|結束|结束)[碼码][為为 :：]*"
 )
@@ -37,27 +37,38 @@ _STATUS = re.compile(rf"{_LEAD}(?:{_EXIT})({_NUMBER}(?: or {_NUMBER})*)")
 _SUCCESS = re.compile(rf"{_LEAD}(?:{PASSES}{PLAINLY}|(?:not|does not|never) fails?)(?!\w)")
 _FAILURE = re.compile(
     rf"{_LEAD}(?:(?:(?:exits?|returns?|fails?) (?:with )?(?:an? )?|{_EXIT})?non-?zero"
-    r"(?: exit)?(?: (?:code|status))?(?= when| with| for| on|$)|(?:does )?not exit (?:with )?0"
-    r"|fails?(?![\w/:=-]| [\d=]| when| on (?:any|each|every))|exits? with an error|失敗|失败)"
+    r"(?: exit)?(?: (?:code|status))?(?= when| with| for| on| because|$)"
+    r"|(?:does )?not exit (?:with )?0"
+    r"|fails?(?= with | because |$)|exits? with an error|失敗|失败)"
 )
 _SOME_FAIL = re.compile(r"expects? [1-9]\d* fail")
-_SILENCE = re.compile(rf"{_LEAD}{NOTHING}")
-_ZERO = re.compile(r"\b(?:0|zero|none|no)\b")
+_SILENCE = re.compile(rf"{_LEAD}{NOTHING}(?! on stderr)")
+# A clause that still speaks of the command. After any other, "fails" may be said of anything.
+_COMMAND_DOES = re.compile(
+    rf"{_LEAD}(?:print|write|output|show|say|report|warn|list|refuse|reject|error|fail|exit|run)s?\b"
+)
+_ZERO = re.compile(r"\D*\b(?:0|zero|none|no)\b")
+_HTTP = 100  # "returns status 200"
 _FOUND_OR_NOT = Expect(exit_codes=(0, 1))
 
 
 def expectation(command: str, words: str) -> tuple[Expect, bool]:
     """What the command must do, and whether the words claim more. They are in lower case."""
     clauses = _clauses(words)
-    about_it = [c for c in _clauses(_DESCRIBES.split(words)[0]) if not _NOT_NOW.search(c)]
-    read = [found for clause in about_it if (found := _read(command, clause))]
+    read = []
+    for clause in _clauses(_DESCRIBES.split(words)[0]):
+        if found := not _NOT_NOW.search(clause) and _read(command, clause):
+            read.append(found)
+        elif not _COMMAND_DOES.match(clause):
+            break
     stated = {expect for expect, _ in read}
     more = sum(whole for _, whole in read) < len(clauses)
     if len(stated) == 1:
         return stated.pop(), more
     if Expect() not in stated and stated:  # "fails, exit code 2": the narrowest counts
         return min((e for e, _ in read), key=lambda e: len(e.exit_codes or ())), True
-    if not stated and ends_in_search(command, counting=True) and _ZERO.search(words):
+    counts_none = clauses and _ZERO.match(clauses[0]) and ends_in_search(command, counting=True)
+    if counts_none and not stated:
         return _FOUND_OR_NOT, True  # `grep -c` exits 1 when it prints 0
     return Expect(), more or bool(stated)
 
@@ -70,6 +81,8 @@ def _read(command: str, clause: str) -> tuple[Expect, bool] | None:
     """What a clause expects, and whether that is all that it says."""
     if found := _STATUS.match(clause):
         codes = {int(code) for code in found[1].split(" or ")}
+        if max(codes) >= _HTTP and "exit" not in found[0]:
+            return None
         if clause[found.end() :].startswith(" when"):  # this run may be that case, or may not
             codes.add(0)
         return Expect(exit_codes=tuple(sorted(codes))), found[0] == clause

@@ -24,7 +24,9 @@ _TOO_MANY = f"it holds more than {_MAX_PIECES} pieces of code; split the bullet"
 _NO_COMMAND = "it names no command; put one in backticks after the label"
 
 _OPENS = re.compile(r"\s*(?:run|running|execute)?:?\s*")
-_JOINS = re.compile(r"(?:[,;+&→\n.]|\b(?:and|then|also|plus|followed by))(?: run)?[ :]*$")
+_JOINS = re.compile(
+    r"(?:[,;+&→\n.]| /|\b(?:and|then|also|plus|followed by|as well as))(?: run)?[ :]*$"
+)
 _STATUS = re.compile(r"(?:exit (?:code |status )?)?\d+")  # exits `2`: code that is words
 _RULES = re.compile(rf" *{MODAL}(?:{PASSES}|exits?|fails?)\b")
 
