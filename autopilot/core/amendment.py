@@ -2,12 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from autopilot.core import outcomes as o
 from autopilot.core.acceptance import text_digest
-from autopilot.core.claims import overlap
 from autopilot.core.delivery import AmendedBy, Amendment
 from autopilot.core.plan import PLAN_NODE, Plan, Pr, Requirement, Spec
 from autopilot.core.state import NodeState, State
@@ -64,14 +63,23 @@ def errors(
         yield f"it leaves {', '.join(waiting)} as before; rewrite the spec, split it or drop it"
 
 
-def needs_person(old: Plan, new: Plan, protected: Sequence[str]) -> Iterator[str]:
-    """What an agent's amendment may do only with a person's approval."""
+def needs_person(
+    old: Plan, new: Plan, state: State, protection: Callable[[str], str | None]
+) -> Iterator[str]:
+    """What an agent's amendment may do only with a person's approval.
+
+    `protection` gives the protected path that a PR could edit by listing this one.
+    """
     for pr in new.prs.values():
         listed = old.prs[pr.id].files or () if pr.id in old.prs else ()
         for path in pr.files or ():
-            if path not in listed and overlap((path,), tuple(protected)):
-                yield f"{pr.id} names {path}, which is protected"
+            if path not in listed and (protected := protection(path)):
+                reach = "" if protected == path else f" and may so edit {protected}"
+                yield f"{pr.id} names {path}{reach}, which is protected"
     for pr in old.prs.values():
+        record = state.prs.get(pr.id)
+        if pr.id not in new.prs and record and record.question:
+            yield f"{pr.id} is dropped, and its agent had asked: {one_line(record.question.text)}"
         kept = (
             [c.text for c in new.prs[pr.id].criteria if c.type == "human"]
             if pr.id in new.prs

@@ -1,14 +1,14 @@
 """What an agent is told about the rest of the plan. Nothing is worked out until a prompt asks."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from autopilot.core.findings import Finding
 from autopilot.core.handoff import Handoff, withdrawn_items
-from autopilot.core.plan import PLAN_NODE, Plan, Requirement, WorkGraph
-from autopilot.core.state import NodeState
+from autopilot.core.plan import Plan, Requirement, WorkGraph
+from autopilot.core.state import NodeState, State
 from autopilot.core.text import counted, one_line, start_of
 
 MAX_LISTED = 100  # PRs
@@ -24,8 +24,7 @@ _RANKS = {"deviation": (0, 2), "decision": (1, 4), "background": (3, 5)}
 @dataclass(frozen=True)
 class Briefing:
     graph: WorkGraph
-    records: Mapping[str, NodeState]
-    plan_findings: Sequence[Finding]
+    state: State
     id: str
 
     @property
@@ -35,17 +34,26 @@ class Briefing:
 
     @property
     def notes(self) -> Sequence[str]:
+        """The owner's words on the plan, and on the PRs whose work an amendment gave this one."""
         if not (plan := self._plan):
             return ()
-        since = (
-            self.records[PLAN_NODE].note if plan.requirements and PLAN_NODE in self.records else ""
+        replaced = dict.fromkeys(
+            id
+            for amendment in self.state.amendments
+            if self.id in (*amendment.added, *amendment.changed)
+            for id in (*amendment.changed, *amendment.dropped)
+            if id != self.id and id in self.state.prs
         )
-        return (*plan.notes, since) if since else plan.notes
+        inherited = [
+            f"On {id}: {said}" for id in replaced for said in decisions(self.state.prs[id])
+        ]
+        since = self.state.plan.note if self.state.plan else ""
+        return [*plan.notes, *filter(None, [since, start_of("\n".join(inherited), MAX_INHERITED)])]
 
     @cached_property
     def findings(self) -> str:
         """Those that name this PR or a requirement of it, and those that name none."""
-        if not (self.plan_findings and (plan := self._plan)):
+        if not (self.state.plan_findings and (plan := self._plan)):
             return ""
         owners: dict[str, set[str]] = {}
         for pr in plan.prs.values():
@@ -58,7 +66,9 @@ class Briefing:
             named = names.findall(f"{finding.file or ''} {finding.text}".casefold())
             return not named or any(self.id in owners[name] for name in named)
 
-        return start_of("\n".join(map(str, filter(concerns_it, self.plan_findings))), _MAX_FINDINGS)
+        return start_of(
+            "\n".join(map(str, filter(concerns_it, self.state.plan_findings))), _MAX_FINDINGS
+        )
 
     @cached_property
     def prs(self) -> str:
@@ -71,7 +81,7 @@ class Briefing:
         relation |= {id: "depends on this PR" for id, n in nodes.items() if self.id in n.depends_on}
         shown = set(list(dict.fromkeys([*relation, *self._ancestors, *nodes]))[:MAX_LISTED])
         lines = [
-            f"{id} ({'; '.join(filter(None, (self.records[id].status, relation.get(id))))}): "
+            f"{id} ({'; '.join(filter(None, (self.state.prs[id].status, relation.get(id))))}): "
             + one_line(node.title, 120)
             for id, node in nodes.items()
             if id in shown
@@ -88,7 +98,7 @@ class Briefing:
         entries = sorted(
             (_RANKS[kind][id not in direct], turn, distance, id, one_line(text, _MAX_ENTRY))
             for distance, id in enumerate(self._ancestors)
-            for kind, texts in said_about(self.records[id])
+            for kind, texts in said_about(self.state.prs[id])
             for turn, text in enumerate(texts)
         )
         kept: dict[str, list[str]] = {}
@@ -123,18 +133,22 @@ class Briefing:
         return f"{id}, {'a direct' if direct else 'an indirect'} dependency: {title}"
 
 
+def decisions(record: NodeState) -> list[str]:
+    """What the owner has said about it."""
+    notes = [f"Owner's note: {note}" for note in record.note.split("\n\n") if note]
+    return notes + [f"Question to the owner: {question}" for question in record.answered]
+
+
 def said_about(record: NodeState) -> Iterator[tuple[str, list[str]]]:
     handoff = record.handoff or Handoff()
     yield "deviation", [f"Deviation: {item}" for item in handoff.deviations]
-    decisions = [f"Owner's note: {note}" for note in record.note.split("\n\n") if note]
-    decisions += [f"Question to the owner: {question}" for question in record.answered]
-    decisions += [f"Left undone: {item}" for item in handoff.left_undone]
-    decisions += [
+    settled = decisions(record) + [f"Left undone: {item}" for item in handoff.left_undone]
+    settled += [
         f"Declined finding: {finding} Reason: {finding.reply}"
         for finding in record.findings
         if finding.status == "declined"
     ]
-    yield "decision", decisions
+    yield "decision", settled
     # A task's summary is its output, which later tasks are given whole.
     background = [f"Summary: {handoff.summary}"] if handoff.summary and not record.output else []
     background += [

@@ -143,8 +143,7 @@ class StepContext(RunContext):
         prefix = self.dispatcher.job_id(self.id, f"{self.record.seq:03}-{self.step}")
         known: dict[str, object] = {"record": self.record, "todo": self.graph.todo_text}
         if node := self.graph.nodes.get(self.id):  # the plan's own node is not among them
-            findings = self.state.store.state.plan_findings
-            known["briefing"] = Briefing(self.graph, self.state.records, findings, self.id)
+            known["briefing"] = Briefing(self.graph, self.state.store.state, self.id)
             known |= {"criteria": self.criteria, "pr" if isinstance(node, Pr) else "node": node}
         return GateContext(self.id, commit or self.head, prefix, known | values)
 
@@ -169,7 +168,7 @@ class StepContext(RunContext):
             raise Halt("person", question, item=id)
         if not reply.approved:
             raise Halt("blocked", f"rejected by a person: {reply.note or question}", item=id)
-        return reply
+        return reply.model_copy(update={"note": self.secrets.mask(reply.note)})
 
     @contextmanager
     def waiting(self) -> Iterator[Callable[[str], None]]:

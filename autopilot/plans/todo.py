@@ -3,12 +3,10 @@
 import itertools
 import json
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from autopilot.config.markdown import blocks, tidy, title_of
-from autopilot.config.paths import inside
 from autopilot.config.text_files import read_text
 from autopilot.config.yaml import parse_yaml, split_front_matter
 from autopilot.core.problems import BadInput, Problem
@@ -39,14 +37,6 @@ def read_todo(path: Path) -> Todo:
         raise BadInput(Problem("the todo is empty; write what should be done", file, 1))
     title = title_of(blocks(tidy(text), file)) or named or body.strip().partition("\n")[0]
     return Todo(path, text, one_line(str(title)), str(keys.get("autopilot")).lower() in _YES)
-
-
-def text_of_todo(checkout: Path, source_todo: str) -> str:
-    """Empty if it cannot be read."""
-    with suppress(BadInput):
-        if path := inside(checkout, source_todo):
-            return read_text(path, source_todo)
-    return ""
 
 
 def _front_matter(front: str, file: str) -> dict[str, object]:

@@ -17,13 +17,12 @@ from autopilot.core.plan_lifecycle import all_landed
 from autopilot.core.problems import BadInput, errors
 from autopilot.engine.context import RunContext
 from autopilot.engine.workflow import GraphChange
+from autopilot.plans.delivery.asked import todo_as_asked
 from autopilot.plans.folder import Files, PlanFolder, digest, digest_of, files_of
 from autopilot.plans.loading import plan_problems
-from autopilot.plans.todo import text_of_todo
 from autopilot.plans.workflow import PlanWorkflow
 from autopilot.runs.inbox import item_id
 from autopilot.runs.store import Store
-from autopilot.storage.atomic_write import write_atomically
 
 _QUIET = 0.2  # seconds without a change, after which an editor or git is taken to have finished
 _LONGEST_CHANGE = 10
@@ -172,16 +171,10 @@ class PlanWatcher:
         return await self._with_todo(parsed.plan)
 
     async def _with_todo(self, plan: Plan) -> Plan:
-        """As it is now, since a person may add to it; or as it last was, if it is out of sight."""
         if not (plan.requirements and plan.source_todo):
             return plan
-        copy, text = self._ctx.run.folder / "todo.md", ""
-        if not (copy.exists() and await self._folder.is_on_another_branch()):
-            text = text_of_todo(self._ctx.repo.checkout, plan.source_todo)
-        last = copy.read_text("utf-8", "replace") if copy.exists() else ""
-        if text and text != last:
-            write_atomically(copy, text, durable=False)
-        return replace(plan, todo_text=text or last or plan.todo_text)
+        elsewhere = await self._folder.is_on_another_branch()
+        return replace(plan, todo_text=await todo_as_asked(self._ctx, plan, elsewhere))
 
     def _signature(self) -> object:
         """Not of every file: the run's own output may be redirected into the folder."""

@@ -221,11 +221,14 @@ def _situation(overview: Overview, id: str, live: LiveStatus | None) -> list[str
     if record.stacked_on and record.active and not record.step and not reason:
         now = f"ready, once {record.stacked_on} has merged"
     logs = f"autopilot logs {overview.run.handle} {id}" if record.status == "blocked" else None
+    work = record.draft.commit if record.draft else record.patch and record.head
+    kept = work if _is_dropped(record) and not record.worktree else None
     labelled = {
         "reason": reason and one_line(reason, 800),
         "now": None if reason else now and one_line(now),
         "url": None if record.status == "merged" else record.url,
         "worktree": record.worktree,
+        "its work": f"git diff {record.base[:12]} {kept[:12]}" if record.base and kept else None,
         "logs": logs,
         "next": None if has_choices else next_command(overview, id),  # those end the report
     }

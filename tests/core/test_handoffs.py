@@ -10,7 +10,7 @@ from autopilot.core.findings import Finding
 from autopilot.core.handoff import Handoff, Question, Reported, Revision
 from autopilot.core.lifecycle import Policy, Step, next_step
 from autopilot.core.plan import Plan, Pr, Requirement, Spec
-from autopilot.core.state import Failure, NodeState
+from autopilot.core.state import Failure, NodeState, State
 from autopilot.core.stops import Stop
 from autopilot.core.transitions import apply
 from autopilot.engine.commit_body import commit_body
@@ -129,7 +129,8 @@ def brief(id, needs, records=None, findings=()):
     }
     requirements = tuple(Requirement(id=pr.covers[0], text="works") for pr in prs.values())
     plan = Plan(name="p", key="p", nodes=prs, requirements=requirements)
-    return Briefing(plan, {name: NodeState() for name in prs} | (records or {}), findings, id)
+    records = {name: NodeState() for name in prs} | (records or {})
+    return Briefing(plan, State(prs=records, plan_findings=list(findings)), id)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from autopilot.core.handoff import Handoff
+from autopilot.core.state import NodeState, State
+from autopilot.plans.delivery.history import authors_say
 from tests.support.delivery import (
     adding,
     amendment,
@@ -104,10 +107,12 @@ def test_what_could_not_be_checked_is_tried_again_only_for_a_person(project):
     assert judged(project) == 2
 
     [item] = project.inbox()
-    project.cli("approve", item["id"], "--note", "Tried it on the phone")
+    project.repo.write({".env": "API_TOKEN=tok-0123456789abcdef\n", ".git/info/exclude": ".env"})
+    project.settings(copy=[".env"])
+    project.cli("approve", item["id"], "--note", "Tried it with tok-0123456789abcdef")
     project.run()
     reason = project.state()["requirements"]["ra"]["reason"]
-    assert reason == "confirmed by a person: Tried it on the phone"
+    assert reason == "confirmed by a person: Tried it with ***"
     assert judged(project) == 2 and is_filed(project)
 
 
@@ -183,3 +188,19 @@ def test_a_todo_that_cannot_be_read_is_not_delivered(project):
     plan_with_todo(project, pr("a", covers=["ra"]))
     (project.path / TODO).unlink()
     assert f"{TODO} cannot be read" in project.run(expect=3).stdout
+
+
+def test_a_pr_cannot_rewrite_the_todo_that_it_is_judged_against(project):
+    project.without_gates()
+    plan_with_todo(project, pr("a", covers=["ra"], files=["a.txt", TODO]))
+    commit(project, TODO)
+    project.agent("implement", f"usual; echo '# Export' > {TODO}")
+    project.run()
+    assert "Write the files" in project.prompt("judge", "acceptance")
+
+
+def test_a_wordy_pr_crowds_no_other_out_of_the_judges_prompt():
+    wordy = Handoff(deviations=[f"{n} {'x' * 590}" for n in range(30)], left_undone=["The manual"])
+    prs = {f"p{n}": NodeState(status="merged", handoff=wordy, note=f"No {n}!") for n in range(10)}
+    said = authors_say(State(prs=prs))
+    assert "No 9!" in said and said.count("The manual") == 10 and len(said) < 41_000

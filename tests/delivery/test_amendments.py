@@ -12,7 +12,7 @@ from tests.support.delivery import (
 )
 from tests.support.hosted import hosted
 from tests.support.project import PLAN, pr
-from tests.support.proposals import proposed
+from tests.support.proposals import TODO, proposed
 from tests.support.waiting import wait_for
 
 TYPO = ["Test command: `ls b.tx`"]
@@ -96,13 +96,14 @@ def test_a_major_goes_back_once_and_then_along_with_the_pr(project):
 
 def test_the_planners_question_is_asked_and_answered(project):
     plan_with_todo(project, pr("a", covers=["ra", "rc"]))
-    project.answers("plan", "amend", {"questions": ["Which encoding?"]}, adding("c", "rc"))
+    wrong, asking = adding("c", "unknown"), adding("c", "rc") | {"questions": ["Which encoding?"]}
+    project.answers("plan", "amend", wrong, wrong, asking, adding("c", "rc"))
     project.run(expect=3)
     [item] = project.inbox()
     project.cli("approve", item["id"], "--note", "Latin-1")
     plan_with_todo(project, pr("a", covers=["ra", "rc"]), budget_usd=5)
     project.run()
-    assert "Which encoding?\nAnswer: Latin-1" in project.prompt("plan", "amend", 2)
+    assert "Which encoding?\nAnswer: Latin-1" in project.prompt("plan", "amend", 4)
     assert "Latin-1" in project.prompt("implement", "c")
 
 
@@ -179,6 +180,45 @@ def test_a_pr_that_a_person_skipped_is_never_amended_back(project, answer):
     project.cli("skip", PLAN, "a")
     project.run(expect=1)
     assert project.merged() == [] and "a person has stopped" in project.record("b")["error"]
+
+
+def test_the_owners_words_follow_the_work_to_another_pr(project):
+    plan_with_todo(project, pr("b", covers=["rb"], criteria=TYPO))
+    other = proposed("c", covers=["rb"], files=["b.txt", "c.txt"])
+    project.answers("plan", "amend", amendment(other, drop=["b"]))
+    project.agent("implement", "touch b.txt c.txt", task="c")
+    project.cli("retry", PLAN, "b", "--note", "Use tabs")
+
+    report = project.run().stdout
+
+    assert "Use tabs" in project.prompt("implement", "c")
+    assert "Use tabs" in project.prompt("judge", "acceptance")
+    command = report.partition("its work: git ")[2].splitlines()[0]
+    assert "+b" in project.repo.git(*command.split())
+
+
+def test_dropping_a_pr_whose_question_is_open_needs_a_person(project):
+    plan_with_todo(project, pr("a", covers=["rb"]), pr("b", covers=["rb"], criteria=TYPO))
+    project.answers("implement", "a", {"question": "May I delete the table?"})
+    project.agent(
+        "implement",
+        f"until grep -q 'May I' {project.path}/{PLAN}/state.json; do sleep 0.02; done; usual",
+        "b",
+    )
+    project.answers("plan", "amend", amendment(proposed("b"), drop=["a"]))
+    assert "a is dropped, and its agent had asked: May I delete" in project.run(expect=3).stdout
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [("Makefile", 0), ("**/*.py", 0), ("db/", 3), (TODO, 3), (f"{PLAN}/a.md", 3)],
+)
+def test_only_a_path_that_lifts_a_guard_needs_a_person(project, path, status):
+    project.repo.commit({"Makefile": ""})
+    project.settings(protected=["**/migrations/**"])
+    project.plan(pr("a"), source_todo=TODO)
+    project.answers("plan", "amend", adding("c", files=["c.txt", path]))
+    project.cli("amend", PLAN, "Add c", "--yes", expect=status)
 
 
 def test_a_rejected_pr_does_not_go_to_the_planner(project):

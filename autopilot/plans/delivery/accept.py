@@ -121,7 +121,7 @@ async def _run_checks(ctx: StepContext, commit: Sha) -> dict[str, Verdict]:
 async def _ask_judge(
     ctx: StepContext, acceptance: Acceptance, checks: dict[str, Verdict]
 ) -> dict[str, _Ruling]:
-    claims, authors = acceptance.verdicts, authors_say(plan_of(ctx), ctx.state.records)
+    claims, authors = acceptance.verdicts, authors_say(ctx.state.store.state)
     request = gate_context(ctx, _TASK, acceptance.commit).agent_request(
         f"judge-{text_digest(acceptance.tree + acceptance.plan_digest + acceptance.todo_digest)}",
         "judge",

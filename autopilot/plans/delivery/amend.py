@@ -32,11 +32,16 @@ async def propose(ctx: StepContext) -> list[o.Outcome]:
     gate = gate_context(ctx, "amend", drafter.snapshot.commit)
     request = gate.agent_request("agent", "plan", "amend", values=drafter.for_planner(round))
     _, answer = await ctx.invoker.ask(request, AmendmentAnswer)
-    round.attempts, round.answer, round.errors = round.attempts + 1, answer.as_given(), []
-    if answer.question and round.attempts <= CORRECTIONS:
-        round.stage, round.question = "ask", f"The planner asks: {answer.question}"
-    elif answer.is_empty:
-        why = one_line(answer.summary or answer.question, 600) or "it gave no reason"
+    round.answer, round.errors = ctx.secrets.mask(answer.as_given()), []
+    if answer.question:  # no bound is needed, since each waits for a person
+        round.stage, round.question = (
+            "ask",
+            f"The planner asks: {ctx.secrets.mask(answer.question)}",
+        )
+        return [o.Amending(round)]
+    round.attempts += 1
+    if answer.is_empty:
+        why = one_line(ctx.secrets.mask(answer.summary), 600) or "it gave no reason"
         round = refused(round, f"the planner saw no way: {why}")
     else:
         try:

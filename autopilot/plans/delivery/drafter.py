@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from autopilot.config.paths import branch_error
 from autopilot.config.toolchain import guess_toolchain
 from autopilot.core import amendment as rules
+from autopilot.core.claims import covers, overlap
 from autopilot.core.delivery import AmendedBy, AmendmentRound, ProposedAmendment
 from autopilot.core.graph import dependants
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.state import NodeState, State
 from autopilot.core.text import printable, start_of
+from autopilot.gates.guards import by_name
 from autopilot.plans.delivery.answer import AmendmentAnswer
 from autopilot.plans.delivery.history import history_of
 from autopilot.plans.delivery.rewrite import rewritten, text_of
@@ -52,12 +54,11 @@ class Drafter:
                 problems += spec_errors(pr, list(new.prs.values()), self.snapshot, new.source_todo)
         if problems:
             raise BadInput(*problems)
-        protected = (SETTINGS, self.folder.name, *project.settings.protected)
         return ProposedAmendment(
             amendment=amendment,
             files=texts,
             replaces={name: digest(self.files.get(name)) for name in sorted(files_of(old))},
-            needs_person=list(rules.needs_person(old, new, protected)),
+            needs_person=list(rules.needs_person(old, new, self.state, self._protection)),
         )
 
     def diff(self, proposal: ProposedAmendment) -> str:
@@ -89,6 +90,19 @@ class Drafter:
         ]
         diff = start_of(self.diff(proposal), _MAX_SPECS)
         return {**self._shared(touched), "amendment": amendment, "diff": diff, "gone": gone}
+
+    def _protection(self, claim: str) -> str | None:
+        """As `gates/guards.py` will read the claim, a catch-all lifts no guard."""
+        if not by_name((claim,)):
+            return None
+        if covers((self.folder.name,), claim.rstrip("/")) or claim == self.plan.source_todo:
+            return claim
+        for protected in (SETTINGS, *self.snapshot.project.settings.protected):
+            if covers((protected,), claim):
+                return claim
+            if claim not in self.snapshot.files and overlap((claim,), (protected,)):
+                return protected
+        return None
 
     def _shared(self, first: list[str]) -> dict[str, object]:
         """Where not every spec fits, those of `first` and their dependants matter most."""

@@ -1,12 +1,12 @@
 """What has happened to a plan's PRs, in words for the planner and the judge."""
 
-from autopilot.core.briefing import said_about
-from autopilot.core.plan import Plan
-from autopilot.core.scheduling import Records
-from autopilot.core.state import NodeState
+from autopilot.core.briefing import decisions, said_about
+from autopilot.core.handoff import Handoff
+from autopilot.core.state import NodeState, State
 from autopilot.core.text import start_of, tail
 
 _MAX_HISTORY, _MAX_EVIDENCE, _MAX_ALL = 16_000, 6_000, 40_000  # characters
+_MIN_SHARE = 600
 
 
 def history_of(record: NodeState) -> str:
@@ -22,13 +22,19 @@ def history_of(record: NodeState) -> str:
     return start_of("\n".join(filter(None, parts)), _MAX_HISTORY)
 
 
-def authors_say(plan: Plan, records: Records) -> str:
-    """For the judge."""
-    parts = []
-    for id, pr in plan.prs.items():
-        parts.append(f"{id}, commit {(records[id].landed or '')[:12]}: {pr.title}")
-        parts += [f"  {line}" for line in _told(records[id])]
-    return start_of("\n".join(parts), _MAX_ALL)
+def authors_say(state: State) -> str:
+    """For the judge. Each PR has its share, so that a wordy one cannot crowd out the others."""
+    parts, share = [], max(_MAX_ALL // len(state.prs), _MIN_SHARE)
+    for id, record in state.prs.items():
+        owner, handoff = decisions(record), record.handoff or Handoff()
+        if record.status == "merged":
+            gaps = [f"Left undone: {item}" for item in handoff.left_undone]
+            lines = dict.fromkeys([*owner, *gaps, *_told(record)])
+            heading = f"{id}, commit {(record.landed or '')[:12]}: {record.title}"
+            parts.append(start_of("\n  ".join([heading, *lines]), share))
+        elif owner:
+            parts.append(start_of("\n  ".join([f"{id}, which was dropped", *owner]), share))
+    return start_of("\n".join(parts), 4 * _MAX_ALL)
 
 
 def _told(record: NodeState) -> list[str]:
