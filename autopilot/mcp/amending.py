@@ -34,13 +34,14 @@ async def amend_as_given(run: RunRef, answer: AmendmentAnswer) -> r.Amended:
 
 
 async def _apply(run: RunRef, result: AmendResult, command: str) -> r.Amended:
+    if proposal := result.proposal:
+        touched = [*proposal.amendment.changed, *proposal.amendment.dropped]
+        approval_guards.refuse_amending_parked(run, touched, command)
     approval_guards.refuse_what_needs_a_person(result, command)
-    if not (proposal := result.proposal):
+    if not proposal:
         raise BadInput(f"the planner proposed no change: {result.summary or 'it gave no reason'}")
-    amendment = proposal.amendment
-    approval_guards.refuse_amending_parked(run, [*amendment.changed, *amendment.dropped], command)
     await apply_amendment(run, proposal)
-    [*_, applied] = run.latest_state().amendments or [amendment]  # only that has its remarks
+    [*_, applied] = run.latest_state().amendments or [proposal.amendment]  # with its remarks
     return views.amended(applied, result.diff)
 
 

@@ -12,6 +12,8 @@ from tests.support.programs import TOOLS, need
 from tests.support.project import PLAN, pr
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "e78b78fa02d1ecf1a457cce87286e13ba9de623b"  # scripts/install-test-tools installs it
 WORKS_UNTIL_TOLD = """
 echo $$ > "$DESK/pid"; reach working; await go; echo "written by $$" > a.txt

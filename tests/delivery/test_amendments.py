@@ -15,6 +15,8 @@ from tests.support.project import PLAN, pr
 from tests.support.proposals import TODO, proposed
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 TYPO = ["Test command: `ls b.tx`"]
 
 

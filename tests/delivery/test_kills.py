@@ -9,6 +9,8 @@ from tests.support import dying
 from tests.support.kills import Trial, attempt
 from tests.support.project import PLAN, pr
 
+pytestmark = pytest.mark.slow
+
 # The first a.md and plan.yaml are those of the run's own copy, as the run begins.
 CLOSE_CALLS = {
     "an amendment is saved, and in no file yet": ("amendments", "file a.md", 2),
@@ -39,7 +41,6 @@ def test_a_pr_that_was_dropped_just_before_a_kill_can_be_put_back(project):
     assert project.merged() == ["b", "a"]
 
 
-@pytest.mark.slow
 def test_a_seeded_sample_of_kills_in_acceptance_and_amendment(tmp_path):
     writes = len(attempt(Trial("amendments", "local", None), tmp_path / "whole"))
     for n, at in enumerate(random.Random(14).sample(range(1, writes * 9 // 10), 6)):

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.mcp.host import ended, in_process
 from tests.support.delivery import (
     adding,
@@ -16,6 +18,8 @@ from tests.support.delivery import (
 from tests.support.project import pr
 from tests.support.proposals import proposed
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 AMEND = {"plan": "story", "action": "amend", "note": "Write c.txt too"}
 GIVEN = {"amends": "story", "name": "Write c"}

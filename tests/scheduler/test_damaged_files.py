@@ -13,6 +13,8 @@ from tests.support.project import PLAN, pr
 from tests.support.proposals import plans, proposal, proposed
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 FOLDER = "todos/backlog"
 
 

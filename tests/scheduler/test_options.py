@@ -21,6 +21,8 @@ from tests.support.night import make_due, outcomes
 from tests.support.project import PLAN, pr
 from tests.support.proposals import proposal, proposed
 
+pytestmark = pytest.mark.slow
+
 FOLDER = "todos/backlog"
 HOUR = 3600
 

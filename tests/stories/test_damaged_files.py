@@ -9,6 +9,8 @@ from tests.playbooks.books import FILE, PASSES, book, task
 from tests.support.project import PLAN, pr
 from tests.support.restarts import run_by_schedule
 
+pytestmark = pytest.mark.slow
+
 OTHER = "docs/loops/2026-01-02_other"
 DAMAGE = {"empty": b"", "cut short": b'{"version": 1, "', "a list": b"[]", "binary": b"\xff\0"}
 

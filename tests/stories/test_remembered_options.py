@@ -16,6 +16,8 @@ from tests.support.repo import Repo
 from tests.support.restarts import interrupt_a_run, run_by_schedule
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 FAR = "2099-01-01T07:00+00:00"
 
 

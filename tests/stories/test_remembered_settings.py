@@ -11,6 +11,8 @@ from tests.support.project import PLAN, pr
 from tests.support.proposals import proposal, proposed
 from tests.support.restarts import interrupt_a_run, run_by_schedule
 
+pytestmark = pytest.mark.slow
+
 ONLY_GOOD_WORK = "! grep -qs bad a.txt"
 
 
