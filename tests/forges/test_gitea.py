@@ -44,9 +44,13 @@ class TestQuirks(Fixtures):
 
     async def test_refusals_are_told_apart(self, host, forge, work):
         base = f"release/{work.name}"
-        await forge.push(base, await forge.tip("main"), lease=None)
-        pull = await work.open(target=base, reviewers=("nobody", SELF), labels=("unknown",))
+        fork = await forge.tip("main")
+        await forge.push(base, fork, lease=None)
+        # Before the PR opens, since Gitea learns only in the background that one has fallen behind.
         tip = host.push(base, {"meanwhile.txt": "x"})
+        await forge.push(work.branch, work.commit(fork), lease=None)
+        strangers = {"reviewers": ("nobody", SELF), "labels": ("unknown",)}
+        pull = await forge.publish(NewPullRequest(work.branch, base, "Add it", "Why", **strangers))
         host.protect(base, checks=["ci / *"], strict=True)
         host.post_status(pull.head, "ci / test", "passed")
         request = await work.request(pull)
