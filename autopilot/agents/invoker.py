@@ -16,6 +16,7 @@ from autopilot.agents.personas import approved_lessons, find_persona, repository
 from autopilot.agents.prompts import render
 from autopilot.agents.schemas import Answer
 from autopilot.core.base import EDITING_ROLES, Role, Sha, show_duration
+from autopilot.core.job_refs import JobRefs
 from autopilot.core.settings import Settings
 from autopilot.core.state import Session
 from autopilot.core.stops import Halt, Stop
@@ -40,6 +41,7 @@ class AgentRequest:
     agents: Sequence[str] = ()  # instead of the role's list
     resume: Session | None = None
     timeout: float | None = None
+    refs: JobRefs = field(default_factory=JobRefs)
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class AgentInvoker:
         return Job(
             id=request.job_id,
             commit=request.commit,
+            refs=request.refs,
             work=call,
             keep=request.keep,
             setup="attempted" if request.role == "repair" else "required",

@@ -8,6 +8,7 @@ from pathlib import Path
 from autopilot.core.base import Sha
 from autopilot.core.briefing import Briefing
 from autopilot.core.criteria import Criterion
+from autopilot.core.job_refs import JobRefs
 from autopilot.core.plan import Node, Pr, WorkGraph
 from autopilot.core.state import Draft, NodeState
 from autopilot.core.stops import Halt
@@ -145,7 +146,16 @@ class StepContext(RunContext):
         if node := self.graph.nodes.get(self.id):  # the plan's own node is not among them
             known["briefing"] = Briefing(self.graph, self.state.store.state, self.id)
             known |= {"criteria": self.criteria, "pr" if isinstance(node, Pr) else "node": node}
-        return GateContext(self.id, commit or self.head, prefix, known | values)
+        commit = commit or self.head
+        return GateContext(self.id, commit, prefix, known | values, self.job_refs(commit))
+
+    def job_refs(self, commit: Sha) -> JobRefs:
+        node, draft, base = self.graph.nodes.get(self.id), self.record.draft, self.base_branch
+        return JobRefs(
+            branch=node.branch if node else base,
+            base=draft.base if draft and draft.commit == commit else self.record.base or commit,
+            base_refs=(f"refs/heads/{base}", f"refs/remotes/{self.settings.forge.remote}/{base}"),
+        )
 
     async def base_tip(self) -> Sha:
         if tip := await self.forge.tip(self.base_branch):

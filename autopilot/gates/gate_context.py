@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from autopilot.agents.invoker import AgentRequest
 from autopilot.core.base import Role, Sha
+from autopilot.core.job_refs import JobRefs
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class GateContext:
     commit: Sha
     job_prefix: str  # unique to this step; each of its jobs adds an item of its own
     values: Mapping[str, object] = field(default_factory=dict)  # for prompts
+    refs: JobRefs = field(default_factory=JobRefs)
 
     def job_id(self, item: str) -> str:
         return f"{self.job_prefix}-{item}"
@@ -38,4 +40,5 @@ class GateContext:
             listed or {},
             agents=agents,
             subagent=subagent,
+            refs=self.refs,
         )

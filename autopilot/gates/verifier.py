@@ -127,6 +127,7 @@ class Verifier:
         job = Job(
             id=context.job_id(key),
             commit=context.commit,
+            refs=context.refs,
             work=Command(argv=criterion.argv),
             timeout=criterion.timeout or self._settings.limits.job_timeout,
         )

@@ -39,6 +39,7 @@ async def add_worktree(
         async with repo.lock:
             entry = await begin_worktree(repo, path, commit, branch)
             try:
+                copy_filter_keys(await own_folder(repo), entry)
                 await _switch(git, commit, branch, force=True)
             except Exception:
                 await _discard(entry, path)
@@ -138,6 +139,19 @@ async def common_folder(repo: Repository) -> Path:
     if (repo.checkout / ".git").is_dir():
         return (repo.checkout / ".git").resolve()
     return (repo.checkout / await repo.git("rev-parse", "--git-common-dir")).resolve()
+
+
+async def own_folder(repo: Repository) -> Path:
+    """The git folder of the checkout alone, which differs if that is a linked worktree."""
+    if (repo.checkout / ".git").is_dir():
+        return (repo.checkout / ".git").resolve()
+    return Path(await repo.git("rev-parse", "--absolute-git-dir"))
+
+
+def copy_filter_keys(own: Path, entry: Path) -> None:
+    """git-crypt looks for its key in each worktree's own git folder."""
+    if (own / "git-crypt").is_dir():
+        shutil.copytree(own / "git-crypt", entry / "git-crypt", dirs_exist_ok=True)
 
 
 def checkout_config() -> dict[str, str]:

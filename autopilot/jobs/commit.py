@@ -58,10 +58,10 @@ class HookFinder:
 
     async def folder(self, worktree: PooledWorktree) -> Path | None:
         """The folder of the hooks that a commit has to pass, if there are any."""
-        written = (worktree.common / "config").stat().st_mtime_ns  # `setup` may install hooks
+        written = (worktree.user.common / "config").stat().st_mtime_ns  # `setup` may install hooks
         if not self._setting or self._setting[0] != written:
             self._setting = written, await self._repo.config("core.hooksPath", "--type=path")
-        path = self._setting[1] or worktree.common / "hooks"
+        path = self._setting[1] or worktree.user.common / "hooks"
         # A relative path may name an ignored folder, which only the user's checkout has.
         for folder in (worktree.path / path, self._repo.checkout / path):
             if any(os.access(folder / hook, os.X_OK) for hook in _HOOKS):

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from pydantic import Field
 
 from autopilot.core.base import Role, Sha, Stored, Strict
+from autopilot.core.job_refs import JobRefs
 from autopilot.core.state import Session
 
 MAX_ANSWER_BYTES = 1_000_000
@@ -43,6 +44,7 @@ class Job(Stored):
     version: int = 1
     id: str  # RUN/NODE/NAME: unique, and safe as a path and in a ref
     commit: Sha | None  # None: in the user's checkout, with no worktree and no setup
+    refs: JobRefs = Field(default_factory=JobRefs)
     work: Command | AgentCall = Field(discriminator="kind")
     keep: CommitSpec | None = None  # None: whatever it changes is thrown away
     setup: Literal["required", "attempted"] = "required"  # a repair may be there to fix `setup`

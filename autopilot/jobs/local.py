@@ -5,7 +5,6 @@ starting a job, adopting it and finishing it after a crash all take the same pat
 """
 
 import asyncio
-from contextlib import suppress
 from functools import partial
 
 from autopilot.core.base import Sha
@@ -19,6 +18,7 @@ from autopilot.jobs.commit import CommitOutcome, Committer, HookFinder, save_dra
 from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, job_folder
 from autopilot.jobs.job import CommitSpec, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.output import Masking, end_of
+from autopilot.jobs.own_edits import settle
 from autopilot.jobs.pool import Pool, Slot
 from autopilot.jobs.sandbox import sandbox_error
 from autopilot.jobs.supervisor_client import StageResult, Stages
@@ -111,7 +111,7 @@ class LocalRunner:
         starting = not (stages.started(WORK) or stages.cancelled)
         if starting and job.commit and not slot:
             slot = self._pool.claim(job, job.commit)
-        worktree = await self._pool.worktree(slot, stages.marker) if slot else None
+        worktree = await self._pool.worktree(slot, stages.marker, job.refs) if slot else None
         port = slot.lease.port if slot and slot.lease else self._pool.spare_port()
         workspace = Workspace(self._repo, self._settings, self._secrets, stages, port, worktree)
         ended = await self._start(job, workspace, work, slot) if starting else stages.outcome(WORK)
@@ -122,9 +122,6 @@ class LocalRunner:
             kept = await self._commit(job.keep, job.commit, workspace, slot, finished=finished)
             result.commit, result.accepted = kept.commit, kept.accepted
             result.rejection, result.ending = kept.rejection, kept.ending or result.ending
-        if slot and worktree:
-            with suppress(OSError):  # else a branch that it switched to would stay checked out
-                worktree.release_branch(slot.commit)
         return result
 
     async def _start(
@@ -156,6 +153,8 @@ class LocalRunner:
         repo, worktree = self._repo, workspace.worktree
         artifacts = slot.lease.artifacts if slot and slot.lease else None
         if slot and artifacts and worktree and worktree.is_trusted():
+            if not any(map(workspace.stages.started, ("fix", "hooks"))):
+                await settle(repo, workspace.stages, worktree, artifacts, slot.commit)
             committer = Committer(workspace, worktree, artifacts, self._hooks, slot.commit, spec)
             return await committer.run(finished=finished)
         # Either the work never began, or its worktree has been taken from it or deleted.

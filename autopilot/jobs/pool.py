@@ -11,6 +11,7 @@ import json
 import os
 import random
 import socket
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,11 +21,13 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field
 
 from autopilot.core.base import Sha, Stored
+from autopilot.core.job_refs import JobRefs
 from autopilot.core.secrets import Secrets
 from autopilot.git.command import GitError
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
-from autopilot.git.worktrees import common_folder, remove_worktree, repair_worktrees
+from autopilot.git.user_files import UserFiles
+from autopilot.git.worktrees import delete, remove_worktree, repair_worktrees
 from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, job_folder, job_is_running
 from autopilot.jobs.job import Job
 from autopilot.jobs.output import Masking
@@ -35,6 +38,7 @@ from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.stored_json import read_folder
 
 _PORTS = range(20_000, 32_000)  # below those that the system hands to outgoing connections
+_REREAD_AFTER = 5  # seconds for which jobs share one reading of the user's refs
 _STORED_BY_ALIAS = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
 
@@ -78,7 +82,7 @@ class Pool:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
         self._records = repo.home.folder / "pool"
-        self._common: Path | None = None
+        self._user: tuple[float, UserFiles] | None = None
         self._recent_ports: deque[int] = deque(maxlen=1000)
 
     def owned_by(self, job_id: str) -> Slot | None:
@@ -129,13 +133,16 @@ class Pool:
     def slots(self) -> list[Slot]:
         return list(read_folder(self._records, Slot).values())
 
-    async def worktree(self, slot: Slot, marker: str | None = None) -> PooledWorktree:
+    async def worktree(
+        self, slot: Slot, marker: str | None = None, refs: JobRefs | None = None
+    ) -> PooledWorktree:
         """With `marker`, git commands that outlive a killed run can be found."""
-        self._common = self._common or await common_folder(self._repo)
+        if not self._user or time.monotonic() > self._user[0] + _REREAD_AFTER:
+            self._user = time.monotonic(), await UserFiles.read(self._repo)
         path = self._repo.home.worktrees.resolve() / slot.name
-        index = self._records / f"{slot.name}.index"
+        index = self._records.resolve() / f"{slot.name}.index"
         env = {marker: "1"} if marker else {}
-        return PooledWorktree(self._repo, self._common, path, index, env)
+        return PooledWorktree(self._repo, self._user[1], path, index, refs or JobRefs(), env)
 
     async def remove_idle(self) -> None:
         if not self._records.exists():
@@ -149,8 +156,9 @@ class Pool:
 
     async def _remove(self, slot: Slot) -> None:
         await remove_worktree(self._repo, self._repo.home.worktrees / slot.name)
-        for file in self._records.glob(f"{slot.name}.*"):
-            file.unlink(missing_ok=True)
+        # The record goes last, so that a kill leaves nothing unaccounted for.
+        for file in sorted(self._records.glob(f"{slot.name}.*"), key=lambda f: f.suffix == ".json"):
+            await asyncio.to_thread(delete, file)
 
     async def _edits(self, slot: Slot, folder: Path) -> Sha | None:
         lease, worktree = slot.lease, await self.worktree(slot)

@@ -76,6 +76,8 @@ class Workspace:
         blanks = {name: "" for name in os.environ if name.startswith("GIT_CONFIG_VALUE_")}
         inherited = {k: v for k, v in self.secrets.scrub(os.environ).items() if k not in _GIT_PATHS}
         ours = {"AUTOPILOT_PORT": str(self.port), "PWD": str(self.path)}
+        if self.worktree:  # or `git config --global` would change the user's
+            ours["GIT_CONFIG_GLOBAL"] = str(self.worktree.private.global_config)
         return blanks | inherited | config_environment() | ours
 
     def _confined(
@@ -83,16 +85,12 @@ class Workspace:
     ) -> tuple[str, ...]:
         tmp = self.stages.folder / "tmp"
         tmp.mkdir(exist_ok=True)
-        common, entry = worktree.common, worktree.entry
         return confined(
             launch.argv,
             cwd=self.path,
             tmp=tmp,
-            writable=(self.path, entry, common / "objects", common / "lfs", *launch.writable),
-            guarded=(
-                *(self.repo.checkout, common, user_folder(), common / "objects/info"),
-                *(self.path / ".git", entry / "gitdir", entry / "commondir"),
-            ),
+            writable=(self.path, worktree.private.folder, *launch.writable),
+            guarded=(self.repo.checkout, worktree.user.common, user_folder(), self.path / ".git"),
             named=(*launch.argv, *env.values()),
         )
 

@@ -141,6 +141,10 @@ class WorktreeSetup:
     async def _record_artifacts(self, passed: bool) -> None:
         slot, copied = self.slot, self.lease.copied or []
         if self.workspace.settings.setup:
+            if slot.setup_stamp:  # it was skipped
+                self.worktree.private.restore_setup()
+            else:
+                self.worktree.private.save_setup()
             untracked = await self.worktree.untracked()
             artifacts = await SetupArtifacts.found_in(self.worktree, untracked, copied)
             slot.dependencies = [name for name in artifacts.made if name not in copied]

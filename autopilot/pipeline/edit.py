@@ -85,6 +85,7 @@ async def commit(ctx: StepContext, work: Command | None = None) -> list[o.Outcom
     job = Job(
         id=ctx.gate_context().job_id("edits"),
         commit=start.commit,
+        refs=ctx.job_refs(start.commit),
         work=work or Command(argv=("true",)),
         keep=commit_spec(ctx, start),
         setup="attempted",

@@ -49,7 +49,7 @@ async def test_a_wrecked_worktree_does_the_next_job_no_harm(repo, run, damage):
     await run(command(damage, repo.tip(), "damage"))
     result = await run(command("git status --short; cat README.md", repo.tip()))
     assert result.stdout == "# Scratch\n"
-    assert len(repo.worktrees()) == 1
+    assert len(list(RepoStateDir(repo.path).worktrees.iterdir())) == 1
 
 
 async def test_setup_is_skipped_only_while_it_still_holds(repo, run, tmp_path):
@@ -112,9 +112,10 @@ async def test_a_worktree_on_the_commit_is_preferred_and_close_removes_all(repo,
     for commit, earlier in zip(commits, first, strict=True):
         again = await runner.run(command("pwd", commit, f"again-{commit}"), ignore)
         assert again.stdout == earlier.stdout
-    assert len(repo.worktrees()) == 2
+    assert len(list(RepoStateDir(repo.path).worktrees.iterdir())) == 2
     await runner.close()
-    assert repo.worktrees() == list(RepoStateDir(repo.path).worktrees.iterdir()) == []
+    assert list(RepoStateDir(repo.path).worktrees.iterdir()) == []
+    assert list(RepoStateDir(repo.path).folder.glob("pool/job-*")) == []
 
 
 async def test_a_job_without_a_commit_runs_in_the_checkout(repo, run):

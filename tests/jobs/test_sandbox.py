@@ -21,7 +21,7 @@ async def test_every_stage_can_write_only_what_is_its_own(repo, run, home, bubbl
         *(repo.path / name for name in ("x", ".git/config", ".git/hooks/x", ".git/refs/heads/x")),
         *(repo.path / ".git/objects/info/alternates", home / "x", state / "pool/x"),
         *(state / "worktrees/x", state / "jobs/run/pr1/implement/result.json"),
-        *(".git", "$(git rev-parse --git-dir)/commondir"),
+        *(".git", repo.path / ".git/objects/x"),
     ]
     tries = "".join(f'(echo >> "{path}") 2>/dev/null && echo wrote {path}\n' for path in targets)
     repo.write({".git/hooks/pre-commit": f"#!/bin/sh\n{tries}echo hook"})
@@ -37,7 +37,7 @@ async def test_what_a_job_plants_is_not_run_outside(repo, run, home, bubblewrap)
     repo.git("config", "extensions.worktreeConfig", "true")
     plant = f"""
         entry=$(git rev-parse --git-dir); touch a; git init -q nested; touch nested/b
-        for config in $entry/config.worktree nested/.git/config; do
+        for config in $entry/config.worktree $entry/../../config nested/.git/config; do
             git config --file $config core.fsmonitor 'touch {home}/escaped'
             git config --file $config filter.x.clean 'touch {home}/escaped; cat'
         done

@@ -8,9 +8,9 @@ from pathlib import Path
 # PATH holds these and no more, since autopilot looks on it for agents and for `gh`.
 PROGRAMS = """
 awk basename bash bwrap cat chmod cmp cp cut date dd df diff dirname echo env false find git
-git-lfs git-receive-pack git-upload-pack grep head id kill ln ls mkdir mkfifo mktemp mv node nohup
-printf ps pwd readlink rg rm rmdir sed seq setpriv setsid sh sleep sort ssh-keygen stat tail tee
-test touch tr true uname uniq wc xargs yes
+git-crypt git-lfs git-receive-pack git-upload-pack grep head id kill ln ls mkdir mkfifo mktemp mv
+node nohup printf ps pwd readlink rg rm rmdir sed seq setpriv setsid sh sleep sort ssh-keygen stat
+tail tee test touch tr true uname uniq wc xargs yes
 """
 FOUND = {name: path for name in PROGRAMS.split() if (path := shutil.which(name))}
 GITCONFIG = "[user]\n\tname = Test\n\temail = test@example.com\n[init]\n\tdefaultBranch = main\n"

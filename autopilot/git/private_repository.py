@@ -1,0 +1,150 @@
+"""The bare repository behind one pooled worktree, so that a job's git state is its own.
+
+It reads the user's objects and config, and has copies of their refs and hooks. Whatever a job
+stashes, configures, tags or prunes stays here, and is gone for the next job. It is written as
+plain files, and autopilot runs no git in it, since a job could have configured anything.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from autopilot.core.base import Sha
+from autopilot.git.user_files import UserFiles
+from autopilot.git.worktrees import copy_filter_keys, delete
+
+# Each of these lets git skip looking at a file, or spreads the index over several.
+PLAIN_INDEX = dict.fromkeys(
+    ("core.fsmonitor", "core.untrackedCache", "core.splitIndex", "index.sparse"), "false"
+)
+_OVERRIDES = {
+    "core.bare": "true",
+    "core.logAllRefUpdates": "true",
+    "url.autopilot-pushes-after-the-checks://.pushInsteadOf": "",
+    **PLAIN_INDEX,
+}
+_COPIED = ("hooks", "info", "shallow", "crypt")  # the last holds transcrypt's filter
+_SETUP_MAY_CHANGE = ("config", "global-config", "hooks", "info")
+_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+class PrivateRepository:
+    def __init__(self, folder: Path, worktree: Path, user: UserFiles) -> None:
+        self.folder = folder
+        self.entry = folder / "worktrees" / worktree.name
+        self.global_config = folder / "global-config"
+        self._after_setup = folder.with_suffix(".setup")
+        self._worktree, self._user = worktree, user
+
+    def rebuild(self, head: Sha, branch: str | None, refs: Mapping[str, Sha], index: Path) -> None:
+        """All but what was downloaded for LFS and submodules. `refs` go over the user's."""
+        user, folder, entry = self._user, self.folder, self.entry
+        _empty(folder, "worktrees", "lfs")
+        _empty(entry.parent, entry.name)
+        _empty(entry, "modules")
+        delete(self._worktree / ".git")
+        (folder / "refs").mkdir()
+        for name in _COPIED:
+            _copy(user.common / name, folder / name)
+        _copy(user.own / "info/sparse-checkout", entry / "info/sparse-checkout")
+        copy_filter_keys(user.own, entry)
+        shutil.copy2(index, entry / "index")
+        refs = {**refs, f"refs/heads/{branch}": head} if branch else refs
+        version = {"core.repositoryFormatVersion": "1", **user.extensions}
+        files = {
+            folder / "HEAD": "ref: refs/heads/autopilot-unborn",
+            folder / "config": _config(user.local_configs, version | _OVERRIDES),
+            self.global_config: _config(user.global_configs, {}),
+            folder / "objects/info/alternates": str(user.common / "objects"),
+            folder / "packed-refs": "\n".join(
+                f"{target} {name}" for name, target in {**user.refs, **refs}.items()
+            ),
+            **{folder / name: f"ref: {target}" for name, target in user.symbolic_refs.items()},
+            entry / "HEAD": f"ref: refs/heads/{branch}" if branch else head,
+            entry / "commondir": "../..",
+            entry / "gitdir": str(self._worktree / ".git"),
+            self._worktree / ".git": f"gitdir: {entry}",
+        }
+        for file, text in files.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(os.fsencode(text and text + "\n"))
+
+    def save_setup(self) -> None:
+        """`setup` may have installed hooks. They then hold whatever an agent does to them."""
+        delete(self._after_setup)
+        for name in _SETUP_MAY_CHANGE:
+            _copy(self.folder / name, self._after_setup / name, links=True)
+
+    def restore_setup(self) -> None:
+        for name in _SETUP_MAY_CHANGE if self._after_setup.exists() else ():
+            delete(self.folder / name)
+            _copy(self._after_setup / name, self.folder / name, links=True)
+
+    def remove(self) -> None:
+        delete(self.folder)
+        delete(self._after_setup)
+
+    def was_used(self) -> bool:
+        """Whether a job has committed, stashed, reset or switched here."""
+        return (self.entry / "logs").exists()
+
+    def head(self) -> tuple[str | None, Sha | None]:
+        """The branch that the job is on, and its commit."""
+        head = _read(self.entry / "HEAD").strip()
+        if (branch := head.removeprefix("ref: refs/heads/")) != head:
+            return branch, self.branches().get(branch)
+        return None, Sha(head) if _ID.fullmatch(head) else None
+
+    def branches(self) -> dict[str, Sha]:
+        heads = self.folder / "refs/heads"
+        packed = re.findall(r"(?m)^(\w+) refs/heads/(.+)$", _read(self.folder / "packed-refs"))
+        loose = [(_read(file).strip(), str(file.relative_to(heads))) for file in heads.rglob("*")]
+        return {name: Sha(id) for id, name in (*packed, *loose) if _ID.fullmatch(id)}
+
+    def stashes(self) -> list[Sha]:
+        ids = re.findall(r"(?m)^\w+ (\w+) ", _read(self.folder / "logs/refs/stash"))
+        return [Sha(id) for id in ids if _ID.fullmatch(id)]
+
+
+def _config(includes: Iterable[Path], values: Mapping[str, str]) -> str:
+    lines = []
+    for key, value in [*(("include.path", str(file)) for file in includes), *values.items()]:
+        section, _, name = key.rpartition(".")
+        section, _, subsection = section.partition(".")
+        header = f'[{section} "{subsection}"]' if subsection else f"[{section}]"
+        escaped = re.sub(r'["\\]', r"\\\g<0>", value).replace("\n", "\\n")
+        lines.append(f'{header}\n\t{name} = "{escaped}"')
+    return "\n".join(lines)
+
+
+def _empty(folder: Path, *kept: str) -> None:
+    if folder.is_symlink() or not folder.is_dir():
+        delete(folder)
+        folder.mkdir(parents=True)
+    for child in folder.iterdir():
+        if child.name not in kept or child.is_symlink():
+            delete(child)
+
+
+def _copy(source: Path, target: Path, *, links: bool = False) -> None:
+    """A link into the user's files would let a job write to them, so it is followed."""
+    if links and source.is_symlink():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.symlink_to(source.readlink())
+    elif source.is_dir():
+        target.mkdir(parents=True, exist_ok=True)
+        for child in source.iterdir():
+            if child.suffix != ".sample":
+                _copy(child, target / child.name, links=links)
+    elif source.is_file():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, target)
+
+
+def _read(file: Path) -> str:
+    with suppress(OSError):
+        return os.fsdecode(file.read_bytes()) if file.is_file() else ""
+    return ""
