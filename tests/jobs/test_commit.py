@@ -31,7 +31,7 @@ async def test_the_working_tree_counts_whatever_was_done_with_git(repo, run, ant
     assert repo.subjects(result.commit) == ["Do the work", "Start"]
     assert repo.files(result.commit) == ["README.md", "a"]
     assert repo.read("README.md", result.commit) == "new"
-    assert repo.worktrees() == []
+    assert repo.git("branch", "--format=%(refname:short)").split() == ["main", "side"]
 
 
 async def test_a_merge_has_two_parents_even_with_nothing_new(repo, run):

@@ -49,7 +49,7 @@ async def test_a_wrecked_worktree_does_the_next_job_no_harm(repo, run, damage):
     await run(command(damage, repo.tip(), "damage"))
     result = await run(command("git status --short; cat README.md", repo.tip()))
     assert result.stdout == "# Scratch\n"
-    assert len(list(RepoStateDir(repo.path).worktrees.iterdir())) == 1
+    assert len(repo.worktrees()) == 1
 
 
 async def test_setup_is_skipped_only_while_it_still_holds(repo, run, tmp_path):
@@ -112,7 +112,7 @@ async def test_a_worktree_on_the_commit_is_preferred_and_close_removes_all(repo,
     for commit, earlier in zip(commits, first, strict=True):
         again = await runner.run(command("pwd", commit, f"again-{commit}"), ignore)
         assert again.stdout == earlier.stdout
-    assert len(list(RepoStateDir(repo.path).worktrees.iterdir())) == 2
+    assert len(repo.worktrees()) == 2
     await runner.close()
     assert list(RepoStateDir(repo.path).worktrees.iterdir()) == []
     assert list(RepoStateDir(repo.path).folder.glob("pool/job-*")) == []

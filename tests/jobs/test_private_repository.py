@@ -194,7 +194,9 @@ async def test_an_unlocked_git_crypt_repository(repo, run, tmp_path):
     repo.git("crypt", "init")
     repo.commit({".gitattributes": "*.key filter=git-crypt diff=git-crypt\n"})
     start = repo.commit({"a.key": "plain\n"})
-    result = await run(agent("cp a.key b.key && git add -A && git cat-file --filters :b.key", start))
+    result = await run(
+        agent("cp a.key b.key && git add -A && git cat-file --filters :b.key", start)
+    )
     assert result.output == "plain\n"
     assert repo.tip(f"{result.commit}:b.key") == repo.tip("main:a.key")
     await add_worktree(Repository(repo.path), tmp_path / "kept", result.commit)

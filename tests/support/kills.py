@@ -5,6 +5,7 @@ import os
 import signal
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -89,7 +90,8 @@ def _check_work(scenario, host, project):
     if isinstance(host, GitHubHost):
         assert [len(host.comments(pull.number)) for pull in host.pulls()] == [1] * len(records)
     assert main.git("branch", "--format=%(refname:short)") == "main"
-    assert project.repo.worktrees() == []
+    pooled = Path(project.env["XDG_STATE_HOME"]).glob("autopilot/repos/*/worktrees/job-*")
+    assert [*project.repo.worktrees(), *pooled] == []
 
 
 def _check_plan(scenario, plan, project):

@@ -3,6 +3,8 @@
 import subprocess
 from pathlib import Path
 
+from autopilot.storage.state_paths import RepoStateDir
+
 
 class Repo:
     def __init__(self, path):
@@ -54,6 +56,7 @@ class Repo:
         return self.git("log", "--format=%s", ref).splitlines()
 
     def worktrees(self):
-        """All but the checkout itself."""
+        """The pool's, and all of the repository's own but the checkout."""
         lines = self.git("worktree", "list", "--porcelain").splitlines()
-        return [line.split(" ", 1)[1] for line in lines if line.startswith("worktree ")][1:]
+        own = [line.split(" ", 1)[1] for line in lines if line.startswith("worktree ")][1:]
+        return sorted({*own, *map(str, RepoStateDir(self.path).worktrees.glob("job-*"))})
