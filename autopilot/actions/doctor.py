@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from autopilot.actions.commit_trial import try_commit
 from autopilot.actions.wiring import scratch_context
 from autopilot.agents.selection import missing_agents
 from autopilot.core.problems import BadInput, Problem, errors
@@ -34,6 +35,8 @@ async def diagnose(checkout: Path) -> AsyncIterator[Diagnosis]:
             for finding in await ctx.forge.diagnose(project.base_branch):
                 yield finding
             yield await _try_verify(ctx)
+            async for finding in try_commit(ctx):
+                yield finding
     except BadInput as error:
         for problem in errors(error.problems):
             yield Diagnosis(False, str(problem))

@@ -1,5 +1,6 @@
 """The command `validate`."""
 
+import asyncio
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from autopilot.core.graph import waves
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput, Problem, collecting, errors
 from autopilot.core.text import counted, one_line
+from autopilot.git.hooks import MESSAGE_HOOKS, HookFinder, hooks_in
+from autopilot.git.repository import Repository
 from autopilot.plans.reader import PlanParseResult, read_plan, validation_json
 from autopilot.playbooks.model import CREATE_PR, Playbook
 from autopilot.playbooks.reader import find_playbook, names_a_playbook
@@ -76,9 +79,25 @@ def _read_plan(text: str, checkout: Path) -> tuple[Plan | None, list[Problem]]:
     problems = list(parsed.problems)
     with collecting(problems):
         problems += read_settings(checkout)[1]
+    run = RunRef.at(RepoStateDir(checkout), path)
     with collecting(problems):
-        RunRef.at(RepoStateDir(checkout), path).saved_states()
+        run.saved_states()
+    if parsed.plan and not errors(problems) and (checkout / ".git").exists():
+        problems += asyncio.run(_commit_problems(checkout, run, parsed.plan))
     return None if errors(problems) else parsed.plan, problems
+
+
+async def _commit_problems(checkout: Path, run: RunRef, plan: Plan) -> list[Problem]:
+    repo = Repository(checkout)
+    hooks = hooks_in(await HookFinder(repo).folder())
+    if set(hooks).isdisjoint(MESSAGE_HOOKS) and not await repo.signs():
+        return []
+    from autopilot.actions.commit_trial import plan_problems  # slow to import
+
+    try:
+        return await plan_problems(checkout, run, plan)
+    except BadInput as error:
+        return error.problems
 
 
 def _describe_plan(plan: Plan) -> list[str]:

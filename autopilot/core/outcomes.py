@@ -80,6 +80,11 @@ class DraftSaved:
 
 
 @dataclass(frozen=True)
+class GitHooksSeen:
+    names: list[str]
+
+
+@dataclass(frozen=True)
 class Adopted:
     """A person's commits, or ours from a run whose state is gone."""
 
@@ -261,6 +266,7 @@ Outcome = (
     | Answered
     | Rejected
     | DraftSaved
+    | GitHooksSeen
     | Adopted
     | Rebased
     | Unstacked

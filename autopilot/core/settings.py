@@ -1,10 +1,19 @@
 """autopilot.yaml. Every key is optional."""
 
-from typing import Literal, Self
+import re
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from autopilot.core.base import Deadline, Duration, MergeMethod, Names, Role, Strict, Texts
+from autopilot.core.commit_message import TRAILER_LINE
 from autopilot.core.hooks import Hooks
 from autopilot.core.retry import RetryPolicy
 
@@ -84,6 +93,23 @@ class MergeSettings(Strict):
     method: MergeMethod = "squash"
 
 
+class CommitSettings(Strict):
+    signoff: bool = False
+    trailers: Texts = ()
+
+    @field_validator("trailers", mode="before")
+    @classmethod
+    def _as_lines(cls, value: object) -> object:
+        """YAML reads `- Team: web`, without quotes, as a mapping."""
+        lines: list[Any] = []
+        for item in value if isinstance(value, list | tuple) else [value]:
+            lines += [f"{k}: {v}" for k, v in item.items()] if isinstance(item, dict) else [item]
+        for line in lines:
+            if not (isinstance(line, str) and re.fullmatch(TRAILER_LINE, line)):
+                raise ValueError(f"{line!r} is no trailer; write one line, like `Team: web`")
+        return [line.rstrip() for line in lines]
+
+
 class Limits(Strict):
     job_timeout: Deadline = 3600
     idle_timeout: Deadline = 15 * 60
@@ -129,6 +155,7 @@ class Settings(Strict):
     ci: CiSettings = CiSettings()
     pr: PrSettings = PrSettings()
     merge: MergeSettings = MergeSettings()
+    commit: CommitSettings = CommitSettings()
     limits: Limits = Limits()
     protected: Names = (".github/workflows/**", ".gitea/workflows/**")
     sandbox: bool = False

@@ -43,13 +43,22 @@ class Failure(Stored):
     gate: Gate = "check"
 
 
+class DraftAnswer(Stored):
+    """What an agent answered with edits that could not be committed, for when they can."""
+
+    declined: dict[str, str] = Field(default_factory=dict)  # the reason, by finding
+    output: str = ""  # of a playbook's task
+    rework: list[str] = Field(default_factory=list)  # that the agent had been given
+
+
 class Draft(Stored):
     """Edits that are saved but not on the branch: cut short, refused by a hook, or in conflict."""
 
     commit: Sha
     parents: list[Sha]  # of the commit that it will become
     base: Sha  # what that commit will sit on; not the PR's own while a rebase is in conflict
-    finished: bool = False  # a person's edits, which only need committing
+    finished: bool = False  # they only need committing
+    answer: DraftAnswer | None = None  # if it was an agent that finished them
 
 
 class Session(Stored):
@@ -104,6 +113,7 @@ class NodeState(Stored):
     equivalent_heads: list[Sha] = Field(default_factory=list, alias="twins")  # with this patch
     stacked_on: str | None = None  # the unmerged PR whose head `base` is
     draft: Draft | None = None
+    git_hooks: list[str] = Field(default_factory=list)  # that its last commit met
     session: Session | None = None
     authors: list[str] = Field(default_factory=list)  # the agents that edited it
     pushed: Sha | None = None  # the branch's tip on the forge as last seen: our lease

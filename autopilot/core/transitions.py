@@ -75,6 +75,8 @@ class _Transition:
                     record.waiting_since = None
                 record.draft, record.session = draft, session
                 self._add_author(agent)
+            case o.GitHooksSeen(names):
+                record.git_hooks = names
             case o.Adopted(change):
                 if change.patch != record.patch:
                     self._answer_findings({})

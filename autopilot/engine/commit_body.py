@@ -4,11 +4,11 @@ import re
 import textwrap
 from collections.abc import Sequence
 
+from autopilot.core.commit_message import WIDTH
 from autopilot.core.handoff import Handoff, Revision
 from autopilot.core.plan import TRAILER
 from autopilot.forges.text import defuse
 
-_WIDTH = 72
 _TRAILER = re.compile(re.escape(TRAILER), re.IGNORECASE)
 _SKIP_CI = re.compile(r"\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]", re.IGNORECASE)
 _DIVIDER = re.compile(r"^(?=---)", re.MULTILINE)  # git looks for no trailer below one
@@ -35,7 +35,7 @@ def _wrapped(text: str, bullet: str = "") -> str:
     text = _SKIP_CI.sub(r"(\1)", _TRAILER.sub(TRAILER.replace("-", " "), defuse(text)))
     return textwrap.fill(
         text,
-        _WIDTH,
+        WIDTH,
         initial_indent=bullet,
         subsequent_indent=" " * len(bullet),
         break_long_words=False,  # a path or a URL stays whole

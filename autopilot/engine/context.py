@@ -10,10 +10,12 @@ from dataclasses import dataclass, field, fields
 from autopilot.agents.invoker import AgentInvoker
 from autopilot.config.secrets import notify_urls
 from autopilot.core.base import Sha
+from autopilot.core.job_refs import JobRefs
 from autopilot.engine.merge_queue import MergeQueue
 from autopilot.engine.project import Project
 from autopilot.forges.forge import Forge
 from autopilot.gates.verifier import Verifier
+from autopilot.git.hooks import HookFinder
 from autopilot.git.worktrees import repair_worktrees
 from autopilot.jobs.dispatch import Dispatcher
 from autopilot.jobs.job import Runner
@@ -38,12 +40,18 @@ class RunContext(Project):
     inbox: Inbox
     notifier: Notifier
     merge_lock: SharedLock
+    git_hooks: HookFinder
     attended: bool = False  # a person has just started it, and may have fixed something
     merge_queue: MergeQueue = field(default_factory=MergeQueue)
     # The plan's work as found on the base; filled on first use.
     trailers: dict[str, Sha] = field(default_factory=dict)
     # By branch: held while a PR targets it, and while it is moved or deleted.
     branch_locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+
+    def refs_on(self, branch: str, base: Sha) -> JobRefs:
+        name, remote = self.base_branch, self.settings.forge.remote
+        base_refs = (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}")
+        return JobRefs(branch=branch, base=base, base_refs=base_refs)
 
 
 @asynccontextmanager
@@ -78,6 +86,7 @@ async def open_context(
             inbox=Inbox(repo.home, notifier.tell_about),
             notifier=notifier,
             merge_lock=SharedLock(repo.home.folder / "merge.lock"),
+            git_hooks=HookFinder(repo),
         )
     finally:
         await notifier.close()

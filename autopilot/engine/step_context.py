@@ -13,10 +13,8 @@ from autopilot.core.plan import Node, Pr, WorkGraph
 from autopilot.core.state import Draft, NodeState
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line, start_of
-from autopilot.engine.commit_body import commit_body
 from autopilot.engine.context import RunContext
 from autopilot.engine.run_state import RunState
-from autopilot.forges.text import defuse
 from autopilot.gates.gate_context import GateContext
 from autopilot.gates.reviewers import Reviewers, reviewers_for
 from autopilot.gates.verifier import repository_criteria
@@ -96,22 +94,9 @@ class StepContext(RunContext):
         return one_line(self.node.title, 250)
 
     @property
-    def edit_message(self) -> str:
-        """The title for every commit, since a commit-msg hook that accepts one accepts all."""
-        return f"{defuse(self.title)}\n\n{self.graph.trailer(self.id)}\n"
-
-    @property
-    def commit_message(self) -> str:
-        """For a commit that moves the work. Under `rebase` that commit is the one to land."""
-        if self.settings.merge.method == "rebase":
-            return f"{defuse(self.title)}\n\n{self.merge_message}\n"
-        return self.edit_message
-
-    @property
-    def merge_message(self) -> str:
-        """The body of the commit that lands."""
-        body = commit_body(self.record.handoff, self.record.revisions)
-        return f"{body}\n\n{self.graph.trailer(self.id)}".lstrip("\n")
+    def job_prefix(self) -> str:
+        """Job ids follow from the saved record, so a restarted run asks for the same jobs."""
+        return self.dispatcher.job_id(self.id, f"{self.record.seq:03}-{self.step}")
 
     @property
     def refs(self) -> str:
@@ -133,6 +118,8 @@ class StepContext(RunContext):
         if result.commit is None:
             return self.record.draft if result.ending != "exited" else None
         start = self.starting_point
+        if start.finished and result.ending != "exited":
+            return start  # only its commit was cut short, so it still needs no agent
         return Draft(commit=result.commit, parents=start.parents, base=start.base)
 
     async def pin(self, commit: Sha) -> Sha:
@@ -140,22 +127,17 @@ class StepContext(RunContext):
         return commit
 
     def gate_context(self, commit: Sha | None = None, **values: object) -> GateContext:
-        """Job ids follow from the saved record, so a restarted run asks for the same jobs."""
-        prefix = self.dispatcher.job_id(self.id, f"{self.record.seq:03}-{self.step}")
         known: dict[str, object] = {"record": self.record, "todo": self.graph.todo_text}
         if node := self.graph.nodes.get(self.id):  # the plan's own node is not among them
             known["briefing"] = Briefing(self.graph, self.state.store.state, self.id)
             known |= {"criteria": self.criteria, "pr" if isinstance(node, Pr) else "node": node}
         commit = commit or self.head
-        return GateContext(self.id, commit, prefix, known | values, self.job_refs(commit))
+        return GateContext(self.id, commit, self.job_prefix, known | values, self.job_refs(commit))
 
     def job_refs(self, commit: Sha) -> JobRefs:
-        node, draft, base = self.graph.nodes.get(self.id), self.record.draft, self.base_branch
-        return JobRefs(
-            branch=node.branch if node else base,
-            base=draft.base if draft and draft.commit == commit else self.record.base or commit,
-            base_refs=(f"refs/heads/{base}", f"refs/remotes/{self.settings.forge.remote}/{base}"),
-        )
+        node, draft = self.graph.nodes.get(self.id), self.record.draft
+        base = draft.base if draft and draft.commit == commit else self.record.base or commit
+        return self.refs_on(node.branch if node else self.base_branch, base)
 
     async def base_tip(self) -> Sha:
         if tip := await self.forge.tip(self.base_branch):

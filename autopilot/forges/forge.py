@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from autopilot.core.base import MergeMethod, Sha
+from autopilot.forges.text import as_body
 
 OWN_STATUS_PREFIX = "autopilot/"
 
@@ -90,6 +91,11 @@ class MergeRequest:
     message: str
     onto: Sha  # the target's tip as tested; only the local forge can pin it
     tree: Sha  # what was tested
+    verbatim: bool = False  # the message is defused but for the team's trailers, which are meant
+
+    @property
+    def body(self) -> str:
+        return self.message if self.verbatim else as_body(self.message)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from autopilot.core.base import Sha
 from autopilot.forges.forge import MergeRequest, NotMerged
-from autopilot.forges.text import as_title, defuse
+from autopilot.forges.text import as_title
 from autopilot.git.repository import Repository
 
 _MAX_CANDIDATES = 30  # commits that are tried as a squash by hand
@@ -14,7 +14,7 @@ async def build(repo: Repository, request: MergeRequest) -> Sha | NotMerged:
     if request.method == "rebase":
         return await _rebase(repo, request)
     parents = (request.onto, request.head) if request.method == "merge" else (request.onto,)
-    message = defuse(f"{as_title(request.title)}\n\n{request.message}").strip() + "\n"
+    message = f"{as_title(request.title)}\n\n{request.body}".strip() + "\n"
     return await repo.commit(request.tree, *parents, message=message)
 
 

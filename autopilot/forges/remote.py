@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import re
+import shutil
 import time
 from collections.abc import Awaitable, Callable
 
@@ -14,11 +15,12 @@ from autopilot.forges.backoff import Backoff, Clock
 from autopilot.forges.forge import BranchMoved, PushRejected
 from autopilot.git.command import GitResult
 from autopilot.git.repository import Repository
+from autopilot.git.worktrees import common_folder
 from autopilot.storage.state_paths import folder_name
 
 TokenSource = Callable[[], Awaitable[str]]
 
-_TIMEOUT = 15 * 60  # a pre-push hook may run a whole test suite
+_TIMEOUT = 15 * 60
 _CONFIG = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
 _NO_PROMPTS = {"GIT_ASKPASS": "", "SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force"}
 
@@ -91,10 +93,15 @@ class Remote:
             await self.push(branch, None, lease=lease)
 
     async def push(self, branch: str, commit: Sha | None, *, lease: Sha | None) -> None:
-        """Moves the branch from `lease` to `commit`. For either, None means no branch."""
+        """Moves the branch from `lease` to `commit`. For either, None means no branch.
+
+        The pre-push hook is not run: here it would see the user's files, and the token.
+        """
         ref = f"refs/heads/{branch}"
+        if commit:
+            await self._upload_lfs_files(commit)
         result = await self._git(
-            *("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"),
+            *("push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"),
             *(f"--force-with-lease={ref}:{lease or ''}", "--", self._name, f"{commit or ''}:{ref}"),
         )
         # The branch says what happened more surely than the answer, which may have been lost.
@@ -105,6 +112,14 @@ class Remote:
             raise BranchMoved(f"{branch} is at {now or 'nothing'}, not at {lease or 'nothing'}")
         else:
             raise self._refusal(result)
+
+    async def _upload_lfs_files(self, commit: Sha) -> None:
+        """As git-lfs's own pre-push hook would."""
+        objects = await common_folder(self._repo) / "lfs" / "objects"
+        if shutil.which("git-lfs") and any(objects.glob("*/*/*")):
+            result = await self._git("lfs", "push", self._name, commit)
+            if result.code:
+                raise self._halt("upload LFS files to", result)
 
     def _refusal(self, result: GitResult) -> Exception:
         rejected = "\n".join(line for line in result.out.splitlines() if line.startswith("!\t"))

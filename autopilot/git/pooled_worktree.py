@@ -61,9 +61,7 @@ class PooledWorktree:
         """Makes every tracked file what the commit says. Untracked ones are left to the caller."""
         delete(self._snapshot_index.with_suffix(".draft.lock"))
         if self.is_trusted() and not self._released_entry.exists():
-            self._index.replace(
-                self._snapshot_index
-            )  # if this is cut short, the next starts afresh
+            self._index.replace(self._snapshot_index)  # if cut short, the next starts afresh
         else:
             await self.remove()
             self.path.mkdir(parents=True)

@@ -27,7 +27,8 @@ _OVERRIDES = {
     **PLAIN_INDEX,
 }
 _COPIED = ("hooks", "info", "shallow", "crypt")  # the last holds transcrypt's filter
-_SETUP_MAY_CHANGE = ("config", "global-config", "hooks", "info")
+_CONFIGS = ("config", "global-config")
+_SETUP_MAY_ADD_TO = ("hooks", "info")
 _ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -36,7 +37,7 @@ class PrivateRepository:
         self.folder = folder
         self.entry = folder / "worktrees" / worktree.name
         self.global_config = folder / "global-config"
-        self._after_setup = folder.with_suffix(".setup")
+        self.after_setup = folder.with_suffix(".setup")
         self._worktree, self._user = worktree, user
 
     def rebuild(self, head: Sha, branch: str | None, refs: Mapping[str, Sha], index: Path) -> None:
@@ -74,18 +75,27 @@ class PrivateRepository:
 
     def save_setup(self) -> None:
         """`setup` may have installed hooks. They then hold whatever an agent does to them."""
-        delete(self._after_setup)
-        for name in _SETUP_MAY_CHANGE:
-            _copy(self.folder / name, self._after_setup / name, links=True)
+        delete(self.after_setup)
+        for name in _CONFIGS:
+            _copy(self.folder / name, self.after_setup / name)
+        for name in _SETUP_MAY_ADD_TO:
+            for file in (self.folder / name).glob("*"):
+                # Only what it changed, since the user may yet fix a hook of their own.
+                if _read(file) != _read(self._user.common / name / file.name) or file.is_dir():
+                    _copy(file, self.after_setup / name / file.name, links=True)
 
     def restore_setup(self) -> None:
-        for name in _SETUP_MAY_CHANGE if self._after_setup.exists() else ():
+        if not self.after_setup.exists():
+            return
+        for name in (*_CONFIGS, *_SETUP_MAY_ADD_TO):
             delete(self.folder / name)
-            _copy(self._after_setup / name, self.folder / name, links=True)
+            if name in _SETUP_MAY_ADD_TO:
+                _copy(self._user.common / name, self.folder / name)
+            _copy(self.after_setup / name, self.folder / name, links=True)
 
     def remove(self) -> None:
         delete(self.folder)
-        delete(self._after_setup)
+        delete(self.after_setup)
 
     def was_used(self) -> bool:
         """Whether a job has committed, stashed, reset or switched here."""
@@ -133,6 +143,7 @@ def _copy(source: Path, target: Path, *, links: bool = False) -> None:
     """A link into the user's files would let a job write to them, so it is followed."""
     if links and source.is_symlink():
         target.parent.mkdir(parents=True, exist_ok=True)
+        delete(target)
         target.symlink_to(source.readlink())
     elif source.is_dir():
         target.mkdir(parents=True, exist_ok=True)

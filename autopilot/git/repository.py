@@ -36,6 +36,8 @@ class Repository:
         self._trees: dict[Sha, Sha] = {}
         self._parents: dict[Sha, tuple[Sha, ...]] = {}
         self._signs: bool | None = None
+        self._has_signed = False
+        self._committer: str | None = None
 
     async def resolve(self, name: str) -> Sha | None:
         """The commit that a ref or id names, if there is one."""
@@ -123,11 +125,33 @@ class Repository:
         self, tree: Sha, *parents: Sha, message: str, env: dict[str, str] | None = None
     ) -> Sha:
         """A commit in the user's name, signed if they sign theirs. `env` may set the author."""
+        git, sign = Git(self.checkout, env=env), await self.signs()
+        try:
+            commit = await self._commit(git, tree, parents, message, sign=sign)
+        except GitError:
+            self._signs, self._has_signed = None, False  # a person may now change the setting
+            raise
+        self._has_signed = sign
+        return commit
+
+    async def signs(self) -> bool:
         if self._signs is None:
             self._signs = await self.config("commit.gpgSign", "--type=bool") == "true"
-        return await self._commit(
-            Git(self.checkout, env=env), tree, parents, message, sign=self._signs
-        )
+        return self._signs
+
+    async def try_signing(self, parent: Sha) -> None:
+        """Raises GitError if the user signs their commits and the key cannot be used."""
+        if await self.signs() and not self._has_signed:
+            await self.commit(await self.tree(parent), parent, message="Try the signing key\n")
+
+    async def committer(self) -> str:
+        """`Name <email>`, as `git commit --signoff` writes it."""
+        if self._committer is None:
+            self._committer = (await self.git("var", "GIT_COMMITTER_IDENT")).rsplit(" ", 2)[0]
+        return self._committer
+
+    async def message(self, commit: Sha) -> str:
+        return await self.git("log", "-1", "--no-show-signature", "--format=%B", commit, "--")
 
     async def scratch_commit(self, tree: Sha, *parents: Sha, message: str = "autopilot") -> Sha:
         """A commit that will never be part of a branch's history."""

@@ -1,28 +1,23 @@
 """The stages after the work, which turn a worktree into a commit: `fix`, git hooks and signing."""
 
-import os
-from dataclasses import dataclass
-from pathlib import Path
+import json
+from dataclasses import dataclass, replace
 
 from autopilot.core.base import Sha
 from autopilot.core.criteria import pipeline
 from autopilot.git.command import GitError
+from autopilot.git.hooks import COMMIT_HOOKS, HookFinder, hooks_in
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
+from autopilot.jobs import git_hooks
 from autopilot.jobs.agent_protocol import AgentCommand
-from autopilot.jobs.job import MAX_OUTPUT_CHARS, CommitSpec, JobEnding
+from autopilot.jobs.job import MAX_OUTPUT_CHARS, CommitSpec, JobEnding, Refusal
+from autopilot.jobs.output import command_stdout, end_of
 from autopilot.jobs.setup_artifacts import SetupArtifacts
 from autopilot.jobs.supervisor_client import StageResult
 from autopilot.jobs.work import Workspace
 from autopilot.storage.atomic_write import write_atomically
 
-_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
-# As `git commit` runs them. It is not used itself, since a sandbox has no way to sign.
-_RUN_HOOKS = """
-run() { git -c "core.hooksPath=$hooks" hook run --ignore-missing "$@"; }
-hooks=$1
-run pre-commit && run prepare-commit-msg -- "$2" message && run commit-msg -- "$2"
-"""
 # Moving a submodule to a published commit is a change like any other. A commit made here exists
 # nowhere else, so the submodule is pointed back, and what it changed joins the patch.
 _SAVE_SUBMODULE_EDITS = """
@@ -39,6 +34,8 @@ class CommitOutcome:
     accepted: bool = False
     rejection: str = ""
     ending: JobEnding | None = None  # if the job was cancelled or lost in these stages
+    refusal: Refusal | None = None
+    git_hooks: tuple[str, ...] = ()
 
 
 async def save_draft(repo: Repository, spec: CommitSpec, tree: Sha) -> Sha | None:
@@ -49,24 +46,6 @@ async def save_draft(repo: Repository, spec: CommitSpec, tree: Sha) -> Sha | Non
 
 async def _is_nothing_new(repo: Repository, spec: CommitSpec, tree: Sha) -> bool:
     return len(spec.parents) == 1 and tree == await repo.tree(spec.parents[0])
-
-
-class HookFinder:
-    def __init__(self, repo: Repository) -> None:
-        self._repo = repo
-        self._setting: tuple[int, str | None] | None = None
-
-    async def folder(self, worktree: PooledWorktree) -> Path | None:
-        """The folder of the hooks that a commit has to pass, if there are any."""
-        written = (worktree.user.common / "config").stat().st_mtime_ns  # `setup` may install hooks
-        if not self._setting or self._setting[0] != written:
-            self._setting = written, await self._repo.config("core.hooksPath", "--type=path")
-        path = self._setting[1] or worktree.user.common / "hooks"
-        # A relative path may name an ignored folder, which only the user's checkout has.
-        for folder in (worktree.path / path, self._repo.checkout / path):
-            if any(os.access(folder / hook, os.X_OK) for hook in _HOOKS):
-                return folder
-        return None
 
 
 @dataclass(frozen=True)
@@ -88,15 +67,30 @@ class Committer:
         if fix and (stages.started("fix") or await self._is_new(await self._tree())):
             ended = await self.workspace.run_stage("fix", AgentCommand(pipeline(fix)))
             if not ended.passed:
-                return await self._rejected("fix", "`fix`", ended, await self._tree())
-        if not stages.started("hooks"):
+                output = stages.output_of("fix", MAX_OUTPUT_CHARS)
+                return await self._rejected("`fix`", ended, output, await self._tree())
+        hooks = tuple(hooks_in(await self.hooks.folder(self.worktree)))
+        if not stages.file("hooks", "tree").exists():
             tree = await self._tree()
             if not await self._is_new(tree):
-                return CommitOutcome(None, accepted=True)
-            if not await self.hooks.folder(self.worktree):
-                return await self._commit(tree, self.spec.message)
+                return CommitOutcome(None, accepted=True, git_hooks=hooks)
+            if set(hooks).isdisjoint(COMMIT_HOOKS):
+                return replace(await self._commit(tree, self.spec.message), git_hooks=hooks)
             write_atomically(stages.file("hooks", "tree"), tree)
-        return await self._commit_with_hooks()
+        committer = await self._with_hook_files()
+        return replace(await committer._commit_with_hooks(), git_hooks=hooks)
+
+    async def _with_hook_files(self) -> "Committer":
+        """Brings what hooks need from the checkout. Like what `copy` brings, it is no work."""
+        record = self.workspace.stages.file("hooks", "files")
+        if not record.exists():
+            packages = not self.workspace.settings.setup
+            missing = await self.hooks.missing_files(self.worktree, packages=packages)
+            write_atomically(record, json.dumps(missing))
+        names = json.loads(record.read_text())
+        self.hooks.provide(self.worktree, names)
+        made = [*self.artifacts.made, *names]
+        return replace(self, artifacts=self.artifacts.model_copy(update={"made": made}))
 
     async def _save_submodule_edits(self) -> None:
         """As a patch in the job's folder, since no commit of this repository can hold them."""
@@ -123,24 +117,22 @@ class Committer:
             stage = "hooks-again"  # formatters fail in order to say that they changed something
             ended = await self._run_hooks(stage)
             tree = await self._tree(like=before_hooks)
+        stdout = stages.masking.reveal(command_stdout(stages.file(stage, "stdout")))
         if not ended.passed:
-            return await self._rejected(stage, "A git hook", ended, tree)
+            hook, words = git_hooks.last_hook(stdout), end_of(stages.file(stage, "stderr")).strip()
+            outcome = await self._rejected(f"The {hook or 'git'} hook", ended, words, tree)
+            refusal = Refusal(by=hook or "pre-commit", exit_code=ended.exit_code, words=words)
+            return outcome if outcome.ending else replace(outcome, refusal=refusal)
         if not await self._is_new(tree):
             return CommitOutcome(None, accepted=True)
-        return await self._commit(tree, self._message.read_text("utf-8", errors="replace"))
+        return await self._commit(tree, git_hooks.message_left(stdout) or self.spec.message)
 
     async def _run_hooks(self, stage: str) -> StageResult:
         if not self.workspace.stages.started(stage):
             await self.worktree.stage_snapshot(self.spec.parents[0])
-            text = self.spec.message.rstrip("\n") + "\n"
-            write_atomically(self._message, text, durable=False)
-        folder = await self.hooks.folder(self.worktree) or os.devnull
-        launch = AgentCommand(
-            ("sh", "-c", _RUN_HOOKS, "hooks", str(folder), str(self._message)),
-            env={"GIT_EDITOR": ":"},
-            writable=(self._message.parent,),
-        )
-        return await self.workspace.run_stage(stage, launch)
+        command = git_hooks.commit_hooks(self.spec.message)
+        env = {git_hooks.FOLDER: str(await self.hooks.folder(self.worktree))}
+        return await self.workspace.run_stage(stage, AgentCommand(command.argv, command.stdin, env))
 
     async def _commit(self, tree: Sha, message: str) -> CommitOutcome:
         try:
@@ -149,14 +141,14 @@ class Committer:
             if error.result.code < 0:  # a signal is no verdict on the commit
                 raise
             self.workspace.stages.note(str(error))
-            return CommitOutcome(await self._draft(tree), rejection=str(error))
+            refusal = Refusal(by="git", words=self.workspace.stages.masking.mask(str(error)))
+            return CommitOutcome(await self._draft(tree), rejection=str(error), refusal=refusal)
         return CommitOutcome(commit, accepted=True)
 
-    async def _rejected(self, stage: str, who: str, ended: StageResult, tree: Sha) -> CommitOutcome:
+    async def _rejected(self, who: str, ended: StageResult, words: str, tree: Sha) -> CommitOutcome:
         if ended.ending in ("cancelled", "lost"):
             return CommitOutcome(await self._draft(tree), ending=ended.ending)
-        output = self.workspace.stages.output_of(stage, MAX_OUTPUT_CHARS)
-        rejection = f"{who} failed ({ended.summary}).\n{output}".strip()
+        rejection = f"{who} failed ({ended.summary}).\n{words}".strip()
         return CommitOutcome(await self._draft(tree), rejection=rejection)
 
     async def _draft(self, tree: Sha) -> Sha | None:
@@ -168,7 +160,3 @@ class Committer:
     async def _tree(self, *, like: Sha | None = None) -> Sha:
         folder = self.workspace.stages.folder
         return await self.artifacts.snapshot_work(self.worktree, self.start, folder, like=like)
-
-    @property
-    def _message(self) -> Path:
-        return self.workspace.stages.folder / "message" / "COMMIT_EDITMSG"

@@ -48,6 +48,7 @@ class Job(Stored):
     work: Command | AgentCall = Field(discriminator="kind")
     keep: CommitSpec | None = None  # None: whatever it changes is thrown away
     setup: Literal["required", "attempted"] = "required"  # a repair may be there to fix `setup`
+    git_hooks: bool = False  # the work runs them, so it is given what they need
     timeout: float
     idle_timeout: float | None = None
 
@@ -76,6 +77,14 @@ JobEnding = Literal[
 ]
 
 
+class Refusal(Stored):
+    """Why there is no commit, in the tool's own words."""
+
+    by: str  # a git hook's name, or `git`
+    exit_code: int | None = None
+    words: str = ""
+
+
 class JobResult(Stored):
     version: int = 1
     ending: JobEnding
@@ -89,6 +98,8 @@ class JobResult(Stored):
     commit: Sha | None = None
     accepted: bool = False  # the agent answered, and `fix` and the user's git hooks passed
     rejection: str = ""  # the output of the `fix` or git hook that did not
+    refusal: Refusal | None = None  # unless it was `fix`
+    git_hooks: list[str] = Field(default_factory=list)  # that the commit met
     seconds: float = 0  # active time
     worker: str | None = None
 

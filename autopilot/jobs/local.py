@@ -11,10 +11,11 @@ from autopilot.core.base import Sha
 from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
 from autopilot.git.command import GitError
+from autopilot.git.hooks import HookFinder
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import common_folder, delete
 from autopilot.jobs.agent_protocol import AgentAdapters, Unstartable
-from autopilot.jobs.commit import CommitOutcome, Committer, HookFinder, save_draft
+from autopilot.jobs.commit import CommitOutcome, Committer, save_draft
 from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, job_folder
 from autopilot.jobs.job import CommitSpec, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.output import Masking, end_of
@@ -122,6 +123,7 @@ class LocalRunner:
             kept = await self._commit(job.keep, job.commit, workspace, slot, finished=finished)
             result.commit, result.accepted = kept.commit, kept.accepted
             result.rejection, result.ending = kept.rejection, kept.ending or result.ending
+            result.refusal, result.git_hooks = kept.refusal, list(kept.git_hooks)
         return result
 
     async def _start(
@@ -155,6 +157,7 @@ class LocalRunner:
         if slot and artifacts and worktree and worktree.is_trusted():
             if not any(map(workspace.stages.started, ("fix", "hooks"))):
                 await settle(repo, workspace.stages, worktree, artifacts, slot.commit)
+                worktree.private.restore_setup()
             committer = Committer(workspace, worktree, artifacts, self._hooks, slot.commit, spec)
             return await committer.run(finished=finished)
         # Either the work never began, or its worktree has been taken from it or deleted.

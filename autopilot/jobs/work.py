@@ -10,8 +10,10 @@ from pathlib import Path
 from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
 from autopilot.git.command import config_environment
+from autopilot.git.hooks import HookFinder
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
+from autopilot.jobs import git_hooks
 from autopilot.jobs.agent_protocol import AgentAdapters, AgentCommand, Transcript, Unstartable
 from autopilot.jobs.job import AgentCall, AgentReport, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.output import LineFollower, command_stdout, end_of, last_line
@@ -55,6 +57,14 @@ class Workspace:
         timeout = self.settings.limits.job_timeout
         spec = StageSpec(launch, self.path, timeout, cancellable=cancellable)
         return await self.stages.run(stage, spec)
+
+    async def ready_git_hooks(self) -> dict[str, str]:
+        """Gives the worktree what they need, and returns the variable that says where they are."""
+        hooks, worktree = HookFinder(self.repo), self.worktree
+        if worktree:
+            missing = await hooks.missing_files(worktree, packages=not self.settings.setup)
+            hooks.provide(worktree, missing)
+        return {git_hooks.FOLDER: str(await hooks.folder(worktree))}
 
     def complete(self, launch: AgentCommand) -> AgentCommand:
         """The command with its whole environment, and in the sandbox if there is one."""
@@ -117,7 +127,8 @@ class Work:
             launch = self._adapters.launch(work, workspace.path, self._folder)
             launch = replace(launch, writable=(*launch.writable, self._folder))
         else:
-            launch = AgentCommand(work.argv, work.stdin, work.env)
+            hooks = await workspace.ready_git_hooks() if job.git_hooks else {}
+            launch = AgentCommand(work.argv, work.stdin, work.env | hooks)
         agent = work.kind == "agent"
         spec = StageSpec(
             workspace.complete(launch), workspace.path, job.timeout, job.idle_timeout, agent

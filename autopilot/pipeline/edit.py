@@ -1,23 +1,23 @@
 """The steps in which an agent works on the PR: vet, implement and repair."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from autopilot.agents.invoker import AgentAttempt
 from autopilot.agents.schemas import Vetting, WorkAnswer
 from autopilot.core import outcomes as o
 from autopilot.core.base import Role
-from autopilot.core.handoff import Reported
 from autopilot.core.lifecycle import Policy, Step
 from autopilot.core.limits import out_of_time, seconds_left
-from autopilot.core.state import Draft, Failure
+from autopilot.core.state import Draft, DraftAnswer, Failure
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line
 from autopilot.engine.step_context import StepContext
 from autopilot.gates.guards import unfit_to_commit
 from autopilot.git.diff import Diff, describe_change, read_diff
-from autopilot.jobs.job import Command, CommitSpec, Job, JobResult
-from autopilot.pipeline import handoff
+from autopilot.jobs.job import Command, Job, JobResult
+from autopilot.pipeline import commits, handoff, refusals
 
 
 async def vet(ctx: StepContext) -> list[o.Outcome]:
@@ -47,18 +47,18 @@ async def edit(ctx: StepContext) -> list[o.Outcome]:
     }
     request = replace(
         gate.agent_request("agent", role, role, listed=listed, subagent=ctx.node.subagent),
-        keep=commit_spec(ctx, start),
+        keep=await commits.edit_spec(ctx),
         resume=record.session,
         timeout=seconds_left(record, policy),
     )
     outcomes = await outcomes_of(ctx, await ctx.invoker.attempt(request, WorkAnswer))
-    match outcomes:
-        case [Reported() as said, o.Edited() as edited] if ctx.settings.merge.method == "rebase":
-            return [said, await handoff.with_commit_body(ctx, edited, said)]
-    return outcomes
+    return await handoff.with_commit_body(ctx, outcomes)
 
 
-async def outcomes_of(ctx: StepContext, attempt: AgentAttempt[WorkAnswer]) -> list[o.Outcome]:
+async def outcomes_of(
+    ctx: StepContext, attempt: AgentAttempt[WorkAnswer], output: str = ""
+) -> list[o.Outcome]:
+    """`output` is a task's, to be kept with its edits if they cannot be committed yet."""
     answer, result = attempt.answer, attempt.result
     said = [handoff.reported(ctx, answer)] if isinstance(answer, WorkAnswer) else []
     if isinstance(answer, WorkAnswer) and answer.question:
@@ -76,47 +76,66 @@ async def outcomes_of(ctx: StepContext, attempt: AgentAttempt[WorkAnswer]) -> li
         session = result.report.session if result.report and resumable else None
         return [*said, o.DraftSaved(ctx.draft_of(result), attempt.agent, session), answer]
     declined = {item.id: item.reason[:2000] for item in answer.declined if item.reason.strip()}
-    return [*said, *await _accept(ctx, result, attempt.agent, declined)]
+    kept = DraftAnswer(declined=declined, output=output, rework=ctx.record.rework)
+    return await _accept(ctx, result, attempt.agent, kept, said)
 
 
-async def commit(ctx: StepContext, work: Command | None = None) -> list[o.Outcome]:
-    """Takes what a person left uncommitted through `fix` and their git hooks, like any edit."""
+async def commit(ctx: StepContext) -> list[o.Outcome]:
+    """Commits finished edits: a person's, or an agent's that had to wait for a person."""
+    return await handoff.with_commit_body(ctx, await commit_edits(ctx, ctx.starting_point.answer))
+
+
+async def commit_edits(
+    ctx: StepContext, answer: DraftAnswer | None, work: Command | None = None
+) -> list[o.Outcome]:
+    """Through `fix` and the git hooks, like any edit. With no `answer`, they are a person's."""
     start = ctx.starting_point
     job = Job(
         id=ctx.gate_context().job_id("edits"),
         commit=start.commit,
         refs=ctx.job_refs(start.commit),
         work=work or Command(argv=("true",)),
-        keep=commit_spec(ctx, start),
+        keep=await commits.edit_spec(ctx),
         setup="attempted",
         timeout=ctx.settings.limits.job_timeout,
     )
     finished = await ctx.dispatcher.run(job.id, lambda: job)
     if finished.result.ending != "exited":
         raise Halt("resume" if finished.cut_short else "retry", "committing the edits failed")
-    outcomes = await _accept(ctx, finished.result, None, {})
+    outcomes = await _accept(ctx, finished.result, None, answer)
+    if answer and answer.rework == ctx.record.rework:  # else a note is still unread
+        return outcomes
     return [o.Adopted(each.change) if isinstance(each, o.Edited) else each for each in outcomes]
 
 
-def commit_spec(ctx: StepContext, start: Draft) -> CommitSpec:
-    return CommitSpec(message=ctx.edit_message, parents=tuple(start.parents))
-
-
 async def _accept(
-    ctx: StepContext, result: JobResult, agent: str | None, declined: dict[str, str]
+    ctx: StepContext,
+    result: JobResult,
+    agent: str | None,
+    answer: DraftAnswer | None,
+    said: Sequence[o.Outcome] = (),
 ) -> list[o.Outcome]:
     start = ctx.starting_point
     head = result.commit or start.parents[0]
+    if result.git_hooks != ctx.record.git_hooks:
+        said = [*said, o.GitHooksSeen(result.git_hooks)]
     if result.rejection or (result.commit and not result.accepted):
+        draft = ctx.draft_of(result)
+        if draft and result.refusal:
+            finished = draft.model_copy(update={"finished": True, "answer": answer})
+            await commits.save_first(ctx, [*said, o.DraftSaved(finished, agent)])
+            if for_a_person := await refusals.of_commit(ctx, result.refusal, draft):
+                return [for_a_person.stop]
+            said = []
         summary = "`fix` or a git hook refused the commit"
         refused = Failure(kind="hook", summary=summary, evidence=result.rejection)
-        return [o.DraftSaved(ctx.draft_of(result), agent), refused]
+        return [*said, o.DraftSaved(draft, agent), refused]
     diff, change = await asyncio.gather(
         read_diff(ctx.repo, start.base, head), describe_change(ctx.repo, start.base, head)
     )
     if unfit := unfit_to_commit(diff, ctx.secrets, await _sides_in_conflict(ctx, start)):
-        return [o.DraftSaved(ctx.draft_of(result), agent), unfit]
-    return [o.Edited(change, agent, declined)]
+        return [*said, o.DraftSaved(ctx.draft_of(result), agent), unfit]
+    return [*said, o.Edited(change, agent, answer.declined if answer else {})]
 
 
 async def _sides_in_conflict(ctx: StepContext, start: Draft) -> list[Diff]:

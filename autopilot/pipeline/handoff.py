@@ -12,6 +12,8 @@ from autopilot.core.text import one_line, printable, start_of
 from autopilot.engine.commit_body import commit_body
 from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe_change
+from autopilot.git.hooks import MESSAGE_HOOKS
+from autopilot.pipeline import commits
 from autopilot.runs.inbox import item_id
 
 _MAX_QUESTION = 4000
@@ -52,22 +54,33 @@ async def ask(ctx: StepContext) -> list[o.Outcome]:
     return [Stop(kind="person", reason=f"its agent asks: {one_line(question.text, 600)}", item=id)]
 
 
-async def with_commit_body(ctx: StepContext, edited: o.Edited, said: Reported) -> o.Edited:
+async def with_commit_body(ctx: StepContext, outcomes: list[o.Outcome]) -> list[o.Outcome]:
     """Under `merge.method: rebase` the branch's own commits land, so each says what it changed."""
-    record, repo, change = ctx.record, ctx.repo, edited.change
-    handoff, parents = said.handoff(record.handoff), ctx.starting_point.parents
+    *earlier, edited = outcomes
+    if ctx.settings.merge.method != "rebase" or not isinstance(edited, o.Edited):
+        return outcomes
+    change, parents, rules = edited.change, ctx.starting_point.parents, commits.rules(ctx)
+    said = next((each for each in earlier if isinstance(each, Reported)), Reported())
+    body = _body(ctx.record, said, only_commit=parents == [change.base])
+    if change.head in parents or not body:
+        return outcomes
+    seen = (each.names for each in earlier if isinstance(each, o.GitHooksSeen))
+    rules = replace(rules, seen=next(seen, rules.seen))
+    if has_hooks := await rules.has_hook(*MESSAGE_HOOKS):
+        await commits.save_first(ctx, outcomes)
+    head = await rules.commit(change.tree, parents, commits.messages(ctx, body))
+    change = await describe_change(ctx.repo, change.base, await ctx.pin(head))
+    return [o.Rebased(change)] if has_hooks else [*earlier, replace(edited, change=change)]
+
+
+def _body(record: NodeState, said: Reported, *, only_commit: bool) -> str:
+    handoff = said.handoff(record.handoff)
     revisions = [revision] if (revision := said.revision(record.handoff)) else []
-    if parents == [change.base]:  # it is the only one
+    if only_commit:
         revisions = [*record.revisions, *revisions]
     elif handoff:
         handoff = handoff.model_copy(update={"summary": ""})
-    if change.head in parents or not (body := commit_body(handoff, revisions)):
-        return edited
-    # As it was committed, since a commit-msg hook may have added to it.
-    message = await repo.git("log", "-1", "--no-show-signature", "--format=%B", change.head, "--")
-    subject, _, rest = message.partition("\n\n")
-    head = await repo.commit(change.tree, *parents, message=f"{subject}\n\n{body}\n\n{rest}\n")
-    return replace(edited, change=await describe_change(repo, change.base, await ctx.pin(head)))
+    return commit_body(handoff, revisions)
 
 
 def _cause(record: NodeState) -> str:

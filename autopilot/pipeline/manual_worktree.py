@@ -140,6 +140,8 @@ async def _uncommitted(
     untouched = ours == ctx.head and unsaved == (await repo.tree(handed) if handed else None)
     if untouched and not (record.reopened and record.implemented):
         return []  # the agent continues where it stopped
+    if untouched and record.draft and record.draft.answer:
+        return []  # the agent had finished, and only the commit is still to be made
     if unsaved is None:
         return [o.DraftSaved(None)]
     commit = await ctx.pin(await repo.scratch_commit(unsaved, ours))

@@ -15,6 +15,7 @@ from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import Enqueued, MergeDone, MergeRequest, NotMerged
 from autopilot.gates.verifier import explain
 from autopilot.pipeline.check import base_failure, failure_of
+from autopilot.pipeline.commits import landing_message
 from autopilot.pipeline.publish import confirm_merged, ended_by_person
 from autopilot.pipeline.rebase import rebase
 from autopilot.pipeline.speculative_test import (
@@ -45,7 +46,8 @@ async def merge(ctx: StepContext) -> list[o.Outcome]:
         return undrafted
 
     pauses = list(_PAUSES)
-    while isinstance(result := await _attempt(ctx, entry, graph), NotMerged):
+    message = await landing_message(ctx)  # outside the merge lock, since hooks may be slow
+    while isinstance(result := await _attempt(ctx, entry, graph, message), NotMerged):
         if not pauses or (result.needs_person and record.asked):
             return await _refused(ctx, result)
         await asyncio.sleep(min(pauses.pop(0), ctx.settings.forge.poll))
@@ -68,7 +70,7 @@ async def recheck(ctx: StepContext) -> list[o.Outcome]:
 
 
 async def _attempt(
-    ctx: StepContext, entry: QueueEntry, graph: WorkGraph
+    ctx: StepContext, entry: QueueEntry, graph: WorkGraph, message: str
 ) -> list[o.Outcome] | NotMerged:
     while True:
         if must_hold := await _head_must_hold_base(ctx):
@@ -97,7 +99,7 @@ async def _attempt(
                 _count_base_move(ctx, entry)
                 continue
             if tested.passed:
-                return await _merge(ctx, tested, tip, graph)
+                return await _merge(ctx, tested, tip, graph, message)
         ctx.merge_queue.leave(ctx.id)
         return await _send_to_repair(ctx, tested, tip)
 
@@ -134,7 +136,7 @@ async def _send_to_repair(ctx: StepContext, tested: SpeculativeResult, tip: Sha)
 
 
 async def _merge(
-    ctx: StepContext, tested: SpeculativeResult, tip: Sha, graph: WorkGraph
+    ctx: StepContext, tested: SpeculativeResult, tip: Sha, graph: WorkGraph, message: str
 ) -> list[o.Outcome] | NotMerged:
     """`graph` is the plan as it was when the step began. A later one may hold this merge."""
     on_the_base = tested.tree == await ctx.repo.tree(tip)
@@ -142,12 +144,14 @@ async def _merge(
         return []
     if on_the_base:
         return [o.Flagged(f"its change was already on {ctx.base_branch}"), o.Merged(tip)]
+    title, _, body = message.partition("\n")
     request = MergeRequest(
         number=ctx.number,
         head=ctx.head,
         method=ctx.settings.merge.method,
-        title=ctx.title,
-        message=ctx.merge_message,
+        title=title,
+        message=body.strip("\n"),
+        verbatim=True,
         onto=tip,
         tree=tested.tree,
     )

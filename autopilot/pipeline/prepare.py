@@ -7,6 +7,7 @@ from autopilot.core.base import Sha
 from autopilot.core.plan import TRAILER
 from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe_change
+from autopilot.pipeline.commits import require_committable
 
 
 async def prepare(ctx: StepContext) -> list[o.Outcome]:
@@ -18,6 +19,7 @@ async def prepare(ctx: StepContext) -> list[o.Outcome]:
     existing = await ctx.forge.tip(ctx.node.branch)
     prepared = o.Prepared(start, parent, existing)
     if existing is None or await ctx.repo.is_ancestor(existing, start):
+        await require_committable(ctx, start)
         return [prepared]
 
     change = await describe_change(ctx.repo, await ctx.repo.merge_base(start, existing), existing)

@@ -5,9 +5,7 @@ from contextlib import nullcontext
 
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
-from autopilot.core.state import Failure
 from autopilot.core.stops import Halt
-from autopilot.core.text import tail
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import (
     OWN_STATUS_PREFIX,
@@ -16,7 +14,7 @@ from autopilot.forges.forge import (
     Pull,
     PushRejected,
 )
-from autopilot.pipeline import pr_text
+from autopilot.pipeline import pr_text, refusals
 from autopilot.pipeline.rebase import adopt, rebase
 
 
@@ -27,15 +25,15 @@ async def publish(ctx: StepContext) -> list[o.Outcome]:
         if ended := await ended_by_person(ctx, pull):
             return ended
         await _check_target(ctx, pull)  # before the push, since the target decides what CI runs
+    if refused := await refusals.of_pre_push(ctx):
+        return refused
     try:
         await forge.push(ctx.node.branch, ctx.head, lease=record.pushed)
     except BranchMoved:
         theirs = await forge.tip(ctx.node.branch)
         return await _handle_moved_branch(ctx, theirs) if theirs else [o.Pushed(None)]
     except PushRejected as rejection:
-        evidence = tail(ctx.secrets.mask(str(rejection)), 8000)
-        summary = "A git hook refused the push"
-        return [Failure(kind="hook", summary=summary, evidence=evidence, gate="publish")]
+        return await refusals.of_server(ctx, str(rejection))
     body = ctx.secrets.mask(pr_text.body(ctx)) if forge.hosted else ""
     async with ctx.branch_locks[ctx.target] if record.stacked_on else nullcontext():
         pull = await forge.publish(

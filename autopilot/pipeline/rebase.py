@@ -6,6 +6,7 @@ from autopilot.core.state import Draft, Failure, Gate
 from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe_change
 from autopilot.git.repository import MergedTree
+from autopilot.pipeline.commits import commit_moved
 
 
 async def rebase(ctx: StepContext, onto: Sha, gate: Gate = "check") -> list[o.Outcome]:
@@ -18,7 +19,7 @@ async def rebase(ctx: StepContext, onto: Sha, gate: Gate = "check") -> list[o.Ou
     parents = [onto] if linear else [ctx.head, onto]
     if combined.conflicts:
         return await in_conflict(ctx, combined, parents, onto, f"{ctx.target} ({onto[:8]})", gate)
-    head = await repo.commit(combined.tree, *parents, message=ctx.commit_message)
+    head = await commit_moved(ctx, combined.tree, parents)
     return [o.Rebased(await describe_change(repo, onto, await ctx.pin(head)))]
 
 
@@ -46,7 +47,7 @@ async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
         return await in_conflict(
             ctx, combined, parents, base, "commits that a person pushed", "check"
         )
-    head = await repo.commit(combined.tree, *parents, message=ctx.commit_message)
+    head = await commit_moved(ctx, combined.tree, parents)
     return [o.Pushed(theirs), o.Adopted(await describe_change(repo, base, await ctx.pin(head)))]
 
 

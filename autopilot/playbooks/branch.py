@@ -1,10 +1,14 @@
 """The run's own branch and worktree, where the work of its finished tasks is kept."""
 
+from dataclasses import replace
+
 from autopilot.core.base import Sha
+from autopilot.core.commit_message import subjects
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.local_branches import Branches
 from autopilot.git.command import Git
 from autopilot.git.worktrees import NO_HOOKS, add_worktree, unsaved_tree
+from autopilot.pipeline import commits
 from autopilot.playbooks.identity import PlaybookRun
 
 
@@ -36,7 +40,8 @@ class RunBranch:
         tip, repo = await self.tip(), self._repo
         tree = await unsaved_tree(repo, self.worktree)
         if tree and await Git(self.worktree)("branch", "--show-current") == self.name:
-            tip = await repo.commit(tree, tip, message="Keep the edits made by hand\n")
+            rules = replace(commits.rules(self._ctx), branch=self.name)
+            tip = await rules.commit(tree, [tip], subjects("Keep the edits made by hand"))
             await Git(self.worktree)("reset", "--quiet", tip, config=NO_HOOKS)
         return tip
 

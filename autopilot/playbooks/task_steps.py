@@ -8,6 +8,8 @@ from autopilot.config.paths import path_error
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.criteria import Criterion, Verdict, combine, digest
+from autopilot.core.lifecycle import Step
+from autopilot.core.state import DraftAnswer
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
 from autopilot.engine.step_context import StepContext
@@ -16,7 +18,7 @@ from autopilot.forges.local_branches import Branches
 from autopilot.gates.verifier import explain
 from autopilot.git.diff import describe_change, read_diff
 from autopilot.jobs.job import Command
-from autopilot.pipeline import edit
+from autopilot.pipeline import commits, edit
 from autopilot.pipeline.rebase import in_conflict
 from autopilot.pipeline.steps import STEPS as PR_STEPS
 from autopilot.playbooks import prompts
@@ -52,19 +54,35 @@ async def work(ctx: StepContext) -> list[o.Outcome]:
     listed = {"criteria": {criterion.id: criterion.text for criterion in ctx.node.criteria}}
     request = gate.agent_request("agent", "task", "task", listed=listed, subagent=ctx.node.subagent)
     attempt = await ctx.invoker.attempt(
-        replace(request, keep=edit.commit_spec(ctx, origin), resume=ctx.record.session),
+        replace(request, keep=await commits.edit_spec(ctx), resume=ctx.record.session),
         WorkAnswer,
     )
-    outcomes = await edit.outcomes_of(ctx, attempt)
-    (*said, edited), report = outcomes, attempt.result.report
-    if not (isinstance(edited, o.Edited) and isinstance(attempt.answer, WorkAnswer)):
+    answer, report = attempt.answer, attempt.result.report
+    summary = answer.summary if isinstance(answer, WorkAnswer) else ""
+    output = _bounded(ctx, summary or (report.text if report and report.answer is None else ""))
+    return await _as_task(ctx, await edit.outcomes_of(ctx, attempt, output), output)
+
+
+async def commit(ctx: StepContext) -> list[o.Outcome]:
+    answer = ctx.starting_point.answer
+    if not answer or _workflow(ctx).tasks[ctx.id].run_by == CREATE_PR:
+        return await edit.commit(ctx)
+    return await _as_task(ctx, await edit.commit_edits(ctx, answer), answer.output)
+
+
+async def _as_task(ctx: StepContext, outcomes: list[o.Outcome], output: str) -> list[o.Outcome]:
+    *said, edited = outcomes
+    if not isinstance(edited, o.Edited):
         return outcomes
-    output = attempt.answer.summary or (report.text if report and report.answer is None else "")
     return [
         *said,
         _performed(ctx, edited.change, output, edited.agent),
         *await _unexpected_edits(ctx, edited.change),
-        *([o.Flagged(_NO_PR_OPENED)] if workflow.tasks[name].asks_an_agent_for_a_pr else []),
+        *(
+            [o.Flagged(_NO_PR_OPENED)]
+            if _workflow(ctx).tasks[ctx.id].asks_an_agent_for_a_pr
+            else []
+        ),
     ]
 
 
@@ -80,10 +98,8 @@ async def ask(ctx: StepContext) -> list[o.Outcome]:
         return [_performed(ctx, await describe_change(ctx.repo, tip, tip), note or "Approved.")]
     await ctx.state.update(name, [o.Prepared(tip), o.DraftSaved(None)])
     writing = Command(argv=("sh", "-c", _WRITE_IF_NEW, "reply", file), stdin=note.rstrip() + "\n")
-    return [
-        _performed(ctx, each.change, note) if isinstance(each, o.Adopted) else each
-        for each in await edit.commit(ctx, writing)
-    ]
+    reply = DraftAnswer(output=_bounded(ctx, note), rework=ctx.record.rework)
+    return await _as_task(ctx, await edit.commit_edits(ctx, reply, writing), reply.output)
 
 
 async def verify(ctx: StepContext) -> list[o.Outcome]:
@@ -130,6 +146,7 @@ async def keep(ctx: StepContext) -> list[o.Outcome]:
 STEPS: dict[str, StepFunction] = PR_STEPS | {
     TaskStep.START: start,
     TaskStep.WORK: work,
+    Step.COMMIT: commit,
     TaskStep.ASK: ask,
     TaskStep.VERIFY: verify,
     TaskStep.APPROVE: approve,
@@ -142,7 +159,7 @@ async def _rebased(ctx: StepContext, tip: Sha) -> list[o.Outcome]:
     combined = await repo.merge_tree(ctx.head, tip, since=ctx.base)
     if combined.conflicts:
         return await in_conflict(ctx, combined, [tip], tip, "the work of another task", "check")
-    head = await repo.commit(combined.tree, tip, message=ctx.commit_message)
+    head = await commits.commit_moved(ctx, combined.tree, [tip])
     return [o.Rebased(await describe_change(repo, tip, await ctx.pin(head)))]
 
 
@@ -159,7 +176,11 @@ async def _unexpected_edits(ctx: StepContext, change: o.Change) -> list[o.Outcom
 def _performed(
     ctx: StepContext, change: o.Change, output: str, agent: str | None = None
 ) -> o.Performed:
-    return o.Performed(change, ctx.secrets.mask(output.strip())[:_MAX_OUTPUT], agent)
+    return o.Performed(change, _bounded(ctx, output), agent)
+
+
+def _bounded(ctx: StepContext, output: str) -> str:
+    return ctx.secrets.mask(output.strip())[:_MAX_OUTPUT]
 
 
 def _workflow(ctx: StepContext) -> "PlaybookWorkflow":

@@ -1,4 +1,5 @@
 import base64
+import shutil
 import socket
 
 import pytest
@@ -7,6 +8,7 @@ from autopilot.core.stops import Halt
 from autopilot.forges.forge import PushRejected
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.git.repository import Repository
+from tests.support.programs import need
 from tests.support.repo import Repo
 
 LOGIN = base64.b64encode(b"x-access-token:s3cret").decode()
@@ -37,9 +39,8 @@ async def test_fetching_touches_nothing_of_the_users(repo, server, remote):
     assert not (repo.path / ".git/FETCH_HEAD").exists()
 
 
-@pytest.mark.parametrize("hook", ["project/.git/hooks/pre-push", "server.git/hooks/pre-receive"])
-async def test_a_hook_is_honoured_whatever_it_prints(repo, remote, tmp_path, hook):
-    Repo(tmp_path).write({hook: "#!/bin/sh\necho 'lint: Permission denied'; env; exit 1\n"})
+async def test_a_servers_hook_is_honoured_whatever_it_prints(repo, server, remote):
+    server.write({"hooks/pre-receive": "#!/bin/sh\necho 'lint: Permission denied'; env; exit 1\n"})
 
     with pytest.raises(PushRejected, match="lint: Permission denied") as raised:
         await remote.push("new", repo.tip(), lease=None)
@@ -48,12 +49,24 @@ async def test_a_hook_is_honoured_whatever_it_prints(repo, remote, tmp_path, hoo
     assert await remote.peek("new") is None
 
 
+async def test_lfs_files_go_with_a_push_that_runs_no_hook_in_the_checkout(repo, server, remote):
+    need(shutil.which("git-lfs"), "git-lfs")
+    repo.git("lfs", "install", "--local")
+    repo.git("lfs", "track", "*.bin")
+    commit = repo.commit({"big.bin": "many bytes"})
+    repo.write({".git/hooks/pre-push": "#!/bin/sh\nexit 1\n"})
+
+    await remote.push("new", commit, lease=None)
+
+    assert [file.read_text() for file in server.path.glob("lfs/objects/*/*/*")] == ["many bytes"]
+
+
 async def test_the_token_is_for_the_forges_url_alone(repo, remote):
     script = """#!/bin/sh
         for host in forge.test forge.test.example other.test; do
             git config --get-urlmatch http.extraHeader https://$host/o/r.git && echo $host
         done > seen; true"""
-    repo.write({".git/hooks/pre-push": script})
+    repo.write({".git/hooks/reference-transaction": script})
 
     await remote.push("new", repo.tip(), lease=None)
 

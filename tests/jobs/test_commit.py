@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.jobs.harness import agent
+from tests.jobs.harness import agent, command
 from tests.support.programs import need
 
 
@@ -121,6 +121,29 @@ async def test_hooks_in_an_untracked_folder_of_the_checkout_are_honoured(repo, r
     hook(repo, "pre-commit", "exit 1", folder=".husky/_")
     repo.git("config", "core.hooksPath", ".husky/_")
     assert not (await run(agent("touch a", repo.tip()))).accepted
+
+
+async def test_hooks_get_their_untracked_files_and_none_is_committed(repo, run):
+    hook(repo, "pre-commit", '. "$(dirname "$0")/helper"; node_modules/lint', folder="hooks")
+    repo.git("add", "hooks")
+    start = repo.commit({"README.md": "With hooks"})
+    repo.write({"hooks/helper": "git add -A\n", "node_modules/lint": "#!/bin/sh\n"})
+    repo.git("config", "core.hooksPath", "hooks")
+    result = await run(agent("touch a", start))
+    assert result.accepted
+    assert repo.files(result.commit) == ["README.md", "a", "hooks/pre-commit"]
+
+    later = await run(command("ls -A . hooks", result.commit))
+    assert "helper" not in later.stdout and "node_modules" not in later.stdout
+    assert (repo.path / "node_modules/lint").exists()
+
+
+async def test_a_hook_may_make_a_repository_of_its_own(repo, run, tmp_path):
+    hook(repo, "pre-commit", f"mkdir {tmp_path}/x; cd {tmp_path}/x; git init; git config a.b c")
+    before = (repo.path / ".git/config").read_text()
+    assert (await run(agent("touch a", repo.tip()))).accepted
+    assert "b = c" in (tmp_path / "x/.git/config").read_text()
+    assert (repo.path / ".git/config").read_text() == before
 
 
 async def test_a_hook_cannot_stage_what_was_copied(repo, run):

@@ -30,6 +30,16 @@ def test_a_todo_goes_through_a_plan_to_the_base(project, planner):
     assert (project.path / "todos/done/export.md").exists()
 
 
+def test_the_planner_is_shown_how_commits_are_titled(project, cli, planner):
+    project.repo.commit({".commitlintrc.yml": "extends: [house-rules]"}, "build: lint messages")
+    planner(proposal(proposed("a")))
+
+    cli("plan", TODO, "--yes")
+
+    prompt = project.prompt("plan", "")
+    assert "build: lint messages" in prompt and "extends: [house-rules]" in prompt
+
+
 def test_without_a_terminal_or_yes_the_proposal_is_only_shown(project, cli, planner):
     planner(proposal(proposed("a"), summary="Adds \x1b[2Jone file."))
 

@@ -181,7 +181,7 @@ class GiteaForge(HostedForge):
                 "Do": request.method,
                 "head_commit_id": request.head,  # GitHub's `sha` would be ignored
                 "MergeTitleField": as_title(request.title),
-                "MergeMessageField": as_body(request.message),
+                "MergeMessageField": request.body,
                 "delete_branch_after_merge": False,
             },
             allow=(405, 409, 500),  # 500 is how it reports a conflict that it had not yet seen

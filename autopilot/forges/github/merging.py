@@ -9,7 +9,7 @@ from autopilot.forges.github.ci import GitHubCi
 from autopilot.forges.github.client import ExpiringCache, GitHubClient, RequestRefused
 from autopilot.forges.github.rules import BranchRules
 from autopilot.forges.http import ApiJson, error_message
-from autopilot.forges.text import as_body, as_title
+from autopilot.forges.text import as_title
 
 _WAITS_FOR_MERGEABLE = (0, 0.05, 0.5, 1, 2, 4)
 _METHOD_REFUSED = re.compile(r"(merges|merge commits) are not allowed|can't be rebased", re.I)
@@ -73,7 +73,7 @@ class PullMerger:
         body: ApiJson = {"sha": request.head, "merge_method": request.method}
         if request.method != "rebase":
             body["commit_title"] = as_title(request.title)
-            body["commit_message"] = as_body(request.message)
+            body["commit_message"] = request.body
         path = f"/pulls/{request.number}"
         answer = await self._client.write("PUT", f"{path}/merge", body, (405, 409))
         if answer.is_success:

@@ -75,6 +75,7 @@ class Drafter:
             **self._shared(round.prs),
             "round": round,
             "settings": project.settings,
+            "commit_style": self.snapshot.commit_style,
             "guessed": guess_toolchain(project.repo.checkout),
         }
 

@@ -14,6 +14,7 @@ from autopilot.core.problems import BadInput, Problem
 from autopilot.core.stops import Halt
 from autopilot.engine.project import Project
 from autopilot.forges.factory import open_forge
+from autopilot.plans.planning.commit_style import CommitStyle, commit_style
 from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import PLANS, SETTINGS
 
@@ -28,6 +29,7 @@ class BaseSnapshot:
     files: frozenset[str]
     branches: frozenset[str]  # here and on the remote, in lower case
     landed: frozenset[str]  # the plans whose trailers are on the base
+    commit_style: CommitStyle
 
     def has(self, path: str) -> bool:
         """Whether the base has this file, folder or pattern. A submodule is listed as a file."""
@@ -78,13 +80,15 @@ async def snapshot_base(project: Project) -> BaseSnapshot:
     refs = await repo.git("for-each-ref", "--format=%(refname)", "refs/heads/", remote)
     branches = (ref.removeprefix("refs/heads/").removeprefix(remote) for ref in refs.split())
     messages = "\n".join((await repo.messages(commit, f"{TRAILER}: ")).values())
+    files = frozenset(await repo.files(commit))
     return BaseSnapshot(
         project,
         commit,
         stale=fresh is None,
-        files=frozenset(await repo.files(commit)),
+        files=files,
         branches=frozenset(branch.lower() for branch in branches),
         landed=frozenset(re.findall(rf"{TRAILER}: (.+)/", messages)),
+        commit_style=await commit_style(repo, commit, files),
     )
 
 

@@ -161,6 +161,7 @@ class Planner:
             "problems": problems,
             "objections": objections,
             "settings": self._settings,
+            "commit_style": self._snapshot.commit_style,
             "guessed": guess_toolchain(checkout),
             "personas": sorted(personas | self._settings.subagents.keys()),
         }
