@@ -5,15 +5,14 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from autopilot.actions.commit_trial import try_commit
+from autopilot.actions.doctor_verify import VerifyTrial
 from autopilot.actions.wiring import scratch_context
 from autopilot.agents.selection import missing_agents
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.stops import Halt
-from autopilot.core.text import tail
 from autopilot.engine.context import RunContext
 from autopilot.engine.project import Project, open_project
 from autopilot.forges.forge import Diagnosis
-from autopilot.gates.gate_context import GateContext
 from autopilot.gates.verifier import repository_criteria
 from autopilot.git.command import Git
 from autopilot.jobs.sandbox import sandbox_error
@@ -34,7 +33,8 @@ async def diagnose(checkout: Path) -> AsyncIterator[Diagnosis]:
         async with scratch_context(project, offline=False) as ctx:
             for finding in await ctx.forge.diagnose(project.base_branch):
                 yield finding
-            yield await _try_verify(ctx)
+            async for finding in _try_verify(ctx):
+                yield finding
             async for finding in try_commit(ctx):
                 yield finding
     except BadInput as error:
@@ -66,22 +66,14 @@ def _diagnosis(problem: Problem) -> Diagnosis:
     return Diagnosis(only_a_warning, str(problem), warning=only_a_warning)
 
 
-async def _try_verify(ctx: RunContext) -> Diagnosis:
+async def _try_verify(ctx: RunContext) -> AsyncIterator[Diagnosis]:
     """In a fresh worktree, as a run would: what works in the checkout may lack `setup` there."""
-    criteria = repository_criteria(ctx.settings)
-    if not criteria:
-        return _diagnosis(Problem(_NO_VERIFY, level="warning"))
-    tip = await ctx.forge.tip(ctx.base_branch)
-    if tip is None:
-        return Diagnosis(
+    if not (criteria := repository_criteria(ctx.settings)):
+        yield _diagnosis(Problem(_NO_VERIFY, level="warning"))
+    elif tip := await ctx.forge.tip(ctx.base_branch):
+        async for finding in VerifyTrial(ctx, criteria[0], tip).run():
+            yield finding
+    else:
+        yield Diagnosis(
             False, f"there is no branch {ctx.base_branch} to try `verify` on. Set `base`"
         )
-    gate = GateContext("", tip, ctx.dispatcher.job_id("doctor", "verify"))
-    [verdict] = await ctx.verifier.verify(criteria, gate)
-    where = f"on {ctx.base_branch}, in a fresh worktree"
-    if verdict.passed:
-        return Diagnosis(True, f"verify passes {where}")
-    fix = "Fix it, or give `setup` and `copy` what it lacks"
-    return Diagnosis(
-        False, f"verify fails {where}: {verdict.reason}. {fix}\n{tail(verdict.output, 1500)}"
-    )

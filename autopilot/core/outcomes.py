@@ -53,6 +53,13 @@ class Performed:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """All the files that its agents wrote and that are still not committed."""
+
+    paths: list[str]
+
+
+@dataclass(frozen=True)
 class Asked:
     """An agent needs a person's decision."""
 
@@ -262,6 +269,7 @@ Outcome = (
     | Edited
     | Performed
     | Reported
+    | LeftOut
     | Asked
     | Answered
     | Rejected

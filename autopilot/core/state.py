@@ -129,6 +129,7 @@ class NodeState(Stored):
     approach: str | None = None  # None: not vetted yet
     objections: list[Finding] = Field(default_factory=list)  # from vetting
     implemented: bool = False
+    left_out: list[str] = Field(default_factory=list)  # files its agents wrote, and git ignores
     handoff: Handoff | None = None
     revisions: list[Revision] = Field(default_factory=list)  # by its latest repairs
     question: Question | None = None  # that an agent asked, and that is still open

@@ -36,8 +36,9 @@ class _Transition:
 
     def take(self, outcome: o.Outcome) -> None:
         record = self.record
+        remark = o.Flagged | o.LeftOut
         if not isinstance(
-            outcome, Stop | o.Resumed | o.Spent | o.DraftSaved | o.MergeRequested | o.Flagged
+            outcome, Stop | o.Resumed | o.Spent | o.DraftSaved | o.MergeRequested | remark
         ):
             record.waiting_since = None
         match outcome:
@@ -58,6 +59,8 @@ class _Transition:
                 record.rework = []
             case Reported():
                 self._reported(outcome)
+            case o.LeftOut(paths):
+                record.left_out = paths
             case o.Asked(question):
                 record.question = question.model_copy()
             case o.Answered(text):

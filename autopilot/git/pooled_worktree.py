@@ -111,6 +111,9 @@ class PooledWorktree:
         names = await self._list("--modified")
         return sorted({*names} - await untouched(self._git(self._index), names))
 
+    async def untracked_and_ignored(self) -> list[str]:
+        return await self._list("--others", "--ignored", "--exclude-standard", "--directory")
+
     async def ignored(self, names: Iterable[str]) -> set[str]:
         if not (listed := "".join(f"./{name}\0" for name in names)):
             return set()
@@ -125,6 +128,7 @@ class PooledWorktree:
         git_folders: Path,
         *,
         like: Sha | None = None,
+        forced: Iterable[str] = (),
     ) -> Sha:
         """The tree of `commit`, which was checked out here, with the wanted changes since.
 
@@ -139,7 +143,8 @@ class PooledWorktree:
             names = await self._changed(wanted, git_folders)
         staged, untracked, hidden = await self._from_its_index()
         # In order, so that a file goes before a folder of the same name comes.
-        names = [n for n in sorted({*names, *staged} - hidden) if wanted(n) and self._reachable(n)]
+        names = sorted({*names, *staged, *forced} - hidden)
+        names = [name for name in names if wanted(name) and self._reachable(name)]
         delete(self._snapshot_index.with_suffix(".draft.lock"))
         shutil.copy2(self._index, self._snapshot_index)
         if not names and not untracked:

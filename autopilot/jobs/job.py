@@ -38,6 +38,7 @@ class CommitSpec(Strict):
 
     message: str
     parents: tuple[Sha, ...]
+    declared: tuple[str, ...] = ()  # by the spec: committed even where git ignores them
 
 
 class Job(Stored):
@@ -100,6 +101,8 @@ class JobResult(Stored):
     rejection: str = ""  # the output of the `fix` or git hook that did not
     refusal: Refusal | None = None  # unless it was `fix`
     git_hooks: list[str] = Field(default_factory=list)  # that the commit met
+    left_out: list[str] = Field(default_factory=list)  # files that it wrote, and `commit` lacks
+    checkout_edits: list[str] = Field(default_factory=list)  # by anybody, during the work
     seconds: float = 0  # active time
     worker: str | None = None
 

@@ -15,6 +15,7 @@ from autopilot.git.hooks import HookFinder
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import common_folder, delete
 from autopilot.jobs.agent_protocol import AgentAdapters, Unstartable
+from autopilot.jobs.checkout_edits import checkout_edits
 from autopilot.jobs.commit import CommitOutcome, Committer, save_draft
 from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, job_folder
 from autopilot.jobs.job import CommitSpec, Job, JobResult, OnProgress, Progress
@@ -23,6 +24,7 @@ from autopilot.jobs.own_edits import settle
 from autopilot.jobs.pool import Pool, Slot
 from autopilot.jobs.sandbox import sandbox_error
 from autopilot.jobs.supervisor_client import StageResult, Stages
+from autopilot.jobs.uncommitted import name_left_out
 from autopilot.jobs.work import WORK, Work, Workspace
 from autopilot.jobs.worktree_setup import WorktreeSetup
 from autopilot.storage.async_locks import holding
@@ -124,6 +126,9 @@ class LocalRunner:
             result.commit, result.accepted = kept.commit, kept.accepted
             result.rejection, result.ending = kept.rejection, kept.ending or result.ending
             result.refusal, result.git_hooks = kept.refusal, list(kept.git_hooks)
+        if job.keep and worktree:
+            await name_left_out(self._repo, stages, worktree.path, result)
+            result.checkout_edits = await checkout_edits(self._repo, stages)
         return result
 
     async def _start(

@@ -50,6 +50,7 @@ class Lease(Stored):
     job: str
     port: int
     keeps: bool  # whether its edits are work, or are to be thrown away
+    declared: list[str] = Field(default_factory=list)  # see `CommitSpec`
     copied: list[str] | None = None  # None until the checkout is whole
     copies_stamp: str = ""  # of the copied files, before `setup`
     artifacts: SetupArtifacts | None = Field(default=None, alias="provisions")  # None until ready
@@ -67,8 +68,7 @@ class Slot(Stored):
     spoiled: bool = False  # to be recreated before the next job
     retired: bool = False  # being removed
     dependencies: list[str] = Field(default_factory=list)  # what `setup` made
-    outputs: dict[str, str] = Field(default_factory=dict)  # fingerprints of some of that
-    setup_stamp: str | None = None  # of what `setup` was given and what it left, if it passed
+    setup_stamp: str | None = None  # of what `setup` was given, if it passed
 
     @classmethod
     def model_validate_json(cls, json_data: str | bytes | bytearray, **options: Any) -> Self:
@@ -98,6 +98,7 @@ class Pool:
             port = self._free_port(slots)
             slot.commit = commit
             slot.lease = Lease(job=job.id, port=port, keeps=job.keep is not None)
+            slot.lease.declared = list(job.keep.declared) if job.keep else []
             self.save(slot)
             return slot
 

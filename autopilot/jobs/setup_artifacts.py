@@ -1,8 +1,10 @@
 """What `copy` and `setup` put in a worktree, and how it is told from an agent's work."""
 
+import asyncio
 import hashlib
 import os
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Self
@@ -11,13 +13,21 @@ from pydantic import Field
 
 from autopilot.config.copy_globs import copy_sources
 from autopilot.core.base import Sha, Stored
+from autopilot.core.ignored_files import reaches_into
 from autopilot.core.settings import Settings
 from autopilot.git.pooled_worktree import PooledWorktree
+from autopilot.jobs.python_overlay import EDITABLE_FILE
+from autopilot.jobs.redirect import read_script, redirect, redirect_script
+from autopilot.jobs.uncommitted import NOT_TAKEN, Uncommitted
+from autopilot.storage.atomic_write import write_atomically
 
 
 class SetupArtifacts(Stored):
     made: list[str] = Field(default_factory=list)  # untracked; a folder's name ends in a slash
     changed: dict[str, str] = Field(default_factory=dict)  # tracked: a digest of what was left
+    copied: list[str] = Field(default_factory=list)  # the part of `made` that `copy` brought
+    declared: list[str] = Field(default_factory=list)  # see `CommitSpec`
+    ready_at: int | None = None  # by the disk's clock. A file that is newer is the job's
 
     @classmethod
     async def found_in(
@@ -33,15 +43,34 @@ class SetupArtifacts(Stored):
         self, worktree: PooledWorktree, commit: Sha, folder: Path, *, like: Sha | None = None
     ) -> Sha:
         """The tree that the worktree holds, less these artifacts. `folder` is the job's."""
-        made = {name.rstrip("/") for name in self.made}
+        ignored = await worktree.untracked_and_ignored() if not like or self.declared else []
+        forced, others = await asyncio.to_thread(self._sort, worktree.path, ignored)
+        if not like and (others or (folder / NOT_TAKEN).exists()):
+            paths = os.fsencode("".join(f"{path}\0" for path in others))
+            write_atomically(folder / NOT_TAKEN, paths, durable=False)
+        made = set(self.made)
 
         def is_work(name: str) -> bool:
             if name in self.changed:
                 return _digest(worktree.path / name) != self.changed[name]
-            path = PurePosixPath(name)
-            return made.isdisjoint(map(str, (path, *path.parents)))
+            return name in forced or not _is_among(name, made)
 
-        return await worktree.snapshot(commit, is_work, folder / "nested", like=like)
+        nested = folder / "nested"
+        return await worktree.snapshot(commit, is_work, nested, like=like, forced=forced)
+
+    def _sort(self, root: Path, ignored: list[str]) -> tuple[set[str], list[str]]:
+        """Of the files that `git add` would not take: those to commit, and those to name."""
+        found, made, copied = Uncommitted(root, self.declared), set(self.made), set(self.copied)
+        new = found.files(name for name in ignored if not _is_among(name, made))
+        paths = {path for path in new if not _is_among(path, made)}
+        forced = set(filter(found.is_declared, paths))
+        for name in made if self.ready_at else ():
+            written = set(found.files([name], since=self.ready_at or 0))
+            paths |= written
+            # To declare `src/` is not to declare what `setup` generates in it.
+            if name not in copied and reaches_into(self.declared, name.rstrip("/")):
+                forced.update(filter(found.is_declared, written))
+        return forced, sorted(paths - forced)
 
 
 def copy_into_worktree(settings: Settings, checkout: Path, worktree: Path) -> list[str]:
@@ -49,7 +78,10 @@ def copy_into_worktree(settings: Settings, checkout: Path, worktree: Path) -> li
     file must be tested as the commit has it.
     """
     sources = copy_sources(settings, checkout)
-    return [name for source in sources for name in _copy(checkout, worktree, source)]
+    copied = [name for source in sources for name in _copy(checkout, worktree, source)]
+    for name in copied:
+        _redirect_copy(worktree / name, {checkout: worktree})
+    return copied
 
 
 def fingerprint(root: Path, names: Iterable[str]) -> str:
@@ -86,6 +118,33 @@ def _copy(checkout: Path, worktree: Path, name: str) -> Iterator[str]:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(source, target)
         yield name
+
+
+def _redirect_copy(path: Path, moves: dict[Path, Path]) -> None:
+    """Links, scripts, editable installs and dotenv files may name the place that they came from."""
+    if path.is_symlink():
+        target = os.readlink(path)
+        if (moved := redirect(target, moves)) != target:
+            path.unlink()
+            path.symlink_to(moved)
+    elif path.is_dir():
+        for child in path.iterdir():
+            _redirect_copy(child, moves)
+    elif (
+        path.parent.name in ("bin", ".bin")
+        or path.name.startswith(".env")
+        or EDITABLE_FILE.fullmatch(path.name)
+    ):
+        text = read_script(path)
+        if text and redirect(text.removeprefix("#!"), moves) != text.removeprefix("#!"):
+            path.chmod(path.stat().st_mode | stat.S_IWUSR)
+            path.write_bytes(os.fsencode(redirect_script(text, moves)))
+
+
+def _is_among(name: str, names: set[str]) -> bool:
+    """Whether it is one of them, or lies in one."""
+    path = PurePosixPath(name)
+    return any(str(each) in names or f"{each}/" in names for each in (path, *path.parents))
 
 
 def _uncopyable(folder: str, names: list[str]) -> list[str]:

@@ -15,8 +15,10 @@ from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
 from autopilot.jobs import git_hooks
 from autopilot.jobs.agent_protocol import AgentAdapters, AgentCommand, Transcript, Unstartable
+from autopilot.jobs.environment import WorktreeEnvironment
 from autopilot.jobs.job import AgentCall, AgentReport, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.output import LineFollower, command_stdout, end_of, last_line
+from autopilot.jobs.python_overlay import read_overlays
 from autopilot.jobs.sandbox import confined
 from autopilot.jobs.supervisor import cannot_start
 from autopilot.jobs.supervisor_client import StageResult, Stages, StageSpec
@@ -43,6 +45,19 @@ class Workspace:
     def path(self) -> Path:
         return self.worktree.path if self.worktree else self.repo.checkout
 
+    @property
+    def overlay_folder(self) -> Path:
+        """Beside the worktree's record in the pool, and removed with it."""
+        return self.repo.home.folder / "pool" / f"{self.path.name}.python"
+
+    @property
+    def inherited(self) -> dict[str, str]:
+        return {k: v for k, v in self.secrets.scrub(os.environ).items() if k not in _GIT_PATHS}
+
+    def redirection(self) -> WorktreeEnvironment:
+        overlays, setup = read_overlays(self.overlay_folder), self.settings.setup or ""
+        return WorktreeEnvironment(self.repo.checkout, self.path, overlays, setup)
+
     async def run_stage(
         self, stage: str, launch: AgentCommand, *, cancellable: bool = True
     ) -> StageResult:
@@ -50,6 +65,9 @@ class Workspace:
         if self.stages.started(stage):
             return self.stages.outcome(stage)
         try:
+            if stage in ("setup", "fix"):  # `setup` may mean to take a file from the checkout
+                argv = self.redirection().command(launch.argv, only_venvs=stage == "setup")
+                launch = replace(launch, argv=argv)
             launch = self.complete(launch)
         except Unstartable as error:
             self.stages.note(str(error))
@@ -66,11 +84,14 @@ class Workspace:
             hooks.provide(worktree, missing)
         return {git_hooks.FOLDER: str(await hooks.folder(worktree))}
 
-    def complete(self, launch: AgentCommand) -> AgentCommand:
+    def complete(self, launch: AgentCommand, *, check: bool = False) -> AgentCommand:
         """The command with its whole environment, and in the sandbox if there is one."""
         if not launch.argv:
             raise Unstartable("The command is empty. Name a program to run")
-        env = {**self._environment(), **launch.env}
+        env = {**self._environment(check=check), **launch.env}
+        if check:
+            launch = replace(launch, argv=self.redirection().command(launch.argv))
+            env["CI"] = "true"  # or a test runner may watch for changes, and never end
         if not (self.settings.sandbox and self.worktree):
             return replace(launch, env=env)
         program = launch.argv[0]
@@ -81,10 +102,12 @@ class Workspace:
             raise Unstartable(cannot_start(program, "No such file or directory"))
         return replace(launch, env=env, argv=self._confined(launch, env, self.worktree))
 
-    def _environment(self) -> dict[str, str]:
+    def _environment(self, *, check: bool) -> dict[str, str]:
         # git fails on a gap in its numbered settings, so a withheld one is left empty.
         blanks = {name: "" for name in os.environ if name.startswith("GIT_CONFIG_VALUE_")}
-        inherited = {k: v for k, v in self.secrets.scrub(os.environ).items() if k not in _GIT_PATHS}
+        inherited = self.inherited
+        if self.worktree:
+            inherited = self.redirection().variables(inherited, check=check)
         ours = {"AUTOPILOT_PORT": str(self.port), "PWD": str(self.path)}
         if self.worktree:  # or `git config --global` would change the user's
             ours["GIT_CONFIG_GLOBAL"] = str(self.worktree.private.global_config)
@@ -95,13 +118,15 @@ class Workspace:
     ) -> tuple[str, ...]:
         tmp = self.stages.folder / "tmp"
         tmp.mkdir(exist_ok=True)
+        overlays = read_overlays(self.overlay_folder)
+        launch = replace(launch, writable=(*launch.writable, *(each.path for each in overlays)))
         return confined(
             launch.argv,
             cwd=self.path,
             tmp=tmp,
             writable=(self.path, worktree.private.folder, *launch.writable),
             guarded=(self.repo.checkout, worktree.user.common, user_folder(), self.path / ".git"),
-            named=(*launch.argv, *env.values()),
+            named=(*launch.argv, *env.values(), *(str(s) for o in overlays for s in o.sites)),
         )
 
 
@@ -130,9 +155,9 @@ class Work:
             hooks = await workspace.ready_git_hooks() if job.git_hooks else {}
             launch = AgentCommand(work.argv, work.stdin, work.env | hooks)
         agent = work.kind == "agent"
-        spec = StageSpec(
-            workspace.complete(launch), workspace.path, job.timeout, job.idle_timeout, agent
-        )
+        check = bool(job.commit) and not (agent or job.keep or job.git_hooks)
+        launch = workspace.complete(launch, check=check)
+        spec = StageSpec(launch, workspace.path, job.timeout, job.idle_timeout, agent)
         return await self._stages.run(WORK, spec)
 
     async def follow(self) -> None:

@@ -3,26 +3,23 @@
 import asyncio
 import hashlib
 import shutil
-from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from autopilot.config.copy_globs import copy_sources
 from autopilot.core.criteria import pipeline
+from autopilot.core.text import listed
 from autopilot.git.command import GitError, config_environment
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.worktrees import delete, submodule_config
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
 from autopilot.jobs.job import JobEnding
 from autopilot.jobs.pool import Lease, Pool, Slot
+from autopilot.jobs.python_overlay import PythonOverlays
+from autopilot.jobs.reuse import SetupRecord, outdated_by
 from autopilot.jobs.setup_artifacts import SetupArtifacts, copy_into_worktree, fingerprint
 from autopilot.jobs.supervisor_client import StageResult
 from autopilot.jobs.work import Workspace
-
-# These stay between jobs, where git ignores them.
-DEPENDENCY_FOLDERS = frozenset(
-    {"node_modules", ".venv", "venv", ".tox", "target", "vendor", "Pods", ".gradle", ".yarn"}
-)
 
 
 @dataclass(frozen=True)
@@ -51,6 +48,9 @@ class WorktreeSetup:
             self.workspace.stages.note(f"({fetching}{ended.summary})")
             return "setup_failed"
         await self._record_artifacts(ended.passed)
+        if lacking := self.workspace.redirection().lacking(self.workspace.inherited):
+            fix = "Have `setup` or `copy` provide it"
+            self.workspace.stages.note(f"({listed(lacking)}, which checks do not get. {fix})")
         return None
 
     async def _attempt(self) -> StageResult:
@@ -65,6 +65,7 @@ class WorktreeSetup:
                 ended = StageResult(ending="lost")  # to a signal, such as the terminal's Ctrl-C
             if ended.ending != "exited" or (self.required and not ended.passed):
                 return ended
+            await self._update_overlays()
             await self._copy()
         if (setup := workspace.settings.setup) and not self.slot.setup_stamp:
             return await workspace.run_stage("setup", AgentCommand(pipeline(setup)))
@@ -74,6 +75,7 @@ class WorktreeSetup:
         if not await self._reuse():
             self.worktree.distrust()
             self.slot.dependencies, self.slot.setup_stamp, self.slot.spoiled = [], None, False
+            await asyncio.to_thread(delete, self.workspace.overlay_folder)
             await self.worktree.check_out(self.slot.commit)
         ended = StageResult(ending="exited", exit_code=0)
         submodules = await submodule_config(self.workspace.repo, self.workspace.path)
@@ -103,24 +105,34 @@ class WorktreeSetup:
         untracked = set(await self.worktree.untracked())
         if any(PurePosixPath(name).name == ".gitattributes" for name in untracked):
             return False  # it affected how files were written
-        sources = await self._sources()
-        reusable = {name for name in untracked if not _holds_any(name, sources)}
-        made = reusable.intersection(slot.dependencies)
-        # An edit among generated files is never committed, so no later check may see it.
-        outputs = await asyncio.to_thread(self._outputs, made) if made else {}
-        made -= {name for name in outputs if outputs[name] != slot.outputs.get(name)}
-        intact = len(made) == len(slot.dependencies)
+        sources, overlays = await self._sources(), self._overlays()
+        made = [n for n in slot.dependencies if n in untracked and not _holds_any(n, sources)]
+        kept = await self._reusable([*made, *overlays])
         if slot.setup_stamp and not (
-            intact and slot.setup_stamp == await self._setup_stamp(sources)
+            kept == {*slot.dependencies, *overlays}
+            and slot.setup_stamp == await self._setup_stamp(sources)
         ):
             slot.setup_stamp = None
         # The single files that `setup` made stay only if it need not make them again.
-        kept = {name for name in made if slot.setup_stamp or name.endswith("/")}
-        slot.dependencies = sorted(kept)
-        kept |= await self.worktree.ignored(filter(_is_dependency_folder, reusable - kept))
-        for name in untracked - kept:
+        kept = {name for name in kept if slot.setup_stamp or name.endswith("/")}
+        slot.dependencies = sorted(kept.difference(overlays))
+        for name in untracked.union(overlays) - kept:
             await asyncio.to_thread(delete, self.worktree.path / name)
         return True
+
+    async def _reusable(self, made: list[str]) -> set[str]:
+        """Those that are as `setup` left them, once what jobs have added is removed."""
+        workspace = self.workspace
+        record = await asyncio.to_thread(SetupRecord.read, self._record_file) if made else None
+        if not record or record.command != workspace.settings.setup:
+            return set()
+        if record.command and record.commit != self.slot.commit:
+            differing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=a")
+            changed = await workspace.repo.git(*differing, record.commit, self.slot.commit)
+            made = [name for name in made if not outdated_by(name, changed.split("\0")[:-1])]
+        return await asyncio.to_thread(
+            lambda: {name for name in made if record.restore(workspace.path, name)}
+        )
 
     async def _copy(self) -> None:
         workspace, lease = self.workspace, self.lease
@@ -138,25 +150,43 @@ class WorktreeSetup:
             lease.copies_stamp = await asyncio.to_thread(fingerprint, workspace.path, lease.copied)
             self.pool.save(self.slot)
 
+    async def _update_overlays(self) -> None:
+        workspace = self.workspace
+        folders = workspace.overlay_folder, workspace.repo.checkout, workspace.path
+        overlays = PythonOverlays(*folders, workspace.settings, workspace.inherited)
+        if await asyncio.to_thread(overlays.update):
+            self.slot.setup_stamp = None
+
     async def _record_artifacts(self, passed: bool) -> None:
-        slot, copied = self.slot, self.lease.copied or []
-        if self.workspace.settings.setup:
-            if slot.setup_stamp:  # it was skipped
-                self.worktree.private.restore_setup()
-            else:
-                self.worktree.private.save_setup()
+        workspace, slot, copied = self.workspace, self.slot, self.lease.copied or []
+        setup, skipped = workspace.settings.setup, bool(slot.setup_stamp)
+        artifacts = SetupArtifacts(made=copied)
+        private = self.worktree.private
+        if skipped:
+            private.restore_setup()
+        elif setup:
+            private.save_setup()
+        else:
+            delete(private.after_setup)
+        if setup:
             untracked = await self.worktree.untracked()
             artifacts = await SetupArtifacts.found_in(self.worktree, untracked, copied)
             slot.dependencies = [name for name in artifacts.made if name not in copied]
-            slot.outputs = await asyncio.to_thread(self._outputs, slot.dependencies)
             if (
                 passed
-                and not slot.setup_stamp
+                and not skipped
                 and await self._survives_checkout(artifacts, untracked, copied)
             ):
                 slot.setup_stamp = await self._setup_stamp(await self._sources())
-        else:
-            artifacts = SetupArtifacts(made=[*copied, *slot.dependencies])
+        if passed and not skipped and (made := [*slot.dependencies, *self._overlays()]):
+            record = await asyncio.to_thread(
+                SetupRecord.take, setup, slot.commit, workspace.path, made
+            )
+            await asyncio.to_thread(record.write, self._record_file)
+        artifacts.copied, artifacts.declared = copied, self.lease.declared
+        if artifacts.made:
+            (ready := workspace.stages.folder / "ready").touch()
+            artifacts.ready_at = ready.stat().st_ctime_ns
         self.lease.artifacts = artifacts
         self.pool.save(slot)
 
@@ -175,26 +205,25 @@ class WorktreeSetup:
         )
 
     async def _setup_stamp(self, sources: list[str]) -> str:
-        """All that `setup` depends on, and the state of all that it made."""
+        """All that `setup` depends on."""
         workspace = self.workspace
         tree = await workspace.repo.tree(self.slot.commit)
         copies = await asyncio.to_thread(fingerprint, workspace.repo.checkout, sources)
-        made = await asyncio.to_thread(fingerprint, workspace.path, self.slot.dependencies)
-        inputs = repr((workspace.settings.setup, tree, copies, made))
+        inputs = repr((workspace.settings.setup, tree, copies))
         return hashlib.sha256(inputs.encode()).hexdigest()
 
-    def _outputs(self, made: Iterable[str]) -> dict[str, str]:
-        """The folders of well-known tools are left out: every build writes to them."""
-        others = (name for name in made if not _is_dependency_folder(name))
-        return {name: fingerprint(self.workspace.path, [name]) for name in others}
+    @property
+    def _record_file(self) -> Path:
+        return self.workspace.overlay_folder.with_suffix(".made")
+
+    def _overlays(self) -> list[str]:
+        """`setup` may install into them, so they are kept by the same rules as its folders."""
+        folder = self.workspace.overlay_folder
+        return [f"{folder}/"] if folder.exists() else []
 
     async def _sources(self) -> list[str]:
         settings, checkout = self.workspace.settings, self.workspace.repo.checkout
         return await asyncio.to_thread(copy_sources, settings, checkout) if settings.copied else []
-
-
-def _is_dependency_folder(name: str) -> bool:
-    return name.endswith("/") and PurePosixPath(name).name in DEPENDENCY_FOLDERS
 
 
 def _holds_any(name: str, paths: list[str]) -> bool:

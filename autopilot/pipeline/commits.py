@@ -6,7 +6,7 @@ from contextlib import suppress
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.commit_message import bodies, subjects
-from autopilot.core.plan import Plan
+from autopilot.core.plan import Plan, Pr
 from autopilot.engine.commit_body import commit_body
 from autopilot.engine.commit_rules import CommitRules, Refused
 from autopilot.engine.step_context import StepContext
@@ -42,7 +42,8 @@ async def edit_spec(ctx: StepContext) -> CommitSpec:
     if choices[1:]:
         with suppress(Refused):  # the task may change no file
             message, _ = await rules(ctx).accept(choices, start.commit, start.parents[0])
-    return CommitSpec(message=message, parents=tuple(start.parents))
+    declared = (ctx.node.files if isinstance(ctx.node, Pr) else None) or ()
+    return CommitSpec(message=message, parents=tuple(start.parents), declared=declared)
 
 
 async def commit_moved(ctx: StepContext, tree: Sha, parents: Sequence[Sha]) -> Sha:

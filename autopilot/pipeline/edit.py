@@ -15,9 +15,10 @@ from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line
 from autopilot.engine.step_context import StepContext
 from autopilot.gates.guards import unfit_to_commit
+from autopilot.gates.links import outside_links
 from autopilot.git.diff import Diff, describe_change, read_diff
 from autopilot.jobs.job import Command, Job, JobResult
-from autopilot.pipeline import commits, handoff, refusals
+from autopilot.pipeline import commits, handoff, left_out, refusals
 
 
 async def vet(ctx: StepContext) -> list[o.Outcome]:
@@ -60,7 +61,8 @@ async def outcomes_of(
 ) -> list[o.Outcome]:
     """`output` is a task's, to be kept with its edits if they cannot be committed yet."""
     answer, result = attempt.answer, attempt.result
-    said = [handoff.reported(ctx, answer)] if isinstance(answer, WorkAnswer) else []
+    said = await left_out.outcomes_of(ctx, result)
+    said += [handoff.reported(ctx, answer)] if isinstance(answer, WorkAnswer) else []
     if isinstance(answer, WorkAnswer) and answer.question:
         return [
             *said,
@@ -135,6 +137,8 @@ async def _accept(
     )
     if unfit := unfit_to_commit(diff, ctx.secrets, await _sides_in_conflict(ctx, start)):
         return [*said, o.DraftSaved(ctx.draft_of(result), agent), unfit]
+    if link := await outside_links(ctx.repo, diff, start.base, head):
+        return [*said, o.DraftSaved(ctx.draft_of(result), agent), link]
     return [*said, o.Edited(change, agent, answer.declined if answer else {})]
 
 

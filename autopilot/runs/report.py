@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from autopilot.core.cost import Cost, total
 from autopilot.core.plan import PLAN_NODE
 from autopilot.core.state import NodeState, State
-from autopilot.core.text import counted, one_line
+from autopilot.core.text import counted, listed, one_line
 from autopilot.runs.delivery_report import delivery_lines, tally, ways_on
 from autopilot.runs.identity import RunRef
 from autopilot.runs.live_status import LiveStatus
@@ -133,6 +133,8 @@ def remarks(record: NodeState) -> list[str]:
     found = [f"flag: {flag}" for flag in record.flags]
     if undeclared := ", ".join(record.undeclared_edits):
         found.append(f"flag: edits outside its declared files: {undeclared}")
+    if record.left_out:
+        found.append(f"flag: written but not committed (see its log): {listed(record.left_out)}")
     if handoff := record.handoff:
         found += [f"left undone: {item}" for item in handoff.left_undone]
         found += [f"deviation: {item}" for item in handoff.deviations]

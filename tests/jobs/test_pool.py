@@ -14,7 +14,7 @@ from tests.jobs.harness import agent, command, ignore
 FILES = "find . -name .git -prune -o -type f -print | sort | cut -c3-"
 
 
-async def test_reuse_leaks_nothing_but_dependencies(repo, run):
+async def test_reuse_leaks_nothing(repo, run):
     repo.git("switch", "-c", "side")
     repo.commit({"a": "side\n"})
     repo.git("switch", "main")
@@ -32,7 +32,7 @@ async def test_reuse_leaks_nothing_but_dependencies(repo, run):
     assert second.exit_code == 0
     assert second.stdout.splitlines() == [
         first.stdout.strip(),
-        *(".gitignore", "README.md", "a", "node_modules/x/y", "vendor/v", "# Scratch", "a", "v"),
+        *(".gitignore", "README.md", "a", "vendor/v", "# Scratch", "a", "v"),
     ]
 
 
