@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from autopilot.config.secrets import known_secrets
 from autopilot.config.settings import read_settings
 from autopilot.core.state import NodeState
-from autopilot.git.diff import diff_text
+from autopilot.git.diff_text import diff_text
 from autopilot.git.repository import Repository
 from autopilot.jobs.folder import LOG, RESULT, job_folder
 from autopilot.jobs.job import JobResult

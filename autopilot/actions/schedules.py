@@ -9,7 +9,7 @@ from autopilot.actions.lookup import find_run
 from autopilot.core.base import show_duration
 from autopilot.core.problems import BadInput, Problem, collecting, errors
 from autopilot.core.text import counted
-from autopilot.git.command import run_git
+from autopilot.git.command import run_git_blocking
 from autopilot.playbooks.reader import playbook_files
 from autopilot.runs.identity import RunRef
 from autopilot.scheduler.cron import first_time, in_words
@@ -67,7 +67,7 @@ def add_schedule(
         notes, warnings = _check(kind, run, max, given, stack)
     if problems:
         raise BadInput(*problems)
-    branch = run_git(home.checkout, ("branch", "--show-current"), {}, fast_start=True).out
+    branch = run_git_blocking(home.checkout, "branch", "--show-current").out
     schedule = Schedule(
         id=secrets.token_hex(4),
         checkout=home.checkout,

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import shutil
 import sys
 from importlib import import_module
 
@@ -11,6 +10,7 @@ from cyclopts import App, Group, Parameter
 
 from autopilot.cli.terminal import Aborted, ExitStatus, say, say_stderr
 from autopilot.core.problems import BadInput, InfrastructureError
+from autopilot.processes.startup import prepare_process
 
 # By group, in the order of use: the name, module:function under autopilot.cli, and the line in
 # `autopilot --help`. That line repeats the start of the command's docstring, which cannot be read
@@ -109,6 +109,7 @@ def _load(command: str) -> None:
 
 
 def main() -> int:
+    prepare_process()
     try:
         _load("".join(sys.argv[1:2]))
         status: int = build_app(overview=not _names_a_command(sys.argv[1:]))()
@@ -117,11 +118,6 @@ def main() -> int:
         return aborted.status
     except BadInput as error:
         say_stderr(*error.problems)
-        return ExitStatus.BAD_INPUT
-    except ImportError:  # GitPython refuses to load without git
-        if shutil.which("git"):
-            raise
-        say_stderr("error: git is not on PATH. Install it, and run the command again")
         return ExitStatus.BAD_INPUT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

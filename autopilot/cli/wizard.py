@@ -24,7 +24,7 @@ def abortable() -> Iterator[None]:
 
     No later run adopts a wizard's agent, so SIGTERM and SIGHUP must stop it, as Ctrl-C does.
     """
-    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
+    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
     for number in numbers:
         signal.signal(number, signal.default_int_handler)
     try:

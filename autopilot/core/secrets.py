@@ -17,9 +17,6 @@ class Secrets:
             text = text.replace(value, MASK)
         return text
 
-    def found_in(self, text: str) -> bool:
-        return any(value in text for value in self.values)
-
     def scrub(self, environment: Mapping[str, str]) -> dict[str, str]:
         """An environment that a job may have."""
         return {

@@ -20,6 +20,7 @@ from autopilot.core.plan import PLAN_NODE
 from autopilot.core.stops import Stop
 
 STATE_VERSION = 1
+PATCH_PREFIX = "v2-"  # tells the identity of a patch from the `git patch-id` of earlier releases
 _MAX_OPTIONAL = 10
 
 PlanStatus = Literal["pending", "in_progress", "done", "blocked"]
@@ -109,7 +110,7 @@ class NodeState(Stored):
 
     base: Sha | None = None  # the commit that the work sits on
     head: Sha | None = None
-    patch: str | None = None  # the patch id of base..head; None while they do not differ
+    patch: str | None = None  # the identity of base..head; None while they do not differ
     equivalent_heads: list[Sha] = Field(default_factory=list, alias="twins")  # with this patch
     stacked_on: str | None = None  # the unmerged PR whose head `base` is
     draft: Draft | None = None

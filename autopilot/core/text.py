@@ -32,7 +32,7 @@ def fenced(text: str) -> str:
 
 
 def listed(names: Sequence[str], limit: int = 8) -> str:
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return printable(", ".join(names[:limit])) + more
 
 

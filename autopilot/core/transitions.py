@@ -74,8 +74,6 @@ class _Transition:
                 else:
                     self._block(reason, amendable=False)
             case o.DraftSaved(draft, agent, session):
-                if draft != record.draft:
-                    record.waiting_since = None
                 record.draft, record.session = draft, session
                 self._add_author(agent)
             case o.GitHooksSeen(names):

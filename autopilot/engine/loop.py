@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from autopilot.engine.driver import drive, interrupt, stop_jobs, take_step
 from autopilot.engine.run_state import RunState
 from autopilot.engine.step_context import StepContext
 from autopilot.engine.workflow import GraphChange
+from autopilot.git.command import GitTimeout
 from autopilot.runs.control import Control, Request
 from autopilot.runs.live_status import LiveStatus, write_live
 from autopilot.runs.run_spec import Ending
@@ -42,13 +43,15 @@ class Engine:
         """With `wait`, it waits for people too, instead of ending as `parked`."""
         self._check_deadline()
         await self._swap(GraphChange(self._state.workflow, {}))
-        await self._follow_edits()
-        await self._reconcile()
+        with self._unless_stopped():
+            await self._follow_edits()
+            await self._reconcile()
         try:
             refusal = await self._while_serving(self._listener.on_start())
             while True:
                 if not refusal:
-                    await self._until_idle(wait)
+                    with self._unless_stopped():
+                        await self._until_idle(wait)
                 ended_under = self._state.workflow
                 await self._while_serving(self._listener.on_end())
                 await self._follow_edits()  # the last hooks may have taken long
@@ -58,7 +61,7 @@ class Engine:
             await self._stop_driving(*self._tasks)
             await self._listener.close(stop_jobs=False)
         await self._stop_jobs_if_cancelled()
-        await self._state.store.save()
+        await self._state.store.flush()
         if self._state.watcher:
             await self._state.watcher.close()
         return "blocked" if refusal and refusal.kind == "blocked" else self._ending()
@@ -72,7 +75,17 @@ class Engine:
         for id in self._records:
             if self._state.next_step(id) == Step.HAND_OVER:
                 await take_step(self._at(id))
+        await self._state.store.flush()
         return self._ending()
+
+    @contextmanager
+    def _unless_stopped(self) -> Iterator[None]:
+        """A git command that was ended so that the run could stop is no error."""
+        try:
+            yield
+        except GitTimeout:
+            if not self._control.stopping:
+                raise
 
     async def _follow_edits(self) -> None:
         if watcher := self._state.watcher:
@@ -149,6 +162,7 @@ class Engine:
 
     async def _take_requests(self) -> None:
         self._check_deadline()
+        await self._state.store.refresh()
         await self._control.serve(self._handle)
         if not self._control.stopping:
             self._listener.poll()

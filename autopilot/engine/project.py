@@ -13,6 +13,8 @@ from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
 from autopilot.forges.factory import default_base, find_token, forge_settings
+from autopilot.gates.leaks import without_examples
+from autopilot.git.deadlines import follow_job_timeout
 from autopilot.git.repository import Repository
 from autopilot.jobs.sandbox import sandbox_error
 from autopilot.runs.origin import as_stored, checked_out, is_elsewhere, settings_in_force
@@ -55,6 +57,7 @@ async def open_project(
     branch = await checked_out(repo)
     elsewhere = await is_elsewhere(repo, earlier, branch)
     declared, problems = settings_in_force(checkout, earlier, elsewhere)
+    follow_job_timeout(declared.limits.job_timeout)
     forge = await forge_settings(repo, declared)
     settings = selection.with_agents(declared).model_copy(update={"forge": forge})
     base = settings.base or earlier.base or await default_base(repo, settings)
@@ -74,6 +77,9 @@ async def open_project(
         raise BadInput(*problems)
 
     secrets = known_secrets(settings, checkout, os.environ)
+    if settings.copied:
+        branches = "refs/heads" if forge.kind == "local" else f"refs/remotes/{forge.remote}"
+        secrets = await without_examples(repo, f"{branches}/{base}", secrets)
     token = None if forge.kind == "local" else await find_token(forge)
     if token:
         secrets = replace(

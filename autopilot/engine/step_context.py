@@ -18,7 +18,7 @@ from autopilot.engine.run_state import RunState
 from autopilot.gates.gate_context import GateContext
 from autopilot.gates.reviewers import Reviewers, reviewers_for
 from autopilot.gates.verifier import repository_criteria
-from autopilot.git.diff import diff_text
+from autopilot.git.diff_text import diff_text
 from autopilot.jobs.job import JobResult
 from autopilot.runs.inbox import Reply, item_id
 

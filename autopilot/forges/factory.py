@@ -1,9 +1,7 @@
 """From the settings and the repository's remote to a forge that is ready to use."""
 
-import asyncio
 import os
 import re
-import subprocess
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -15,6 +13,7 @@ from autopilot.forges.local import LocalForge
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
+from autopilot.processes.run import Program, run
 from autopilot.storage.state_paths import SETTINGS
 
 GITHUB = "https://github.com"
@@ -117,19 +116,19 @@ async def find_token(forge: ForgeSettings) -> str | None:
         if token := os.environ.get(name, "").strip():
             return token
     if forge.kind == "github" and not forge.token_env:
-        return await asyncio.to_thread(_token_of_gh, urlsplit(forge.url or GITHUB).netloc)
+        return await _token_of_gh(urlsplit(forge.url or GITHUB).netloc)
     return None
 
 
-def _token_of_gh(host: str) -> str | None:
-    command = ["gh", "auth", "token", "--hostname", host]
+async def _token_of_gh(host: str) -> str | None:
     try:
-        answer = subprocess.check_output(
-            command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, text=True, timeout=20
-        )
-    except (OSError, subprocess.SubprocessError):
+        ended = await run(Program(["gh", "auth", "token", "--hostname", host], timeout=20))
+    except OSError:
         return None
-    return answer.strip() or None
+    if ended.cut_short:
+        fix = "Unlock its keyring, or set GITHUB_TOKEN"
+        raise BadInput(f"`gh auth token` did not answer in 20s. {fix}")
+    return None if ended.code else ended.out.decode(errors="replace").strip() or None
 
 
 async def open_forge(repo: Repository, forge: ForgeSettings, token: str | None) -> Forge:

@@ -92,6 +92,7 @@ class Branches:
             result = await Git(branch.worktree).attempt(
                 *("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", new),
                 config={f"branch.{name}.mergeOptions": ""},
+                allow_timeout=True,  # a post-merge hook may hang after the branch has moved
             )
         else:
             async with self._repo.lock:  # unlike update-ref, it refuses a branch that is in use

@@ -20,7 +20,6 @@ from autopilot.storage.state_paths import folder_name
 
 TokenSource = Callable[[], Awaitable[str]]
 
-_TIMEOUT = 15 * 60
 _CONFIG = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
 _NO_PROMPTS = {"GIT_ASKPASS": "", "SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force"}
 
@@ -52,7 +51,7 @@ class Remote:
         token: TokenSource | None = None,
         *,
         clock: Clock = time.time,
-        timeout: float = _TIMEOUT,
+        timeout: float | None = None,
     ) -> None:
         """`url` is the forge's web address. The token goes to remotes below it, and no others."""
         self._repo = repo
@@ -161,7 +160,7 @@ class Remote:
             secrets = Secrets(frozenset({token, login}))
             config |= await self._authorization(self._url.rstrip("/") + "/", login)
         result = await self._repo.git.attempt(
-            *args, config=config, env=_NO_PROMPTS, timeout=self._timeout
+            *args, config=config, env=_NO_PROMPTS, timeout=self._timeout, allow_timeout=True
         )
         errors = re.sub(r"(?<=://)[^/@\s]+@", f"{MASK}@", secrets.mask(result.err))
         return GitResult(

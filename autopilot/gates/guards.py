@@ -1,19 +1,24 @@
 """Rules that a PR's diff must keep, whatever the spec or the agent says."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from autopilot.core.base import Sha
 from autopilot.core.claims import Claims, covers
 from autopilot.core.criteria import TESTS_KEPT, Criterion
 from autopilot.core.secrets import Secrets
+from autopilot.core.size_limits import MAX_DIFF_BYTES, MAX_FILE_BYTES, MAX_NEW_FILES, show_size
 from autopilot.core.state import Failure
-from autopilot.core.text import printable
-from autopilot.git.diff import Diff
+from autopilot.core.text import listed, printable
+from autopilot.gates.leaks import leaking_paths
+from autopilot.gates.links import outside_links
+from autopilot.git.diff import Diff, read_diff
+from autopilot.git.repository import Repository
 from autopilot.storage.state_paths import SETTINGS
 
-_OPENS, _CLOSES = (re.compile(rf"^{mark}{{7}}( |\r?$)", re.MULTILINE) for mark in "<>")
-_ANY_MARKER = re.compile(r"^(?:(?:<{7}|>{7}|\|{7})(?: |\r?$)|={7}\r?$)", re.MULTILINE)
+_IF_NEEDED = "If the work needs it, generate it, download it, or track it with Git LFS"
 _CATCH_ALL = re.compile(r"(\./)?([*?[]|\.?$)")
 _TEST_FOLDERS = {"test", "tests", "__tests__", "spec", "e2e", "testdata", "__snapshots__"}
 _TEST_FILE = re.compile(
@@ -22,24 +27,49 @@ _TEST_FILE = re.compile(
 _TEST_SETTINGS = re.compile(r"conftest\.py|\.?pytest\.ini|tox\.ini|(jest|vitest)\.config\..*")
 
 
-def unfit_to_commit(diff: Diff, secrets: Secrets, sides: Sequence[Diff] = ()) -> Failure | None:
-    """What must not even enter the branch's history, where a later fix would not remove it.
-
-    `sides` were in conflict. Then one marker that they did not have is enough; elsewhere a lone one
-    may be ordinary text.
-    """
-    if leaking := [path for path, text in diff.added.items() if secrets.found_in(path + text)]:
-        summary = secrets.mask(f"A secret value is in {', '.join(leaking)}. Take it out")
+async def unfit_to_commit(
+    repo: Repository, base: Sha, head: Sha, secrets: Secrets, sides: Sequence[Diff] = ()
+) -> Failure | None:
+    """What must not even enter the branch's history, where a later fix would not remove it."""
+    diff = await read_diff(repo, base, head)
+    if excess := too_large(diff):
+        return Failure(kind="guard", summary=secrets.mask(printable(excess)))
+    if leaking := await leaking_paths(repo, base, diff, secrets):
+        summary = secrets.mask(f"A secret value is in {listed(leaking)}. Take it out")
         return Failure(kind="guard", summary=summary)
-    marked = [
-        path
-        for path, text in diff.added.items()
-        if (_OPENS.search(text) and _CLOSES.search(text))
-        or (sides and _markers(diff, path) > sum(_markers(side, path) for side in sides))
+    if marked := with_conflict_markers(diff, sides):
+        return Failure(kind="conflict", summary=f"Conflict markers remain in {listed(marked)}")
+    return await outside_links(repo, diff, base, head)
+
+
+def too_large(diff: Diff) -> str | None:
+    """What is over a limit, and the fix."""
+    if not diff.is_too_large:
+        return None
+    files = sorted(diff.files, key=lambda file: -file.growth)
+    if huge := [f"{file.path} ({show_size(file.size)})" for file in files if file.is_too_large]:
+        what = f"Over the limit of {show_size(MAX_FILE_BYTES)} for one file: {listed(huge)}"
+    elif diff.growth > MAX_DIFF_BYTES:
+        largest = listed([f"{f.path} ({show_size(f.growth)})" for f in files if f.growth])
+        limit = f"the limit of {show_size(MAX_DIFF_BYTES)} for one diff"
+        what = f"It adds {show_size(diff.growth)}, over {limit}: {largest}"
+    else:
+        folders = Counter(path.partition("/")[0] for path in diff.new_paths).most_common()
+        where = listed([f"{folder} ({count:,})" for folder, count in folders])
+        what = f"It adds more files than the limit of {MAX_NEW_FILES:,} for one diff: {where}"
+    return f"{what}. Delete that. {_IF_NEEDED}"
+
+
+def with_conflict_markers(diff: Diff, sides: Sequence[Diff] = ()) -> list[str]:
+    """`sides` were in conflict. Then one marker that they did not have is enough; elsewhere a lone
+    one may be ordinary text.
+    """
+    theirs = Counter(file.path for side in sides for file in side.files for _ in file.markers)
+    return [
+        file.path
+        for file in diff.files
+        if {"<", ">"} <= set(file.markers) or (sides and len(file.markers) > theirs[file.path])
     ]
-    if marked:
-        return Failure(kind="conflict", summary=f"Conflict markers remain in {', '.join(marked)}")
-    return None
 
 
 def by_name(declared: Claims) -> tuple[str, ...]:
@@ -96,10 +126,6 @@ def tests_kept(diff: Diff, declared: Claims, criteria: Sequence[Criterion]) -> C
         claims.append(f"These new files do not weaken or skip any test: {', '.join(new_settings)}.")
     text = printable(" ".join(claims))
     return Criterion(id=TESTS_KEPT, type="model_judge", text=text) if claims else None
-
-
-def _markers(diff: Diff, path: str) -> int:
-    return len(_ANY_MARKER.findall(diff.added.get(path, "")))
 
 
 def _configures_tests(path: str) -> bool:

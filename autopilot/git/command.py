@@ -1,20 +1,30 @@
 """The one place that runs git.
 
-asyncio and GitPython are imported where they are used: `status` cannot afford to load either.
+asyncio is imported where it is used: `status` cannot afford to load it.
 """
 
+import math
 import os
 import re
-import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from autopilot.core.problems import InfrastructureError
+from autopilot.core.problems import BadInput, InfrastructureError
+from autopilot.core.text import tail
+from autopilot.git import deadlines
+from autopilot.processes.run import Ended, EnoughOutput, Program, run, run_blocking
 
 # Automatic gc races with worktrees, and the rest keeps the output the same on every machine.
 _CONFIG = {"gc.auto": "0", "maintenance.auto": "false", "core.quotePath": "false", "color.ui": "no"}
+# git then streams a huge file, and maps packs a part at a time, so that it fits under `ulimit -v`.
+_LITTLE_MEMORY = {
+    "core.bigFileThreshold": "50m",
+    "core.packedGitWindowSize": "32m",
+    "core.packedGitLimit": "128m",
+}
 _RACED_ANOTHER_GIT = re.compile(
     r"\.lock': File exists|could not lock config"
     # Whatever lists the worktrees fails, before it acts, on one being added or removed.
@@ -33,8 +43,12 @@ class GitResult:
 
 class GitError(InfrastructureError):
     def __init__(self, args: tuple[str, ...], result: GitResult) -> None:
-        super().__init__(f"git {args[0]} failed: {(result.err or result.out).strip()}")
+        super().__init__(f"git {_command(args)} failed: {(result.err or result.out).strip()}")
         self.result = result
+
+
+class GitTimeout(GitError):
+    """git was ended before it answered: at its deadline, or because its run or job is stopping."""
 
 
 def config_environment(config: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -51,44 +65,81 @@ class GitOptions(TypedDict, total=False):
     stdin: str | None
     env: Mapping[str, str] | None
     config: Mapping[str, str] | None
-    timeout: float | None
+    timeout: float | None  # instead of the command's usual deadline
+    allow_timeout: bool  # gives a negative code, not GitTimeout, to one who will see what happened
+    on_output: Callable[[bytes], None]  # gets the output in pieces, instead of the result
+    max_bytes: int  # of output; the rest is not read
 
 
-def run_git(
-    folder: Path, args: tuple[str, ...], options: GitOptions, *, fast_start: bool = False
-) -> GitResult:
-    """Runs git once, and blocks. `fast_start` does without GitPython, and takes no options."""
-    # `-C`, because GitPython falls back to the current folder when its own is missing.
-    argv = ["git", "-C", str(folder), *args]
-    if fast_start:
-        done = subprocess.run(argv, capture_output=True, text=True, errors="surrogateescape")
-        return GitResult(done.returncode, done.stdout.removesuffix("\n"), done.stderr)
-    import tempfile
+def run_git_blocking(folder: Path, *args: str) -> GitResult:
+    """For a quick question, from a command that has no event loop."""
+    program = Program(["git", "-C", str(folder), *args], deadlines.deadline(_command(args), None))
+    with _needing_git():
+        return _result(args, program, run_blocking(program), {})
 
-    import git
 
+async def run_git(folder: Path, args: tuple[str, ...], options: GitOptions) -> GitResult:
+    """Runs git once."""
     env = {
-        **config_environment(options.get("config")),
+        **os.environ,
+        **config_environment({**_LITTLE_MEMORY, **(options.get("config") or {})}),
+        **dict.fromkeys(("LANGUAGE", "LC_ALL"), "C"),  # its messages are read
         "GIT_OPTIONAL_LOCKS": "0",
         "GIT_TERMINAL_PROMPT": "0",
         # A worktree that has lost its .git file must not pass for a folder of some other one.
         "GIT_CEILING_DIRECTORIES": str(folder.parent),
         **(options.get("env") or {}),
     }
-    stdin = options.get("stdin")
-    with open(os.devnull, "rb") if stdin is None else tempfile.TemporaryFile() as source:
-        if stdin is not None:
-            source.write(stdin.encode(errors="surrogateescape"))
-            source.seek(0)
-        code, out, err = git.Git().execute(
-            argv,
-            istream=source,
-            env=env,
-            kill_after_timeout=options.get("timeout"),
-            with_extended_output=True,
-            with_exceptions=False,
-        )
-    return GitResult(code, out, err)
+    out = bytearray()
+
+    def keep(data: bytes) -> None:
+        out.extend(data)
+        if len(out) >= options.get("max_bytes", math.inf):
+            raise EnoughOutput
+
+    program = Program(
+        ["git", "-C", str(folder), *args],
+        timeout=deadlines.deadline(_command(args), options.get("timeout")),
+        env=env,
+        stdin=(options.get("stdin") or "").encode(errors="surrogateescape"),
+        on_output=options.get("on_output", keep),
+        cancel_grace=deadlines.cancel_grace(_command(args)),
+        stop_grace=deadlines.stop_grace(_command(args)),
+    )
+    with _needing_git():
+        ended = await run(program)
+    return _result(args, program, replace(ended, out=bytes(out)), options)
+
+
+def _result(
+    args: tuple[str, ...], program: Program, ended: Ended, options: GitOptions
+) -> GitResult:
+    out, err = (
+        data.decode(errors="surrogateescape").removesuffix("\n") for data in (ended.out, ended.err)
+    )
+    if not ended.cut_short:
+        return GitResult(ended.code, out, err)
+    timeout = program.timeout if ended.cut_short == "timeout" else None
+    why = deadlines.why_unfinished(_command(args), timeout)
+    said = f". It said: {tail(err.strip(), 200)}" if err.strip() else ""
+    result = GitResult(ended.code, "", why + said)
+    if not options.get("allow_timeout"):
+        raise GitTimeout(args, result)
+    return result
+
+
+def _command(args: tuple[str, ...]) -> str:
+    return _command(args[2:]) if args[0] == "-c" else args[0]
+
+
+@contextmanager
+def _needing_git() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        if error.filename != "git":
+            raise
+        raise BadInput("git is not on PATH. Install git 2.38 or newer") from None
 
 
 class Git:
@@ -114,12 +165,15 @@ class Git:
         return None if result.code else result.out
 
     async def attempt(self, *args: str, **options: Unpack[GitOptions]) -> GitResult:
-        """Leaves the exit status to the caller. A race with another git is retried."""
+        """Leaves the exit status to the caller. A race with another git is retried.
+
+        Raises GitTimeout, so that no caller can take a timeout for an answer.
+        """
         import asyncio
 
         for wait in (0, *_WAITS):
             await asyncio.sleep(wait)
-            result = await asyncio.to_thread(run_git, self.folder, args, self._defaults | options)
+            result = await run_git(self.folder, args, self._defaults | options)
             if not (result.code and _RACED_ANOTHER_GIT.search(result.err)):
                 break
         return result

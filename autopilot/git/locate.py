@@ -3,15 +3,12 @@
 from pathlib import Path
 
 from autopilot.core.problems import BadInput
-from autopilot.git.command import run_git
+from autopilot.git.command import run_git_blocking
 from autopilot.storage.state_paths import RepoStateDir, known_repositories
 
 
 def find_checkout(start: Path) -> Path:
-    try:
-        found = run_git(start, ("rev-parse", "--show-toplevel"), {}, fast_start=True)
-    except FileNotFoundError:
-        raise BadInput("git is not on PATH. Install git 2.38 or newer") from None
+    found = run_git_blocking(start, "rev-parse", "--show-toplevel")
     if found.code:
         cause = found.err.strip().removeprefix("fatal: ")
         if "not a git repository" not in cause:  # such as another user's, where git gives the fix

@@ -88,9 +88,9 @@ class Repository:
         return (await self.git("ls-tree", "-r", "-z", "--name-only", commit)).split("\0")[:-1]
 
     async def read(self, commit: Sha, path: str) -> str | None:
-        """The text of a file. None if the commit has no file at that path."""
+        """The text of a file, or the start of a long one. None if the commit has no such file."""
         try:
-            return await self.git("cat-file", "blob", f"{commit}:{path}")
+            return await self.git("cat-file", "blob", f"{commit}:{path}", max_bytes=1 << 20)
         except GitError:  # its exit status is the same for a missing file as for any error
             kind, _, name = (await self.git("ls-tree", "-z", commit, "--", path)).partition("\t")
             if " blob " in kind and name == f"{path}\0":

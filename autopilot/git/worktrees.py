@@ -54,6 +54,7 @@ async def add_worktree(
         await git("clean", "-qfd")
         await _switch(git, commit, branch, force=True)
     # These may need a network. Without one, the person is still better off with the worktree.
+    git = Git(path, config=config, allow_timeout=True)
     if (path / ".gitmodules").exists():
         await git.attempt(*UPDATE_SUBMODULES, config=config | await submodule_config(repo, path))
     if uses_lfs(common, path):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
+from autopilot.git.command import GitTimeout
 from autopilot.jobs.cost_ledger import CostLedger
 from autopilot.jobs.folder import RESULT, job_folder
 from autopilot.jobs.job import AgentCall, Job, JobResult, Progress, Runner
@@ -67,7 +68,8 @@ class Dispatcher:
         jobs = [job for job in self._open.values() if node in (None, node_of(job.id))]
 
         async def stop_one(job: Job) -> Finished | None:
-            with suppress(Halt):  # the runner is out of reach; the job stays open for next time
+            # The runner is out of reach, or git hangs. The job stays open for next time.
+            with suppress(Halt, GitTimeout):
                 await self._runner.cancel(job.id)
                 return await self._follow(job, adopted=True)
             return None

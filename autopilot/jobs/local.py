@@ -10,7 +10,7 @@ from functools import partial
 from autopilot.core.base import Sha
 from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
-from autopilot.git.command import GitError
+from autopilot.git.command import GitError, GitTimeout
 from autopilot.git.hooks import HookFinder
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import common_folder, delete
@@ -27,6 +27,7 @@ from autopilot.jobs.supervisor_client import StageResult, Stages
 from autopilot.jobs.uncommitted import name_left_out
 from autopilot.jobs.work import WORK, Work, Workspace
 from autopilot.jobs.worktree_setup import WorktreeSetup
+from autopilot.processes.run import stopping_when
 from autopilot.storage.async_locks import holding
 from autopilot.storage.locks import is_held
 from autopilot.storage.stored_json import read_stored, set_aside_name, write_stored
@@ -45,12 +46,15 @@ class LocalRunner:
         self._hooks = HookFinder(repo)
         self._sandbox_works = False
         self._tasks: dict[str, asyncio.Task[JobResult]] = {}
+        self._cancelled: set[str] = set()
         self._listeners: list[tuple[str, OnProgress]] = []
 
     async def run(self, job: Job, on_progress: OnProgress) -> JobResult:
         if job.id not in self._tasks:
-            self._tasks[job.id] = asyncio.create_task(self._run_once(job))
+            with stopping_when(lambda: job.id in self._cancelled):
+                self._tasks[job.id] = asyncio.create_task(self._run_once(job))
             self._tasks[job.id].add_done_callback(lambda _: self._tasks.pop(job.id))
+            self._tasks[job.id].add_done_callback(lambda _: self._cancelled.discard(job.id))
         self._listeners.append((job.id, on_progress))
         try:
             result = await asyncio.shield(self._tasks[job.id])
@@ -61,6 +65,7 @@ class LocalRunner:
     async def cancel(self, job_id: str) -> None:
         stages = self._stages(job_id)
         if not (stages.folder / RESULT).exists():
+            self._cancelled.add(job_id)
             await stages.cancel()
             if not is_held(stages.folder / RUNNER_LOCK):  # else that run sees to it
                 await stages.end_orphans()
@@ -164,7 +169,13 @@ class LocalRunner:
                 await settle(repo, workspace.stages, worktree, artifacts, slot.commit)
                 worktree.private.restore_setup()
             committer = Committer(workspace, worktree, artifacts, self._hooks, slot.commit, spec)
-            return await committer.run(finished=finished)
+            try:
+                return await committer.run(finished=finished)
+            except GitTimeout:
+                if not (finished and workspace.stages.cancelled):
+                    raise
+                draft_only = await committer.run(finished=False)  # which needs no signer
+                return CommitOutcome(draft_only.commit, ending="cancelled")
         # Either the work never began, or its worktree has been taken from it or deleted.
         rescued = workspace.stages.folder / RESCUED
         evicted = workspace.stages.started(WORK) and rescued.exists()

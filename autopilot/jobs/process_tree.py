@@ -78,7 +78,11 @@ def _from_ps(mark: bytes) -> list[tuple[int, int, bool]]:
 
     argv = ["/bin/ps", "-axEww", "-o", "pid=,ppid=,stat=,command="]
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as ps:
-        rows = [line.split(None, 3) for line in ps.communicate()[0].splitlines()]
+        try:
+            listing = ps.communicate(timeout=_KILL_TIMEOUT)[0]
+        finally:
+            ps.kill()
+    rows = [line.split(None, 3) for line in listing.splitlines()]
     return [
         (int(row[0]), int(row[1]), mark in row[3])
         for row in rows

@@ -1,10 +1,11 @@
 """Confines what a stage can write, with bubblewrap. Reading and the network stay open."""
 
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+from autopilot.processes.run import Program, run_blocking
 
 _TMP = Path("/tmp")
 _CONFINED = (
@@ -19,10 +20,11 @@ def sandbox_error() -> str | None:
         return "`sandbox: true` needs Linux. Set `sandbox: false`, or run in a Linux machine"
     if not shutil.which("bwrap"):
         return "`sandbox: true` needs bubblewrap. Install it (apt install bubblewrap)"
-    tried = subprocess.run(["bwrap", *_CONFINED, "/bin/sh", "-c", ":"], capture_output=True)
-    if tried.returncode:
+    tried = run_blocking(Program(["bwrap", *_CONFINED, "/bin/sh", "-c", ":"], timeout=20))
+    if tried.code:
+        said = "it timed out" if tried.cut_short else tried.err.decode(errors="replace").strip()
         return (
-            f"bubblewrap cannot run here ({tried.stderr.decode(errors='replace').strip()}). "
+            f"bubblewrap cannot run here ({said}). "
             "Allow unprivileged user namespaces, or set `sandbox: false`"
         )
     return None

@@ -26,8 +26,6 @@ from autopilot.storage.state_paths import user_folder
 
 WORK = "work"  # the name of the main stage
 _POLL_EVERY = 0.2  # for progress. The end of a stage is not waited for this way
-# Set when autopilot is started from a git hook. They would point a job at the user's checkout.
-_GIT_PATHS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Workspace:
 
     @property
     def inherited(self) -> dict[str, str]:
-        return {k: v for k, v in self.secrets.scrub(os.environ).items() if k not in _GIT_PATHS}
+        return self.secrets.scrub(os.environ)
 
     def redirection(self) -> WorktreeEnvironment:
         overlays, setup = read_overlays(self.overlay_folder), self.settings.setup or ""

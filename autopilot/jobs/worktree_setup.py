@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from autopilot.config.copy_globs import copy_sources
 from autopilot.core.criteria import pipeline
 from autopilot.core.text import listed
-from autopilot.git.command import GitError, config_environment
+from autopilot.git.command import GitError, GitTimeout, config_environment
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.worktrees import delete, submodule_config
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
@@ -60,7 +60,7 @@ class WorktreeSetup:
             try:
                 ended = await self._check_out()
             except GitError as error:
-                if error.result.code > 0:
+                if error.result.code > 0 or isinstance(error, GitTimeout):
                     raise
                 ended = StageResult(ending="lost")  # to a signal, such as the terminal's Ctrl-C
             if ended.ending != "exited" or (self.required and not ended.passed):

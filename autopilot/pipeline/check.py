@@ -11,7 +11,6 @@ from autopilot.core.text import one_line, tail
 from autopilot.engine.step_context import StepContext
 from autopilot.gates import guards
 from autopilot.gates.greenlight import review_round
-from autopilot.gates.links import outside_links
 from autopilot.gates.sizing import size_of
 from autopilot.gates.verifier import explain, with_results
 from autopilot.git.diff import Diff, read_diff
@@ -102,9 +101,7 @@ async def base_failure(ctx: StepContext, verdicts: Sequence[Verdict], base: Sha)
 
 
 async def _guard(ctx: StepContext, diff: Diff) -> Failure | None:
-    if failure := guards.unfit_to_commit(diff, ctx.secrets):
-        return failure
-    if failure := await outside_links(ctx.repo, diff, ctx.base, ctx.head):
+    if failure := await guards.unfit_to_commit(ctx.repo, ctx.base, ctx.head, ctx.secrets):
         return failure
     plan_dir = ctx.run.name
     protected = guards.protected_edits(diff, ctx.pr.files, ctx.settings.protected, plan_dir)

@@ -1,6 +1,5 @@
 """The steps in which an agent works on the PR: vet, implement and repair."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,7 +14,6 @@ from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line
 from autopilot.engine.step_context import StepContext
 from autopilot.gates.guards import unfit_to_commit
-from autopilot.gates.links import outside_links
 from autopilot.git.diff import Diff, describe_change, read_diff
 from autopilot.jobs.job import Command, Job, JobResult
 from autopilot.pipeline import commits, handoff, left_out, refusals
@@ -132,13 +130,10 @@ async def _accept(
         summary = "`fix` or a git hook refused the commit"
         refused = Failure(kind="hook", summary=summary, evidence=result.rejection)
         return [*said, o.DraftSaved(draft, agent), refused]
-    diff, change = await asyncio.gather(
-        read_diff(ctx.repo, start.base, head), describe_change(ctx.repo, start.base, head)
-    )
-    if unfit := unfit_to_commit(diff, ctx.secrets, await _sides_in_conflict(ctx, start)):
+    sides = await _sides_in_conflict(ctx, start)
+    if unfit := await unfit_to_commit(ctx.repo, start.base, head, ctx.secrets, sides):
         return [*said, o.DraftSaved(ctx.draft_of(result), agent), unfit]
-    if link := await outside_links(ctx.repo, diff, start.base, head):
-        return [*said, o.DraftSaved(ctx.draft_of(result), agent), link]
+    change = await describe_change(ctx.repo, start.base, head)
     return [*said, o.Edited(change, agent, answer.declined if answer else {})]
 
 

@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -19,6 +18,7 @@ from autopilot.core.plan import PLAN_NODE, WHOLE_TODO, Pr, Requirement
 from autopilot.core.problems import Problem
 from autopilot.core.text import one_line, printable
 from autopilot.plans.schema import PrEntry
+from autopilot.processes.run import Program, run_blocking
 
 MAX_ID = 64
 MAX_REQUIREMENT = 8000  # characters, of its text and of its check
@@ -130,7 +130,7 @@ def _syntax_error(script: str) -> str:
     """`-n` runs nothing. A warning counts too: it is of a here-document that never ends."""
     argv, env = ["bash", "-O", "extglob", "-n"], {"PATH": os.environ.get("PATH", os.defpath)}
     try:
-        said = subprocess.run(argv, input=script.encode(), capture_output=True, env=env).stderr
+        said = run_blocking(Program(argv, timeout=20, env=env, stdin=script.encode())).err
     except OSError:
         return ""  # a plan can be read where there is no bash to run it
     return one_line(said.decode(errors="replace").partition("\n")[0].removeprefix("bash: "))

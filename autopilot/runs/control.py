@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from autopilot.core.base import Stored
 from autopilot.core.delivery import ProposedAmendment
 from autopilot.core.problems import BadInput, InfrastructureError
+from autopilot.processes.run import stopping_when
 from autopilot.runs.identity import RUN_LOCK, RunRef
 from autopilot.storage.stored_json import read_folder, read_stored, write_stored
 
@@ -56,11 +57,19 @@ class Control:
         self.stopping = self.stopping or mode
         self.on_stop()
 
+    def is_stopping(self) -> bool:
+        """Also sees a `cancel` that the engine cannot take, because it waits for a program."""
+        requests = read_folder(self._requests, Request, "*.request").values()
+        if any(request.action == "cancel" for request in requests):
+            self.stop("cancel")
+        return self.stopping is not None
+
     @contextmanager
     def stopping_on_signals(self) -> Iterator[None]:
         loop = asyncio.get_running_loop()
         # A run under `nohup` has been told to ignore a hang-up.
-        wanted = [n for n in _SIGNALS if n != signal.SIGHUP or not signal.getsignal(n)]
+        nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        wanted = [n for n in _SIGNALS if n != signal.SIGHUP or not nohup]
         for number in wanted:
             loop.add_signal_handler(number, self.stop, _SIGNALS[number])
         try:
@@ -88,8 +97,9 @@ def take_control(run: RunRef, *, timeout: float = _LOCK_TIMEOUT) -> Iterator[Con
         lock = FileLock(run.folder / RUN_LOCK).acquire(timeout=timeout)
     except Timeout:
         raise AlreadyRunning from None
-    with lock:
-        yield Control(run)
+    control = Control(run)
+    with lock, stopping_when(control.is_stopping):
+        yield control
 
 
 async def send(

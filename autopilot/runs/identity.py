@@ -20,6 +20,7 @@ from autopilot.runs.run_spec import (
     as_argument,
     read_run_spec,
 )
+from autopilot.runs.state_changes import apply_changes, read_changes
 from autopilot.runs.state_file import read_state
 from autopilot.storage.locks import is_held
 from autopilot.storage.state_paths import PLANS, RepoStateDir, folder_name
@@ -128,6 +129,10 @@ class RunRef:
         return self.folder / "state.json"
 
     @property
+    def state_changes_file(self) -> Path:
+        return self.folder / "state-changes.jsonl"
+
+    @property
     def own_copy(self) -> Path:
         """Of the plan folder or the spec."""
         return self.folder / "plan" / self.path.name
@@ -141,6 +146,7 @@ class RunRef:
         """The plan folder's, the run's own, and the damage. Raises it if neither is whole."""
         states: list[State | None] = []
         damage = {}
+        changes = read_changes(self.state_changes_file)  # first: a newer state.json has them all
         for file in (self.visible_state_file, self.own_state_file):
             states.append(None)
             if file and file.exists():
@@ -150,6 +156,7 @@ class RunRef:
                     damage[file] = error
         if damage and not any(states):
             raise next(iter(damage.values()))
+        apply_changes(changes, visible=states[0], own=states[1])
         return states[0], states[1], damage
 
     def latest_state(self) -> State:

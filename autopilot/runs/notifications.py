@@ -2,11 +2,15 @@
 
 import asyncio
 import hashlib
+import threading
 from collections.abc import Sequence
+from concurrent.futures import Future
 from pathlib import Path
 
 from autopilot.jobs.journal import Journal
 from autopilot.runs.inbox import InboxItem
+
+_TIMEOUT = 30
 
 
 class Notifier:
@@ -34,7 +38,7 @@ class Notifier:
 
     async def _send(self, name: str, title: str, body: str) -> None:
         try:
-            delivered = await asyncio.to_thread(self._deliver, f"autopilot: {title}", body)
+            delivered = await asyncio.wait_for(self._start(f"autopilot: {title}", body), _TIMEOUT)
             self._sent.mkdir(exist_ok=True)
             if delivered:
                 (self._sent / name).touch()
@@ -43,6 +47,20 @@ class Notifier:
         if not delivered:
             # No cause is given, since it would quote the URL, which is a secret.
             self._journal.write("", "note", f"a notification could not be sent: {title}")
+
+    def _start(self, title: str, body: str) -> asyncio.Future[bool]:
+        """In a thread that the process does not wait for as it exits."""
+        delivered: Future[bool] = Future()
+        delivered.set_running_or_notify_cancel()
+
+        def deliver() -> None:
+            try:
+                delivered.set_result(self._deliver(title, body))
+            except Exception as error:
+                delivered.set_exception(error)
+
+        threading.Thread(target=deliver, daemon=True).start()
+        return asyncio.wrap_future(delivered)
 
     def _deliver(self, title: str, body: str) -> bool:
         import apprise

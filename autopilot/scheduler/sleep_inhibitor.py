@@ -27,5 +27,5 @@ def keeping_awake() -> Iterator[None]:
                     start_new_session=True,  # with no terminal, it cannot ask for a password
                 )
                 stack.enter_context(inhibitor)
-                stack.callback(inhibitor.terminate)
+                stack.callback(inhibitor.kill)  # which it cannot ignore, since it is waited for
         yield

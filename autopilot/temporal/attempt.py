@@ -15,6 +15,7 @@ from autopilot.core.retry import RetryPolicy
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line
 from autopilot.engine.project import Project
+from autopilot.gates.leaks import leaking_paths
 from autopilot.git.command import Git
 from autopilot.git.diff import read_diff
 from autopilot.jobs.commit import save_draft
@@ -169,7 +170,7 @@ async def _without_secrets(project: Project, job: Job, result: JobResult, worker
     if not (secrets.values and result.commit and job.commit and job.keep):
         return result
     diff = await read_diff(repo, job.commit, result.commit)
-    leaking = [path for path, text in diff.added.items() if secrets.found_in(path + text)]
+    leaking = await leaking_paths(repo, job.commit, diff, secrets)
     if not leaking:
         return result
     index = job_folder(repo.home, job.id) / "leaks.index"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from autopilot.core import outcomes as o
 from autopilot.core.findings import Finding
 from autopilot.core.lifecycle import Policy, Step, is_ready, next_step
-from autopilot.core.state import Failure, NodeState
+from autopilot.core.state import Draft, Failure, NodeState
 from autopilot.core.stops import Stop
 from autopilot.core.transitions import apply
 
@@ -193,6 +193,14 @@ def test_waits_are_uncharged_until_max_wait():
     record = ready(Stop(kind="wait", reason="down", until=1060), policy=policy, now=1000)
     assert (next_step(record, policy), record.retry_count) == (Step.WAIT, 0)
     again = o.Resumed(), Stop(kind="wait", reason="down", until=1120)
+    assert after(*again, record=record, policy=policy, now=1060).parked
+
+
+def test_new_edits_do_not_restart_the_wait():
+    policy = Policy(max_wait=100)
+    record = ready(Stop(kind="wait", reason="limit", until=1060), policy=policy, now=1000)
+    edits = o.DraftSaved(Draft(commit="d1", parents=["h1"], base="b1"))
+    again = o.Resumed(), edits, Stop(kind="wait", reason="limit", until=1120)
     assert after(*again, record=record, policy=policy, now=1060).parked
 
 

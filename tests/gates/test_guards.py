@@ -9,7 +9,7 @@ from autopilot.git.repository import Repository
 
 
 def diff(*paths, status="M", lines=1):
-    return Diff(tuple(FileChange(path, status, lines) for path in paths), {})
+    return Diff(tuple(FileChange(path, status, lines) for path in paths))
 
 
 @pytest.mark.parametrize(
@@ -69,14 +69,15 @@ def test_even_new_settings_of_the_test_runner_go_to_the_judge(path, status):
 
 
 @pytest.mark.parametrize("marker", ["<<<<<<< ours", "||||||| base", "=======", ">>>>>>> theirs"])
-def test_one_marker_is_refused_only_if_a_conflict_left_it(marker):
-    def adding(*lines):
-        return Diff((), {"a": "\n".join(lines)})
+async def test_one_marker_is_refused_only_if_a_conflict_left_it(repo, marker):
+    git, base = Repository(repo.path), repo.tip()
+    clean = await read_diff(git, base, repo.commit({"a": "x"}))
+    head = repo.commit({"a": f"x\n{marker}\ny"})
+    marked = await read_diff(git, base, head)
 
-    marked, clean = adding("x", marker, "y"), adding("x")
-    assert guards.unfit_to_commit(marked, Secrets(), [clean]).kind == "conflict"
-    assert guards.unfit_to_commit(marked, Secrets(), [clean, marked]) is None
-    assert guards.unfit_to_commit(marked, Secrets()) is None
+    assert (await guards.unfit_to_commit(git, base, head, Secrets(), [clean])).kind == "conflict"
+    assert await guards.unfit_to_commit(git, base, head, Secrets(), [clean, marked]) is None
+    assert await guards.unfit_to_commit(git, base, head, Secrets()) is None
 
 
 @pytest.mark.parametrize(("command", "path"), [("./ci.sh && ls", "ci.sh"), ("make a", "Makefile")])
@@ -86,9 +87,66 @@ def test_what_a_check_runs_is_a_test_too(command, path):
     assert guards.tests_kept(diff(path), None, []) is None
 
 
-def test_a_secret_in_a_files_name_is_refused_and_not_repeated():
-    leak = guards.unfit_to_commit(Diff((), {"hunter22.log": ""}), Secrets(frozenset({"hunter22"})))
-    assert "***.log" in leak.summary
+async def refusal(repo, files, *secrets):
+    base, head = repo.tip(), repo.commit(files)
+    failure = await guards.unfit_to_commit(
+        Repository(repo.path), base, head, Secrets(frozenset(secrets))
+    )
+    return failure and failure.summary
+
+
+async def test_a_secret_in_a_files_name_is_refused_and_not_repeated(repo):
+    assert "***.log" in await refusal(repo, {"hunter22.log": ""}, "hunter22")
+
+
+async def test_what_the_base_holds_anywhere_is_no_secret(repo):
+    repo.commit({"compose.yaml": "image: postgres\n", "key.txt": "first line\n"})
+    secrets = "postgres", "first line\nsecond line"
+
+    assert await refusal(repo, {"db.py": "postgresql://"}, *secrets) is None
+    assert "in key.pem." in await refusal(repo, {"a": "postgres", "key.pem": secrets[1]}, *secrets)
+
+
+async def test_a_secret_is_found_in_a_file_too_large_to_compare(repo):
+    line = "x" * 5_000_000
+    repo.commit({"bundle.js": line})
+
+    assert "bundle.js" in await refusal(repo, {"bundle.js": f"{line}hunter22{line}"}, "hunter22")
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    limits = {"FILE_BYTES": 1000, "GROWTH_BYTES": 20, "DIFF_BYTES": 2000, "NEW_FILES": 5}
+    for name, limit in limits.items():
+        monkeypatch.setattr(f"autopilot.git.diff.MAX_{name}", limit)
+    monkeypatch.setattr(guards, "MAX_DIFF_BYTES", 2000)
+
+
+HUGE = "h" * 3000
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"new.csv": "x" * 1001}, "for one file: new.csv"),
+        ({"README.md": "x" * 1001}, "for one file: README.md"),
+        ({"huge": HUGE + "x" * 21}, "for one file: huge"),
+        ({"a": "a" * 900, "b": "b" * 950, "c": "c" * 800}, "for one diff: b"),
+        ({f"vendor/{n}": "x" for n in range(6)}, "for one diff: vendor (6)"),
+    ],
+)
+async def test_what_is_over_a_limit_is_named(repo, small_limits, files, words):
+    repo.commit({"huge": HUGE})
+    assert words in await refusal(repo, files)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{"new": "x" * 1000}, {"huge": None}, {"huge": HUGE + "!"}, {"huge": None, "moved": HUGE}],
+)
+async def test_a_huge_file_of_the_base_may_be_deleted_edited_or_moved(repo, small_limits, files):
+    repo.commit({"huge": HUGE})
+    assert await refusal(repo, files) is None
 
 
 def test_ordinary_files_are_not_tests():
@@ -109,7 +167,9 @@ async def test_attributes_cannot_hide_a_secret_from_the_diff(repo):
     found = await read_diff(Repository(repo.path), base, head)
 
     assert [(f.path, f.status) for f in found.files][1:] == [("README.md", "T"), ("é b.bin", "A")]
-    leak = guards.unfit_to_commit(found, Secrets(frozenset({"hunter2222"})))
+    leak = await guards.unfit_to_commit(
+        Repository(repo.path), base, head, Secrets(frozenset({"hunter2222"}))
+    )
     assert "é b.bin" in leak.summary
 
 

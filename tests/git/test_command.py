@@ -53,8 +53,8 @@ async def test_a_worktree_that_is_being_added_is_waited_for(
     finished, execute, codes = (entry / file).read_text(), command.run_git, []
     (entry / file).write_text(unfinished)
 
-    def execute_then_finish(*arguments):
-        ran = execute(*arguments)
+    async def execute_then_finish(*arguments):
+        ran = await execute(*arguments)
         codes.append(ran.code)
         (entry / file).write_text(finished)
         return ran

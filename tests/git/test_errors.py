@@ -69,11 +69,11 @@ async def test_a_broken_repository_answers_no_question(repo, ask):
         await ask(Repository(repo.path), tip)
 
 
-def test_finding_the_checkout_loads_neither_gitpython_nor_asyncio(repo):
+def test_finding_the_checkout_does_not_load_asyncio(repo):
     script = """
 import pathlib, sys
 from autopilot.git.locate import find_checkout
-print(find_checkout(pathlib.Path(sys.argv[1])), *{"git", "asyncio"} & sys.modules.keys())
+print(find_checkout(pathlib.Path(sys.argv[1])), *{"asyncio"} & sys.modules.keys())
 """
     printed = subprocess.check_output([sys.executable, "-c", script, repo.path], text=True)
     assert printed == f"{repo.path}\n"

@@ -41,7 +41,6 @@ def test_the_demo_takes_a_todo_to_a_working_feature(project, home, tmp_path):
 
 
 def test_without_git_it_says_so(repo, tmp_path):
-    # Not forked: git is looked for as GitPython loads.
     project = Project(repo, tmp_path / "desk", {"PATH": str(tmp_path)})
 
     assert "git is not on PATH" in project.cli("demo", expect=2).stderr

@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+import psutil
+
 PATIENCE = 90  # only ever spent by a test that is about to fail
 
 
@@ -19,3 +21,10 @@ async def eventually(condition):
         while not (value := condition()):
             await asyncio.sleep(0.02)
     return value
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -6,9 +6,7 @@ from importlib import import_module
 from pydantic import BaseModel
 
 COMMANDS = "main run status control amend inbox plan validate playbook schedule daemon"
-OTHERS = (
-    "autopilot.forges.gitea.forge autopilot.forges.github.forge git httpcore tests.support.dying"
-)
+OTHERS = "autopilot.forges.gitea.forge autopilot.forges.github.forge httpcore tests.support.dying"
 
 
 def build(model):

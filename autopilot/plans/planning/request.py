@@ -8,6 +8,7 @@ from pathlib import Path
 from autopilot.config.paths import inside
 from autopilot.core.problems import BadInput
 from autopilot.core.text import counted, one_line, start_of
+from autopilot.git.command import Git
 from autopilot.git.repository import Repository
 from autopilot.plans.planning.checks import MAX_PROPOSED_PRS
 from autopilot.plans.planning.proposal import Proposal
@@ -81,7 +82,8 @@ async def design_request(checkout: Path, goal: str, *, note: str = "") -> PlanRe
     repo = Repository(checkout)
     status = await repo.git("status", "--short", "--", *_EXCLUDED)
     head = await repo.resolve("HEAD")  # None on a branch with no commit yet
-    diff = await repo.git("diff", "--no-ext-diff", head, "--", *_EXCLUDED) if head else ""
+    git = Git(checkout, max_bytes=4 * _MAX_DIFF + 1, config={"core.bigFileThreshold": "4m"})
+    diff = await git("diff", "--no-ext-diff", head, "--", *_EXCLUDED) if head else ""
     todo = _newest_todo(checkout)
     return PlanRequest(
         title=one_line(goal or (todo.title if todo else "design"), 60),

@@ -1,0 +1,1 @@
+"""Running other programs, and the state that this process starts in."""
