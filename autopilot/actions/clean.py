@@ -9,11 +9,13 @@ from autopilot.actions.wiring import SCRATCH, ScratchRun
 from autopilot.core.text import counted
 from autopilot.git.command import Git
 from autopilot.git.repository import Repository
+from autopilot.git.unsaved_work import work_in_other_repositories
 from autopilot.git.worktrees import remove_worktree, repair_worktrees, unsaved_tree
 from autopilot.hooks.store import finalize_hook_runs
 from autopilot.jobs.folder import job_folder, job_is_running
 from autopilot.jobs.journal import read_journal
 from autopilot.jobs.pool import remove_unused_worktrees
+from autopilot.jobs.rescue import rescue
 from autopilot.playbooks.identity import PlaybookRun
 from autopilot.runs.control import AlreadyRunning, take_control
 from autopilot.runs.identity import RunRef, stored_specs
@@ -82,5 +84,8 @@ async def _remove_if_saved(repo: Repository, path: Path) -> str:
     on_a_branch = (await Git(path).attempt("branch", "--show-current")).out  # if in doubt, keep
     if not on_a_branch or await unsaved_tree(repo, path):
         return f"Kept {path}: it holds work that is on no branch"
+    if left := await work_in_other_repositories(repo, path):
+        return f"Kept {path}: it holds {', '.join(left)}"
+    rescued = await rescue(repo, path)
     await remove_worktree(repo, path)
-    return f"Removed {path}; its work is on the branch {on_a_branch}"
+    return "; ".join([f"Removed {path}", f"its work is on the branch {on_a_branch}", *rescued])

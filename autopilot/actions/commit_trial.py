@@ -11,6 +11,7 @@ from autopilot.core.base import Sha
 from autopilot.core.commit_message import subjects
 from autopilot.core.plan import TRAILER, Plan
 from autopilot.core.problems import BadInput, Problem
+from autopilot.core.spec_identity import spec_trailer
 from autopilot.core.stops import Halt
 from autopilot.engine.commit_rules import CommitRules, Refused, words_of
 from autopilot.engine.context import RunContext
@@ -107,7 +108,7 @@ async def _refused_titles(rules: CommitRules, tip: Sha, run: RunRef, plan: Plan)
     for index, pr in enumerate(plan.prs.values()):
         if pr.id in merged:
             continue
-        message = f"{defuse(pr.title)}\n\n{plan.trailer(pr.id)}"
+        message = f"{defuse(pr.title)}\n\n{spec_trailer(pr)}\n{plan.trailer(pr.id)}"
         try:
             await replace(rules, branch=pr.branch).accept([message], tip, tip)
         except Refused as refused:

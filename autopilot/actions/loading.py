@@ -7,6 +7,9 @@ from pathlib import Path
 from autopilot.core.hooks import Hooks
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput, Problem, collecting, errors
+from autopilot.core.spec_identity import reused_ids
+from autopilot.core.state import State
+from autopilot.core.state_merge import merge_states
 from autopilot.engine.project import Project, open_project
 from autopilot.engine.workflow import Workflow
 from autopilot.git.repository import Repository
@@ -68,8 +71,9 @@ async def load(
     if isinstance(run, PlaybookRun):
         return await _load_playbook(run, None, run.spec(), runs_agents)
     parsed, project, problems = read_plan_of(run), None, list[Problem]()
+    state = State()
     with collecting(problems):
-        run.saved_states()
+        state = merge_states(*run.saved_states()[:2])
     with collecting(problems):
         earlier = await _origin_of_plan(run, parsed.plan, scheduled_on)
         project = await open_project(run.home.checkout, runs_agents=runs_agents, earlier=earlier)
@@ -88,6 +92,9 @@ async def load(
     plan, problems = parsed.plan, [*parsed.problems, *problems]
     if plan and project:
         problems += plan_problems(plan, project) + _hook_warnings(plan.hooks, PLAN_FILE, project)
+        if runs_agents:
+            before = PlanFolder(run, project).in_force(plan)
+            problems += reused_ids(plan, before, state.prs, lone=run.lone_spec)
     if errors(problems) or not (plan and project):
         raise BadInput(*problems)
     if runs_agents and is_in_a_held_plan(run, from_own_copy=from_copy):

@@ -1,14 +1,13 @@
 """What differs between two versions of a plan, who may make that change, and what it voids."""
 
 import difflib
-import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from autopilot.core import outcomes as o
-from autopilot.core.acceptance import text_digest
 from autopilot.core.delivery import AmendedBy, Amendment
 from autopilot.core.plan import PLAN_NODE, Plan, Pr, Requirement, Spec
+from autopilot.core.spec_identity import spec_digest, words
 from autopilot.core.state import NodeState, State
 from autopilot.core.text import one_line, start_of
 
@@ -100,9 +99,12 @@ def effects(old: Plan, new: Plan, amendment: Amendment, state: State) -> dict[st
     }
     for id in new.prs:
         record = state.prs.get(id)
-        if record is None or record.status == "merged":
+        if record is None:
             continue
-        if record.dropped:
+        if record.status == "merged":
+            if id in amendment.changed:
+                found[id] = [o.Reworded(spec_digest(new.prs[id]))]
+        elif record.dropped:
             back = o.Amended("This PR was dropped from the plan, and has been put back.")
             found[id] = [o.Skipped() if record.vetoed else back]
         elif id in old.prs and (
@@ -136,15 +138,6 @@ def unified_diff(name: str, before: str, after: str) -> str:
     return "\n".join(lines)
 
 
-def spec_digest(pr: Pr) -> str:
-    return text_digest(_words(pr.spec.text))
-
-
-def _words(text: str) -> str:
-    """Ticking a box, or wrapping a line anew, is no change."""
-    return " ".join(re.sub(r"\[[xX]\]", "[ ]", text).split())
-
-
 def _asks_otherwise(amendment: Amendment) -> bool:
     """A budget, a hold or a hook is nothing to the planner or the judge."""
     ids = amendment.added + amendment.changed + amendment.dropped + amendment.requirements
@@ -152,12 +145,12 @@ def _asks_otherwise(amendment: Amendment) -> bool:
 
 
 def _gist(pr: Pr) -> Pr:
-    return replace(pr, spec=Spec(_words(pr.spec.text)), spec_file="")
+    return replace(pr, spec=Spec(words(pr.spec.text)), spec_file="")
 
 
 def _brief(pr: Pr) -> object:
     """What its agents work from."""
-    return _words(pr.spec.text), pr.criteria, pr.files
+    return words(pr.spec.text), pr.criteria, pr.files
 
 
 def _is_reworked(id: str, old: Plan, new: Plan) -> bool:

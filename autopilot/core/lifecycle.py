@@ -32,6 +32,7 @@ class Step(StrEnum):
     CATCH_UP = "catch-up"  # with the base, after an amendment
     RECHECK = "recheck"  # the base, after it landed as a tree that was not tested
     CONFIRM = "confirm"  # a `merged` that somebody else wrote
+    MISSING = "missing"  # it had merged, and its work has left the base
     HAND_OVER = "hand-over"  # a worktree, for a person
     TAKE_BACK = "take-back"
     COMMIT = "commit"  # what that person left uncommitted
@@ -79,7 +80,8 @@ def next_step(record: NodeState, policy: Policy, parent: NodeState | None = None
     """
     if record.status in ("blocked", "skipped"):
         has_work = record.status == "blocked" or record.patch or record.draft
-        return Step.HAND_OVER if record.head and has_work and not record.worktree else None
+        wanted = record.head and has_work and not (record.worktree or record.missing)
+        return Step.HAND_OVER if wanted else None
     if record.stop:
         return Step.WAIT if record.stop.kind == "wait" else None
     if record.status == "merged":
@@ -94,6 +96,8 @@ def next_step(record: NodeState, policy: Policy, parent: NodeState | None = None
 def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
     if record.claimed:
         return Step.CONFIRM
+    if record.missing:
+        return Step.MISSING
     if record.merging:
         return Step.MERGE
     if record.head is None:
@@ -116,8 +120,8 @@ def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
 
 
 def _gate_or_merge(record: NodeState, policy: Policy, parent: NodeState | None) -> Step | None:
-    if parent and (parent.status == "merged" or parent.published != record.base):
-        return Step.RESTACK if parent.status == "merged" or parent.published else None
+    if parent and (parent.settled or parent.published != record.base):
+        return Step.RESTACK if parent.settled or parent.published else None
     if is_ready(record, policy):
         return None if parent else Step.MERGE
     return _first_unmet_gate(record, policy)

@@ -193,6 +193,23 @@ class Unconfirmed:
 
 
 @dataclass(frozen=True)
+class Missing:
+    """It had merged, and its work is no longer on the base."""
+
+
+@dataclass(frozen=True)
+class StartedOver:
+    """What merged does not count, so it is done again as a new PR."""
+
+
+@dataclass(frozen=True)
+class Reworded:
+    """Its spec was edited after it merged, and asks for no other work."""
+
+    spec_digest: str
+
+
+@dataclass(frozen=True)
 class Cleaned:
     pass
 
@@ -293,6 +310,9 @@ Outcome = (
     | MergeRequested
     | Merged
     | Unconfirmed
+    | Missing
+    | StartedOver
+    | Reworded
     | Cleaned
     | WorktreeChanged
     | Flagged

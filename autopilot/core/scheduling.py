@@ -20,16 +20,19 @@ class StartOrder:
         """The PRs to start now. `started` count as active, whatever their records say so far."""
         if slots <= 0:
             return []
-        merged = {id for id, record in records.items() if record.status == "merged"}
+        merged = {id for id, record in records.items() if record.settled}
+        # These claim no files meanwhile, or the work that they wait for could not be done again.
+        held_up = waiting_for_missing_work(self._prs, records)
+        prs = [pr for pr in self._prs if pr.id not in held_up] if held_up else self._prs
         active = [
             pr
-            for pr in self._prs
+            for pr in prs
             if records[pr.id].active or (pr.id in started and not records[pr.id].finished)
         ]
         wave = self._current_wave(records)
         waiting = [
             pr
-            for pr in self._prs
+            for pr in prs
             if records[pr.id].status == "pending"
             and not records[pr.id].stop
             and pr.id not in started
@@ -45,11 +48,11 @@ class StartOrder:
 
     def stack_parent(self, pr: Pr, records: Records) -> str | None:
         """The one unmerged, published dependency that `pr` may start on."""
-        unmerged = [id for id in pr.depends_on if records[id].status != "merged"]
+        unmerged = [id for id in pr.depends_on if not records[id].settled]
         if not self._stack or len(unmerged) != 1:
             return None
         parent = unmerged[0]
-        if not (records[parent].active and records[parent].published):
+        if not (records[parent].active and records[parent].published) or records[parent].missing:
             return None
         # The parent's branch holds the work of its own ancestors, but perhaps of no other PR.
         held = {parent, *graph.ancestors(self._prs, parent)}
@@ -61,12 +64,21 @@ class StartOrder:
         return next((w for w in self._barriers if not all(records[id].finished for id in w)), [])
 
 
+def waiting_for_missing_work(prs: Collection[Pr], records: Records) -> set[str]:
+    """The PRs that depend, even by way of a merged one, on work that has left the base."""
+    gone = [id for id, r in records.items() if (r.missing or r.started_over) and not r.settled]
+    return graph.dependants(prs, *gone) if gone else set()
+
+
 def propagate_skips(plan: Plan, records: Records) -> Iterator[tuple[str, Outcome]]:
     """Skips what depends on a PR that will not merge, and reopens it once that PR may again."""
-    lost = {id for id, record in records.items() if record.status in ("blocked", "skipped")}
-    for pr in plan.prs.values() if lost else ():
+    ended = {id for id, record in records.items() if record.status in ("blocked", "skipped")}
+    lost = {id for id in ended if not records[id].settled}
+    gone = [id for id in sorted(lost) if records[id].missing or records[id].started_over]
+    indirect = {each: id for id in gone for each in graph.dependants(plan.prs.values(), id)}
+    for pr in plan.prs.values() if ended else ():
         record = records[pr.id]
-        cause = next((id for id in pr.depends_on if id in lost), None)
+        cause = next((id for id in pr.depends_on if id in lost), indirect.get(pr.id))
         if cause and not record.finished and not record.claimed:
             yield pr.id, Skipped(cause)
         elif not cause and record.status == "skipped" and record.skipped_for:
@@ -82,7 +94,7 @@ def control_error(plan: Plan, records: Records, action: str, id: str) -> str | N
         return f"{id} has merged already"
     if record.merging:
         return f"{id} is being merged. Run the plan to learn how that ended"
-    lost = [d for d in plan.prs[id].depends_on if records[d].status in ("blocked", "skipped")]
+    lost = [d for d in plan.prs[id].depends_on if records[d].finished and not records[d].settled]
     if action == "retry" and lost:
         return f"{id} depends on {lost[0]}, which is {records[lost[0]].status}. Retry that instead"
     return None

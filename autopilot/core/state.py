@@ -124,6 +124,8 @@ class NodeState(Stored):
     landed: Sha | None = None  # the commit on the base branch
     landed_untested: bool = Field(default=False, alias="suspect")  # nor has the base passed since
     cleaned: bool = False
+    missing: bool = False  # it had merged, and its work has left the base
+    started_over: bool = False  # so its commits from before do not show that it has merged
 
     criteria_digest: str | None = Field(default=None, alias="terms")  # what `evidence` is about
     spec_digest: str | None = None  # of the spec that its work was begun or last amended for
@@ -171,6 +173,11 @@ class NodeState(Stored):
     @property
     def finished(self) -> bool:
         return self.status in ("merged", "blocked", "skipped")
+
+    @property
+    def settled(self) -> bool:
+        """Its dependants may go on: it has merged, or a person took it off the base for good."""
+        return self.status == "merged" or (self.missing and self.excused)
 
     @property
     def active(self) -> bool:

@@ -18,6 +18,10 @@ _MERGED_TOO_SOON = (
 )
 _NOTE_CHANGED_NOTHING = "the agent changed nothing after the note that came with `retry`"
 _MAX_REVISIONS = 20
+_OUTLAST_THE_WORK = (
+    *("title", "seq", "asked", "flags", "note", "answered", "pending_hooks"),
+    *("cost_usd", "unpriced_jobs", "tokens"),
+)
 
 
 def apply(
@@ -136,11 +140,22 @@ class _Transition:
                 record.merging = tree
             case o.Merged(commit, landed_untested):
                 record.status, record.landed = "merged", commit
-                record.landed_untested = landed_untested
+                record.landed_untested, record.missing = landed_untested, False
                 record.merging = record.claimed = record.failure = record.stop = record.error = None
                 if record.rework:
                     self.take(o.Flagged(_MERGED_TOO_SOON))
                 record.rework, record.awaits_amendment, record.question = [], None, None
+            case o.Missing():
+                record.status, record.missing, record.landed_untested = "review", True, False
+                record.stop = record.error = None
+                record.reopened = False
+            case o.StartedOver():
+                kept = {name: getattr(record, name) for name in _OUTLAST_THE_WORK}
+                self.record = NodeState(started_over=True).model_copy(update=kept)
+            case o.Reworded(spec_digest):
+                record.spec_digest = spec_digest
+            case o.Unconfirmed() if record.missing:
+                record.claimed = None
             case o.Unconfirmed():
                 record.status, record.claimed = record.claimed or "pending", None
                 record.landed, record.cleaned = None, False

@@ -15,6 +15,7 @@ from autopilot.engine.merge_queue import MergeQueue
 from autopilot.engine.project import Project
 from autopilot.forges.forge import Forge
 from autopilot.gates.verifier import Verifier
+from autopilot.git.checkouts import release_abandoned_locks
 from autopilot.git.hooks import HookFinder
 from autopilot.git.worktrees import repair_worktrees
 from autopilot.jobs.dispatch import Dispatcher
@@ -25,6 +26,14 @@ from autopilot.runs.inbox import Inbox
 from autopilot.runs.notifications import Notifier
 from autopilot.runs.run_spec import RunOptions
 from autopilot.storage.async_locks import SharedLock
+
+
+@dataclass
+class SeenOnBase:
+    """The base as last looked at, and the merged commits whose work it held."""
+
+    tip: Sha | None = None
+    commits: set[Sha] = field(default_factory=set)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +53,8 @@ class RunContext(Project):
     attended: bool = False  # a person has just started it, and may have fixed something
     merge_queue: MergeQueue = field(default_factory=MergeQueue)
     # The plan's work as found on the base; filled on first use.
-    trailers: dict[str, Sha] = field(default_factory=dict)
+    trailers: dict[str, dict[Sha, str]] = field(default_factory=dict)
+    seen_on_base: SeenOnBase = field(default_factory=SeenOnBase)
     # By branch: held while a PR targets it, and while it is moved or deleted.
     branch_locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
@@ -67,6 +77,7 @@ async def open_context(
     """Hold the run's lock. `jobs_name` begins each job's id, and must be this run's alone."""
     repo, settings = project.repo, project.settings
     await repair_worktrees(repo)  # a half-made one breaks every fetch
+    await release_abandoned_locks(repo)
     journal = Journal(run.folder, on_event)
     dispatcher = Dispatcher(jobs_name, repo.home, runner, journal, slots=settings.max_parallel)
     dispatcher.ledger.budget_usd = settings.limits.budget_usd

@@ -145,7 +145,9 @@ class Engine:
             # While a hook keeps the run alive, a `retry` must still find it at work.
             unfinished = self._state.store.state.status != "done"
             if not (self._tasks or awaits_person or (unfinished and self._listener.busy)):
-                return
+                if not await self._state.workflow.has_more_to_do(self._at("")):
+                    return
+                continue
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._state.changed.wait(), _TICK)
 

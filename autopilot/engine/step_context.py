@@ -67,7 +67,7 @@ class StepContext(RunContext):
     def target(self) -> str:
         """The branch that the PR is to merge into."""
         parent = self.record.stacked_on or ""
-        if parent in self.graph.nodes and self.state.records[parent].status != "merged":
+        if parent in self.graph.nodes and not self.state.records[parent].settled:
             return self.graph.nodes[parent].branch
         return self.base_branch
 

@@ -49,6 +49,9 @@ class Workflow(Protocol):
     def control_error(self, action: str, id: str) -> str | None:
         """Why a `retry` or `skip` of this node makes no sense now."""
 
+    async def has_more_to_do(self, ctx: "StepContext") -> bool:
+        """A last look at the world, before a run that has nothing left to do ends."""
+
     def save(self) -> None:
         """Keeps its definition in the run's folder, for a restart from another branch."""
 

@@ -7,18 +7,11 @@ from autopilot.core.base import Sha
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
 from autopilot.forges.forge import BranchMoved, PushRejected
-from autopilot.git.command import Git, GitResult
+from autopilot.forges.local_fast_forward import FastForward
+from autopilot.git.checkouts import checkouts
+from autopilot.git.command import GitResult
 from autopilot.git.repository import Repository
 from autopilot.git.stale_locks import deleting_refs
-from autopilot.git.worktrees import common_folder
-
-# A worktree looks detached during a rebase or a bisection. These files name its branches then.
-_BUSY_FILES = (
-    "rebase-merge/head-name",
-    "rebase-merge/update-refs",
-    "rebase-apply/head-name",
-    "BISECT_START",
-)
 
 
 @dataclass(frozen=True)
@@ -32,6 +25,7 @@ class Branch:
 class Branches:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
+        self._fast_forward = FastForward(repo)
 
     async def read(self, *names: str) -> list[Branch | None]:
         """Several branches in one git call."""
@@ -85,63 +79,13 @@ class Branches:
 
     async def advance(self, name: str, old: Sha, new: Sha) -> bool:
         """Fast-forwards the branch, and any checkout of it. False if it is no longer at `old`."""
-        [branch] = await self.read(name)
-        if not branch or branch.tip != old:
-            return False
-        if branch.worktree:
-            result = await Git(branch.worktree).attempt(
-                *("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", new),
-                config={f"branch.{name}.mergeOptions": ""},
-                allow_timeout=True,  # a post-merge hook may hang after the branch has moved
-            )
-        else:
-            async with self._repo.lock:  # unlike update-ref, it refuses a branch that is in use
-                result = await self._repo.git.attempt(
-                    *("fetch", "--no-tags", "--no-prune", "--no-write-fetch-head"),
-                    *("--no-recurse-submodules", ".", f"{new}:refs/heads/{name}"),
-                    config={"protocol.file.allow": "always"},
-                )
-        tip = await self._repo.branch_tip(name)
-        if tip and await self._repo.is_ancestor(new, tip):
-            return True
-        if tip != old:
-            return False
-        raise Halt("person", await self._obstacle(branch, result))
-
-    async def _obstacle(self, branch: Branch, result: GitResult) -> str:
-        name, worktree = branch.name, branch.worktree
-        if not result.code:
-            return (
-                f"{worktree} left {name} at the instant of the merge, so the branch that it went "
-                "to may have been fast-forwarded instead. See `git reflog` there"
-            )
-        if files := [line.strip() for line in result.err.splitlines() if line.startswith("\t")]:
-            return (
-                f"Merging into {name} would overwrite your changes in {worktree}: "
-                f"{one_line(', '.join(files), 600)}. Commit, stash or move them"
-            )
-        if not worktree and (busy := await self._worktree_using(branch)):
-            return f"{name} is being rebased or bisected in {busy}. Finish or abort that"
-        where = worktree or self._repo.checkout
-        return f"{name} cannot be advanced in {where}: {_git_message(result)}"
+        return await self._fast_forward(name, old, new)
 
     async def _worktree_using(self, branch: Branch) -> Path | None:
         """The worktree that has it checked out, or is rebasing or bisecting it."""
-        if branch.worktree:
-            return branch.worktree
-        common = await common_folder(self._repo)
-        spellings = {branch.name, f"refs/heads/{branch.name}"}
-        for folder in (common, *common.glob("worktrees/*")):
-            if any(spellings.intersection(_lines(folder / name)) for name in _BUSY_FILES):
-                return Path(next(iter(_lines(folder / "gitdir")), folder)).parent
-        return None
-
-
-def _lines(path: Path) -> list[str]:
-    try:
-        return path.read_text("utf-8", "surrogateescape").splitlines()
-    except OSError:
-        return []
+        everywhere = await checkouts(self._repo)
+        busy = (each.path for each in everywhere if each.is_rebasing_or_bisecting(branch.name))
+        return branch.worktree or next(busy, None)
 
 
 def _git_message(result: GitResult) -> str:

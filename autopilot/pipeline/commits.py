@@ -7,6 +7,7 @@ from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.commit_message import bodies, subjects
 from autopilot.core.plan import Plan, Pr
+from autopilot.core.spec_identity import spec_trailer
 from autopilot.engine.commit_body import commit_body
 from autopilot.engine.commit_rules import CommitRules, Refused
 from autopilot.engine.step_context import StepContext
@@ -21,9 +22,10 @@ def rules(ctx: StepContext) -> CommitRules:
 
 def messages(ctx: StepContext, body: str = "") -> list[str]:
     """The best first. A plan's titles are a person's to change; a playbook has only prompts."""
-    title, trailer = defuse(ctx.title), ctx.graph.trailer(ctx.id)
+    title = defuse(ctx.title)
+    trailers = f"{spec_trailer(ctx.node)}\n{ctx.graph.trailer(ctx.id)}".strip()
     return [
-        "\n\n".join(filter(None, (subject, text, trailer)))
+        "\n\n".join(filter(None, (subject, text, trailers)))
         for subject in ([title] if isinstance(ctx.graph, Plan) else subjects(title))
         for text in bodies(body)
     ]

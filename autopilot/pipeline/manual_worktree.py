@@ -9,9 +9,12 @@ from autopilot.core.state import Draft
 from autopilot.core.stops import Halt
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.local_branches import Branches
+from autopilot.git.checkouts import Checkout
 from autopilot.git.command import Git
 from autopilot.git.diff import describe_change
+from autopilot.git.unsaved_work import work_in_other_repositories
 from autopilot.git.worktrees import add_worktree, remove_worktree, unsaved_tree
+from autopilot.jobs.rescue import rescue
 from autopilot.jobs.setup_artifacts import copy_into_worktree
 from autopilot.pipeline.publish import confirm_merged, ended_by_person, update_pr_status
 from autopilot.pipeline.rebase import adopt, base_under
@@ -19,6 +22,7 @@ from autopilot.pipeline.rebase import adopt, base_under
 
 async def hand_over(ctx: StepContext) -> list[o.Outcome]:
     repo, record, path = ctx.repo, ctx.record, ctx.worktree
+    await _refuse_if_unsavable(ctx)
     await _discard_worktree(ctx)  # one that a crash left half made, or half removed
     there = await repo.branch_tip(ctx.node.branch)
     ours = there is None or there == record.pushed or await repo.is_ancestor(there, ctx.head)
@@ -45,6 +49,7 @@ async def take_back(ctx: StepContext) -> list[o.Outcome]:
         if pull.state == "closed":
             outcomes.append(o.Unpublished())
 
+    await _refuse_if_unsavable(ctx)
     ours, unsaved = await _local_work(ctx)
     if (
         record.patch
@@ -77,7 +82,9 @@ async def take_back(ctx: StepContext) -> list[o.Outcome]:
 
 async def clean_up(ctx: StepContext) -> list[o.Outcome]:
     record, forge = ctx.record, ctx.forge
-    saved = await _discard_worktree(ctx)
+    if left := await _unsavable(ctx):
+        await ctx.state.update(ctx.id, [o.Flagged(f"{ctx.worktree} is kept: it holds {left}")])
+    saved = not left and await _discard_worktree(ctx)
     if record.head is None:
         return [o.Cleaned()]
     async with ctx.branch_locks[ctx.node.branch]:
@@ -89,8 +96,10 @@ async def clean_up(ctx: StepContext) -> list[o.Outcome]:
             await ctx.state.update(id, [o.Resumed()])
     if record.worktree:
         await Branches(ctx.repo).delete(ctx.node.branch, ctx.head)
-    if saved or record.draft or record.head != record.published:
-        flag = f"work that did not merge with it is kept under refs/autopilot/{ctx.refs}"
+    flag = f"work that did not merge with it is kept under refs/autopilot/{ctx.refs}"
+    if left:
+        return [o.Cleaned()]
+    if saved or record.draft or record.head != record.published or flag in record.flags:
         return [o.Flagged(flag), o.Cleaned()]
     await ctx.repo.unpin_refs(ctx.refs)
     return [o.Cleaned()]
@@ -116,10 +125,9 @@ async def _local_work(ctx: StepContext) -> tuple[Sha, Sha | None]:
     if record.worktree and (Path(record.worktree) / ".git").exists():
         path = Path(record.worktree)
         git = Git(path)
-        if _is_mid_operation(Path(await git("rev-parse", "--absolute-git-dir"))):
-            raise Halt(
-                "person", f"a merge or rebase is unfinished in {path}. Finish it, then resume"
-            )
+        git_dir = Path(await git("rev-parse", "--absolute-git-dir"))
+        if operation := Checkout(path, git_dir).unfinished:
+            raise Halt("person", f"a {operation} is unfinished in {path}. Finish it, then resume")
         return Sha(await git("rev-parse", "HEAD")), await unsaved_tree(repo, path)
     branch = await repo.branch_tip(ctx.node.branch) if record.worktree else None
     if branch and await repo.is_ancestor(ctx.head, branch) and branch != ctx.head:
@@ -128,8 +136,27 @@ async def _local_work(ctx: StepContext) -> tuple[Sha, Sha | None]:
     return ctx.head, await repo.tree(draft) if draft else None
 
 
-def _is_mid_operation(git_dir: Path) -> bool:
-    return any((git_dir / name).exists() for name in ("MERGE_HEAD", "rebase-merge", "rebase-apply"))
+async def _worktree_head(ctx: StepContext) -> Sha | None:
+    """None if it has no worktree. One that a crash left half made has no HEAD, and no work."""
+    if not (ctx.worktree / ".git").exists():
+        return None
+    head = await Git(ctx.worktree).attempt("rev-parse", "HEAD")
+    return None if head.code else Sha(head.out)
+
+
+async def _unsavable(ctx: StepContext) -> str:
+    if not await _worktree_head(ctx):
+        return ""
+    return ", ".join(await work_in_other_repositories(ctx.repo, ctx.worktree, ctx.record.base))
+
+
+async def _refuse_if_unsavable(ctx: StepContext) -> None:
+    if left := await _unsavable(ctx):
+        raise Halt(
+            "person",
+            f"{ctx.worktree} holds what the PR cannot: {left}. Push a submodule's work, and move a "
+            "nested repository away or delete its .git. Then resume",
+        )
 
 
 async def _uncommitted(
@@ -153,12 +180,11 @@ async def _discard_worktree(ctx: StepContext) -> bool:
     path, saved = ctx.worktree, False
     if not path.exists():
         return False
-    # One that a crash left half made has no HEAD, and no work.
-    head = await Git(path).attempt("rev-parse", "HEAD") if (path / ".git").exists() else None
-    if head and head.code == 0:
-        commit = Sha(head.out)
+    if commit := await _worktree_head(ctx):
         if tree := await unsaved_tree(ctx.repo, path):
             commit = await ctx.repo.scratch_commit(tree, commit)
         saved = await ctx.pin(commit) != ctx.record.head
+        if rescued := await rescue(ctx.repo, path):
+            await ctx.state.update(ctx.id, [o.Flagged(line) for line in rescued])
     await remove_worktree(ctx.repo, path)
     return saved

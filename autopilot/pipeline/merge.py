@@ -16,6 +16,7 @@ from autopilot.forges.forge import Enqueued, MergeDone, MergeRequest, NotMerged
 from autopilot.gates.verifier import explain
 from autopilot.pipeline.check import base_failure, failure_of
 from autopilot.pipeline.commits import landing_message
+from autopilot.pipeline.missing_work import mark_missing, note_merge
 from autopilot.pipeline.publish import confirm_merged, ended_by_person
 from autopilot.pipeline.rebase import rebase
 from autopilot.pipeline.speculative_test import (
@@ -24,6 +25,7 @@ from autopilot.pipeline.speculative_test import (
     test_in_queue,
     until_first,
 )
+from autopilot.pipeline.stack_merged_by_hand import merged_with_its_stack
 from autopilot.pipeline.wait_for_ci import changes_before_merge, mark_ready
 
 # A forge that has just merged one PR needs a moment before the next. Giving up the place for
@@ -35,7 +37,7 @@ _MAX_BASE_MOVES = 20
 async def merge(ctx: StepContext) -> list[o.Outcome]:
     record, queue, graph = ctx.record, ctx.merge_queue, ctx.graph
     if ctx.manual_merge and not record.merging:
-        if changed := await changes_before_merge(ctx):
+        if changed := await merged_with_its_stack(ctx) or await changes_before_merge(ctx):
             return changed
         question = f"#{ctx.number} is ready. Merge it yourself, or approve to have it merged"
         ctx.approval("merge", question, await ctx.diff_for_person())
@@ -75,8 +77,10 @@ async def _attempt(
     while True:
         if must_hold := await _head_must_hold_base(ctx):
             await until_first(ctx, entry)
-            if not await ctx.repo.is_ancestor(tip := await ctx.base_tip(), ctx.head):
+            if not await _sits_on(ctx, tip := await ctx.base_tip()):
                 _count_base_move(ctx, entry)
+                if await mark_missing(ctx, tip):
+                    return []
                 # It keeps its place through CI.
                 return await changes_before_merge(ctx) or await rebase(ctx, tip, "merge")
         tested = await test_in_queue(ctx, entry)
@@ -93,7 +97,10 @@ async def _attempt(
                 return changed
             await _unless_paused(ctx)
             tip = await ctx.base_tip()  # last, to leave the base the least time to move
-            if must_hold and not await ctx.repo.is_ancestor(tip, ctx.head):
+            await mark_missing(ctx, tip, locked=True)
+            if ctx.state.workflow.next_step(ctx.id, ctx.record) != Step.MERGE:
+                return []  # it depends on work that is missing
+            if must_hold and not await _sits_on(ctx, tip):
                 continue
             if not await same_tree(ctx, tip, tested.base):
                 _count_base_move(ctx, entry)
@@ -106,12 +113,17 @@ async def _attempt(
 
 async def _head_must_hold_base(ctx: StepContext) -> bool:
     """Whether CI on the head is all the testing that the merged result will get, or must get."""
-    if not ctx.forge.hosted:
-        return False
-    if not ctx.settings.verify or (await ctx.forge.rules(ctx.target)).strict:
+    if not ctx.forge.hosted and ctx.settings.merge.method == "squash":
+        return False  # it lands the tested tree, and none of the branch's history
+    if ctx.forge.hosted and (not ctx.settings.verify or (await ctx.forge.rules(ctx.target)).strict):
         return True
     # The forge would bring back whatever the base has dropped since the PR began.
     return not await ctx.repo.is_ancestor(ctx.base, await ctx.base_tip())
+
+
+async def _sits_on(ctx: StepContext, tip: Sha) -> bool:
+    """Whether the head holds all of the base, and nothing that the base has dropped."""
+    return await ctx.repo.is_ancestor(tip, ctx.head) and await ctx.repo.is_ancestor(ctx.base, tip)
 
 
 def _count_base_move(ctx: StepContext, entry: QueueEntry) -> None:
@@ -163,7 +175,9 @@ async def _merge(
         return [halt.stop] if halt.stop.kind == "wait" else [o.MergeRequested(None), halt.stop]
     match answer:
         case MergeDone(commit):
-            return _flag_if_untested(ctx, [await confirm_merged(ctx, commit, tested=tested.tree)])
+            merged = await confirm_merged(ctx, commit, tested=tested.tree)
+            note_merge(ctx, merged)
+            return _flag_if_untested(ctx, [merged])
         case Enqueued():
             return await _await_merge_result(ctx, enqueued=True)
         case NotMerged():

@@ -5,15 +5,19 @@ import re
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.plan import TRAILER
+from autopilot.core.spec_identity import is_commit_of
 from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe_change
 from autopilot.pipeline.commits import require_committable
+from autopilot.pipeline.missing_work import mark_missing
 
 
 async def prepare(ctx: StepContext) -> list[o.Outcome]:
     tip = await ctx.base_tip()
     if landed := await _found_on_base(ctx, tip):
         return [o.Merged(landed)]
+    if ctx.node.depends_on and await mark_missing(ctx, tip):
+        return []  # it starts once what it depends on is settled
     parent = ctx.state.workflow.stack_parent(ctx.id)
     start = (ctx.state.records[parent].published if parent else None) or tip
     existing = await ctx.forge.tip(ctx.node.branch)
@@ -24,14 +28,23 @@ async def prepare(ctx: StepContext) -> list[o.Outcome]:
 
     change = await describe_change(ctx.repo, await ctx.repo.merge_base(start, existing), existing)
     trailers = await _trailers(ctx, f"{change.base}..{existing}")
-    if ctx.record.number is None and ctx.graph.trailer(ctx.id) not in trailers:
+    own = trailers.get(ctx.graph.trailer(ctx.id), {})
+    if ctx.record.number is None and not _newest_for_spec(ctx, own):
+        pull = await ctx.forge.find(ctx.node.branch)
+        if pull and pull.state == "merged" and pull.head == existing:
+            await ctx.repo.pin_ref(f"rescued/{existing}", existing)
+            return [prepared]  # the branch is left over from other work, which has merged
+    if ctx.record.number is None and not own:
         ctx.approval(
             f"branch at {existing}",
             f"the branch {ctx.node.branch} exists, with commits that autopilot did not make. "
             "Approve to take them as this PR's work, or rename the branch in plan.yaml",
             await ctx.repo.git("log", "--format=%h %an: %s", f"{change.base}..{existing}"),
         )
-    return [prepared, o.Adopted(change)]
+    adopted: list[o.Outcome] = [prepared, o.Adopted(change)]
+    if own and not _newest_for_spec(ctx, own):
+        adopted.append(o.Amended("The spec has changed since work on this PR began."))
+    return adopted
 
 
 async def confirm(ctx: StepContext) -> list[o.Outcome]:
@@ -61,19 +74,24 @@ async def confirm(ctx: StepContext) -> list[o.Outcome]:
 async def _found_on_base(ctx: StepContext, tip: Sha) -> Sha | None:
     known = ctx.trailers
     if not known:
-        known.update({"": tip, **await _trailers(ctx, tip)})  # never empty again
-    return known.get(ctx.graph.trailer(ctx.id))
+        known.update({"": {}, **await _trailers(ctx, tip)})  # never empty again
+    return _newest_for_spec(ctx, known.get(ctx.graph.trailer(ctx.id), {}))
 
 
-async def _trailers(ctx: StepContext, revisions: str) -> dict[str, Sha]:
-    """The newest commit with each of this plan's trailers."""
-    messages = await ctx.repo.messages(revisions, ctx.graph.trailer(""))
-    return {
-        line.strip(): commit
-        for commit, message in reversed(messages.items())
-        for line in message.splitlines()
-        if line.startswith(TRAILER)
-    }
+def _newest_for_spec(ctx: StepContext, messages: dict[Sha, str]) -> Sha | None:
+    """An id may have been used before: for other work, or for work that was undone."""
+    ours = (commit for commit, message in messages.items() if is_commit_of(ctx.pr, message))
+    return None if ctx.record.started_over else next(ours, None)
+
+
+async def _trailers(ctx: StepContext, revisions: str) -> dict[str, dict[Sha, str]]:
+    """The commits with each of this plan's trailers, the newest first, and their messages."""
+    found: dict[str, dict[Sha, str]] = {}
+    for commit, message in (await ctx.repo.messages(revisions, ctx.graph.trailer(""))).items():
+        for line in message.splitlines():
+            if line.startswith(TRAILER):
+                found.setdefault(line.strip(), {})[commit] = message
+    return found
 
 
 async def _found_by_subject(ctx: StepContext, tip: Sha) -> Sha | None:

@@ -16,6 +16,7 @@ from autopilot.forges.forge import (
 )
 from autopilot.pipeline import pr_text, refusals
 from autopilot.pipeline.rebase import adopt, rebase
+from autopilot.pipeline.stack_merged_by_hand import merged_with_its_stack
 
 
 async def publish(ctx: StepContext) -> list[o.Outcome]:
@@ -53,12 +54,14 @@ async def publish(ctx: StepContext) -> list[o.Outcome]:
 
 async def restack(ctx: StepContext) -> list[o.Outcome]:
     """Follows a parent that has changed or merged, with whatever people did to this PR first."""
+    if merged := await merged_with_its_stack(ctx):
+        return merged
     if ctx.record.published:
         pull = await ctx.forge.get_pull(ctx.number)
         if changed := await changed_by_person(ctx, pull):
             return changed
     parent = ctx.state.store.state.prs[ctx.record.stacked_on or ""]
-    if parent.status == "merged":
+    if parent.settled:
         return [o.Unstacked(), *await rebase(ctx, await ctx.base_tip())]
     return await rebase(ctx, parent.published) if parent.published else []
 

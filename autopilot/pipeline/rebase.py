@@ -55,7 +55,7 @@ async def base_under(ctx: StepContext, head: Sha) -> Sha:
     """What somebody else's head sits on. They may have merged or rebased since we last looked."""
     repo = ctx.repo
     parent = ctx.state.records.get(ctx.record.stacked_on or "")
-    tip = parent.published if parent and parent.status != "merged" else None
+    tip = parent.published if parent and not parent.settled else None
     common = await repo.merge_base(head, tip or await ctx.base_tip())
     if await repo.is_ancestor(ctx.base, head) and not await repo.is_ancestor(ctx.base, common):
         return ctx.base

@@ -7,11 +7,12 @@ from autopilot.core.criteria import digest
 from autopilot.core.stops import Halt
 from autopilot.engine.step_context import StepContext
 from autopilot.pipeline.publish import ended_by_person
+from autopilot.pipeline.stack_merged_by_hand import merged_with_its_stack
 
 
 async def reconcile(ctx: StepContext) -> list[o.Outcome]:
     record = ctx.record
-    if record.head is None or record.status == "merged":
+    if record.head is None or record.status == "merged" or record.missing:
         return []
     outcomes: list[o.Outcome] = []
     if record.criteria_digest and record.criteria_digest != digest(ctx.criteria):
@@ -25,6 +26,8 @@ async def reconcile(ctx: StepContext) -> list[o.Outcome]:
 
 async def _against_the_forge(ctx: StepContext) -> list[o.Outcome]:
     record, forge = ctx.record, ctx.forge
+    if not record.claimed and (merged := await merged_with_its_stack(ctx)):
+        return merged
     outcomes: list[o.Outcome] = []
     numbered_here = record.number and not forge.hosted and not record.claimed
     if numbered_here and not await forge.find(ctx.node.branch):

@@ -15,6 +15,7 @@ from autopilot.core.delivery import Amendment, ProposedAmendment
 from autopilot.core.plan import PLAN_NODE, Plan
 from autopilot.core.plan_lifecycle import all_landed
 from autopilot.core.problems import BadInput, errors
+from autopilot.core.spec_identity import reused_ids
 from autopilot.engine.context import RunContext
 from autopilot.engine.workflow import GraphChange
 from autopilot.plans.delivery.asked import todo_as_asked
@@ -164,6 +165,9 @@ class PlanWatcher:
             *parsed.problems,
             *(plan_problems(parsed.plan, self._ctx) if parsed.plan else ()),
         ]
+        if parsed.plan:
+            records, lone = self._store.state.prs, self._ctx.run.lone_spec
+            problems += reused_ids(parsed.plan, self._workflow.plan, records, lone=lone)
         if parsed.plan is None or errors(problems):
             raise BadInput(*errors(problems))
         if self._ctx.run.lone_spec:  # its hold comes from the plan that it lies in

@@ -4,15 +4,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from autopilot.core import lifecycle, plan_lifecycle, scheduling, transitions
 from autopilot.core.acceptance import plan_digest
-from autopilot.core.amendment import spec_digest
-from autopilot.core.lifecycle import Policy
-from autopilot.core.outcomes import Amended, Outcome
+from autopilot.core.lifecycle import Policy, Step
+from autopilot.core.outcomes import Amended, Outcome, StartedOver
 from autopilot.core.plan import PLAN_NODE, Plan, WorkGraph
 from autopilot.core.scheduling import Records, StartOrder
+from autopilot.core.spec_identity import spec_digest
 from autopilot.core.state import NodeState
+from autopilot.core.stops import Halt
 from autopilot.engine.context import RunContext
 from autopilot.engine.project import Project
+from autopilot.engine.step_context import StepContext
 from autopilot.engine.workflow import StepFunction
+from autopilot.git.command import GitError
+from autopilot.pipeline.missing_work import mark_missing
 from autopilot.pipeline.steps import STEPS
 from autopilot.plans.delivery.steps import DELIVERY_STEPS
 from autopilot.plans.folder import PlanFolder
@@ -31,7 +35,7 @@ class PlanWorkflow:
         self.graph: WorkGraph = plan
         self.plan, self._digest = plan, plan_digest(plan)
         self._run, self._project, self._options = run, project, options
-        self._store, self._records = store, store.records
+        self._store, self._records, self._lone = store, store.records, run.lone_spec
         settings = project.settings
         stack = (options.stack or settings.stack) and not options.waves
         self._order = StartOrder(plan, waves=options.waves, stack=stack)
@@ -56,7 +60,12 @@ class PlanWorkflow:
         if id not in self._policies:
             return plan_lifecycle.next_step(record, self._records, self._digest)
         parent = self._store.state.prs.get(record.stacked_on or "")
-        return lifecycle.next_step(record, self._policies[id], parent)
+        step = lifecycle.next_step(record, self._policies[id], parent)
+        if step in (Step.MERGE, Step.REPAIR) and not record.merging:
+            # A repair would be asked to make up for what is missing.
+            held_up = scheduling.waiting_for_missing_work(self.plan.prs.values(), self._records)
+            return None if id in held_up else step
+        return step
 
     def apply(self, id: str, outcomes: Sequence[Outcome], now: float) -> NodeState:
         record, limits = self._records[id], self._project.settings.limits
@@ -66,7 +75,7 @@ class PlanWorkflow:
         after = transitions.apply(record, outcomes, self._policies[id], now)
         if any(isinstance(outcome, Amended) for outcome in outcomes):
             after.spec_digest = None  # this may still be the workflow of the old plan
-        elif after.head and not after.spec_digest:
+        elif (after.head or after.landed) and not after.spec_digest:
             after.spec_digest = spec_digest(self.plan.prs[id])
         return after
 
@@ -74,12 +83,22 @@ class PlanWorkflow:
         own = self._records[PLAN_NODE] if self.plan.requirements else None
         state, settings = self._store.state, self._project.settings
         yield from scheduling.propagate_skips(self.plan, self._records)
+        for id, record in self._records.items() if self._lone else ():
+            if record.cleaned and record.behind:  # a person merged what its file held before
+                yield id, StartedOver()
         yield from plan_lifecycle.consequences(own, self._records, state, settings, self._digest)
 
     def control_error(self, action: str, id: str) -> str | None:
         if id == PLAN_NODE and self.plan.requirements:
             return plan_lifecycle.control_error(self._records, action, self._digest)
         return scheduling.control_error(self.plan, self._records, action, id)
+
+    async def has_more_to_do(self, ctx: StepContext) -> bool:
+        try:
+            return await mark_missing(ctx)
+        except (Halt, GitError) as error:
+            ctx.journal.write("", "note", f"what has merged could not be looked at again: {error}")
+            return False
 
     def save(self) -> None:
         PlanFolder(self._run, self._project).begin_copy()

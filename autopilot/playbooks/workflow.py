@@ -66,6 +66,9 @@ class PlaybookWorkflow:
     def control_error(self, action: str, id: str) -> str | None:
         return self._order.control_error(action, id)
 
+    async def has_more_to_do(self, ctx: StepContext) -> bool:
+        return False
+
     def save(self) -> None:
         stored = read_stored(self.run.config_file, PlaybookRunConfig)
         if not stored or stored.model_dump() != self.config.model_dump():  # runs sort by its mtime

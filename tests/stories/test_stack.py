@@ -1,9 +1,11 @@
 """`--stack`: a PR starts on its published parent. The agent is scripted."""
 
+import asyncio
+
 import pytest
 
 from tests.support.hosted import hosted
-from tests.support.project import pr
+from tests.support.project import PLAN, pr
 from tests.support.repo import Repo
 
 CHAIN = pr("a"), pr("b", depends_on=["a"]), pr("c", depends_on=["b"])
@@ -149,3 +151,52 @@ def test_a_child_that_ci_ignores_is_tested_once_it_targets_the_base(hub):
     hub.end()
 
     assert hub.landed() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "how"),
+    [
+        ("local", "--squash"),
+        pytest.param("local", "--no-ff", marks=pytest.mark.slow),
+        pytest.param("github", "retargeted", marks=pytest.mark.slow),
+    ],
+)
+def test_the_top_of_a_stack_that_is_merged_by_hand_merges_all_of_it(kind, how, tmp_path):
+    with hosted(kind, tmp_path) as project:
+        project.settings(stack=True, ci={"expected": False})
+        project.plan(*CHAIN)
+        project.agent("implement", "usual; echo rewritten > a.txt", task="b")
+        project.run("--no-merge", expect=3)
+        if kind == "local":
+            project.repo.git("merge", how, "--no-commit", "feature/c")
+            project.repo.git("commit", "--message", "All of it")
+        else:
+            asyncio.run(retarget(project.host, project.pull("c").number))
+            project.host.merge(project.pull("c").number)
+        by_hand = project.host.tip()
+
+        project.run("--no-merge")
+
+        assert set(project.statuses().values()) == {"merged"} and project.inbox() == []
+        assert project.host.tip() == by_hand and len(project.calls()) == 3
+
+
+async def retarget(host, number):
+    forge = await host.forge()
+    await forge.retarget(number, "main")
+    await forge.close()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["local", "github"])
+def test_the_child_of_a_skipped_parent_that_leaves_the_plan_moves_onto_the_base(kind, tmp_path):
+    with hosted(kind, tmp_path) as project:
+        project.settings(stack=True, ci={"expected": False})
+        project.plan(*CHAIN)
+        project.run("--no-merge", expect=3)
+        project.cli("skip", PLAN, "a")
+        project.plan(pr("b"), CHAIN[2])
+
+        project.run()
+
+        assert project.host.mirror().files() == ["README.md", "b.txt", "c.txt"]

@@ -1,12 +1,12 @@
 """The steps that a plan has beside those of the pipeline."""
 
 from autopilot.core import outcomes as o
-from autopilot.core.amendment import spec_digest
 from autopilot.core.lifecycle import Step
 from autopilot.core.plan_lifecycle import PlanStep
+from autopilot.core.spec_identity import spec_digest
 from autopilot.engine.step_context import StepContext
 from autopilot.engine.workflow import StepFunction
-from autopilot.pipeline import catch_up, reconcile
+from autopilot.pipeline import catch_up, missing_work, reconcile
 from autopilot.plans.delivery import accept, amend
 
 
@@ -20,10 +20,15 @@ async def _reconcile(ctx: StepContext) -> list[o.Outcome]:
     return outcomes
 
 
+async def _accept(ctx: StepContext) -> list[o.Outcome]:
+    return [] if await missing_work.mark_missing(ctx) else await accept.accept(ctx)
+
+
 DELIVERY_STEPS: dict[str, StepFunction] = {
     Step.RECONCILE: _reconcile,
     Step.CATCH_UP: catch_up.catch_up,
-    PlanStep.ACCEPT: accept.accept,
+    Step.MISSING: missing_work.settle,
+    PlanStep.ACCEPT: _accept,
     PlanStep.CONFIRM: accept.confirm,
     PlanStep.AMEND: amend.propose,
     PlanStep.VET: amend.vet,

@@ -1,0 +1,140 @@
+"""Finds out whether a branch still holds work that landed on it, after people have moved it.
+
+A few commands pick out the work that anything has happened to. Only that is compared by content.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from autopilot.core.base import Sha
+from autopilot.git.repository import Repository
+
+_LOG = ("log", "-z", "--no-show-signature", "--no-renames", "--diff-merges=first-parent")
+_LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
+_MAX_PATHS = 200
+
+
+@dataclass(frozen=True)
+class LandedWork:
+    commit: Sha  # on the branch
+    base: Sha | None  # with `head`, the change as it was proposed
+    head: Sha | None
+    trailer: str  # a line of its message, which a rebase or a squash carries over
+
+
+@dataclass(frozen=True)
+class _Commit:
+    id: Sha
+    message: str
+    paths: frozenset[str]
+
+
+async def whereabouts(
+    repo: Repository, works: Mapping[str, LandedWork], tip: Sha, *, ours: str, since: Sha | None
+) -> dict[str, Sha | None]:
+    """The commit that holds each work now, or None if `tip` has lost it.
+
+    Commits whose message has `ours` may undo it by design. All of it was there at `since`.
+    """
+    asked = [*(work.commit for work in works.values()), *filter(None, [since])]
+    known = {c.id: c for c in await _log(repo, "--no-walk", "--ignore-missing", revisions=asked)}
+    listing = await repo.git("rev-list", "--topo-order", "--stdin", stdin=_lines(*known, f"^{tip}"))
+    left = [Sha(commit) for commit in listing.split()]  # the branch's history, the newest first
+    kept = known.keys() - left
+    later = await _commits_after(repo, [since] if since and since in kept else kept, tip)
+    foreign = [c for c in later if c.id not in known and ours not in c.message]
+    touched = {path for commit in foreign for path in commit.paths}
+
+    found: dict[str, Sha | None] = {}
+    for id, work in works.items():
+        if work.commit not in kept:
+            found[id] = await _after_rewrite(repo, work, tip, last_tip=next(iter(left), None))
+        elif touched and known[work.commit].paths <= touched:
+            found[id] = None if await _is_reverted(repo, work, tip, foreign) else work.commit
+        else:
+            found[id] = work.commit
+    return found
+
+
+async def _is_reverted(
+    repo: Repository, work: LandedWork, tip: Sha, foreign: Sequence[_Commit]
+) -> bool:
+    if not (change := await _change_of(repo, work)) or await _holds(repo, tip, *change):
+        return False
+    last, reverted = work.commit, False
+    for commit in reversed(foreign):  # a revert may be reverted in turn
+        if f"This reverts commit {last[:7]}" in commit.message:
+            last, reverted = commit.id, not reverted
+    return reverted or await _holds(repo, tip, *reversed(change))
+
+
+async def _after_rewrite(
+    repo: Repository, work: LandedWork, tip: Sha, last_tip: Sha | None
+) -> Sha | None:
+    earlier = await repo.resolve(work.base) if work.base else None  # a namesake may lie below it
+    messages = await repo.messages(f"{earlier}..{tip}" if earlier else tip, work.trailer)
+    copies = (c for c, text in messages.items() if work.trailer in map(str.strip, text.split("\n")))
+    copy = next(copies, None)
+    if not (change := await _change_of(repo, work)):
+        return copy  # gc has left nothing to compare
+    before, after = change
+    if await _holds(repo, tip, before, after):
+        return copy or tip
+    listed = await repo.git("diff-tree", "-r", "-z", "--name-only", before, after)
+    paths = ("--", *listed.split("\0")[:-1][:_MAX_PATHS])
+    same = ("diff-tree", "--quiet", "-r", last_tip or after, tip, *paths)
+    if await repo.git.query(*same, env=_LITERAL) is not None:
+        return copy or tip  # its files are as later PRs left them
+    if await _holds(repo, tip, after, before):
+        return None
+    if copy:
+        return copy
+    # Its lines were edited since, which says nothing about whether they ever arrived.
+    ours = await _added_lines(repo, "diff-tree", "-r", before, after, *paths)
+    theirs = await _added_lines(repo, "log", "--format=", tip, f"^{before}", *paths)
+    return tip if 2 * len(ours & theirs) > len(ours) else None
+
+
+async def _change_of(repo: Repository, work: LandedWork) -> tuple[Sha, Sha] | None:
+    """The commits before and after it. None if this clone has them no longer."""
+    if work.base and work.head and work.base != work.head and await repo.resolve(work.head):
+        return work.base, work.head
+    parent = await repo.resolve(f"{work.commit}^")
+    return (parent, work.commit) if parent else None
+
+
+async def _holds(repo: Repository, tip: Sha, before: Sha, after: Sha) -> bool:
+    """Whether making that change at `tip` would change nothing."""
+    # Both get `before` as their only parent, so that no history has a say.
+    change, now = [await repo.scratch_commit(await repo.tree(c), before) for c in (after, tip)]
+    merged = await repo.merge_tree(change, now)
+    return not merged.conflicts and merged.tree == await repo.tree(tip)
+
+
+async def _commits_after(repo: Repository, commits: Collection[Sha], tip: Sha) -> list[_Commit]:
+    """Those of `tip` since the oldest of `commits`, the newest first."""
+    oldest = commits and await repo.git.query("merge-base", "--octopus", *commits)
+    return await _log(repo, "--topo-order", revisions=[tip, f"^{oldest}"]) if oldest else []
+
+
+async def _log(repo: Repository, *options: str, revisions: Sequence[str]) -> list[_Commit]:
+    # No path is empty, so two NULs in a row can only begin a commit.
+    format = ("--format=%x00%x00%H %B", "--name-only", "--stdin")
+    output = await repo.git(*_LOG, *options, *format, stdin=_lines(*revisions))
+    commits = []
+    for entry in re.split(r"\0{2,}", output)[1:]:
+        header, _, paths = entry.partition("\0")
+        id, _, message = header.partition(" ")
+        names = frozenset(filter(None, paths.removeprefix("\n").split("\0")))
+        commits.append(_Commit(Sha(id), message, names))
+    return commits
+
+
+async def _added_lines(repo: Repository, command: str, *args: str) -> set[str]:
+    patch = await repo.git(command, "-p", "-U0", "--no-ext-diff", *args, env=_LITERAL)
+    return set(re.findall(r"^\+(?!\+\+ )\s*(\S.*)", patch, re.MULTILINE))
+
+
+def _lines(*lines: str) -> str:
+    return "".join(f"{line}\n" for line in lines)
