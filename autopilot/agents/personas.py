@@ -16,9 +16,9 @@ GENERAL = "general-purpose"
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 MAX_FILE_CHARS = 32_000
 
-_FILE_NAME = re.compile(r"\w[\w.:-]{0,100}")
 # Not read as YAML: Claude Code accepts descriptions that no YAML parser does.
 _MODEL = re.compile(r"""^model:[ \t]*["']?(\w[^\s"']*)""", re.MULTILINE)
+_NAME = re.compile(r"""^name:[ \t]*["']?([^"'#\n]*[^"'#\s])""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,20 @@ def find_persona(name: str, settings: Settings, checkout: Path) -> Persona | Non
         configured = settings.subagents.get(candidate)
         if configured and configured.prompt:
             return _configured(candidate, configured.prompt, checkout)
-        if not _FILE_NAME.fullmatch(candidate):
-            continue
-        for folder in (checkout / ".claude/agents", shipped("references/personas")):
-            if (text := _read(folder / f"{candidate}.md")) is not None:
-                return _parse(text)
+        for folder in _folders(checkout):
+            files = _files_in(folder)
+            found = [text for _, text in files if _name_in(text) == candidate]
+            if found := found or [text for stem, text in files if stem == candidate]:
+                return _parse(found[0])
     known = any(candidate in settings.subagents or candidate == GENERAL for candidate in names)
     return Persona("") if known else None
+
+
+def persona_names(settings: Settings, checkout: Path) -> list[str]:
+    """For the planner to choose from. The user's own are left out, since a plan is the team's."""
+    ours, _, shipping = _folders(checkout)
+    names = {_name_in(text) or stem for f in (ours, shipping) for stem, text in _files_in(f)}
+    return sorted(names | settings.subagents.keys())
 
 
 def repository_instructions(checkout: Path) -> str:
@@ -57,6 +64,23 @@ def repository_instructions(checkout: Path) -> str:
 def approved_lessons(checkout: Path) -> str:
     text = (_read(checkout / LESSONS) or "").strip()
     return text and f"From {LESSONS}:\n\n{text}"
+
+
+def _folders(checkout: Path) -> tuple[Path, Path, Path]:
+    own = Path(os.path.expanduser("~/.claude/agents"))
+    return checkout / ".claude/agents", own, shipped("references/personas")
+
+
+def _files_in(folder: Path) -> list[tuple[str, str]]:
+    """The stem and text of each, those in subfolders last. A subfolder may be a link."""
+    files = {*folder.rglob("*.md"), *folder.glob("*/**/*.md")}
+    in_order = sorted(files, key=lambda file: (len(file.parts), file))
+    return [(file.stem, text) for file in in_order if (text := _read(file)) is not None]
+
+
+def _name_in(text: str) -> str | None:
+    name = _NAME.search(split_front_matter(text)[0] or "")
+    return name[1] if name else None
 
 
 def _configured(name: str, file: str, checkout: Path) -> Persona:

@@ -50,7 +50,7 @@ def draw_playbook(playbook: Playbook) -> list[str]:
 
 def draw_plan(plan: Plan) -> list[str]:
     heading = f"{one_line(plan.name)}: {counted(len(plan.prs), 'PR')}"
-    return [heading, "", *_draw_requirements(plan), *_draw_prs(list(plan.prs.values()))]
+    return [heading, "", *_draw_requirements(plan), *_draw_prs(plan)]
 
 
 def _draw_requirements(plan: Plan) -> list[str]:
@@ -68,10 +68,10 @@ def _draw_requirements(plan: Plan) -> list[str]:
     return [*lines, ""]
 
 
-def _draw_prs(prs: Sequence[Pr]) -> list[str]:
-    if len(prs) != 1:
-        return _draw_waves(prs, lambda pr: pr.title)
-    [pr] = prs
+def _draw_prs(plan: Plan) -> list[str]:
+    if len(plan.prs) != 1:
+        return _draw_waves(plan.prs_for_ordering, lambda pr: pr.title)
+    [pr] = plan.prs.values()
     described = {
         "id": pr.id,
         "title": one_line(pr.title),

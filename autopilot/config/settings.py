@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autopilot.config.paths import branch_error, clean, inside, path_error
+from autopilot.config.shared_files import shared_errors
 from autopilot.config.validation_errors import Keys, quoted, suggest
 from autopilot.config.yaml import Document, read_yaml, salvage
 from autopilot.core.problems import BadInput, Problem
@@ -21,6 +22,8 @@ def read_settings(checkout: Path, folder: Path | None = None) -> tuple[Settings,
             raise BadInput(Problem(f"this file is not read; rename it {SETTINGS}", "autopilot.yml"))
         return Settings(), []
     document = read_yaml(file, SETTINGS)
+    for keys, error in shared_errors(document.data):
+        document.error(error, *keys)
     settings = document.validate(Settings) or salvage(Settings, document.data)
     for keys, error in (*_agent_errors(settings, document), *_path_errors(settings, checkout)):
         document.error(error, *keys)
@@ -28,6 +31,9 @@ def read_settings(checkout: Path, folder: Path | None = None) -> tuple[Settings,
         document.error(bad_base, "base")
     paths = {key: tuple(map(clean, getattr(settings, key))) for key in ("copied", "protected")}
     changed = {key: value for key, value in paths.items() if value != getattr(settings, key)}
+    shared = {clean(path): rule.strip() for path, rule in settings.shared.items()}
+    if shared != settings.shared:
+        settings = settings.model_copy(update={"shared": shared})
     return settings.model_copy(update=changed), document.finish()
 
 

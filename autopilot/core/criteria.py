@@ -90,6 +90,19 @@ def digest(criteria: Iterable[Criterion]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
+class FailedRun(Stored):
+    """A run that failed by chance: the next one, on the same tree, passed."""
+
+    what: str  # "verify" or "setup"
+    reason: str
+    output: str = ""
+    where: str = ""  # like "in the merge queue"; empty for the work as it stands
+
+    def __str__(self) -> str:
+        flaky = f"`{self.what}` is flaky {self.where}".rstrip()
+        return f"{flaky}: it failed once ({self.reason}), then passed on the same files"
+
+
 class Verdict(Stored):
     id: str
     passed: bool
@@ -98,6 +111,7 @@ class Verdict(Stored):
     setup_failed: bool = False  # the `setup` command failed, so this one never ran
     exit_code: int | None = None  # None: no command ended, or only its pass was remembered
     by_judge: bool = False  # its command passed, and this is the ruling on the rest
+    first_failure: FailedRun | None = None  # it passed only at its second run
 
 
 def combine(criteria: Sequence[Criterion], verdicts: Iterable[Verdict]) -> Signal:

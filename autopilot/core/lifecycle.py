@@ -29,6 +29,7 @@ class Step(StrEnum):
     REPAIR = "repair"
     QUESTION = "question"  # an agent's, for a person
     RESTACK = "restack"
+    REGENERATE = "regenerate"  # shared files, after a conflict
     CATCH_UP = "catch-up"  # with the base, after an amendment
     RECHECK = "recheck"  # the base, after it landed as a tree that was not tested
     CONFIRM = "confirm"  # a `merged` that somebody else wrote
@@ -116,7 +117,9 @@ def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
         return Step.REPAIR
     if not record.implemented:
         return Step.VET if policy.vetting and record.approach is None else Step.IMPLEMENT
-    return Step.REPAIR if record.rework else None
+    if record.rework:
+        return Step.REPAIR
+    return Step.REGENERATE if record.to_regenerate else None
 
 
 def _gate_or_merge(record: NodeState, policy: Policy, parent: NodeState | None) -> Step | None:

@@ -12,6 +12,7 @@ from autopilot.core.text import counted, one_line
 _INCIDENTAL = re.compile(
     r"\d+(\.\d+)? ?(ms|s|secs?|seconds)\b|\d\d:\d\d:\d\d\S*|0x[0-9a-f]+|/(tmp|worktrees)/[^/\s]+"
 )
+MAX_CONFLICTS = 20
 _MAX_RECENT_FAILURES = 5
 _ERROR_LINE = re.compile(r"error|fail|assert|denied|missing|not found", re.IGNORECASE)
 _SUMMARY_LINE = re.compile(r"\d+ (failed|errors?)\b|^[-=_]{3}", re.IGNORECASE)
@@ -24,12 +25,15 @@ def fingerprint(failure: Failure) -> str:
 
 def with_recent_failure(recent_failures: list[str], failure: Failure) -> list[str]:
     """Adds the most informative line of its output, if it has any."""
-    lines = [line for line in map(str.strip, failure.evidence.splitlines()) if line]
-    lines = [line for line in lines if not _SUMMARY_LINE.search(line)]
-    if failure.kind in ("conflict", "review") or not lines:
+    if failure.kind in ("conflict", "review") or not (line := key_line(failure.evidence)):
         return recent_failures
-    key_line = one_line(next(filter(_ERROR_LINE.search, lines), lines[-1]))
-    return list(dict.fromkeys([*recent_failures, key_line]))[-_MAX_RECENT_FAILURES:]
+    return list(dict.fromkeys([*recent_failures, line]))[-_MAX_RECENT_FAILURES:]
+
+
+def key_line(output: str) -> str:
+    lines = [line for line in map(str.strip, output.splitlines()) if line]
+    lines = [line for line in lines if not _SUMMARY_LINE.search(line)]
+    return one_line(next(filter(_ERROR_LINE.search, lines), lines[-1])) if lines else ""
 
 
 def seconds_left(record: NodeState, policy: Policy) -> float | None:
@@ -51,6 +55,12 @@ def out_of_repairs(record: NodeState, failure: Failure, policy: Policy) -> str |
     repeats_allowed = 0 if failure.evidence.strip() or failure.kind != "check" else 1
     if record.failures_seen.count(fingerprint(failure)) > repeats_allowed:
         return "no progress: the same failure came back after a repair"
+    return out_of_time(record, policy)
+
+
+def out_of_conflicts(record: NodeState, policy: Policy) -> str | None:
+    if record.conflicts >= MAX_CONFLICTS:
+        return f"it has met {record.conflicts} conflicts; list files that all edit under `shared`"
     return out_of_time(record, policy)
 
 

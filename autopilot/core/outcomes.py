@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from autopilot.core.base import Sha, Size
-from autopilot.core.criteria import Verdict
+from autopilot.core.criteria import FailedRun, Verdict
 from autopilot.core.delivery import Acceptance, AmendmentRound
 from autopilot.core.findings import Finding
 from autopilot.core.handoff import Question, Reported
@@ -104,6 +104,18 @@ class Rebased:
 
 
 @dataclass(frozen=True)
+class ToRegenerate:
+    """These shared files conflicted, and were replaced by the base's. Their commands are due."""
+
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Regenerated:
+    pass
+
+
+@dataclass(frozen=True)
 class Unstacked:
     """Its parent has merged, so it now targets the base branch."""
 
@@ -116,6 +128,11 @@ class Pushed:
 @dataclass(frozen=True)
 class Judged:
     verdicts: list[Verdict]
+
+
+@dataclass(frozen=True)
+class Flaky:
+    run: FailedRun
 
 
 @dataclass(frozen=True)
@@ -294,9 +311,12 @@ Outcome = (
     | GitHooksSeen
     | Adopted
     | Rebased
+    | ToRegenerate
+    | Regenerated
     | Unstacked
     | Pushed
     | Judged
+    | Flaky
     | Passed
     | Voided
     | Lost

@@ -1,13 +1,14 @@
 """What a run works through: a graph of nodes. In a plan each is a PR, with its spec read."""
 
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 from pydantic import PositiveInt
 
 from autopilot.core.base import Deadline, Size, Strict
 from autopilot.core.criteria import Criterion
 from autopilot.core.hooks import Hooks
+from autopilot.core.shared_files import without_shared
 
 TRAILER = "Autopilot-PR"
 # Ids that a plan with requirements keeps for itself.
@@ -37,6 +38,7 @@ class Spec:
     reads: tuple[str, ...] = ()
     files: tuple[str, ...] | None = None  # None: it does not say
     criteria: tuple[Criterion, ...] = ()
+    series: tuple[str, ...] = ()  # see `Pr`
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,18 @@ class Pr(Node):
     select: tuple[str, ...] = ()
     gate: str | None = None
     covers: tuple[str, ...] = ()  # requirements
+    series: tuple[str, ...] = ()  # patterns for the numbered files among which it takes a number
+
+
+def for_ordering(prs: Iterable[Pr], shared: Collection[str]) -> list[Pr]:
+    """Each with the files by which it keeps others from running beside it."""
+
+    def ordered(pr: Pr) -> Pr:
+        if pr.files is None or not (shared or pr.series):
+            return pr
+        return replace(pr, files=without_shared((*pr.files, *pr.series), shared))
+
+    return [ordered(pr) for pr in prs]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,10 +102,16 @@ class Plan(WorkGraph):
     source_todo: str | None = None  # as written
     requirements: tuple[Requirement, ...] = ()
     notes: tuple[str, ...] = ()  # the owner's, which outrank the todo
+    # The checkout's `shared` paths, for showing the order. A run goes by its own settings.
+    shared: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def prs(self) -> Mapping[str, Pr]:
         return self.nodes
+
+    @property
+    def prs_for_ordering(self) -> list[Pr]:
+        return for_ordering(self.nodes.values(), self.shared)
 
     def covering(self, requirement: str) -> list[str]:
         return [pr.id for pr in self.nodes.values() if requirement in pr.covers]

@@ -4,16 +4,19 @@ from collections.abc import Collection, Iterator, Mapping
 
 from autopilot.core import graph
 from autopilot.core.outcomes import Outcome, Reopened, Skipped
-from autopilot.core.plan import Plan, Pr
+from autopilot.core.plan import Plan, Pr, for_ordering
 from autopilot.core.state import NodeState, PlanStatus
 
 Records = Mapping[str, NodeState]
 
 
 class StartOrder:
-    def __init__(self, plan: Plan, *, waves: bool = False, stack: bool = False) -> None:
-        self._prs = graph.by_urgency(list(plan.prs.values()))
-        self._barriers = graph.waves(list(plan.prs.values())) if waves else None
+    def __init__(
+        self, plan: Plan, *, waves: bool = False, stack: bool = False, shared: Collection[str] = ()
+    ) -> None:
+        prs = for_ordering(plan.prs.values(), shared)
+        self._prs = graph.by_urgency(prs)
+        self._barriers = graph.waves(prs) if waves else None
         self._stack = stack
 
     def ready(self, records: Records, started: Collection[str], slots: int) -> list[Pr]:

@@ -146,6 +146,7 @@ class Settings(Strict):
     fix: str | None = None
     copied: Names = Field(default=(), alias="copy")
     verify: str | None = None
+    shared: dict[str, str] = Field(default_factory=dict)  # by path or glob: `union`, or a command
     max_parallel: PositiveInt = 4
     verify_parallel: PositiveInt | None = None
     stack: bool = False

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from autopilot.core.base import Sha, Size, Stored
-from autopilot.core.criteria import Verdict
+from autopilot.core.criteria import FailedRun, Verdict
 from autopilot.core.delivery import (
     Acceptance,
     Amendment,
@@ -115,6 +115,7 @@ class NodeState(Stored):
     stacked_on: str | None = None  # the unmerged PR whose head `base` is
     draft: Draft | None = None
     git_hooks: list[str] = Field(default_factory=list)  # that its last commit met
+    to_regenerate: list[str] = Field(default_factory=list)  # shared files, now as on the base
     session: Session | None = None
     authors: list[str] = Field(default_factory=list)  # the agents that edited it
     pushed: Sha | None = None  # the branch's tip on the forge as last seen: our lease
@@ -145,6 +146,7 @@ class NodeState(Stored):
     failure: Failure | None = None
     repairs: int = 0  # in a row
     repairs_total: int = 0
+    conflicts: int = 0  # that went to an agent, since the last `retry`
     stuck_at: Gate | None = None  # passing this gate ends the row
     failures_seen: list[str] = Field(default_factory=list)  # fingerprints, in this row
     recent_failures: list[str] = Field(default_factory=list, alias="setbacks")  # for lessons
@@ -156,6 +158,7 @@ class NodeState(Stored):
     lapsed: list[str] = Field(default_factory=list)  # review bots that were silent or rate-limited
     findings: list[Finding] = Field(default_factory=list)
     verdicts: list[Verdict] = Field(default_factory=list)
+    failed_once: list[FailedRun] = Field(default_factory=list)  # its latest flaky runs
     evidence: Evidence = Field(default_factory=Evidence)
 
     # For a playbook's task, `merged` means done, and on the run's branch.

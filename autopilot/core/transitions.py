@@ -1,18 +1,17 @@
 """What each outcome does to a PR's record."""
 
 from collections.abc import Iterable
-from typing import assert_never, get_args
+from typing import assert_never
 
-from autopilot.core import limits, notes
+from autopilot.core import flaky, limits, notes, repairs
 from autopilot.core import outcomes as o
 from autopilot.core.handoff import Reported
 from autopilot.core.lifecycle import Policy
 from autopilot.core.retry import Tries
-from autopilot.core.state import Evidence, Failure, Gate, NodeState, ReviewSummary
+from autopilot.core.state import Evidence, Failure, NodeState, ReviewSummary
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
 
-_GATES: tuple[Gate, ...] = get_args(Gate)
 _MERGED_TOO_SOON = (
     "it merged before an agent had acted on the latest note, answer or change of spec"
 )
@@ -89,19 +88,26 @@ class _Transition:
                 record.implemented, record.failure = change.patch is not None, None
             case o.Rebased(change):
                 self._move_to(change)
+            case o.ToRegenerate(paths):
+                record.to_regenerate = sorted({*record.to_regenerate, *paths})
+            case o.Regenerated():
+                record.to_regenerate = []
             case o.Unstacked():
                 record.stacked_on = record.evidence.cleared = None
             case o.Pushed(tip):
                 record.pushed = tip
             case o.Judged(verdicts):
-                verdicts = [
-                    v.model_copy(update={"output": ""}) if v.passed else v for v in verdicts
-                ]
+                for each in flaky.flaky_passes(verdicts):
+                    self.take(each)
+                brief = {"output": "", "first_failure": None}
+                verdicts = [v.model_copy(update=brief) if v.passed else v for v in verdicts]
                 record.verdicts = list({v.id: v for v in [*record.verdicts, *verdicts]}.values())
+            case o.Flaky(run):
+                flaky.remember(record, run)
             case o.Passed(criteria_digest, undeclared_edits):
                 record.evidence.checked, record.evidence.judged = record.head, record.patch
                 record.criteria_digest, record.undeclared_edits = criteria_digest, undeclared_edits
-                self._passed("check")
+                repairs.gate_passed(record, "check")
             case o.Voided():
                 record.evidence = Evidence(reviewed=record.evidence.reviewed)
                 record.verdicts, record.criteria_digest = [], None
@@ -114,7 +120,7 @@ class _Transition:
                 record.number, record.url, record.status = number, url, "review"
                 record.published = record.pushed = record.head
                 record.forge_stale = True
-                self._passed("publish")
+                repairs.gate_passed(record, "publish")
             case o.Unpublished():
                 record.number = record.url = record.published = record.evidence.cleared = None
             case o.Reviewed():
@@ -132,7 +138,7 @@ class _Transition:
                 record.evidence.cleared = record.head if holds else None
                 if holds:
                     record.forge_stale = True
-                    self._passed("ci")
+                    repairs.gate_passed(record, "ci")
             case o.SignedOff(verdicts):
                 self.take(o.Judged(verdicts))
                 record.evidence.approved = record.patch
@@ -203,7 +209,8 @@ class _Transition:
             case o.Amending(round):
                 record.amending, record.retry_count = round, 0
             case Failure():
-                self._failed(outcome)
+                if bound := repairs.charge(record, outcome, self.policy):
+                    self._block(bound, outcome.summary)
             case Stop():
                 self._stopped(outcome)
             case _:
@@ -241,6 +248,9 @@ class _Transition:
         subject = failure.summary if failure else next(map(str, record.open_findings), "")
         if notes.is_sent_back(record) and record.patch and change.patch == record.patch:
             self.take(o.Flagged(_NOTE_CHANGED_NOTHING))
+        if failure and failure.kind == "conflict" and not stale:
+            voided = record.evidence.reviewed == record.patch != change.patch
+            repairs.conflict_settled(record, review_voided=voided)
 
         self._add_author(edited.agent)
         self._move_to(change)
@@ -296,25 +306,6 @@ class _Transition:
         summary.fixed = statuses.count("fixed")
         summary.pushed_back = statuses.count("declined") + statuses.count("refuted")
         self.record.review_summary = summary
-
-    def _failed(self, failure: Failure) -> None:
-        record = self.record
-        record.failure = failure
-        record.recent_failures = limits.with_recent_failure(record.recent_failures, failure)
-        if failure.kind == "protected":
-            record.sent_back = True
-        elif why := limits.out_of_repairs(record, failure, self.policy):
-            self._block(why, failure.summary)
-        else:
-            record.repairs += 1
-            record.repairs_total += 1
-            record.failures_seen.append(limits.fingerprint(failure))
-            record.stuck_at = max(failure.gate, record.stuck_at or "check", key=_GATES.index)
-
-    def _passed(self, gate: Gate) -> None:
-        record = self.record
-        if record.stuck_at and _GATES.index(gate) >= _GATES.index(record.stuck_at):
-            record.repairs, record.stuck_at, record.failures_seen = 0, None, []
 
     def _stopped(self, stop: Stop) -> None:
         record = self.record
@@ -377,7 +368,7 @@ class _Transition:
         record.retried = record.excused = record.skipped_by_hand = False
         record.replaced_by = record.awaits_amendment = None
         record.stop = record.error = record.skipped_for = record.failure = record.stuck_at = None
-        record.retry_count = record.repairs = record.rounds = 0
+        record.retry_count = record.repairs = record.conflicts = record.rounds = 0
         record.active_seconds = 0
         record.failures_seen, record.trees_seen, record.lapsed = [], [], []
         if record.approach is None:

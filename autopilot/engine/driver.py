@@ -13,7 +13,10 @@ from autopilot.git.command import GitError
 from autopilot.jobs.retry import sleep_until
 
 # While a PR is in these steps it keeps a place in the merge queue that it already has.
-_STAYS_IN_QUEUE = (Step.CHECK, Step.PUBLISH, Step.REVIEW, Step.UPDATE_STATUS, Step.CI, Step.MERGE)
+_STAYS_IN_QUEUE = (
+    *(Step.REGENERATE, Step.COMMIT, Step.CHECK, Step.PUBLISH),
+    *(Step.REVIEW, Step.UPDATE_STATUS, Step.CI, Step.MERGE),
+)
 
 
 async def drive(ctx: RunContext, state: RunState, id: str) -> None:
@@ -72,7 +75,7 @@ async def stop_jobs(ctx: StepContext) -> list[o.Outcome]:
     drafts = [
         o.DraftSaved(ctx.draft_of(each.result), session=report.session if report else None)
         for each in stopped
-        if each.job.keep and each.result.commit
+        if each.job.keep and each.result.commit and not each.job.keep.generated  # made again
         for report in [each.result.report]
     ]
     return [*drafts, ctx.dispatcher.ledger.book(ctx.id)] if stopped else []

@@ -27,6 +27,8 @@ def _result(criterion: Criterion, verdict: Verdict, room: int) -> CommandResult:
     status = "passed" if verdict.passed else "failed"
     if verdict.exit_code is not None:
         status = f"exit status {verdict.exit_code}"
+    if verdict.first_failure:
+        status += f", though {verdict.first_failure}"
     output = tail(printable(verdict.output).rstrip(), room) or "(no output is on record)"
     command = start_of(printable(criterion.command), room // 2)
     return CommandResult(criterion.id, status, f"$ {command}\n{output}")

@@ -20,6 +20,7 @@ from autopilot.core.criteria import (
     digest,
     pipeline,
 )
+from autopilot.core.flaky import failed_run, worth_a_second_run
 from autopilot.core.settings import Settings
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line, tail
@@ -28,7 +29,7 @@ from autopilot.gates.gate_context import GateContext
 from autopilot.git.repository import Repository
 from autopilot.jobs.dispatch import Dispatcher
 from autopilot.jobs.job import Command, Job, JobResult
-from autopilot.storage.stored_json import DamagedFile, read_in_place, write_stored
+from autopilot.storage.stored_json import DamagedFile, read_in_place, read_stored, write_stored
 
 _JUDGES: dict[CriterionType, Role] = {"model_judge": "judge", "advisor_judge": "advisor"}
 
@@ -56,6 +57,7 @@ class Verifier:
         self._slots = asyncio.Semaphore(settings.verify_parallel or settings.max_parallel)
         self._running: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._passed = folder / "passed"  # the verdict for each tree and command
+        self._failed_once = folder / "failed-once"  # the same, until its second run has ended
         self._failed_baselines: dict[str, Verdict] = {}
 
     async def verify(
@@ -124,30 +126,53 @@ class Verifier:
         self, criterion: Criterion, context: GateContext, *, on_base: bool = False
     ) -> Verdict:
         key = self._key(criterion, await self._repo.tree(context.commit))
-        job = Job(
-            id=context.job_id(key),
-            commit=context.commit,
-            refs=context.refs,
-            work=Command(argv=criterion.argv),
-            timeout=criterion.timeout or self._settings.limits.job_timeout,
-        )
         async with self._running[key]:
             if remembered := self._pass_of(criterion, key):
                 return remembered
             if on_base and key in self._failed_baselines:
                 return self._failed_baselines[key].model_copy(update={"id": criterion.id})
             async with self._slots:
-                log_suffix = ", on the base" if on_base else ""
-                finished = await self._dispatcher.run(job.id, lambda: job, log_suffix)
-            if finished.cut_short or finished.result.ending == "lost":
-                raise Halt("resume" if finished.cut_short else "retry", "a check was killed")
-            verdict = _verdict(criterion, finished.result, job.timeout)
+                verdict = await self._run_up_to_twice(criterion, context, key, on_base)
             if verdict.passed:
                 self._passed.mkdir(exist_ok=True)
                 write_stored(self._passed / key, verdict, durable=False)
             elif on_base:
                 self._failed_baselines[key] = verdict
+            (self._failed_once / key).unlink(missing_ok=True)
             return verdict
+
+    async def _run_up_to_twice(
+        self, criterion: Criterion, context: GateContext, key: str, on_base: bool
+    ) -> Verdict:
+        """The first failure is stored, so that a kill neither repeats that run nor hides it."""
+        label = ", on the base" if on_base else ""
+        if not (first := read_stored(self._failed_once / key, Verdict)):
+            first = await self._run_job(criterion, context, key, label)
+            # The base is tried after the PR has failed twice. One more long wait would say nothing.
+            hung_base = on_base and first.exit_code is None and not first.setup_failed
+            again = worth_a_second_run(criterion, first, self._settings.verify) and not hung_base
+            if first.passed or not again:
+                return first
+            self._failed_once.mkdir(exist_ok=True)
+            write_stored(self._failed_once / key, first, durable=False)
+        second = await self._run_job(criterion, context, f"{key}-again", f"{label}, once more")
+        second.first_failure = failed_run(first) if second.passed else None
+        return second
+
+    async def _run_job(
+        self, criterion: Criterion, context: GateContext, item: str, label: str
+    ) -> Verdict:
+        job = Job(
+            id=context.job_id(item),
+            commit=context.commit,
+            refs=context.refs,
+            work=Command(argv=criterion.argv),
+            timeout=criterion.timeout or self._settings.limits.job_timeout,
+        )
+        finished = await self._dispatcher.run(job.id, lambda: job, label)
+        if finished.cut_short or finished.result.ending == "lost":
+            raise Halt("resume" if finished.cut_short else "retry", "a check was killed")
+        return _verdict(criterion, finished.result, job.timeout)
 
     def _key(self, criterion: Criterion, tree: Sha) -> str:
         expected = criterion.expect.model_dump()

@@ -107,7 +107,9 @@ class Repository:
         entries = (entry.partition(" ") for entry in log.split("\0") if entry)
         return {Sha(commit): message for commit, _, message in entries}
 
-    async def merge_tree(self, ours: Sha, theirs: Sha, *, since: Sha | None = None) -> MergedTree:
+    async def merge_tree(
+        self, ours: Sha, theirs: Sha, *, since: Sha | None = None, git: Git | None = None
+    ) -> MergedTree:
         """Merges without a checkout. With `since`, only the work of `ours` after it is carried."""
         if since in (None, theirs) and self.is_known_descendant(ours, theirs):
             return MergedTree(await self.tree(ours), ())
@@ -115,7 +117,7 @@ class Repository:
             # git 2.39 cannot be told the merge base, so give `theirs` that ancestry instead.
             theirs = await self.scratch_commit(await self.tree(theirs), since)
         args = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
-        result = await self.git.attempt(*args)
+        result = await (git or self.git).attempt(*args)
         if result.code not in (0, 1) or not result.out:  # 1 is a conflict, or a bad ref
             raise GitError(args, result)
         tree, *conflicts = filter(None, result.out.split("\0"))

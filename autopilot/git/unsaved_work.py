@@ -4,6 +4,7 @@ import filecmp
 import os
 import shutil
 from collections.abc import Collection
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from autopilot.core.base import Sha
@@ -62,7 +63,7 @@ async def pin_abandoned_commits(repo: Repository, path: Path, refs: str) -> bool
     entries = [line.split(" ", 1) for line in log.out.splitlines()]  # the newest first
     left = {
         commit
-        for (_, action), (commit, _) in zip(entries, entries[1:], strict=False)
+        for (_, action), (commit, _) in pairwise(entries)
         if action.startswith(f"checkout: moving from {commit}")
     }
     reachable = ("--not", "--branches", "--remotes", "--tags", "--glob=refs/autopilot", "HEAD")

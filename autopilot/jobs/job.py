@@ -39,6 +39,7 @@ class CommitSpec(Strict):
     message: str
     parents: tuple[Sha, ...]
     declared: tuple[str, ...] = ()  # by the spec: committed even where git ignores them
+    generated: tuple[str, ...] = ()  # files that count as work even where `setup` wrote them
 
 
 class Job(Stored):

@@ -165,6 +165,7 @@ class LocalRunner:
         repo, worktree = self._repo, workspace.worktree
         artifacts = slot.lease.artifacts if slot and slot.lease else None
         if slot and artifacts and worktree and worktree.is_trusted():
+            artifacts = artifacts.without(spec.generated)
             if not any(map(workspace.stages.started, ("fix", "hooks"))):
                 await settle(repo, workspace.stages, worktree, artifacts, slot.commit)
                 worktree.private.restore_setup()

@@ -39,6 +39,10 @@ class SetupArtifacts(Stored):
         changed = {name: _digest(root / name) for name in await worktree.modified()}
         return cls(made=made, changed=changed)
 
+    def without(self, names: tuple[str, ...]) -> Self:
+        changed = {name: digest for name, digest in self.changed.items() if name not in names}
+        return self.model_copy(update={"changed": changed})
+
     async def snapshot_work(
         self, worktree: PooledWorktree, commit: Sha, folder: Path, *, like: Sha | None = None
     ) -> Sha:

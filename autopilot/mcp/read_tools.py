@@ -181,7 +181,8 @@ def _validation(
     parsed: Plan | Playbook | None, problems: list[Problem], offset: int
 ) -> r.Validation:
     prs = list(parsed.prs.values()) if isinstance(parsed, Plan) else []
-    order = waves(parsed.tasks) if isinstance(parsed, Playbook) else waves(prs)
+    ordered = parsed.prs_for_ordering if isinstance(parsed, Plan) else []
+    order = waves(parsed.tasks) if isinstance(parsed, Playbook) else waves(ordered)
     errors_first = sorted(problems, key=lambda problem: problem.level)
     budget = SizeBudget(problems=_LIST_SIZE, waves=_LIST_SIZE // 2, prs=3 * _LIST_SIZE // 2)
     asked = _parsed_requirements(parsed) if isinstance(parsed, Plan) and not offset else []

@@ -5,6 +5,7 @@ from autopilot.core.state import Draft
 from autopilot.engine.step_context import StepContext
 from autopilot.pipeline.publish import changed_by_person
 from autopilot.pipeline.rebase import in_conflict
+from autopilot.pipeline.shared_merge import merge_shared
 
 
 async def catch_up(ctx: StepContext) -> list[o.Outcome]:
@@ -22,10 +23,10 @@ async def catch_up(ctx: StepContext) -> list[o.Outcome]:
         return [o.Prepared(onto, parent, record.pushed), caught_up]
     if onto == start.base:
         return [caught_up]
-    combined = await repo.merge_tree(start.commit, onto, since=start.base)
+    combined = await merge_shared(ctx, start.commit, onto, start.base)
     linear = ctx.settings.merge.method == "rebase" or not await repo.is_ancestor(start.base, onto)
     parents = [*([] if linear else [p for p in start.parents if p != start.base]), onto]
-    if combined.conflicts:
+    if not combined.complete:
         other = f"{ctx.base_branch} ({onto[:8]})"
         return [caught_up, *await in_conflict(ctx, combined, parents, onto, other, "check")]
     commit = await ctx.pin(await repo.scratch_commit(combined.tree, *parents))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.criteria import VERIFY, Criterion, Verdict, combine, digest
+from autopilot.core.flaky import flaky_passes
 from autopilot.core.state import Draft, Failure, Gate
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line, tail
@@ -35,7 +36,7 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
         criteria = ctx.commands
     verdicts = await ctx.verifier.verify(criteria, ctx.gate_context(diff=diff))
     if combine(criteria, verdicts) == "advance":
-        passed = o.Passed(digest(ctx.criteria), guards.undeclared_edits(diff, ctx.pr.files))
+        passed = o.Passed(digest(ctx.criteria), _undeclared_edits(ctx, diff))
         untested = [] if ctx.commands or ctx.forge.hosted else [o.Flagged(_UNTESTED)]
         not_run = [o.Flagged(c.not_run_warning) for c in ctx.criteria if c.not_run]
         return [o.Judged(verdicts), passed, *untested, *not_run]
@@ -55,7 +56,7 @@ async def review(ctx: StepContext) -> list[o.Outcome]:
         return [o.Reviewed(record.findings, None)]
     diff = await read_diff(ctx.repo, ctx.base, ctx.head)
     size = size_of(diff, ctx.pr.size)
-    gate = ctx.gate_context(diff=diff, strays=guards.undeclared_edits(diff, ctx.pr.files))
+    gate = ctx.gate_context(diff=diff, strays=_undeclared_edits(ctx, diff))
     findings = await review_round(
         ctx.invoker,
         ctx.verifier,
@@ -89,6 +90,8 @@ async def base_failure(ctx: StepContext, verdicts: Sequence[Verdict], base: Sha)
     suspects = {v.id for v in verdicts if not v.passed and (v.id == VERIFY or v.setup_failed)}
     for criterion in (c for c in reversed(ctx.commands) if c.id in suspects):
         verdict = await ctx.verifier.baseline(criterion, ctx.gate_context(base))
+        if flaky := flaky_passes([verdict], "on the base"):
+            await ctx.state.update(ctx.id, flaky)
         if verdict.setup_failed or (criterion.id == VERIFY and not verdict.passed):
             what = "setup" if verdict.setup_failed else VERIFY
             where = f"{ctx.target} at {base[:8]}"
@@ -98,6 +101,12 @@ async def base_failure(ctx: StepContext, verdicts: Sequence[Verdict], base: Sha)
             return Halt("person", reason)
         break
     return None
+
+
+def _undeclared_edits(ctx: StepContext, diff: Diff) -> list[str]:
+    """Any PR may edit a shared file."""
+    files = ctx.pr.files
+    return guards.undeclared_edits(diff, None if files is None else (*files, *ctx.settings.shared))
 
 
 async def _guard(ctx: StepContext, diff: Diff) -> Failure | None:

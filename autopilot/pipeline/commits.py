@@ -49,9 +49,15 @@ async def edit_spec(ctx: StepContext) -> CommitSpec:
 
 
 async def commit_moved(ctx: StepContext, tree: Sha, parents: Sequence[Sha]) -> Sha:
-    """The work on other parents. Under `merge.method: rebase` this commit is the one to land."""
-    body = _whole_body(ctx) if ctx.settings.merge.method == "rebase" else ""
-    return await rules(ctx).commit(tree, parents, messages(ctx, body))
+    """The work on other parents."""
+    return await rules(ctx).commit(tree, parents, _messages_for_a_move(ctx))
+
+
+async def moved_message(ctx: StepContext) -> str:
+    """For a job that completes a move, and runs the hooks itself."""
+    start = ctx.starting_point
+    given, _ = await rules(ctx).accept(_messages_for_a_move(ctx), start.commit, start.parents[0])
+    return given
 
 
 async def landing_message(ctx: StepContext) -> str:
@@ -67,6 +73,11 @@ async def save_first(ctx: StepContext, outcomes: Sequence[o.Outcome]) -> None:
     """Before a hook's job follows an agent's, or `cancel` would put that one out of reach."""
     spent = ctx.dispatcher.ledger.book(ctx.id)
     await ctx.state.update(ctx.id, [spent, *outcomes], step_over=True)
+
+
+def _messages_for_a_move(ctx: StepContext) -> list[str]:
+    """Under `merge.method: rebase` that commit is the one to land."""
+    return messages(ctx, _whole_body(ctx) if ctx.settings.merge.method == "rebase" else "")
 
 
 def _whole_body(ctx: StepContext) -> str:

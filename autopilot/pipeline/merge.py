@@ -7,6 +7,7 @@ from dataclasses import replace
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha, show_duration
 from autopilot.core.criteria import combine
+from autopilot.core.flaky import flaky_passes
 from autopilot.core.lifecycle import Step
 from autopilot.core.plan import WorkGraph
 from autopilot.core.stops import Halt, Stop
@@ -68,7 +69,8 @@ async def recheck(ctx: StepContext) -> list[o.Outcome]:
             f"{failed}. Merging is paused: fix {base} and resume, or approve to go on regardless"
         )
         ctx.approval("base", question, evidence)
-    return [o.Merged(ctx.record.landed or tip, landed_untested=False)]
+    flaky = flaky_passes(verdicts, "on the base")
+    return [*flaky, o.Merged(ctx.record.landed or tip, landed_untested=False)]
 
 
 async def _attempt(
@@ -105,6 +107,9 @@ async def _attempt(
             if not await same_tree(ctx, tip, tested.base):
                 _count_base_move(ctx, entry)
                 continue
+            if tested.rebase_first:  # it keeps its place
+                _count_base_move(ctx, entry)
+                return await rebase(ctx, tip, "merge")
             if tested.passed:
                 return await _merge(ctx, tested, tip, graph, message)
         ctx.merge_queue.leave(ctx.id)

@@ -1,7 +1,7 @@
 """What a PR says on the forge: its body, its statuses and its one comment."""
 
 from autopilot.core.findings import Finding
-from autopilot.core.text import counted, fenced, one_line
+from autopilot.core.text import counted, fenced, one_line, tail
 from autopilot.engine.commit_body import commit_body
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import Result
@@ -20,6 +20,7 @@ def body(ctx: StepContext) -> str:
             "passed" if passed else "waits for a person" if criterion.type == "human" else "open"
         )
         lines.append(f"- [{'x' if passed else ' '}] {_code(criterion.text)}: {result}")
+    lines += _flaky_runs(ctx)
     return "\n".join([*lines, "", "## Spec", "", fenced(ctx.pr.spec.text)])
 
 
@@ -55,11 +56,17 @@ def comment(ctx: StepContext) -> str:
         lines.append(f"- {rounds}, fixed {summary.fixed}, pushed back {summary.pushed_back}")
     if record.status == "blocked":
         lines.append(f"- **blocked**: {_code(record.error or '')}")
+    lines += _flaky_runs(ctx)
     if record.findings:
         lines += ["", "### Findings", "", *map(_finding, record.findings)]
     if record.approach:
         lines += ["", "### Vetted approach", "", fenced(record.approach)]
     return "\n".join(lines)
+
+
+def _flaky_runs(ctx: StepContext) -> list[str]:
+    runs = ctx.record.failed_once
+    return [line for run in runs for line in ("", f"{run}.", "", fenced(tail(run.output, 1500)))]
 
 
 def _finding(finding: Finding) -> str:

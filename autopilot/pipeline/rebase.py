@@ -5,22 +5,23 @@ from autopilot.core.base import Sha
 from autopilot.core.state import Draft, Failure, Gate
 from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe_change
-from autopilot.git.repository import MergedTree
 from autopilot.pipeline.commits import commit_moved
+from autopilot.pipeline.same_work import describe_move
+from autopilot.pipeline.shared_merge import SharedMerge, merge_shared
 
 
 async def rebase(ctx: StepContext, onto: Sha, gate: Gate = "check") -> list[o.Outcome]:
     """The head on top of `onto`, or a conflict to repair."""
     repo = ctx.repo
-    combined = await repo.merge_tree(ctx.head, onto, since=ctx.base)
+    combined = await merge_shared(ctx, ctx.head, onto, ctx.base)
     # A merge commit rewrites nobody's history. It will not do where the old base must drop out
     # (a parent PR that was squashed), or where the forge is to rebase the commits.
     linear = ctx.settings.merge.method == "rebase" or not await repo.is_ancestor(ctx.base, onto)
     parents = [onto] if linear else [ctx.head, onto]
-    if combined.conflicts:
+    if not combined.complete:
         return await in_conflict(ctx, combined, parents, onto, f"{ctx.target} ({onto[:8]})", gate)
     head = await commit_moved(ctx, combined.tree, parents)
-    return [o.Rebased(await describe_change(repo, onto, await ctx.pin(head)))]
+    return [o.Rebased(await describe_move(ctx, onto, await ctx.pin(head)))]
 
 
 async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
@@ -39,11 +40,11 @@ async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:
     if fork and not await repo.contains(ours, fork):
         # Ours was rebased. A merge from further back would restore what either side removed.
         side = await repo.scratch_commit(await repo.tree(ours), fork)
-    combined = await repo.merge_tree(side, theirs, since=fork)
+    combined = await merge_shared(ctx, side, theirs, fork)
     parents = [theirs]
     if not await repo.is_ancestor(our_base := await base_under(ctx, ours), theirs):
         parents, base = [theirs, our_base], our_base
-    if combined.conflicts:
+    if not combined.complete:
         return await in_conflict(
             ctx, combined, parents, base, "commits that a person pushed", "check"
         )
@@ -63,11 +64,13 @@ async def base_under(ctx: StepContext, head: Sha) -> Sha:
 
 
 async def in_conflict(
-    ctx: StepContext, combined: MergedTree, parents: list[Sha], base: Sha, other: str, gate: Gate
+    ctx: StepContext, combined: SharedMerge, parents: list[Sha], base: Sha, other: str, gate: Gate
 ) -> list[o.Outcome]:
+    """A draft, for an agent to settle what conflicts, and then for the shared files' commands."""
     commit = await ctx.pin(await ctx.repo.scratch_commit(combined.tree, *parents))
     summary = f"It conflicts with {other} in {', '.join(combined.conflicts)}"
     return [
         o.DraftSaved(Draft(commit=commit, parents=parents, base=base)),
-        Failure(kind="conflict", summary=summary, gate=gate),
+        *combined.commands_due,
+        *([Failure(kind="conflict", summary=summary, gate=gate)] if combined.conflicts else []),
     ]

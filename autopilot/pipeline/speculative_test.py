@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 from autopilot.core.base import Sha
 from autopilot.core.criteria import Verdict, combine
+from autopilot.core.flaky import flaky_passes
 from autopilot.engine.merge_queue import QueueEntry
 from autopilot.engine.step_context import StepContext
+from autopilot.pipeline.publish import update_pr_status
+from autopilot.pipeline.shared_merge import merge_shared
 
 _IN_QUEUE = "its turn to merge"
 
@@ -20,6 +23,7 @@ class SpeculativeResult:
     tree: Sha
     passed: bool
     verdicts: Sequence[Verdict] = ()  # none after a conflict
+    rebase_first: bool = False  # only shared files conflict, which is settled on its branch
 
 
 async def until_first(ctx: StepContext, entry: QueueEntry) -> None:
@@ -38,7 +42,8 @@ async def test_in_queue(ctx: StepContext, entry: QueueEntry) -> SpeculativeResul
         testing = asyncio.create_task(_try_on(ctx, entry, base))
         try:
             if await _base_holds(ctx, entry, base, testing):
-                return await testing
+                await _flag_flaky(ctx, tested := await testing)
+                return tested
         finally:
             await _abandon(ctx, testing)
 
@@ -60,16 +65,29 @@ async def _base_to_test_on(ctx: StepContext, entry: QueueEntry) -> Sha:
 
 async def _try_on(ctx: StepContext, entry: QueueEntry, base: Sha) -> SpeculativeResult:
     queue = ctx.merge_queue
-    combined = await ctx.repo.merge_tree(ctx.head, base, since=ctx.base)
-    verdicts: list[Verdict] = []
-    if not combined.conflicts:
-        candidate = await ctx.repo.scratch_commit(combined.tree, base)
-        queue.set_candidate(entry, candidate)
-        verdicts = await ctx.verifier.verify(ctx.commands, ctx.gate_context(candidate))
-    passed = not combined.conflicts and combine(ctx.commands, verdicts) == "advance"
-    if not passed:
+    combined = await merge_shared(ctx, ctx.head, base, ctx.base)
+    if combined.conflicts:
         queue.set_candidate(entry, base)  # those behind go on without it
-    return SpeculativeResult(base, combined.tree, passed, verdicts)
+        return SpeculativeResult(base, combined.tree, passed=False)
+    if combined.to_regenerate:  # its tree is not known until then, so those behind wait
+        return SpeculativeResult(base, combined.tree, passed=False, rebase_first=True)
+    candidate = await ctx.repo.scratch_commit(combined.tree, base)
+    queue.set_candidate(entry, candidate)
+    verdicts = await ctx.verifier.verify(ctx.commands, ctx.gate_context(candidate))
+    if combine(ctx.commands, verdicts) != "advance":
+        queue.set_candidate(entry, base)
+        return SpeculativeResult(base, combined.tree, False, verdicts)
+    return SpeculativeResult(base, combined.tree, not combined.settled, verdicts, combined.settled)
+
+
+async def _flag_flaky(ctx: StepContext, tested: SpeculativeResult) -> None:
+    """A pass that is remembered from the PR's own check has been flagged there."""
+    known = {run.output for run in ctx.record.failed_once}
+    passes = flaky_passes(tested.verdicts, "in the merge queue")
+    if flaky := [each for each in passes if each.run.output not in known]:
+        await ctx.state.update(ctx.id, flaky)
+        if ctx.forge.hosted:
+            await update_pr_status(ctx)
 
 
 async def _base_holds(

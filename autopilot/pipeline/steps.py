@@ -11,6 +11,7 @@ from autopilot.pipeline import (
     prepare,
     publish,
     reconcile,
+    regenerate,
     wait_for_ci,
 )
 
@@ -29,6 +30,7 @@ STEPS: dict[str, StepFunction] = {
     Step.PUBLISH: publish.publish,
     Step.UPDATE_STATUS: publish.update_pr_status,
     Step.RESTACK: publish.restack,
+    Step.REGENERATE: regenerate.regenerate,
     Step.CI: wait_for_ci.wait_for_ci,
     Step.MERGE: merge.merge,
     Step.RECHECK: merge.recheck,

@@ -18,6 +18,7 @@ from autopilot.forges.forge import Check, Feedback, Forge, Pull, Rules
 from autopilot.gates import ci, feedback
 from autopilot.pipeline.publish import changed_by_person
 from autopilot.pipeline.rebase import rebase
+from autopilot.pipeline.shared_merge import merge_shared
 
 _LOGS_SHOWN = 3
 _POLLS_FOR_A_RERUN = 10  # until its new attempt shows, a check shows its old result
@@ -135,7 +136,8 @@ class CiPoller:
         if self.known_to_merge or ctx.record.stacked_on or not overdue:
             return []
         tip = await ctx.base_tip()
-        if (await ctx.repo.merge_tree(ctx.head, tip, since=ctx.base)).conflicts:
+        combined = await merge_shared(ctx, ctx.head, tip, ctx.base)
+        if combined.conflicts or combined.settled:
             return await rebase(ctx, tip, "merge")
         self.known_to_merge = True
         return []

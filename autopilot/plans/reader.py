@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from autopilot.config.paths import clean, expand, has_remark, inside, path_error
+from autopilot.config.shared_files import shared_paths
 from autopilot.config.text_files import read_text
 from autopilot.config.validation_errors import quoted
 from autopilot.config.yaml import Document, read_yaml, salvage
 from autopilot.core.claims import Claims
 from autopilot.core.criteria import TESTS_KEPT, VERIFY, Criterion
 from autopilot.core.graph import waves
-from autopilot.core.plan import Plan, Pr, Spec
+from autopilot.core.plan import Plan, Pr, Spec, for_ordering
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.text import one_line
 from autopilot.plans import validation
 from autopilot.plans.schema import MAX_PRS, PlanFile, PrEntry
+from autopilot.plans.specs.placeholders import as_pattern, series_of
 from autopilot.plans.specs.reader import SpecParseResult, gaps, read_spec
 from autopilot.plans.todo import done_folder
 from autopilot.plans.verification import names_a_file, to_criterion
@@ -66,7 +68,7 @@ def validation_json(parsed: PlanParseResult) -> dict[str, Any]:
     return {
         "ok": parsed.plan is not None,
         "problems": [asdict(problem) for problem in parsed.problems],
-        "waves": waves(prs),
+        "waves": waves(plan.prs_for_ordering),
         "requirements": {
             each.id: {"text": each.text, "check": each.check, "prs": plan.covering(each.id)}
             for each in plan.requirements
@@ -114,10 +116,11 @@ def _read_folder(file: Path, checkout: Path, key: str) -> tuple[Plan, list[Probl
     ordered = validation.check_dependencies(entries, document)
     reader = _PrReader(document, file.parent, checkout)
     prs = [reader.pr(entry, n) for n, entry in enumerate(entries)]
+    shared = shared_paths(checkout)
     if ordered:
         lines = {name: parsed.read_lines for name, parsed in reader.specs.items()}
         document.problems += validation.missing_reads(prs, lines, (checkout, file.parent))
-        validation.warn_of_overlaps(prs, document)
+        validation.warn_of_overlaps(for_ordering(prs, shared), document)
     plan = Plan(
         name=one_line(header.name or "") or key,
         key=key,
@@ -126,6 +129,7 @@ def _read_folder(file: Path, checkout: Path, key: str) -> tuple[Plan, list[Probl
         todo_text=_todo_text(header.source_todo, checkout, document),
         requirements=header.requirements,
         notes=header.notes,
+        shared=shared,
         hooks=header.hooks,
         budget_usd=header.budget_usd,
         manual_merge=header.merge == "manual",
@@ -178,6 +182,7 @@ class _PrReader:
         name = clean(entry.spec)
         spec = self.spec(name, n)
         files = self.files(entry, n)
+        series = spec.series if files is None else series_of(entry.files or ())
         files = spec.files if files is None else files
         criteria = spec.criteria + self.verification(entry, spec, n)
         if spec.text.strip() and all(self.document.fits("prs", n, k) for k in _FILLS_GAPS):
@@ -190,6 +195,7 @@ class _PrReader:
             spec=spec,
             spec_file=name,
             files=files,
+            series=series,
             criteria=criteria,
             depends_on=tuple(dict.fromkeys(entry.depends_on)),
             type=entry.type,
@@ -239,10 +245,10 @@ class _PrReader:
         """None if the plan does not say. Every PR changes something, so `[]` counts as that."""
         found: list[str] = []
         for k, path in enumerate(entry.files or ()):
-            if message := path_error(path):
+            if message := path_error(as_pattern(path)):
                 self.document.error(message, "prs", n, "files", k)
                 continue
-            found += expand(path)
+            found += expand(as_pattern(path))
             if has_remark(path):
                 message = f"{quoted(path)} is read as one path; write each path alone on its line"
                 self.document.warn(message, "prs", n, "files", k)

@@ -5,11 +5,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from autopilot.config.paths import branch_error
+from autopilot.config.shell_syntax import syntax_error
 from autopilot.config.validation_errors import quoted, suggest
 from autopilot.config.yaml import Document
 from autopilot.core.claims import ClaimIndex, is_pattern
@@ -18,7 +18,6 @@ from autopilot.core.plan import PLAN_NODE, WHOLE_TODO, Pr, Requirement
 from autopilot.core.problems import Problem
 from autopilot.core.text import one_line, printable
 from autopilot.plans.schema import PrEntry
-from autopilot.processes.run import Program, run_blocking
 
 MAX_ID = 64
 MAX_REQUIREMENT = 8000  # characters, of its text and of its check
@@ -118,22 +117,11 @@ def _check_error(requirement: Requirement) -> str | None:
         cause = "holds a control character; remove it, or have `printf` make it"
     elif all(line.strip()[:1] in ("", "#") for line in check.split("\n")):
         cause = "has no command, so it would always pass; write one, or remove `check`"
-    elif complaint := _syntax_error(check):
+    elif complaint := syntax_error(check):
         cause = f"cannot be parsed by bash ({complaint}); correct it"
     else:
         return None
     return f"the check of {quoted(requirement.id)} {cause}"
-
-
-@lru_cache(maxsize=1024)  # a running plan is read again and again
-def _syntax_error(script: str) -> str:
-    """`-n` runs nothing. A warning counts too: it is of a here-document that never ends."""
-    argv, env = ["bash", "-O", "extglob", "-n"], {"PATH": os.environ.get("PATH", os.defpath)}
-    try:
-        said = run_blocking(Program(argv, timeout=20, env=env, stdin=script.encode())).err
-    except OSError:
-        return ""  # a plan can be read where there is no bash to run it
-    return one_line(said.decode(errors="replace").partition("\n")[0].removeprefix("bash: "))
 
 
 def _check_coverage(ids: Sequence[str], entries: Sequence[PrEntry], document: Document) -> None:
@@ -175,6 +163,7 @@ def check_dependencies(entries: Sequence[PrEntry], document: Document) -> bool:
 
 
 def warn_of_overlaps(prs: Sequence[Pr], document: Document) -> None:
+    """`prs` are as `for_ordering` gives them."""
     position = {pr.id: n for n, pr in enumerate(prs)}
     # A PR with no file list has a warning of its own.
     overlaps = unordered_overlaps([replace(pr, files=()) if not pr.files else pr for pr in prs])

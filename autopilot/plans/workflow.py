@@ -38,7 +38,7 @@ class PlanWorkflow:
         self._store, self._records, self._lone = store, store.records, run.lone_spec
         settings = project.settings
         stack = (options.stack or settings.stack) and not options.waves
-        self._order = StartOrder(plan, waves=options.waves, stack=stack)
+        self._order = StartOrder(plan, waves=options.waves, stack=stack, shared=settings.shared)
         amendable = bool(plan.requirements) and settings.amend != "never"
         self._policies = {
             id: Policy.of(pr, settings, hosted=project.hosted, amendable=amendable)

@@ -43,14 +43,14 @@ def _read_skill(path: Path, checkout: Path) -> Playbook:
         "success": f"What the skill in {file} asks for has been done",
     }
     data = {"name": name, "description": f"The skill {name}", "tasks": [task]}
-    document = Document(file, data | {"hooks": _hooks(header.data)}, lines=header.lines)
+    document = Document(file, data | {"hooks": skill_hooks(header.data)}, lines=header.lines)
     playbook = document.validate(Playbook)
     document.finish()
     assert playbook, "`finish` raises otherwise"
     return playbook
 
 
-def _hooks(header: Any) -> dict[str, list[Any]]:
+def skill_hooks(header: Any) -> dict[str, list[Any]]:
     """Other tools keep events of their own under `hooks`; those are not ours to run."""
     found: dict[str, list[Any]] = {}
     for holder in (header, _member(header, "metadata")):

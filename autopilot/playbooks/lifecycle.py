@@ -38,6 +38,8 @@ def next_step(
         return pr_step
     if record.failure or record.rework or not record.implemented:
         return TaskStep.ASK if task.run_by == "human" else TaskStep.WORK
+    if record.to_regenerate:
+        return Step.REGENERATE
     if record.evidence.checked != record.head:
         return TaskStep.VERIFY
     needs_approval = any(c.type == "human" for c in unmet(criteria, record))

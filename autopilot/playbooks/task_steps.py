@@ -20,6 +20,8 @@ from autopilot.git.diff import describe_change, read_diff
 from autopilot.jobs.job import Command
 from autopilot.pipeline import commits, edit
 from autopilot.pipeline.rebase import in_conflict
+from autopilot.pipeline.same_work import describe_move
+from autopilot.pipeline.shared_merge import merge_shared
 from autopilot.pipeline.steps import STEPS as PR_STEPS
 from autopilot.playbooks import prompts
 from autopilot.playbooks.lifecycle import TaskStep, unmet
@@ -155,12 +157,11 @@ STEPS: dict[str, StepFunction] = PR_STEPS | {
 
 
 async def _rebased(ctx: StepContext, tip: Sha) -> list[o.Outcome]:
-    repo = ctx.repo
-    combined = await repo.merge_tree(ctx.head, tip, since=ctx.base)
-    if combined.conflicts:
+    combined = await merge_shared(ctx, ctx.head, tip, ctx.base)
+    if not combined.complete:
         return await in_conflict(ctx, combined, [tip], tip, "the work of another task", "check")
     head = await commits.commit_moved(ctx, combined.tree, [tip])
-    return [o.Rebased(await describe_change(repo, tip, await ctx.pin(head)))]
+    return [o.Rebased(await describe_move(ctx, tip, await ctx.pin(head)))]
 
 
 async def _unexpected_edits(ctx: StepContext, change: o.Change) -> list[o.Outcome]:

@@ -13,7 +13,9 @@ from autopilot.config.text_files import read_text
 from autopilot.config.validation_errors import quoted
 from autopilot.config.yaml import Document, parse_yaml, salvage, split_front_matter
 from autopilot.core.base import Strict
+from autopilot.core.hooks import Hooks
 from autopilot.core.problems import BadInput, Problem
+from autopilot.playbooks.from_skill import skill_hooks
 
 SKILL_FILE = "SKILL.md"
 _MAX_LENGTHS = {"name": 64, "description": 1024, "compatibility": 500}
@@ -27,6 +29,10 @@ class Header(Strict):
     compatibility: str = ""
     metadata: dict[str, str] = Field(default_factory=dict)
     allowed_tools: str = Field(default="", alias="allowed-tools")
+
+
+class _Metadata(Strict):
+    hooks: Hooks
 
 
 @dataclass(frozen=True)
@@ -86,12 +92,21 @@ def read_skill(folder: Path) -> Skill:
         fix = "open the file with `name` and `description` between two `---` lines"
         raise BadInput(Problem(f"there is no front matter; {fix}", file, 1))
     front = parse_yaml(yaml, file, first_line=2)
+    _take_hooks(front)
     header = front.validate(Header) or salvage(Header, front.data, name="", description="")
     skill = Skill(folder, text, header, front)
     _check_header(skill)
     if text.count("\n") > _ADVISED_LINES:
         front.warn(f"over {_ADVISED_LINES} lines; move detail to files that it refers to")
     return skill
+
+
+def _take_hooks(front: Document) -> None:
+    """`metadata.hooks` is checked as a run would read it. The rest of `metadata` must be text."""
+    metadata = front.data.get("metadata") if isinstance(front.data, dict) else None
+    if isinstance(metadata, dict) and isinstance(metadata.get("hooks"), dict):
+        data = {"metadata": {"hooks": skill_hooks({"hooks": metadata.pop("hooks")})}}
+        Document(front.file, data, front.problems, front.lines).validate(_Metadata, "metadata")
 
 
 def _check_header(skill: Skill) -> None:

@@ -1,6 +1,12 @@
 import pytest
 
-from autopilot.agents.personas import MAX_FILE_CHARS, Persona, find_persona, repository_instructions
+from autopilot.agents.personas import (
+    MAX_FILE_CHARS,
+    Persona,
+    find_persona,
+    persona_names,
+    repository_instructions,
+)
 from autopilot.core.problems import BadInput
 from autopilot.core.settings import Settings
 
@@ -78,3 +84,26 @@ def test_long_instructions_are_cut_and_say_so(repo):
     assert len(text) < MAX_FILE_CHARS + 200
     assert "Read the rest in AGENTS.md" in text
     assert text.endswith("Use tabs.")
+
+
+def test_a_persona_is_found_by_its_declared_name_in_any_subfolder(repo):
+    repo.write({".claude/agents/db/01.md": "---\nname: 'dba' # ours\n---\nDeclared\n"})
+    repo.write({".claude/agents/dba.md": "---\nname: other\n---\nBy file\n"})
+
+    assert find("dba", repo) == find("01", repo) == Persona("Declared")
+    assert find("other", repo) == Persona("By file")
+    assert {"dba", "other"} < set(persona_names(Settings(), repo.path))
+
+
+def test_the_users_personas_rank_between_the_repositorys_and_those_that_ship(
+    repo, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path / "me"))
+    (own := tmp_path / "me/.claude/agents").mkdir(parents=True)
+    (tmp_path / "dotfiles").mkdir()
+    (own / "linked").symlink_to(tmp_path / "dotfiles")
+    (own / "linked/x.md").write_text("---\nname: designer\n---\nMine\n")
+    assert find("designer", repo) == Persona("Mine")
+
+    repo.write({".claude/agents/team/designer.md": "Ours"})
+    assert find("designer", repo) == Persona("Ours")

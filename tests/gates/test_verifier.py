@@ -33,7 +33,7 @@ def context(repo):
 @pytest.fixture
 def verifier(repo, tmp_path):
     def whose_one_job_ends(judge=None, **result):
-        results = [JobResult(**result)]
+        results = [JobResult(**result)] * (2 if result["ending"] == "setup_failed" else 1)
 
         async def run(*_):
             return SimpleNamespace(cut_short=False, result=results.pop())

@@ -207,3 +207,22 @@ def test_install_updates_its_own_files_and_keeps_the_users(bundle, tmp_path, mon
     assert set(outcomes.values()) == {"up to date"}
     assert (folder / edited / SKILL).read_text() == "Mine"
     assert (folder / NAME / SKILL).read_text() == (bundle / NAME / SKILL).read_text()
+
+
+def with_hooks(tmp_path, hook):
+    front = "name: draft\ndescription: Drafts\nmetadata:\n  author: me\n  hooks:\n"
+    (tmp_path / "draft").mkdir()
+    (tmp_path / "draft" / SKILL).write_text(
+        f"---\n{front}    after_complete:\n      - {hook}\n---\n"
+    )
+    return tmp_path / "draft"
+
+
+@pytest.mark.parametrize("hook", ["{skill: polish, mode: ask_first}", "{run: make docs}"])
+def test_a_skill_may_have_hooks_in_its_metadata(skills, tmp_path, hook):
+    assert "no errors" in skills("check", with_hooks(tmp_path, hook)).out
+
+
+def test_a_bad_hook_in_a_skill_is_named_with_its_line(tmp_path):
+    [problem] = check_skills(with_hooks(tmp_path, "{skill: a, mode: atuo}"), TOOLS).problems
+    assert problem.line == 8 and "did you mean `auto`" in problem.message

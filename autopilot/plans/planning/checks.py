@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from autopilot.config.validation_errors import quoted
 from autopilot.core.claims import overlap
 from autopilot.core.criteria import Criterion
 from autopilot.core.graph import ancestors, find_cycle, unordered_overlaps
-from autopilot.core.plan import Plan, Pr
+from autopilot.core.plan import Plan, Pr, for_ordering
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.text import one_line
 from autopilot.gates.guards import by_name
@@ -57,7 +57,7 @@ def check(
     if not 1 <= len(proposal.prs) <= MAX_PROPOSED_PRS:
         raise BadInput(f"{len(proposal.prs)} PRs are proposed; a plan has 1 to {MAX_PROPOSED_PRS}")
     nodes = [_as_node(pr) for pr in proposal.prs]
-    notes = _order_overlaps(nodes)
+    notes = _order_overlaps(nodes, snapshot.project.settings.shared)
     prs = [
         pr.model_copy(update={"depends_on": node.depends_on})
         for pr, node in zip(proposal.prs, nodes, strict=True)
@@ -96,16 +96,17 @@ def _as_node(pr: ProposedPr) -> Pr:
         for each in (pr.verification if isinstance(pr, DesignedPr) else ())
     ]
     files, criteria = spec.files or (), (*spec.criteria, *typed)
-    return Pr(pr.id, "", pr.title, spec, spec_file(pr), files, criteria=criteria, depends_on=needs)
+    node = Pr(pr.id, "", pr.title, spec, spec_file(pr), files, criteria=criteria, depends_on=needs)
+    return replace(node, series=spec.series)
 
 
-def _order_overlaps(nodes: list[Pr]) -> list[str]:
+def _order_overlaps(nodes: list[Pr], shared_files: Collection[str]) -> list[str]:
     """Adds dependencies until no two PRs that share a file are unordered. Returns the reasons."""
     position = {node.id: n for n, node in enumerate(nodes)}
     if len(position) < len(nodes) or find_cycle(nodes):
         return []  # reading the plan reports these errors
     notes = []
-    while overlaps := unordered_overlaps(nodes):
+    while overlaps := unordered_overlaps(for_ordering(nodes, shared_files)):
         earlier, later, shared = overlaps[0]  # one at a time, since each may order other pairs too
         node = nodes[position[later]]
         nodes[position[later]] = replace(node, depends_on=(*node.depends_on, earlier))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from autopilot.agents.personas import persona_names
 from autopilot.agents.schemas import Vetting
 from autopilot.config.toolchain import guess_toolchain
 from autopilot.core.criteria import Criterion, Verdict
@@ -17,7 +18,6 @@ from autopilot.plans.planning.checks import ValidatedPlan, check
 from autopilot.plans.planning.proposal import Design, Proposal
 from autopilot.plans.planning.request import PlanRequest
 from autopilot.plans.planning.retry import ask_with_retries, run_with_retries
-from autopilot.storage.state_paths import shipped
 
 CORRECTIONS = 2  # how often an invalid answer goes back to its agent, with the errors
 
@@ -154,8 +154,6 @@ class Planner:
         self, request: PlanRequest, problems: Sequence[Problem], objections: Sequence[Finding]
     ) -> Proposal:
         checkout = self._snapshot.project.repo.checkout
-        folders = (shipped("references/personas"), checkout / ".claude/agents")
-        personas = {file.stem for folder in folders for file in folder.glob("*.md")}
         values = {
             "request": request,
             "problems": problems,
@@ -163,7 +161,7 @@ class Planner:
             "settings": self._settings,
             "commit_style": self._snapshot.commit_style,
             "guessed": guess_toolchain(checkout),
-            "personas": sorted(personas | self._settings.subagents.keys()),
+            "personas": persona_names(self._settings, checkout),
         }
         template, form = ("design", Design) if request.design else ("plan", Proposal)
         _, proposal = await ask_with_retries(

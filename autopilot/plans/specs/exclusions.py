@@ -38,6 +38,26 @@ _NOTE = re.compile(
     r"(?: (?:it|this|this file))?[*_ ]*(?:$|[.,;)。）]|[—–-] )",
     re.I,
 )
+# What may follow a prohibition and take part of it back.
+_BUT = re.compile(
+    r"\b(?:except(?:ing|ion)?|other than|(?:apart|aside) from|besides|beyond|save for|unless"
+    r"|outside(?! (?:of )?(?:this|the) (?:pr|scope)))\b|除了|除非|除外|以外|之外",
+    re.I,
+)
+_THEN_EDIT = re.compile(
+    r"(?:(?:\b(?:but|only|just|then|instead|may|can)|[;,.:(—–-]) (?:do |to |you )?"
+    r"(?:add|append|insert|extend|register|bump|export|import|wire|remove|delete|rename|move|update"
+    r"|change|edit|fix|set|replace)(?:s|ing)?\b(?! (?:nothing|no|none|of|is|are|in|by)\b)"
+    r"|\b(?:but for|only the|gains?|gets? (?:a|an|one) )|[只僅仅但](?:需|要)?(?:新增|加|改|修改|更新))"
+    r"(?![^;)]*\bPATH\b)",  # "edit `b.py` instead" is about another file
+    re.I,
+)
+_PLAIN = re.compile(
+    rf"\W*(?:(?:files?|paths|these|those|the|following|any|of|do|must|should|to|are)\W+)*"
+    rf"(?:{_PROHIBITION}|{_NO_CHANGES}|{_STATE}|read.only)"
+    r"(?:\W+(?:files?|paths|these|those|the|following|any|of|to|in|for|this|pr))*\W*",
+    re.I,
+)
 _ONE_ASPECT = re.compile(
     r"\b(?:api|behaviou?r|interface|signature|breaking|schema|test|impact|compat|export)", re.I
 )
@@ -55,4 +75,16 @@ def forbids(lead_in: str) -> bool:
 def note_excludes(note: str, column: str = "") -> bool:
     """Whether what follows a path excludes it. Under `Public API`, "unchanged" does not."""
     found = _NOTE.match(note)
-    return bool(found and (found[1] or not _ONE_ASPECT.search(column)))
+    if not found or makes_exception(note[found.end() - 2 :]):
+        return False
+    return bool(found[1] or not _ONE_ASPECT.search(column))
+
+
+def makes_exception(after: str) -> bool:
+    """Whether the words after a prohibition allow an edit after all: "except to add the flag"."""
+    return bool(_BUT.search(after) or _THEN_EDIT.search(after))
+
+
+def is_plain_prohibition(lead_in: str) -> bool:
+    """Like "Do not modify these files:", which leaves nothing to guess."""
+    return _PLAIN.fullmatch(lead_in) is not None

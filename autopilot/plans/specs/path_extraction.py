@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from autopilot.config.markdown import spans
 from autopilot.config.paths import clean, path_error
-from autopilot.plans.specs.exclusions import TOUCH, forbids, note_excludes
+from autopilot.plans.specs.exclusions import TOUCH, forbids, makes_exception, note_excludes
+from autopilot.plans.specs.placeholders import as_pattern
 
 MAX_ENTRY = 2000  # characters of a bullet that are searched for paths; the rest is description
 
@@ -16,7 +17,7 @@ _ARROWS = {"→", "->", "-->", "=>", "⇒", "⟶", "➜"}
 _DASHES = {"—", "–", "-", "--"}
 _LINK = re.compile(r"\[([^\[\]]+)\]\(([^()\s]*)\)")
 _WORD = re.compile(
-    r"-{1,2}>|=>|(?:\{[^{}]*\}|\([\w.-]+\)(?=/)|:(?=[\w\\/:])|(?!-{1,2}>)[^\s,;:()，、；：（）。—–→⇒])+|\S"
+    r"-{1,2}>|=>|(?:\{[^{}]*\}|<\w+(?: \w+){1,2}>|\([\w.-]+\)(?=/)|:(?=[\w\\/:])|(?!-{1,2}>)[^\s,;:()，、；：（）。—–→⇒])+|\S"
 )
 _EXTENSION = re.compile(r"(?:[\w*\]}>]\.|(?:^|/)\.)[A-Za-z{*][\w,{}*-]*$")
 _WELL_KNOWN = re.compile(r"[A-Z][a-z]+file|README|LICEN[CS]E|CHANGELOG|CODEOWNERS|NOTICE|VERSION")
@@ -24,6 +25,11 @@ _PLAIN_NAME = re.compile(r"(?!(?:none|tbd|todo|etc|nothing|unknown)$)[a-z][a-z\d
 _RENAMED = re.compile(
     r"[^\w→>]*(?:(?:git )?(?:renamed?|moved?|mv)(?: it)?(?: here)? (?:from|to|as|into)"
     r"|was|formerly|previously|becomes|→|->)(?: :)?",
+    re.I,
+)
+_ALSO_EDIT = re.compile(
+    r"(?:^|[;,—–(] |\b(?:and|also|then|plus) )(?:update|edit|modify|change|create|delete|touch)$"
+    r"|^(?:\( )?(?:and|plus|with|along with|as well as)(?: its| the)?(?: tests?)?(?: in)?$",
     re.I,
 )
 _UNDER = re.compile(r"\b(?:under|in|inside|within|relative to)\b|下", re.I)
@@ -147,12 +153,27 @@ def other_name(words: list[Word], targets: list[Word]) -> list[Word]:
 
 
 def _prose(words: list[Word]) -> str:
-    return " ".join("X" if word.code else word.text for word in words)
+    return " ".join("PATH" if w.is_path else "X" if w.code else w.text for w in words)
 
 
-def is_excluded(words: list[Word], targets: list[Word]) -> bool:
-    before = words[: words.index(targets[0])]
-    return forbids(_prose(before)) or note_excludes(_prose(_after(words, targets)))
+def excluded(words: list[Word], targets: list[Word]) -> list[Word]:
+    """Those of the targets that the entry says to leave alone."""
+    if forbids(_prose(words[: words.index(targets[0])])):
+        return [] if makes_exception(_prose(_after(words, targets))) else targets
+    found, starts, excludes = [], [words.index(target) for target in targets], False
+    for start, end in reversed(list(zip(starts, [*starts[1:], len(words)], strict=True))):
+        note = _prose(words[start + 1 : end])
+        if end == len(words) or re.search("[(（]", note):  # else the next one's note is for both
+            excludes = note_excludes(note)
+        found += [words[start]] if excludes else []
+    return found[::-1]
+
+
+def edited_in_passing(words: list[Word], targets: list[Word]) -> list[Word]:
+    """Paths in the description that it says to edit: "…, and update `b.py`"."""
+    rest = _after(words, targets)
+    paths = ((n, word) for n, word in enumerate(rest) if word.is_path and " " not in word.text)
+    return [word for n, word in paths if _ALSO_EDIT.search(_prose(rest[max(n - 4, 0) : n]))]
 
 
 def folder_of(lead_in: str) -> str:
@@ -165,11 +186,6 @@ def folder_of(lead_in: str) -> str:
     if _EXTENSION.search(paths[0]) or not _UNDER.search(" ".join(w.text for w in before[-2:])):
         return ""
     return clean(paths[0] + "/").removeprefix("./")
-
-
-def as_pattern(path: str) -> str:
-    """`<timestamp>` and `.../` stand for names that are not known yet."""
-    return re.sub(r"(?<![^/])(?:\.\.\.|…)(?=/|$)", "**", re.sub(r"<[^<>/]+>", "*", path))
 
 
 def goes_on_as_sentence(words: list[Word], targets: list[Word]) -> bool:

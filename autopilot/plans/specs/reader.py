@@ -11,11 +11,11 @@ from autopilot.config.text_files import MAX_MARKDOWN_BYTES, too_large, unix_line
 from autopilot.core.plan import Spec
 from autopilot.core.problems import BadInput, Problem
 from autopilot.plans.specs.criteria import read_criteria
-from autopilot.plans.specs.exclusions import forbids
+from autopilot.plans.specs.exclusions import forbids, is_plain_prohibition
 from autopilot.plans.specs.file_lists import read_paths
 from autopilot.plans.specs.labelled_commands import is_test_command
 
-SectionKind = Literal["files", "reads", "scope", "criteria", "remarks", "other"]
+SectionKind = Literal["files", "reads", "scope", "criteria", "remarks", "left alone", "other"]
 
 _FILES = r"(?:files?(?: paths)?|(?<=ed )paths|paths(?= to))"  # `Paths` alone may be URLs
 _EDIT = (
@@ -88,19 +88,20 @@ def read_spec(text: str, file: str) -> SpecParseResult:
     except BadInput as error:
         return SpecParseResult(Spec(text), error.problems)
     sections = _sections(found)
-    files, problems = read_paths(sections["files"], file)
+    files = read_paths(sections["files"], file, left_alone=sections["left alone"])
     if not any(sections["files"]):
         # A Scope section is a file list only if it is nothing else.
         listed = [[block for block in part if block.kind != "code"] for part in sections["scope"]]
-        scope, warnings = read_paths(listed, file, leading_only=True)
-        files = {} if warnings else scope
-    reads, _ = read_paths(sections["reads"], file, to_read=True)
+        scope = read_paths(listed, file, leading_only=True, left_alone=sections["left alone"])
+        files = scope if scope.paths and not scope.problems else read_paths([], file)
+    reads = read_paths(sections["reads"], file, to_read=True).paths
     criteria, warnings = read_criteria([*chain(*sections["criteria"])], markdown.split("\n"), file)
     unchecked = "this is read as a note, so it is not checked; put any criterion above the note"
     lists = (block for block in chain(*sections["remarks"]) if block.is_list)
     warnings += [Problem(unchecked, file, block.line, "warning") for block in lists]
-    spec = Spec(text, title_of(found), tuple(reads), tuple(files) or None, tuple(criteria))
-    return SpecParseResult(spec, problems + warnings, reads)
+    claims = tuple(files.paths) or None
+    spec = Spec(text, title_of(found), tuple(reads), claims, tuple(criteria), files.series)
+    return SpecParseResult(spec, files.problems + files.guesses + warnings, reads)
 
 
 def _sections(found: list[Block]) -> dict[SectionKind, list[list[Block]]]:
@@ -139,9 +140,13 @@ def _section_opened(heading: str, parent: SectionKind, is_label: bool) -> Sectio
         if _NOTES.fullmatch(heading):
             return "remarks"
         return None if is_label or len(heading.split()) == 1 else named  # `Files` groups criteria
-    asides = (_NOTES, _CONSTRAINTS, _NOT_THIS_PR)
-    is_aside = forbids(heading) or any(aside.fullmatch(heading) for aside in asides)
-    return named or ("other" if is_aside and parent in ("files", "scope") else None)
+    if named or parent not in ("files", "scope"):
+        return named
+    if any(aside.fullmatch(heading) for aside in (_NOTES, _CONSTRAINTS, _NOT_THIS_PR)):
+        return "other"
+    if forbids(heading):
+        return "other" if is_plain_prohibition(heading) else "left alone"
+    return None
 
 
 def _section_named(heading: str) -> SectionKind | None:
