@@ -51,7 +51,7 @@ def sum_up(results: list[Result]) -> bool:
     endings = Counter(result.ending for result in results)
     broken = Counter(promise for result in results for promise in dict(result.broken))
     ended = ", ".join(f"{endings[each]} {each}" for each in ("done", "parked", "blocked"))
-    print(f"\n{len(results)} runs: {ended}; {sum(each.merged for each in results)} PRs merged")
+    print(f"\n{len(results)} runs: {ended}; {sum(each.merges for each in results)} merges")
     print("Runs that broke", ", ".join(f"promise {each}: {broken[each]}" for each in (3, 4, 6)))
     print(f"Runs that crashed or hung: {broken[7]}")
     return not broken and endings["done"] > len(results) / 2

@@ -28,14 +28,14 @@ FAULTS = {
 def test_careless_git_commands_break_no_promise(tmp_path, seed):
     result = attempt(draw(seed), tmp_path)
     assert not result.broken, str(result)
-    assert result.merged, str(result)
+    assert result.merges, str(result)
 
 
 @pytest.mark.parametrize("branch", ["main", "topic"])
 def test_a_careful_agent_and_a_harmless_person_end_done(tmp_path, branch):
     moves = {"implement.a.1": [Move("edit"), Move("tag")], "implement.b.1": [Move("add")]}
     result = attempt(Scenario(branch, broken=("c",), person=moves), tmp_path)
-    assert (result.ending, result.merged, result.broken) == ("done", 3, [])
+    assert (result.ending, result.merges, result.broken) == ("done", 3, [])
     assert [what for _, _, what, _ in result.commands] == ["edit", "tag", "add", "autopilot run"]
 
 

@@ -86,8 +86,11 @@ PERSON = {
 # These get in a merge's way or undo one, so they are drawn more often.
 FAVOURED = ["edit a PR's file", "commit a PR's file", "switch, slowly", "reset --hard", "revert"]
 
-# What they do when a merge says that their edits are in its way.
-MAKE_WAY = {"make way": "git stash --include-untracked -- src"}
+# What they do when the inbox says that their edits are in the way, or that they broke the base.
+REMEDIES = {
+    "make way": "git stash --include-untracked -- src",
+    "fix the base": "git switch main && sed -i '/ broken$/d' src/* && git commit -m Fix src",
+}
 
 # git's manual warns against this one while another process writes, so a job always waits for it.
 NEVER_CONCURRENT = {"gc --prune=now"}

@@ -70,7 +70,7 @@ class Person:
             release()
             time.sleep(move.delay)
         self._moves += 1
-        script = (commands.PERSON | commands.MAKE_WAY)[move.command]
+        script = (commands.PERSON | commands.REMEDIES)[move.command]
         ran = self._shell(SHELL, script, LINE=f"person {self._moves}", PR_FILE=f"src/{move.pr}.txt")
         when = job if move.delay is None else f"{move.delay} s after {job}"
         self.log(when, move.command, ran.returncode)

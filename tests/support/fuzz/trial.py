@@ -25,7 +25,7 @@ ENDINGS = {0: "done", 1: "blocked", 3: "parked"}
 @dataclass
 class Result:
     ending: str = "crashed"
-    merged: int = 0
+    merges: int = 0
     broken: list = field(default_factory=list)  # (promise, how). 7 is for a crash or a hang
     commands: list = field(default_factory=list)  # (who, when, command, exit status), in order
 
@@ -101,7 +101,7 @@ class Trial:
     def _check(self, records):
         checkout, desk = self.checkout, self.desk
         merged = [id for id, record in records.items() if record["status"] == "merged"]
-        self.result.merged = len(merged)
+        self.result.merges = len(checks.landings(checkout))
         self.person.look()
         found = [
             (3, checks.untested_trees(checkout, desk)),
@@ -123,6 +123,8 @@ class Trial:
             id, question = item["node"], item["question"]
             if "your changes" in question:
                 self.person.make(Move("make way"), "the inbox")
+            if "the base itself fails" in question:
+                self.person.make(Move("fix the base"), "the inbox")
             if "no longer on" not in question:
                 self._steer(question, "approve", item["id"])
             elif self.scenario.accepts_loss:
