@@ -48,7 +48,8 @@ _THEN_EDIT = re.compile(
     r"(?:(?:\b(?:but|only|just|then|instead|may|can)|[;,.:(—–-]) (?:do |to |you )?"
     r"(?:add|append|insert|extend|register|bump|export|import|wire|remove|delete|rename|move|update"
     r"|change|edit|fix|set|replace)(?:s|ing)?\b(?! (?:nothing|no|none|of|is|are|in|by)\b)"
-    r"|\b(?:but for|only the|gains?|gets? (?:a|an|one) )|[只僅仅但](?:需|要)?(?:新增|加|改|修改|更新))"
+    r"|\b(?:but for|only the|gains?|gets? (?:a|an|one) )"
+    r"|[只僅仅但](?:需|要)?(?:新增|加|改|修改|更新))"
     r"(?![^;)]*\bPATH\b)",  # "edit `b.py` instead" is about another file
     re.I,
 )
