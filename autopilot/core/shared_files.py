@@ -18,6 +18,6 @@ def without_shared(claims: tuple[str, ...], shared: Collection[str]) -> tuple[st
 
     def is_shared(claim: str) -> bool:
         # `docs/*` matches the text `docs/**`, which claims far more.
-        return claim in keys or covers(keys, claim.replace("**", "*/*"))
+        return claim in keys or covers(keys, claim.replace("**", "…/…").replace("*", "…"))
 
     return tuple(claim for claim in claims if not is_shared(claim))

@@ -11,6 +11,7 @@ from pathlib import Path
 from autopilot.core.base import Sha
 from autopilot.git.command import Git, GitError
 from autopilot.git.repository import Repository
+from autopilot.git.untouched import untouched
 
 NO_HOOKS = {"core.hooksPath": os.devnull}
 # Stands in for `submodule init`, which would write to the user's config.
@@ -86,8 +87,12 @@ async def unsaved_tree(repo: Repository, path: Path) -> Sha | None:
             shutil.copy2(entry / "index", index)
         # A nested repository would become a link to a commit that nobody else has.
         others = await git("ls-files", "-z", "--others", "--exclude-standard")
-        nested = [f":(exclude,literal){name}" for name in others.split("\0") if name.endswith("/")]
-        await git("add", "--all", "--", ".", *nested)
+        nested = [name for name in others.split("\0") if name.endswith("/")]
+        same = await untouched(git, (await git("ls-files", "-z", "--modified")).split("\0")[:-1])
+        paths = "".join(f"\0:(exclude,literal){name}" for name in (*nested, *same))
+        await git(
+            "add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=f".{paths}"
+        )
         tree = Sha(await git("write-tree"))
         return None if tree == await git("rev-parse", "HEAD^{tree}") else tree
 

@@ -9,7 +9,6 @@ import hashlib
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -23,6 +22,7 @@ from autopilot.core.text import one_line
 from autopilot.git.worktrees import delete
 from autopilot.jobs.agent_protocol import Unstartable
 from autopilot.jobs.redirect import paths_in, read_script, redirect, redirect_script
+from autopilot.processes.run import Program, run_blocking
 from autopilot.storage.stored_json import read_stored, write_stored
 
 # The files in site-packages by which pip, uv, Poetry, Hatch and PDM make an install editable.
@@ -122,17 +122,17 @@ class PythonOverlays:
 
     def _make(self, python: _Python, path: Path) -> Overlay:
         try:
-            make = (python.executable, "-I", "-m", "venv", "--without-pip", path)
-            subprocess.run(make, env=self.env, check=True, capture_output=True, timeout=_TIMEOUT)
+            make = (str(python.executable), "-I", "-m", "venv", "--without-pip", str(path))
+            if (ended := run_blocking(Program(make, _TIMEOUT, self.env))).code:
+                raise ValueError(ended.cut_short or os.fsdecode(ended.err))
             [site] = path.glob("lib/*/site-packages")
             self._add_packages(python, site)
             self._add_programs(python, path)
-        except (subprocess.SubprocessError, OSError, ValueError) as error:
-            said = os.fsdecode(getattr(error, "stderr", None) or str(error))
+        except (OSError, ValueError) as error:
             raise Unstartable(
                 f"{python.executable} cannot make the virtual environment that keeps a job apart "
-                f"from your checkout ({one_line(said)}). Install its `venv` module, or take it "
-                "off PATH"
+                f"from your checkout ({one_line(str(error))}). Install its `venv` module, or take "
+                "it off PATH"
             ) from None
         return Overlay(path=path, venv=python.venv, sites=list(python.sites))
 
@@ -182,17 +182,11 @@ def _describe(
 ) -> _Python | None:
     """Asked in the checkout, where a version manager's shim picks the project's Python."""
     try:
-        said = subprocess.run(
-            (program, "-E", "-B", "-c", _DESCRIBE),
-            cwd=checkout,
-            env=dict(env),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_TIMEOUT,
-        )
-        answer = said.stdout.decode(errors="replace").splitlines()[-1]
+        argv = (str(program), "-E", "-B", "-c", _DESCRIBE)
+        said = run_blocking(Program(argv, _TIMEOUT, dict(env), checkout))
+        answer = said.out.decode(errors="replace").splitlines()[-1]
         executable, user_base, *sites = map(Path, ast.literal_eval(answer))
-    except (subprocess.SubprocessError, OSError, IndexError, ValueError, SyntaxError):
+    except (OSError, IndexError, ValueError, SyntaxError):
         return None  # then it runs no check either
     return _Python(executable, user_base, tuple(dict.fromkeys(sites)), venv)
 

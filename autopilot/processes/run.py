@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO, Literal
 
 _TERM_GRACE = 2  # seconds from SIGTERM, on which git removes its lock files, to SIGKILL
@@ -32,6 +33,7 @@ class Program:
     argv: Sequence[str]
     timeout: float
     env: Mapping[str, str] | None = None
+    cwd: Path | None = None
     stdin: bytes = b""
     on_output: Callable[[bytes], None] | None = None  # gets stdout in pieces, and none is kept
     cancel_grace: float = 0  # how long it may go on after the task that awaits it is cancelled
@@ -111,6 +113,7 @@ class _Process:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=program.env,
+                cwd=program.cwd,
                 # A group, to end its children with it; and no terminal to ask for a password on.
                 start_new_session=True,
             )

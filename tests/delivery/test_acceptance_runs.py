@@ -160,8 +160,8 @@ def test_confirming_one_requirement_revives_no_stale_verdict(project):
     plan_with_todo(project)
     project.answers("judge", "acceptance", rulings(ra=True, rb=None, todo=True))
     project.run(expect=3)
-    (project.path / "a.txt").unlink()
-    commit(project, "a.txt")
+    (project.path / "a.txt").rename(project.path / "moved.txt")
+    commit(project, "a.txt", "moved.txt")
     project.cli("approve", project.inbox()[0]["id"])
     project.run(expect=1)
     assert verdicts(project) == {"ra": "unmet", "rb": "unchecked"}

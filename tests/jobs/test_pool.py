@@ -93,7 +93,7 @@ async def test_a_folder_that_setup_made_stays_until_a_job_writes_in_it(repo, run
     setup = "mkdir -p gen; echo ran >> gen/runs"
     await run(command("true", repo.tip(), "first"), setup=setup)
     edit = await run(agent("cat gen/runs; touch gen/cheat a", repo.commit({"b": ""})), setup=setup)
-    assert edit.output == "ran\nran\n"
+    assert edit.output.startswith("ran\nran\nNot committed") and edit.left_out == ["gen/cheat"]
     assert (await run(command("ls gen", edit.commit), setup=setup)).stdout == "runs\n"
 
 

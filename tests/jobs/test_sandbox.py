@@ -27,7 +27,9 @@ async def test_every_stage_can_write_only_what_is_its_own(repo, run, home, bubbl
     repo.write({".git/hooks/pre-commit": f"#!/bin/sh\n{tries}echo hook"})
     own = 'touch a "$FOLDER/answer" /tmp/own && mktemp >&2 && git add a && git commit -qnm mine'
     job = agent(f"{tries}{own} && echo agent", repo.tip())
-    result = await run(job, sandbox=True, setup=f"{tries}echo setup", fix=f"{tries}echo fix")
+    repo.write({".git/tries": tries})  # in `fix` itself, the checkout's path would be redirected
+    fix = f"sh {repo.path}/.git/tries; echo fix"
+    result = await run(job, sandbox=True, setup=f"{tries}echo setup", fix=fix)
     assert "wrote" not in result.output
     assert {"setup", "agent", "fix", "hook"} <= set(result.output.split())
     assert (result.accepted, repo.files(result.commit)) == (True, ["README.md", "a"])

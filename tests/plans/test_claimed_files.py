@@ -83,7 +83,7 @@ def validated(folder, *files, in_plan=False):
     entries = ""
     for n, path in enumerate(files):
         listed = "" if in_plan else f"## Files\n- `{path}`\n"
-        (folder / f"{n}.md").write_text(f"# T\n{listed}## Acceptance\n- It works\n")
+        (folder / f"{n}.md").write_text(f"# T\n{listed}## Acceptance\n- Test command: `true`\n")
         more = f", files: ['{path}']" if in_plan else ""
         entries += f"- {{id: p{n}, branch: b{n}, title: T, spec: {n}.md{more}}}\n"
     (folder / "plan.yaml").write_text(f"prs:\n{entries}")

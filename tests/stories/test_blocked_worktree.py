@@ -79,3 +79,13 @@ def test_ignored_files_and_commits_on_a_detached_head_are_saved(project, command
     assert [file for file in folder.rglob("*") if file.is_file()] == [folder / "notes/todo"]
     assert project.repo.tip(f"refs/autopilot/rescued/{experiment}") == experiment
     assert not worktree.path.exists()
+
+
+def test_files_that_only_seem_changed_in_it_stay_out_of_the_pr(project):
+    project.repo.commit({"dos.txt": "a\r\n"})
+    start = project.repo.commit({".gitattributes": "*.txt text\n"})
+    (blocked(project).path / "dos.txt").touch()
+
+    project.cli("retry", PLAN, "a", "--run")
+
+    assert project.repo.git("diff", "--name-only", start, "main").split() == ["a.txt", "fixed"]

@@ -29,7 +29,11 @@ def hang(project, what):
     """Returns the section of git's config that makes it hang."""
     git, program = project.repo.git, hanging_program(project)
     if what == "signer":
-        git("config", "gpg.program", program)
+        signer = project.desk / "signer"  # it passes the trial before the first agent
+        signs = "cat >/dev/null; echo '[GNUPG:] SIG_CREATED ' >&2; echo signed"
+        signer.write_text(f'#!/bin/sh\nmkdir "$0.tried" || exec {program}\necho >&2; {signs}\n')
+        signer.chmod(0o755)
+        git("config", "gpg.program", signer)
         git("config", "commit.gpgSign", "true")
         return "commit"
     project.repo.commit({".gitattributes": "*.txt filter=slow\n", "old.txt": "old\n"})

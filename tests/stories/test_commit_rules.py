@@ -43,6 +43,39 @@ def says(summary):
     return f"usual; answer '{json.dumps({'summary': summary})}'"
 
 
+@pytest.mark.parametrize(
+    "install",
+    [
+        "git config core.hooksPath hooks",
+        'd=$(git rev-parse --git-path hooks); mkdir -p "$d"; cp hooks/commit-msg "$d"',
+    ],
+    ids=["as husky does", "as pre-commit does"],
+)
+def test_hooks_that_setup_installs_run_and_leave_the_users_repository_alone(project, install):
+    project.repo.commit({"hooks/commit-msg": f"#!/bin/sh\n{SIGN_OFF}\n"})
+    project.settings(setup=install)
+    project.plan(pr("a"))
+    removes_them = 'rm -rf "$(git rev-parse --git-common-dir)"/hooks; git config core.hooksPath x'
+    project.agent("implement", f"usual; {removes_them}")
+    start, config = project.repo.tip(), (project.path / ".git/config").read_text()
+
+    assert "a trial commit passes commit-msg" in project.cli("doctor").stdout
+    project.run()
+
+    assert [message.count("Signed-off-by") for message in messages(project.repo, start)] == [1]
+    assert (project.path / ".git/config").read_text() == config
+    assert not (project.path / ".git/hooks/commit-msg").exists()
+
+
+def test_hooks_run_on_the_prs_branch(project):
+    hook(project, "prepare-commit-msg", 'echo "Branch: $(git branch --show-current)" >> "$1"')
+    project.plan(pr("a"))
+
+    project.run()
+
+    assert "\nBranch: feature/a" in project.repo.git("log", "-1", "--format=%B", "main")
+
+
 @pytest.mark.parametrize("version", [8, pytest.param(9, marks=slow)])
 def test_hooks_of_huskys_shape_find_their_ignored_helpers(project, version):
     script = f"git diff --cached --name-only >> {project.desk}/seen\n"

@@ -72,7 +72,7 @@ def test_commits_that_land_by_rebase_say_what_each_changed(project):
     project.run()
 
     repair, first = (project.repo.git("log", "-1", "--format=%b", c) for c in ("main", "main~1"))
-    assert first.startswith("Adds rows\n\nAutopilot-PR: ")
+    assert first.startswith("Adds rows\n\nAutopilot-Spec: ") and "\nAutopilot-PR: " in first
     assert "Adds the marker" in repair and "Adds rows" not in repair
 
 
