@@ -1,0 +1,45 @@
+"""The text of the repository's own scripts that a command runs, to see what it really does."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from autopilot.config.toolchain.files import as_dict, as_list, as_text, data_of, text_of
+
+_RUNNERS = {
+    "package.json": r"\b(?:npm|pnpm|yarn|bun|run-s|run-p|npm-run-all) ([^\n;&|]*)",
+    "composer.json": r"(?:\bcomposer |^@)([^\n;&|]*)",
+}
+_MAKE = r"(?:\bmake|\$\(MAKE\)|\bjust)\b([^\n;&|]*)"
+
+
+def called_scripts(command: str, folder: Path) -> str:
+    """Package scripts, Makefile and justfile recipes and shell files, and those that they call."""
+    found, pending = [], [command]
+    while pending:
+        for text in _called_by(pending.pop(), folder):
+            if text and text not in found:
+                found.append(text)
+                pending.append(text)
+    return "\n".join(found)
+
+
+def _called_by(text: str, folder: Path) -> Iterator[str]:
+    for file, runner in _RUNNERS.items():
+        for name in " ".join(re.findall(runner, text, re.M)).split():
+            scripts = as_dict(data_of(folder / file).get("scripts"))
+            if name in scripts and name != "install":
+                for script in (f"pre{name}", name, f"post{name}"):
+                    yield from map(as_text, as_list(scripts.get(script)))
+    for arguments in re.findall(_MAKE, text):
+        recipes = text_of(folder / "Makefile") or text_of(folder / "justfile")
+        targets = [re.escape(word) for word in arguments.split() if not re.search("^-|=", word)]
+        for target in targets or [r"\w[\w-]*"]:
+            if rule := re.search(rf"^{target} *:(?!=)([^\n#]*).*((?:\n[ \t].*)*)", recipes, re.M):
+                yield re.sub(r"(?m)^\s+[@-]*", "", rule[2])
+                yield f"make {rule[1]}" if rule[1].strip() else ""
+    for name in re.findall(r"(?:^|[;&|] *|\b(?:ba)?sh |\brun )([\w.][\w./-]*)", text, re.M):
+        script = text_of(folder / name) if "/" in name or name.endswith(".sh") else ""
+        is_shell = name.endswith(".sh") or re.match(r"#!.*sh\b", script)
+        if is_shell and not name.endswith(("gradlew", "mvnw", "configure")):
+            yield script

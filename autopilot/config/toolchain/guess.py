@@ -1,0 +1,152 @@
+"""Chooses among CI's jobs, and fills in from the project files what they leave open."""
+
+import re
+from pathlib import Path
+
+from autopilot.config.toolchain import other_ci, workflows
+from autopilot.config.toolchain.classify import CHANGES_DEPENDENCIES, is_test
+from autopilot.config.toolchain.model import CiJob, Command, Note, Toolchain
+from autopilot.config.toolchain.project_files import find_projects
+from autopilot.config.toolchain.shell import words
+from autopilot.config.toolchain.sorting import sort_job
+from autopilot.config.yaml import read_yaml
+from autopilot.core.problems import BadInput
+
+_READERS = {f"{folder}/*.y*ml": workflows.read_workflow for folder in workflows.FOLDERS} | {
+    ".gitlab-ci.yml": other_ci.read_gitlab,
+    ".circleci/config.yml": other_ci.read_circleci,
+    ".woodpecker.y*ml": other_ci.read_woodpecker,
+    ".woodpecker/*.y*ml": other_ci.read_woodpecker,
+    ".drone.yml": other_ci.read_woodpecker,
+    ".travis.yml": other_ci.read_travis,
+}
+
+
+def _names(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])({pattern})(?![a-z])", re.I)
+
+
+_CHECKS = _names(r"\w*tests?|testing|lint\w*|ci|checks?")
+_SHIPS = _names(r"releases?|deploy\w*|publish\w*|pages|docs?|documentation|wheels?|sdist|cd")
+_BOTS = _names(
+    r"codeql|zizmor|scorecards?|stale|label\w*|dependabot|renovate|autofix|automerge|bench\w*"
+    r"|\w*fuzz\w*|codspeed|audit|security|sonar\w*|changelog|preview"
+)
+_VARIANTS = _names(
+    r"nightly|beta|msrv|miri|cross|wasm\w*|\w*sanitiz\w+|[atm]san|valgrind|cov|coverage|codecov|e2e"
+    r"|playwright|cypress|oldest|lowest|min|minimal|minimum|downstream|external|android|ios|pypy"
+    r"|\w*bsd|semver|mutation|mutants"
+)
+
+
+def guess_toolchain(checkout: Path) -> Toolchain:
+    found = Toolchain()
+    for pattern, reader in _READERS.items():
+        jobs: list[CiJob] = []
+        for path in sorted(checkout.glob(pattern)):
+            file = path.relative_to(checkout).as_posix()
+            try:
+                jobs += list(reader(checkout, read_yaml(path, file)))
+            except (BadInput, RecursionError) as error:
+                found.left_out.append(_broken(file, error))
+        _add_jobs(found, jobs, checkout)
+        if found.tests:  # a second CI system would only repeat the first, or be out of date
+            break
+    _add_projects(found, checkout)
+    return found
+
+
+def _broken(file: str, error: BadInput | RecursionError) -> Note:
+    if isinstance(error, RecursionError):
+        return Note(file, "the whole file", "a part of it refers to itself")
+    problem = error.problems[-1]
+    return Note(f"{file}:{problem.line or 1}", "the whole file", problem.message)
+
+
+def _add_jobs(found: Toolchain, jobs: list[CiJob], checkout: Path) -> None:
+    sorted_jobs = [(job, sort_job(job, checkout)) for job in jobs]
+    plain = [
+        test
+        for job, tools in sorted_jobs
+        if job.on_pull_requests and not _why_unwanted(job) and not _VARIANTS.search(_title(job))
+        for test in tools.tests
+    ]
+    for job, tools in sorted_jobs:
+        why = _why_unwanted(job)
+        if plain and not why and not job.on_pull_requests:
+            why = "it does not run on pull requests"
+        elif plain and not why and _VARIANTS.search(_title(job)):
+            why = "a special build, beside the usual tests"
+        elif not why and _repeats(tools, found):
+            why = "it runs the same test program with another set-up"
+        if why:
+            if tools.checks or job.left_out:
+                found.left_out.append(Note(job.source, f"job {job.name}", why, is_job=True))
+            continue
+        found.left_out += tools.left_out
+        if tools.checks or any(is_test(note.what) for note in tools.left_out):
+            found.services = tools.services | found.services
+        if tools.checks:
+            _extend(found.installs, tools.installs)
+            _extend(found.checks, tools.checks)
+
+
+def _title(job: CiJob) -> str:
+    return f"{job.workflow} {job.name}"
+
+
+def _why_unwanted(job: CiJob) -> str:
+    if job.left_out:
+        return job.left_out
+    if _BOTS.search(job.name) or (_BOTS.search(job.workflow) and not _CHECKS.search(_title(job))):
+        return "a scan, a benchmark or a bot"
+    if any(_SHIPS.search(name) and not _CHECKS.search(name) for name in (job.name, _title(job))):
+        return "for a release, a deployment or the docs"
+    return ""
+
+
+def _repeats(job: Toolchain, found: Toolchain) -> bool:
+    """Its tests are a variation on those of an earlier job, and its set-up cannot be copied."""
+
+    def programs(tools: Toolchain) -> set[tuple[str, ...]]:
+        return {(test.folder, *words(test.text)[:3]) for test in tools.tests}
+
+    special = job.services or any(note.why == CHANGES_DEPENDENCIES for note in job.left_out)
+    return bool(special and job.left_out and job.tests) and programs(job) <= programs(found)
+
+
+def _extend(commands: list[Command], more: list[Command]) -> None:
+    """A command that an earlier job ran is not repeated, unless the build has been set up anew."""
+    seen = {(command.folder, command.text) for command in commands}
+    for command in more:
+        if (command.folder, command.text) not in seen:
+            commands.append(command)
+            if command.text.startswith(("cmake", "meson", "./configure")):
+                seen.clear()
+
+
+def _add_projects(found: Toolchain, checkout: Path) -> None:
+    """Adds the tests that were not copied from CI, and the installs that its checks lack."""
+    checks, installs, tests = found.checks[:], found.installs[:], found.tests
+    lost_a_test = any(is_test(note.what) for note in found.left_out if not note.is_job)
+    for project in find_projects(checkout):
+        own = [command for command in project.commands if command.kind != "install"]
+        # A test that make or a script runs may be in any language.
+        tested = _use(tests, rf"{project.tools}|make|just|\S+\.sh")
+        adding = bool(own) and (not tests or (lost_a_test and not tested))
+        if adding:
+            linted = _use(checks, project.tools)
+            _extend(found.checks, [c for c in own if c.kind == "test" or not linted])
+        for install in (command for command in project.commands if command.kind == "install"):
+            here = [command for command in checks if command.folder == install.folder]
+            if install.needs_venv and _use(here, "uvx?|hatch"):  # these install what they need
+                here = []
+            program = project.tools if not adding else re.escape(install.text.split()[0])
+            missing = not _use(installs, f"{program}|make") or (adding and install.needs_venv)
+            rebuilds = "--reinstall-package" in install.text
+            if (adding or _use(here, project.tools)) and (missing or rebuilds):
+                _extend(found.installs, [install])
+
+
+def _use(commands: list[Command], programs: str) -> bool:
+    return any(re.search(rf"(?<![\w.-])({programs})\b", command.text) for command in commands)
