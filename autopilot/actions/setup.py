@@ -2,7 +2,6 @@
 
 import json
 import re
-import textwrap
 from pathlib import Path
 
 from autopilot.actions.setup_hints import forge_line, shared_lines, signoff_lines
@@ -68,7 +67,7 @@ def _script(key: str, lines: list[Line], example: str) -> str:
         [(command, source)] = lines
         return f"{key}: {json.dumps(command, ensure_ascii=False)}  # {one_line(source)}"
     script = "\n".join(f"{text}  # {one_line(note)}" if note else text for text, note in lines)
-    return f"{key}: |\n{textwrap.indent(script, '  ')}"
+    return f"{key}: |\n{script}".replace("\n", "\n  ")
 
 
 def _warnings(tools: Toolchain) -> list[str]:

@@ -421,3 +421,31 @@ def test_project_files_supply_the_tests_and_installs_that_ci_could_not(guess):
     )
     go = [f"(cd api && go {verb} ./...) || exit" for verb in ("vet", "test")]
     assert lines(tools) == (["npm install"], ["npm test", *go])
+
+
+@pytest.mark.parametrize("change", ["sed -i s/a/b/ config.js", "npm install react@17"])
+def test_a_job_that_repeats_the_tests_on_an_altered_project_is_left_out(guess, change):
+    altered = workflow("npm ci", change, "npm run test -- --old")
+    files = {".github/workflows/a.yml": altered, CI: workflow("npm ci", "npm run test")}
+    assert lines(guess(files)) == (["npm ci"], ["npm run test"])
+
+
+def test_what_needs_a_download_or_a_cross_compiler_is_left_out_with_it(guess):
+    download = "curl -o get.sh https://example.com\nchmod +x get.sh\n./get.sh"
+    cross = {"run": "$TOOL test", "env": {"TOOL": "cross"}}
+    steps = [download, "./other --prefix=/usr/local", "cargo test", cross, "make package"]
+    assert lines(guess({CI: workflow(*steps)})) == ([], ["cargo test"])
+
+
+def test_an_install_is_repeated_for_a_job_that_gives_it_other_settings(guess):
+    lint = workflow("bundle install", "bundle exec rubocop", env={"BUNDLE_ONLY": "lint"})
+    tools = guess(
+        {".github/workflows/a.yml": lint, CI: workflow("bundle install", "bundle exec rake")}
+    )
+    assert ["BUNDLE_ONLY" in install.env for install in tools.installs] == [True, False]
+
+
+def test_a_checkout_into_a_folder_is_the_worktree(guess):
+    checkout = {"uses": "actions/checkout@v4", "with": {"path": "${{ github.workspace }}/a/b"}}
+    text = workflow(checkout, {"run": "go test ./...", "working-directory": "a/b"})
+    assert lines(guess({CI: text})) == ([], ["go test ./..."])

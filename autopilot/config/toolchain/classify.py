@@ -15,6 +15,8 @@ _ARGS = r"(?: [^\n;&|]*)?"
 PUBLISHES = "it publishes, deploys or uploads"
 _CHANGES_MACHINE = "it changes your machine"
 INSTALLS_THE_BUILD = "it installs what was built"
+REWRITES_FILES = "it rewrites files"
+CROSS_COMPILES = "it builds for another system"
 CHANGES_DEPENDENCIES = "it changes the dependencies"
 
 # These are looked for in the scripts that a command runs too.
@@ -53,12 +55,13 @@ _UNWANTED = {
         r"|(yarn|pnpm|bun|poetry|uv|bundle|cargo) (add|remove)"
         r"|cargo update|go get (?!.*\./\.\.\.)|npm (i|install) (-\S+ )*[@\w])"
     ),
-    "it rewrites files": re.compile(r"--fix\b(?!-)|--write\b|[:_-]fix\b|run fix\b"),
+    REWRITES_FILES: re.compile(r"\bsed (-\S+ )*-i|--fix\b(?!-)|--write\b|[:_-]fix\b|run fix\b"),
     "it downloads or calls a server": _command(
-        r"curl|wget|git clone|psql|mysql(?:admin)?|(?:create|drop)(?:db|user)|redis-cli|mongo(?:sh)?"
+        r"curl|wget|git clone|psql|mysql(?:admin)?|(?:create|drop)(?:db|user)|redis-cli|mongosh"
     ),
     "it starts a server": re.compile(r"(?<![&>|])&(?![&>\d])|^(nohup|service) "),
     "it compares with a branch that CI fetches": re.compile(r"\borigin/|commitlint"),
+    CROSS_COMPILES: re.compile(r"^cross "),
     "it measures speed": re.compile(r"\bbench(marks?)?(?![\w=-])"),
 }
 _OUTSIDE = re.compile(r"""(?:^|[\s>])["']?(~|\$\{?HOME\b|/(?!dev/|tmp\b)\w)""")
@@ -96,7 +99,7 @@ _TOOLS = re.compile(
     r"|[^/~].*/.*"
 )
 _CHECK = re.compile(
-    r"lint|check(?!out)|fmt|format|clippy|\bvet\b|mypy|ruff"
+    r"lint|check(?!out)|fmt|format|clippy|\bvet\b|mypy|ruff|phpstan|phpcs|rubocop|credo"
     r"|git diff.*--(exit-code|quiet)|\bexit [1-9$]"
 )
 _TEST = re.compile(
@@ -129,7 +132,7 @@ def why_left_out(statement: str) -> str | None:
     if not is_install(statement) and any(_SHIPS.search(task) for task in tasks):
         return PUBLISHES
     writes = program in _FILE_TOOLS or re.search(r"\b(rm|cp|mv|tee|ln) ", statement)
-    targets = statement if writes else " ".join(re.findall(r">+\s*\S+", statement))
+    targets = statement if writes else " ".join(re.findall(r"(?:>+|--prefix=?)\s*(\S+)", statement))
     if _OUTSIDE.search(targets) or (program in _FILE_TOOLS and ".." in arguments):
         return _CHANGES_MACHINE
     if PIP_INSTALL.match(statement):
@@ -147,6 +150,10 @@ def is_noise(statement: str) -> bool:
 def is_install(statement: str) -> bool:
     line = " ".join(words(statement))
     return bool(_INSTALL.match(line) or PIP_INSTALL.match(line))
+
+
+def looks_like_a_check(text: str) -> bool:
+    return bool(_CHECK.search(text)) or is_test(text)
 
 
 def is_test(text: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from autopilot.config.toolchain import other_ci, workflows
-from autopilot.config.toolchain.classify import CHANGES_DEPENDENCIES, is_test
+from autopilot.config.toolchain.classify import CHANGES_DEPENDENCIES, REWRITES_FILES
 from autopilot.config.toolchain.model import CiJob, Command, Note, Toolchain
 from autopilot.config.toolchain.project_files import find_projects
 from autopilot.config.toolchain.shell import words
@@ -64,27 +64,28 @@ def _broken(file: str, error: BadInput | RecursionError) -> Note:
 
 
 def _add_jobs(found: Toolchain, jobs: list[CiJob], checkout: Path) -> None:
-    sorted_jobs = [(job, sort_job(job, checkout)) for job in jobs]
-    plain = [
-        test
-        for job, tools in sorted_jobs
+    candidates = [(job, sort_job(job, checkout)) for job in jobs]
+    usual = [
+        tools
+        for job, tools in candidates
         if job.on_pull_requests and not _why_unwanted(job) and not _VARIANTS.search(_title(job))
-        for test in tools.tests
     ]
-    for job, tools in sorted_jobs:
+    tested = any(tools.tests for tools in usual)
+    unaltered = [test for tools in usual if not _alters_project(tools) for test in tools.tests]
+    for job, tools in candidates:
         why = _why_unwanted(job)
-        if plain and not why and not job.on_pull_requests:
+        if tested and not why and not job.on_pull_requests:
             why = "it does not run on pull requests"
-        elif plain and not why and _VARIANTS.search(_title(job)):
+        elif tested and not why and _VARIANTS.search(_title(job)):
             why = "a special build, beside the usual tests"
-        elif not why and _repeats(tools, found):
-            why = "it runs the same test program with another set-up"
+        elif not why and _repeats(tools, [*unaltered, *found.tests]):
+            why = "it repeats the tests on an altered project"
         if why:
             if tools.checks or job.left_out:
-                found.left_out.append(Note(job.source, f"job {job.name}", why, is_job=True))
+                found.left_out.append(Note(job.source, f"job {job.name}", why, bool(tools.tests)))
             continue
         found.left_out += tools.left_out
-        if tools.checks or any(is_test(note.what) for note in tools.left_out):
+        if tools.checks or any(note.had_tests for note in tools.left_out):
             found.services = tools.services | found.services
         if tools.checks:
             _extend(found.installs, tools.installs)
@@ -105,21 +106,30 @@ def _why_unwanted(job: CiJob) -> str:
     return ""
 
 
-def _repeats(job: Toolchain, found: Toolchain) -> bool:
-    """Its tests are a variation on those of an earlier job, and its set-up cannot be copied."""
+def _alters_project(job: Toolchain) -> bool:
+    return any(note.why in (CHANGES_DEPENDENCIES, REWRITES_FILES) for note in job.left_out)
 
-    def programs(tools: Toolchain) -> set[tuple[str, ...]]:
-        return {(test.folder, *words(test.text)[:3]) for test in tools.tests}
 
-    special = job.services or any(note.why == CHANGES_DEPENDENCIES for note in job.left_out)
-    return bool(special and job.left_out and job.tests) and programs(job) <= programs(found)
+def _repeats(job: Toolchain, others: list[Command]) -> bool:
+    """It tries other versions or settings, and without them would only run the tests again."""
+
+    def programs(tests: list[Command]) -> set[tuple[str, ...]]:
+        return {(test.folder, *words(test.text)[:3]) for test in tests}
+
+    return _alters_project(job) and bool(job.tests) and programs(job.tests) <= programs(others)
 
 
 def _extend(commands: list[Command], more: list[Command]) -> None:
     """A command that an earlier job ran is not repeated, unless the build has been set up anew."""
-    seen = {(command.folder, command.text) for command in commands}
+
+    def identity(command: Command) -> tuple[str, ...]:
+        own = f"{command.text.split()[0].upper()}_"  # BUNDLE_WITH changes what `bundle` does
+        settings = (f"{k}={v}" for k, v in sorted(command.env.items()) if k.startswith(own))
+        return command.folder, command.text, *settings
+
+    seen = set(map(identity, commands))
     for command in more:
-        if (command.folder, command.text) not in seen:
+        if identity(command) not in seen:
             commands.append(command)
             if command.text.startswith(("cmake", "meson", "./configure")):
                 seen.clear()
@@ -128,11 +138,11 @@ def _extend(commands: list[Command], more: list[Command]) -> None:
 def _add_projects(found: Toolchain, checkout: Path) -> None:
     """Adds the tests that were not copied from CI, and the installs that its checks lack."""
     checks, installs, tests = found.checks[:], found.installs[:], found.tests
-    lost_a_test = any(is_test(note.what) for note in found.left_out if not note.is_job)
+    lost_a_test = any(note.had_tests for note in found.left_out)
     for project in find_projects(checkout):
         own = [command for command in project.commands if command.kind != "install"]
         # A test that make or a script runs may be in any language.
-        tested = _use(tests, rf"{project.tools}|make|just|\S+\.sh")
+        tested = _use(tests, rf"{project.tools}|make|just|\S+\.sh|^\S+/\S+")
         adding = bool(own) and (not tests or (lost_a_test and not tested))
         if adding:
             linted = _use(checks, project.tools)
@@ -142,7 +152,9 @@ def _add_projects(found: Toolchain, checkout: Path) -> None:
             if install.needs_venv and _use(here, "uvx?|hatch"):  # these install what they need
                 here = []
             program = project.tools if not adding else re.escape(install.text.split()[0])
-            missing = not _use(installs, f"{program}|make") or (adding and install.needs_venv)
+            missing = not _use(installs, f"{program}|make")
+            if install.needs_venv:
+                missing = adding or (missing and not any(c.needs_venv for c in installs))
             rebuilds = "--reinstall-package" in install.text
             if (adding or _use(here, project.tools)) and (missing or rebuilds):
                 _extend(found.installs, [install])

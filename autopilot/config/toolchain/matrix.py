@@ -4,6 +4,7 @@ import itertools
 import re
 from typing import Any
 
+from autopilot.config.toolchain.classify import looks_like_a_check
 from autopilot.config.toolchain.expressions import Context, expand, holds
 from autopilot.config.toolchain.files import as_dict, as_list, as_text
 
@@ -29,7 +30,8 @@ def linux_entries(job: dict[str, Any], context: Context) -> list[Context]:
         values = " ".join(f"{key}={value}" for key, value in entry.items() if value != "false")
         steps = map(as_dict, as_list(job.get("steps")))
         # Often a single entry also runs the linters.
-        running = sum("run" in s and holds(s.get("if"), context | entry) for s in steps)
+        checks = (step for step in steps if looks_like_a_check(as_text(step.get("run"))))
+        running = sum(holds(step.get("if"), context | entry) for step in checks)
         return len(_UNUSUAL.findall(values)), -running
 
     best: dict[tuple[str, ...], Context] = {}

@@ -41,7 +41,7 @@ class Note:
     source: str
     what: str
     why: str
-    is_job: bool = False
+    had_tests: bool = False
 
 
 # `prepare` checks nothing, but must run in its place among the checks: `cp .env.example .env`.

@@ -25,13 +25,16 @@ _ALWAYS_SET = {"HOME", "PATH", "PWD", "USER", "WORKTREE", "IFS", "OSTYPE", "PIPE
 _ONLY_FOR_CI = re.compile(
     r"\w*(COLORS?|CACHE\w*|OUTPUT_FORMAT|TELEMETRY\w*|NOLOGO|BACKTRACE|_HOME)|HOME|PATH|TERM|PIP_\w+"
     r"|UV_SYSTEM_PYTHON|UV_PYTHON|POETRY_\w+|RUSTC_WRAPPER|GOBIN|GOPATH|VIRTUAL_ENV|BUNDLE_PATH"
-    r"|(?!GO111|COMPOSER_ROOT)\w*_VERSION|CARGO_INCREMENTAL"
+    r"|(?!GO111|COMPOSER_ROOT)\w*_VERSION|CARGO_INCREMENTAL|GIT_(?!AUTHOR|COMMITTER)\w+"
 )
 _SETS_FOR_LATER_STEPS = re.compile(r"""echo ["']?(\w+)=(.*?)["']? *>> *"?\$\{?GITHUB_ENV\}?"?""")
 # Each makes an environment of its own, and might remove itself from ours.
 _INSTALLS_A_MANAGER = re.compile(r"install( -\S+| pip)* [\"']?(uv|poetry|pdm|pipenv)(?![\w-])\S*$")
 _SHIPPING_STEP = re.compile(r"\W*(deploy|publish|upload|release|push|notify)\b", re.I)
 _SECRETS_OF_CI_TOOLS = re.compile(r"(GITHUB|GH|CODECOV|COVERALLS|TURBO|NX|NPM|SONAR|CC|GRADLE)_")
+_INSTALLS_PYTHON_PACKAGES = re.compile(
+    r"""\bpip[\d.]*[})"]* install|setup\.py (dev|install)""", re.I
+)
 _ONLY_PIP = re.compile(r"install( -\S+)* pip( -\S+)*$")
 
 
@@ -62,9 +65,13 @@ class _Sorter:
         if not step.same_shell:
             self.folder, self.exported = step.folder, dict(self.for_later_steps)
         for statement in shell.statements(printable(step.script)):
+            program = re.match(r"\$\{?(\w+)\}?(?= )", statement)  # as in `$CARGO test`
+            if program and (value := (step.env | self.exported).get(program[1], "")).isalnum():
+                statement = value + statement[program.end() :]
             statement = adapt(statement, self.checkout / self.folder)
             if not self._follow(statement) and (why := self._add(statement, step)):
-                self.found.left_out.append(Note(step.source, statement, why))
+                note = Note(step.source, statement, why, classify.is_test(statement))
+                self.found.left_out.append(note)
 
     def _follow(self, statement: str) -> bool:
         """True if all that it does is change the shell."""
@@ -98,6 +105,8 @@ class _Sorter:
             why = classify.PUBLISHES
         if why == classify.INSTALLS_THE_BUILD and self.found.tests:
             self.rest_left_out = "it follows an install that was left out"
+        if why == classify.CROSS_COMPILES:
+            self.rest_left_out = why
         if why:
             return why
         kind = classify.kind_of(statement, scripts)
@@ -110,7 +119,7 @@ class _Sorter:
             return "CI lets it fail"
         if kind == "install" and self.found.checks and re.search(r"dist\b|\.whl", statement):
             kind = "prepare"  # of what a check has built
-        pip = re.search(r"\bpip[\d.]* install|setup\.py (dev|install)", f"{statement}\n{scripts}")
+        pip = _INSTALLS_PYTHON_PACKAGES.search(f"{statement}\n{scripts}")
         needs_venv = self.in_venv or bool(pip) or statement.startswith("maturin develop")
         env = own_environment(statement, scripts) | _usable(env, f"{statement}\n{scripts}")
         command = Command(statement, kind, step.source, self.folder, env, needs_venv)
@@ -132,7 +141,12 @@ class _Sorter:
             not scripts or re.search(r"PREFIX|DESTDIR|/usr|(?m:^install )", scripts, re.I)
         ):
             return classify.INSTALLS_THE_BUILD
-        unset = shell.variables_read(statement) - _ALWAYS_SET - _usable(env, statement).keys()
+        downloads = [note.what for note in self.found.left_out if re.match("curl|wget", note.what)]
+        files = (word.removeprefix("./") for word in shell.words(statement) if "." in word[1:])
+        if any(re.search(rf"[/ ]{re.escape(f)}( |$)", what) for f in files for what in downloads):
+            return "it needs a download that was left out"
+        read = shell.variables_read(statement) | {*re.findall(r"\$\{?(\w+)", statement)} & {*env}
+        unset = read - _ALWAYS_SET - _usable(env, statement).keys()
         if any(re.search("SECRET|TOKEN|PASSWORD|KEY", name + env.get(name, "")) for name in unset):
             return "it needs a secret"
         return "it needs a value that only CI has" if unset else None

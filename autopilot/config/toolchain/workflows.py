@@ -18,7 +18,7 @@ from autopilot.core.problems import BadInput, Problem
 
 FOLDERS = (".forgejo/workflows", ".gitea/workflows", ".github/workflows")
 
-_CHECKING_ACTION = re.compile(r"lint|test|clippy|format|typos|spell|shellcheck|phpstan|psalm")
+_CHECKING_ACTION = re.compile(r"lint|\btest|clippy|format|typos|spell|shellcheck|phpstan|psalm")
 
 
 @dataclass(frozen=True)
@@ -173,8 +173,11 @@ def _why_left_out(step: dict[str, Any], steps: list[Any], context: Context) -> s
 
 
 def _in_checkout(folder: object, scope: _Scope) -> str:
-    path = posixpath.normpath(expand(folder, scope.context).replace(WORKTREE, ".") or ".")
-    return path if path.startswith("/") else posixpath.relpath(path, scope.checked_out_in)
+    path, root = (
+        expand(name, scope.context).replace(WORKTREE, ".") or "."
+        for name in (folder, scope.checked_out_in)
+    )
+    return path if path.startswith("/") else posixpath.relpath(path, root)
 
 
 def _action(step: dict[str, Any]) -> str:
