@@ -449,3 +449,110 @@ def test_a_checkout_into_a_folder_is_the_worktree(guess):
     checkout = {"uses": "actions/checkout@v4", "with": {"path": "${{ github.workspace }}/a/b"}}
     text = workflow(checkout, {"run": "go test ./...", "working-directory": "a/b"})
     assert lines(guess({CI: text})) == ([], ["go test ./..."])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "pytest || true",
+        "(cd web && npm test || echo failed)",
+        "set +e\npytest\necho done",
+        "flake8 . --exit-zero",
+        "golangci-lint run --issues-exit-code=0",
+        "gofmt -l .",
+        "cargo fmt --all",
+        "black .",
+        "npm test",
+        "npm run lint",
+        "npm run build --if-present",
+        "make test",
+        "mkdir out",
+    ],
+)
+def test_there_is_no_verify_rather_than_one_that_cannot_fail(guess, step):
+    files = {
+        "package.json": package(test="echo none yet && exit 0", lint="eslint . || true"),
+        "Makefile": "test:\n\t@echo later\n",
+    }
+    assert guess({CI: workflow(step), **files}).checks == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "./mvnw -B deploy",
+        "./gradlew check :lib:publishToRegistry",
+        "bundle exec rake release",
+        "npx cdk deploy",
+        "pulumi up",
+        "vercel",
+    ],
+)
+def test_a_test_script_that_also_ships_is_never_taken(guess, command):
+    files = {"package.json": package(test="jest", posttest=command)}
+    assert guess(files).checks == []
+    assert guess({CI: workflow("npm test")}).checks == []
+
+
+@pytest.mark.parametrize("step", ["npm run build-and-deploy", "./build.sh --target Publish"])
+def test_a_build_that_is_named_for_shipping_is_left_out(guess, step):
+    assert guess({CI: workflow(step)}).checks == []
+
+
+def test_each_formatter_keeps_the_diff_that_checks_it(guess):
+    diff = "git diff --exit-code"
+    files = {".github/workflows/a.yml": workflow("black .", diff), CI: workflow("go fmt", diff)}
+    assert lines(guess(files)) == ([], ["black .", diff, "go fmt", diff])
+
+
+def test_lost_tests_are_replaced_with_their_build_and_by_no_other_project(guess):
+    files, (_, expected) = PROJECTS["CMake"]
+    text = workflow("cmake-lint a.cmake", {"run": "ctest", "working-directory": "../out"})
+    tools = guess({CI: text, "android/build.gradle": "", **files})
+    assert lines(tools) == ([], ["cmake-lint a.cmake", *expected])
+
+
+def test_the_tests_of_a_special_build_do_not_come_back_from_the_project_files(guess):
+    wasm = workflow("npm test", name="wasm")
+    files = {".github/workflows/a.yml": wasm, "package.json": package(test="node wasm.js")}
+    assert lines(guess({CI: workflow("cargo test"), **files})) == ([], ["cargo test"])
+
+
+def test_a_job_without_a_server_is_preferred(guess):
+    mysql = workflow("cargo test", env={"DB": "mysql"}, services={"mysql": {}})
+    unused = {"uses": "somebody/setup-postgres@v1", "if": "false"}
+    sqlite = workflow(unused, "cargo test", env={"DB": "sqlite"})
+    tools = guess({".github/workflows/a.yml": mysql, CI: sqlite})
+    assert (lines(tools), tools.services) == (([], ["DB=sqlite cargo test"]), {})
+
+
+@pytest.mark.parametrize("other", [{"ref": "${{ github.base_ref }}"}, {"repository": "a/b"}])
+def test_steps_after_a_second_checkout_are_left_out(guess, other):
+    checkout = {"uses": "actions/checkout@v4", "with": {"path": "old", **other}}
+    files = {".github/workflows/a.yml": workflow(checkout, "make -C old"), CI: workflow("make")}
+    assert lines(guess(files)) == ([], ["make"])
+
+
+def test_an_install_in_a_subshell_is_an_install(guess):
+    tools = guess({CI: workflow("(cd ui && yarn)", "make test")})
+    assert [install.text for install in tools.installs] == ["(cd ui && yarn)"]
+
+
+def test_one_uv_sync_does_not_undo_another(guess):
+    lint = workflow("uv sync --group lint", "uv run mypy")
+    files = {".github/workflows/a.yml": lint, CI: workflow("uv sync --group test", "uv run pytest")}
+    assert lines(guess(files))[0] == ["uv sync --group lint", "uv sync --inexact --group test"]
+
+
+def test_a_build_for_another_processor_is_left_out(guess):
+    text = workflow({"uses": "crate-ci/typos@v1"}, "cargo check --target thumbv7m-none-eabi")
+    assert lines(guess({CI: text})) == ([], ["typos"])
+
+
+@pytest.mark.parametrize("step", ["(cd web && npm test)", "npm --prefix web test", "make test"])
+def test_scripts_are_followed_into_other_folders(guess, step):
+    files = {
+        "web/package.json": package(test="npm publish"),
+        "Makefile": "test:\n\tcd web; npm test",
+    }
+    assert guess({CI: workflow(step), **files}).checks == []

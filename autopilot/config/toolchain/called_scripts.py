@@ -7,20 +7,23 @@ from pathlib import Path
 from autopilot.config.toolchain.files import as_dict, as_list, as_text, data_of, text_of
 
 _RUNNERS = {
-    "package.json": r"\b(?:npm|pnpm|yarn|bun|run-s|run-p|npm-run-all) ([^\n;&|]*)",
-    "composer.json": r"(?:\bcomposer |^@)([^\n;&|]*)",
+    "package.json": r"\b(?:npm|pnpm|yarn|bun|run-s|run-p|npm-run-all) ([^\n;&|)]*)",
+    "composer.json": r"(?:\bcomposer |^@)([^\n;&|)]*)",
 }
-_MAKE = r"(?:\bmake|\$\(MAKE\)|\bjust)\b([^\n;&|]*)"
+_MOVES_TO = re.compile(r"(?<![\w-])(?:cd|-C|--prefix|--cwd|--dir)[ =](\w[\w./-]*|\./[\w./-]+)")
+_MAKE = r"(?:\bmake|\$\(MAKE\)|\bjust)\b((?:\$\(\w+\)|[^\n;&|)])*)"
 
 
 def called_scripts(command: str, folder: Path) -> str:
     """Package scripts, Makefile and justfile recipes and shell files, and those that they call."""
-    found, pending = [], [command]
+    found, pending = [], [(command, folder)]
     while pending:
-        for text in _called_by(pending.pop(), folder):
-            if text and text not in found:
-                found.append(text)
-                pending.append(text)
+        caller, start = pending.pop()
+        for place in (start, *(start / name for name in _MOVES_TO.findall(caller))):
+            for text in _called_by(caller, place):
+                if text and text not in found:
+                    found.append(text)
+                    pending.append((text, place))
     return "\n".join(found)
 
 

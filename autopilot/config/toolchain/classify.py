@@ -3,7 +3,7 @@
 import re
 
 from autopilot.config.toolchain.model import Kind
-from autopilot.config.toolchain.shell import unquoted, words
+from autopilot.config.toolchain.shell import statements, unquoted, words
 
 
 def _command(pattern: str) -> re.Pattern[str]:
@@ -31,6 +31,9 @@ _HARMS = {
         r"|sonar-scanner|chromatic"
         r"|coveralls[.:](?:github|post|report)|sonar:sonar|scp|ssh|kubectl|ansible-playbook"
         r"|(?:aws|gcloud|gsutil|az|vercel|netlify|flyctl|heroku|firebase|wrangler) [a-z-]\S*"
+        r"|(?:mvnw?|gradlew?|sbt|rake|cap|cdk|serverless|sls|sam|fly|kamal|pub|setup\.py)"
+        rf"{_ARGS} (?:\S*:)?(?:deploy|publish(?:[A-Z]\w*)?|release(?::\w+)?|upload)"
+        rf"|pulumi up|helm (?:upgrade|install)|(?:vercel|surge)$"
         rf"|terraform (?:apply|destroy)|rsync{_ARGS} \S+:\S*"
         rf"|curl{_ARGS} (?:-[TFd]|--upload-file|--data\S*|-X ?(?:POST|PUT|DELETE))"
     ),
@@ -47,7 +50,8 @@ _HARMS = {
     ),
     "it needs Docker": _command(r"(?:docker|podman|docker-compose) [a-z-]\S*"),
 }
-_SHIPS = re.compile(r"(?<![a-z])(deploy|publish|release|upload|push)(?![a-z])")
+_SHIPS = re.compile(r"(?<![a-z])([Dd]eploy|[Pp]ublish|release|upload|[Pp]ush)(?![a-z])")
+_ONLY_NAMED_SO = re.compile(r"(\./)?(test|spec|check|lint|build)(?!.*(deploy|publish)(\.sh)?$)|.*=")
 _UNWANTED = {
     INSTALLS_THE_BUILD: re.compile(r"cmake.* (--install|--target install)|(ninja|meson).* install"),
     CHANGES_DEPENDENCIES: re.compile(
@@ -61,7 +65,7 @@ _UNWANTED = {
     ),
     "it starts a server": re.compile(r"(?<![&>|])&(?![&>\d])|^(nohup|service) "),
     "it compares with a branch that CI fetches": re.compile(r"\borigin/|commitlint"),
-    CROSS_COMPILES: re.compile(r"^cross "),
+    CROSS_COMPILES: re.compile(r"^cross |^cargo .*--target[= ](?!x86_64-unknown-linux-gnu)"),
     "it measures speed": re.compile(r"\bbench(marks?)?(?![\w=-])"),
 }
 _OUTSIDE = re.compile(r"""(?:^|[\s>])["']?(~|\$\{?HOME\b|/(?!dev/|tmp\b)\w)""")
@@ -87,7 +91,9 @@ _INSTALL = re.compile(
     r"|(\S+ )*maturin develop"
 )
 _INSTALL_WORD = re.compile(r"(install|setup|bootstrap|deps|dependencies|init|develop)\b")
-_PARTS = re.compile(r"[\n;]|&&|^\(|\b(?:if|then|else|do)\s")  # of a loop, an `if` or a whole script
+_PARTS = re.compile(
+    r"[\n;]|&&|^\(|\)$|\b(?:if|then|else|do)\s"
+)  # of a loop, an `if` or a whole script
 _STRONGEST_FIRST: tuple[Kind, ...] = ("test", "check", "install", "prepare")
 _FILE_TOOLS = ("cp", "mv", "mkdir", "touch", "chmod", "ln", "rm", "sed")
 _TOOLS = re.compile(
@@ -95,12 +101,26 @@ _TOOLS = re.compile(
     r"|pipenv|pipx|hatch|ruff|black|isort|flake8|mypy|pyright|bandit|codespell|coverage|pre-commit"
     r"|prek|django-admin|cargo|go|gofmt|bundle|rake|rails|ruby|rubocop|composer|php\S*|mix|rebar3"
     r"|dotnet|cmake|meson|ninja|make|just|task|bazel|mvn|gradle|sbt|lein|clojure|swift|dart|flutter"
-    r"|zig|stack|cabal|dune|bash|sh|xvfb-run|autoreconf|clang-\S+|terraform|mise|\S*(lint|check)\S*"
+    r"|zig|stack|cabal|dune|bash|sh|xvfb-run|autoreconf|clang-\S+|terraform|mise|typos|\S*(lint|check)\S*"
     r"|[^/~].*/.*"
 )
 _CHECK = re.compile(
     r"lint|check(?!out)|fmt|format|clippy|\bvet\b|mypy|ruff|phpstan|phpcs|rubocop|credo"
     r"|git diff.*--(exit-code|quiet)|\bexit [1-9$]"
+)
+_FORGIVEN = re.compile(
+    r"\|\| *(true|:|exit 0|echo [^;]*)\)?$|--exit-zero|exit-code[= ]0"
+    r"|(?s:set \+e(?!.*(set -e|exit [\"$1-9])))"
+)
+# These end well whatever they find. A `git diff --exit-code` after them is the check.
+_FORMATS = re.compile(
+    r"(?!.*(check|--dry|--set-exit|--verify|\| *(?!xargs )\w))"
+    r"(.* xargs |(uv|poetry) run |python3? -m )?"
+    r"(gofmt|goimports|(go|cargo|terraform) fmt|(ruff|mix|dotnet) format|black|isort"
+    r"|\S+-format\S* -i)( |$)"
+)
+_RUNS_ONE_SCRIPT = re.compile(
+    r"(npm|pnpm|yarn|bun|composer|make|just)( run)? \w[\w:.-]*(?P<optional> --if-present)?"
 )
 _TEST = re.compile(
     r"(?<![\w/.=-])(\w*tests?|rspec|phpunit|pest|jest|mocha|ava|coverage run|spec|bats|llvm-cov"
@@ -118,7 +138,7 @@ def harm(text: str) -> str | None:
     """Why a command, or a script of the repository, must never be copied."""
     code = re.sub(r"(?m)^\s*@?(#|(echo|printf) [^|;&\n]*$).*", "", text)
     code = re.sub(rf"{PIP_INSTALL.pattern}[^\n;&|]*", "", code)  # a package may be called codecov
-    code = re.sub(r"(?<![\w./-])(?:\./)?(?:vendor|node_modules|/usr)/\.?bin/", "", code)
+    code = re.sub(r"(?<![\w./-])(?:\./)?((?:vendor|node_modules|/usr)/\.?bin/)?", "", code)
     return next((why for why, pattern in _HARMS.items() if pattern.search(code)), None)
 
 
@@ -128,7 +148,7 @@ def why_left_out(statement: str) -> str | None:
     program, *arguments = words(statement) or [""]
     # `--release` and `-c Release` choose a build, and `tests/upload` is a test.
     names = re.sub(r"(-c|--\S*config\S*|--profile|--preset|-p|-k) \S+|(?<!\S)-\S+", "", statement)
-    tasks = [w for w in words(names) if not re.match(r"(\./)?(test|spec|check|lint|build)|.*=", w)]
+    tasks = [w for w in words(names) if not _ONLY_NAMED_SO.match(w)]
     if not is_install(statement) and any(_SHIPS.search(task) for task in tasks):
         return PUBLISHES
     writes = program in _FILE_TOOLS or re.search(r"\b(rm|cp|mv|tee|ln) ", statement)
@@ -145,6 +165,17 @@ def is_noise(statement: str) -> bool:
     """It only prints, or looks after CI's own machine."""
     acts = re.search(r"(?<![&\d])>|\|", unquoted(statement)) and "GITHUB_" not in statement
     return bool(_NOISE.match(" ".join(words(statement)))) and not acts
+
+
+def cannot_fail(statement: str, scripts: str) -> bool:
+    """Its failure is forgiven, or it runs a script that is absent or only prints."""
+    if _FORGIVEN.search(statement):
+        return True
+    call = _RUNS_ONE_SCRIPT.fullmatch(statement)
+    if not call or not (scripts or call["optional"]):
+        return False
+    idle = r"(echo|printf|true|exit)\b[^|;&>]*"
+    return all(_FORGIVEN.search(part) or re.fullmatch(idle, part) for part in statements(scripts))
 
 
 def is_install(statement: str) -> bool:
@@ -175,6 +206,8 @@ def kind_of(statement: str, scripts: str) -> Kind | None:
     if program == "test":
         return "check"
     if program in _FILE_TOOLS or (program in ("echo", "printf", "cat") and ">" in statement):
+        return "prepare"
+    if _FORMATS.match(statement):
         return "prepare"
     if is_test(line):
         return "test"

@@ -6,7 +6,7 @@ from pathlib import Path
 from autopilot.config.toolchain import other_ci, workflows
 from autopilot.config.toolchain.classify import CHANGES_DEPENDENCIES, REWRITES_FILES
 from autopilot.config.toolchain.model import CiJob, Command, Note, Toolchain
-from autopilot.config.toolchain.project_files import find_projects
+from autopilot.config.toolchain.project_files import Project, find_projects
 from autopilot.config.toolchain.shell import words
 from autopilot.config.toolchain.sorting import sort_job
 from autopilot.config.yaml import read_yaml
@@ -35,7 +35,7 @@ _BOTS = _names(
 _VARIANTS = _names(
     r"nightly|beta|msrv|miri|cross|wasm\w*|\w*sanitiz\w+|[atm]san|valgrind|cov|coverage|codecov|e2e"
     r"|playwright|cypress|oldest|lowest|min|minimal|minimum|downstream|external|android|ios|pypy"
-    r"|\w*bsd|semver|mutation|mutants"
+    r"|\w*bsd|semver|mutation|mutants|graal\w*|native.image|reproducib\w+"
 )
 
 
@@ -65,6 +65,8 @@ def _broken(file: str, error: BadInput | RecursionError) -> Note:
 
 def _add_jobs(found: Toolchain, jobs: list[CiJob], checkout: Path) -> None:
     candidates = [(job, sort_job(job, checkout)) for job in jobs]
+    # Of jobs that run the same command the first counts, so those that need least go first.
+    candidates.sort(key=lambda pair: bool(pair[0].services) or _alters_project(pair[1]))
     usual = [
         tools
         for job, tools in candidates
@@ -82,14 +84,17 @@ def _add_jobs(found: Toolchain, jobs: list[CiJob], checkout: Path) -> None:
             why = "it repeats the tests on an altered project"
         if why:
             if tools.checks or job.left_out:
-                found.left_out.append(Note(job.source, f"job {job.name}", why, bool(tools.tests)))
+                special = _VARIANTS.search(re.sub(r"(?i)\w*cov\w*", "", _title(job)))
+                tests = "" if special else "\n".join(test.text for test in tools.tests)
+                found.left_out.append(Note(job.source, f"job {job.name}", why, tests))
             continue
         found.left_out += tools.left_out
-        if tools.checks or any(note.had_tests for note in tools.left_out):
-            found.services = tools.services | found.services
+        before = len(found.checks)
         if tools.checks:
             _extend(found.installs, tools.installs)
             _extend(found.checks, tools.checks)
+        if len(found.checks) > before or any(note.tests for note in tools.left_out):
+            found.services = tools.services | found.services
 
 
 def _title(job: CiJob) -> str:
@@ -128,8 +133,10 @@ def _extend(commands: list[Command], more: list[Command]) -> None:
         return command.folder, command.text, *settings
 
     seen = set(map(identity, commands))
+    before = len(commands)
     for command in more:
-        if identity(command) not in seen:
+        looks_for_changes = len(commands) > before and "git diff" in command.text
+        if identity(command) not in seen or looks_for_changes:
             commands.append(command)
             if command.text.startswith(("cmake", "meson", "./configure")):
                 seen.clear()
@@ -138,15 +145,16 @@ def _extend(commands: list[Command], more: list[Command]) -> None:
 def _add_projects(found: Toolchain, checkout: Path) -> None:
     """Adds the tests that were not copied from CI, and the installs that its checks lack."""
     checks, installs, tests = found.checks[:], found.installs[:], found.tests
-    lost_a_test = any(note.had_tests for note in found.left_out)
-    for project in find_projects(checkout):
+    projects = find_projects(checkout)
+    lost = [Command(note.tests, "test", note.source) for note in found.left_out if note.tests]
+    wanted = [project for project in projects if _may_test(lost, project)]
+    for project in projects:
         own = [command for command in project.commands if command.kind != "install"]
-        # A test that make or a script runs may be in any language.
-        tested = _use(tests, rf"{project.tools}|make|just|\S+\.sh|^\S+/\S+")
-        adding = bool(own) and (not tests or (lost_a_test and not tested))
+        adding = bool(own) and (project in wanted if wanted else not tests)
+        adding = adding and not _may_test(tests, project)
         if adding:
             linted = _use(checks, project.tools)
-            _extend(found.checks, [c for c in own if c.kind == "test" or not linted])
+            _extend(found.checks, [c for c in own if c.kind != "check" or not linted])
         for install in (command for command in project.commands if command.kind == "install"):
             here = [command for command in checks if command.folder == install.folder]
             if install.needs_venv and _use(here, "uvx?|hatch"):  # these install what they need
@@ -158,6 +166,11 @@ def _add_projects(found: Toolchain, checkout: Path) -> None:
             rebuilds = "--reinstall-package" in install.text
             if (adding or _use(here, project.tools)) and (missing or rebuilds):
                 _extend(found.installs, [install])
+
+
+def _may_test(tests: list[Command], project: Project) -> bool:
+    """A test that make or a script runs may be in any language."""
+    return _use(tests, rf"{project.tools}|make|just|\S+\.sh|^\S+/\S+")
 
 
 def _use(commands: list[Command], programs: str) -> bool:

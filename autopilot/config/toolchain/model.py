@@ -41,10 +41,10 @@ class Note:
     source: str
     what: str
     why: str
-    had_tests: bool = False
+    tests: str = ""  # its test commands, which the project files may make up for
 
 
-# `prepare` checks nothing, but must run in its place among the checks: `cp .env.example .env`.
+# `prepare` is there for the checks after it: `cp .env.example .env`, or the build for `ctest`.
 Kind = Literal["install", "prepare", "check", "test"]
 Guess = tuple[Kind, str, str]  # with a command, and the project file that shows it
 

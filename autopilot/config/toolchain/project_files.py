@@ -10,7 +10,7 @@ from pathlib import Path
 
 from autopilot.config.toolchain.adapt import own_environment
 from autopilot.config.toolchain.called_scripts import called_scripts
-from autopilot.config.toolchain.classify import harm
+from autopilot.config.toolchain.classify import cannot_fail, harm
 from autopilot.config.toolchain.files import Folder, as_dict, data_of
 from autopilot.config.toolchain.model import Command, Guess, Kind
 from autopilot.config.toolchain.python_project import python_project
@@ -127,14 +127,14 @@ def _elixir(folder: Folder) -> Iterator[Guess]:
 def _dotnet(folder: Folder) -> Iterator[Guess]:
     if file := folder.first("*.sln", "*.slnx", "*.csproj", "*.fsproj"):
         yield "install", f"dotnet restore {shlex.quote(file)}", file
-        yield "check", f"dotnet build {shlex.quote(file)} --no-restore", file
+        yield "prepare", f"dotnet build {shlex.quote(file)} --no-restore", file
         yield "test", f"dotnet test {shlex.quote(file)} --no-build", file
 
 
 def _cmake(folder: Folder) -> Iterator[Guess]:
     if folder.says(file := "CMakeLists.txt", r"(?i)^\s*project\s*\("):
-        yield "check", "cmake -S . -B build", file
-        yield "check", "cmake --build build", file
+        yield "prepare", "cmake -S . -B build", file
+        yield "prepare", "cmake --build build", file
         if folder.says(file, r"(?i)enable_testing|CTest|add_subdirectory\s*\(\s*test"):
             yield "test", "ctest --test-dir build --output-on-failure --no-tests=error", file
 
@@ -191,7 +191,8 @@ def _search(
     folder = path.relative_to(checkout)
     commands = []
     for kind, text, file in language(Folder(path)):
-        if not harm(scripts := called_scripts(text, path)):
+        scripts = called_scripts(text, path)
+        if not harm(scripts) and not cannot_fail(text, scripts):
             source, env = posixpath.normpath(folder / file), own_environment(text, scripts)
             pip = text.startswith("pip ")
             commands.append(Command(text, kind, source, folder.as_posix(), env, needs_venv=pip))

@@ -15,12 +15,23 @@ _ACTIVATE = ". .venv/bin/activate"
 
 def scripts(tools: Toolchain) -> tuple[list[Line], list[Line]]:
     """Those of `setup` and `verify`."""
+    installs = _side_by_side(tools.installs)
     pip = next((c for c in [*tools.installs, *tools.checks] if c.needs_venv), None)
     if not pip:
-        return _script(tools.installs, []), _script(tools.checks, [])
+        return _script(installs, []), _script(tools.checks, [])
     why = f"keeps the packages of {pip.source} in the worktree"
-    setup = _script(tools.installs, [("python3 -m venv .venv", why), (_ACTIVATE, "")])
+    setup = _script(installs, [("python3 -m venv .venv", why), (_ACTIVATE, "")])
     return setup, _script([_outside_venv(c) for c in tools.checks], [(_ACTIVATE, "made by setup")])
+
+
+def _side_by_side(installs: list[Command]) -> list[Command]:
+    """CI's jobs share one environment here, and `uv sync` removes what it was not asked for."""
+    return [
+        replace(command, text=re.sub(r"^uv sync(?!.*--inexact)", "uv sync --inexact", command.text))
+        if any(c.folder == command.folder and c.text.startswith("uv ") for c in installs[:number])
+        else command
+        for number, command in enumerate(installs)
+    ]
 
 
 def _outside_venv(command: Command) -> Command:

@@ -70,8 +70,8 @@ class _Sorter:
                 statement = value + statement[program.end() :]
             statement = adapt(statement, self.checkout / self.folder)
             if not self._follow(statement) and (why := self._add(statement, step)):
-                note = Note(step.source, statement, why, classify.is_test(statement))
-                self.found.left_out.append(note)
+                tests = statement if classify.is_test(statement) else ""
+                self.found.left_out.append(Note(step.source, statement, why, tests))
 
     def _follow(self, statement: str) -> bool:
         """True if all that it does is change the shell."""
@@ -115,8 +115,8 @@ class _Sorter:
             return "it needs a secret"
         if not kind:
             return "it is not known to be a check"
-        if kind != "install" and re.search(r"\|\| *(true|:|exit 0|echo [^;]*)$", statement):
-            return "CI lets it fail"
+        if kind != "install" and classify.cannot_fail(statement, scripts):
+            return "it cannot fail"
         if kind == "install" and self.found.checks and re.search(r"dist\b|\.whl", statement):
             kind = "prepare"  # of what a check has built
         pip = _INSTALLS_PYTHON_PACKAGES.search(f"{statement}\n{scripts}")

@@ -106,7 +106,7 @@ def _jobs(document: Document, outer: _Scope) -> Iterator[CiJob]:
 
 def _job(document: Document, name: str, job: dict[str, Any], scope: _Scope) -> CiJob:
     steps = [as_dict(step) for step in as_list(job.get("steps"))]
-    actions = [_action(step) for step in steps]
+    actions = [_action(step) for step in steps if holds(step.get("if"), scope.context)]
     for step in steps:
         inputs = as_dict(step.get("with"))
         if _action(step) == "actions/checkout" and "repository" not in inputs:
@@ -140,12 +140,25 @@ def _steps(
                 folder = inputs.get("working-directory", ".")
             env = {k[4:]: v for k, v in scope.context.items() if k.startswith("env.")}
             why = _why_left_out(step, steps, scope.context)
-            if "actions/download-artifact" in (_action(as_dict(s)) for s in steps[:number]):
+            earlier = [as_dict(s) for s in steps[:number]]
+            actions = [_action(s) for s in earlier if holds(s.get("if"), scope.context)]
+            if "actions/download-artifact" in actions:
                 why = "it needs the files of another job"
+            elif _has_second_checkout(earlier):
+                why = "it needs a second checkout"
             folder, name = _in_checkout(folder, scope), as_text(step.get("name"))
             yield Step(script, where, folder, as_env(env), why, name)
         elif _CHECKING_ACTION.search(action) and not re.search("setup|report|result", action):
             yield Step(action, where, left_out="an action whose command is not known")
+
+
+def _has_second_checkout(steps: list[dict[str, Any]]) -> bool:
+    """Another repository or the PR's base is checked out, in a folder of its own."""
+    checkouts = (as_dict(s.get("with")) for s in steps if _action(s) == "actions/checkout")
+    return any(
+        "path" in inputs and ("repository" in inputs or "base" in as_text(inputs.get("ref")))
+        for inputs in checkouts
+    )
 
 
 def _composite_action(step: dict[str, Any], where: str, scope: _Scope) -> Iterator[Step]:
