@@ -556,3 +556,43 @@ def test_scripts_are_followed_into_other_folders(guess, step):
         "Makefile": "test:\n\tcd web; npm test",
     }
     assert guess({CI: workflow(step), **files}).checks == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "bash ci/a.sh",
+        "sh -e ci/a.sh",
+        "A=1 ci/a.sh",
+        "if true; then\n  ./ci/a.sh\nfi",
+        "$PWD/ci/a.sh",
+    ],
+)
+def test_a_shell_file_is_read_however_it_is_run(guess, call):
+    tools = guess({CI: workflow(call, "shellcheck ci/a.sh"), "ci/a.sh": "rustup default beta\n"})
+    assert lines(tools) == ([], ["shellcheck ci/a.sh"])
+    assert "changes your machine" in tools.left_out[0].why
+
+
+def test_each_group_of_tests_is_taken_whatever_its_comments_say(guess):
+    script = "case ${{ matrix.test-group }} in\n  # not on mysql\n  *) go test ./... ;;\nesac"
+    text = workflow(script, strategy={"matrix": {"test-group": ["db", "web"]}})
+    assert [test.text.split()[1] for test in guess({CI: text}).tests] == ["db", "web"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        (["tox run -f py$(echo 3.11 | tr -d .)"], ([], ["tox run -e py"])),
+        (["cargo test --target x86_64-unknown-linux-gnu -q"], ([], ["cargo test -q"])),
+        (["./build.ps1", "dotnet test"], ([], ["dotnet test"])),
+        (["mix do deps.get, compile", "mix test"], (["mix do deps.get, compile"], ["mix test"])),
+        (
+            ["composer validate", "composer install --prefer-dist"],
+            (["composer install --prefer-dist"], ["composer validate"]),
+        ),
+        ([{"uses": "bufbuild/buf-lint-action@v1", "with": {"input": "a"}}], ([], ["buf lint a"])),
+    ],
+)
+def test_commands_are_fitted_to_the_users_machine(guess, steps, expected):
+    assert lines(guess({CI: workflow(*steps)})) == expected

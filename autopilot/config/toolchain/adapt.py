@@ -14,7 +14,8 @@ _REWRITES = {
     r"^(python|pip)3\.\d+ ": r"\g<1>3 ",
     r"^mkdir (?!-)": "mkdir -p ",  # a worktree is used again
     r" --shard[= ]\S+": "",  # one shard would skip tests
-    r"(\btox\b.* -e ?)py[\d.]+(?=\s|$)": r"\1py",  # whichever Python the user has
+    r"(\btox\b.*) -[ef] ?py([\d.]+|\$\(.*\))(?=\s|$)": r"\1 -e py",  # the user's own Python
+    r"^(cargo .*) --target[= ]x86_64-unknown-linux-gnu(?=\s|$)": r"\1",  # and the user's own system
     r"^(uvx?\b.*) (--python|-p)[= ]3[\d.]+(?=\s|$)": r"\1",
     r"^(\S*mvnw?\b.*) install\b": r"\1 verify",  # `install` writes to ~/.m2
     r" >> ?\"?\$\{?GITHUB_STEP_SUMMARY\}?\"?$": "",

@@ -11,6 +11,7 @@ _RUNNERS = {
     "composer.json": r"(?:\bcomposer |^@)([^\n;&|)]*)",
 }
 _MOVES_TO = re.compile(r"(?<![\w-])(?:cd|-C|--prefix|--cwd|--dir)[ =](\w[\w./-]*|\./[\w./-]+)")
+_RUNS_NOTHING = re.compile(r"(?<!\S)(#.*|(echo|chmod|shellcheck|shfmt) [^\n;&|]*)|\$\{?\w+\}?/")
 _MAKE = r"(?:\bmake|\$\(MAKE\)|\bjust)\b((?:\$\(\w+\)|[^\n;&|)])*)"
 
 
@@ -41,7 +42,8 @@ def _called_by(text: str, folder: Path) -> Iterator[str]:
             if rule := re.search(rf"^{target} *:(?!=)([^\n#]*).*((?:\n[ \t].*)*)", recipes, re.M):
                 yield re.sub(r"(?m)^\s+[@-]*", "", rule[2])
                 yield f"make {rule[1]}" if rule[1].strip() else ""
-    for name in re.findall(r"(?:^|[;&|] *|\b(?:ba)?sh |\brun )([\w.][\w./-]*)", text, re.M):
+    # Any shell file that it names, since there are many ways to run one.
+    for name in re.findall(r"[\w.][\w./-]*", _RUNS_NOTHING.sub("", text)):
         script = text_of(folder / name) if "/" in name or name.endswith(".sh") else ""
         is_shell = name.endswith(".sh") or re.match(r"#!.*sh\b", script)
         if is_shell and not name.endswith(("gradlew", "mvnw", "configure")):

@@ -65,7 +65,8 @@ _UNWANTED = {
     ),
     "it starts a server": re.compile(r"(?<![&>|])&(?![&>\d])|^(nohup|service) "),
     "it compares with a branch that CI fetches": re.compile(r"\borigin/|commitlint"),
-    CROSS_COMPILES: re.compile(r"^cross |^cargo .*--target[= ](?!x86_64-unknown-linux-gnu)"),
+    CROSS_COMPILES: re.compile(r"^cross |^cargo .*--target[= ]"),
+    "it is not a shell script": re.compile(r"\.(ps1|cmd|bat)( |$)"),
     "it measures speed": re.compile(r"\bbench(marks?)?(?![\w=-])"),
 }
 _OUTSIDE = re.compile(r"""(?:^|[\s>])["']?(~|\$\{?HOME\b|/(?!dev/|tmp\b)\w)""")
@@ -86,14 +87,13 @@ PIP_INSTALL = re.compile(r"(?:python[\d.]* -I?m |uv )?pip[\d.]* install\b")
 _INSTALL = re.compile(
     r"(npm|pnpm|yarn|bun|deno)( (--(prefix|dir|cwd|filter)|-C) \S+| -\S+)* (ci|i|install)( |$)"
     r"|yarn( --(?!cwd)\S+)*$|bundle( --\S+)*$|uv sync|dotnet (tool )?restore|go (mod download|get)"
-    r"|(poetry|pdm|pipenv|bundle|composer)( -\S+)* (install|sync|update)|mix deps\.(get|compile)"
-    r"|cargo fetch|(dart|flutter) pub get|swift package resolve|bundle config"
-    r"|(\S+ )*maturin develop"
+    r"|(poetry|pdm|pipenv|bundle|composer)( -\S+)* (install|sync|update)"
+    r"|mix (do )?deps\.(get|compile)|cargo fetch|(dart|flutter) pub get|swift package resolve"
+    r"|bundle config|(\S+ )*maturin develop"
 )
 _INSTALL_WORD = re.compile(r"(install|setup|bootstrap|deps|dependencies|init|develop)\b")
-_PARTS = re.compile(
-    r"[\n;]|&&|^\(|\)$|\b(?:if|then|else|do)\s"
-)  # of a loop, an `if` or a whole script
+# Of a loop, an `if` or a whole script.
+_PARTS = re.compile(r"[\n;]|&&|^\(|\)$|(?<!mix )\b(?:if|then|else|do)\s")
 _STRONGEST_FIRST: tuple[Kind, ...] = ("test", "check", "install", "prepare")
 _FILE_TOOLS = ("cp", "mv", "mkdir", "touch", "chmod", "ln", "rm", "sed")
 _TOOLS = re.compile(
@@ -101,8 +101,8 @@ _TOOLS = re.compile(
     r"|pipenv|pipx|hatch|ruff|black|isort|flake8|mypy|pyright|bandit|codespell|coverage|pre-commit"
     r"|prek|django-admin|cargo|go|gofmt|bundle|rake|rails|ruby|rubocop|composer|php\S*|mix|rebar3"
     r"|dotnet|cmake|meson|ninja|make|just|task|bazel|mvn|gradle|sbt|lein|clojure|swift|dart|flutter"
-    r"|zig|stack|cabal|dune|bash|sh|xvfb-run|autoreconf|clang-\S+|terraform|mise|typos|\S*(lint|check)\S*"
-    r"|[^/~].*/.*"
+    r"|zig|stack|cabal|dune|bash|sh|xvfb-run|autoreconf|clang-\S+|terraform|mise|typos|buf"
+    r"|\S*(lint|check)\S*|[^/~].*/.*"
 )
 _CHECK = re.compile(
     r"lint|check(?!out)|fmt|format|clippy|\bvet\b|mypy|ruff|phpstan|phpcs|rubocop|credo"
@@ -143,6 +143,7 @@ def harm(text: str) -> str | None:
 
 
 def why_left_out(statement: str) -> str | None:
+    statement = re.sub(r"(?m)^\s*#.*", "", statement)
     if why := harm(statement):
         return why
     program, *arguments = words(statement) or [""]

@@ -30,6 +30,8 @@ def command_of(action: str, inputs: dict[str, str]) -> str | None:
             return f"pip install ruff\nruff {given('args', 'check')} {given('src', '.')}"
         case "psf/black":
             return f"pip install black\nblack {given('options', '--check')} {given('src', '.')}"
+        case "bufbuild/buf-lint-action":
+            return f"buf lint {given('input')}"
         case "crate-ci/typos":
             return f"typos {given('files')}"
         case "actions-rs/cargo":

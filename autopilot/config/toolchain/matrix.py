@@ -18,7 +18,7 @@ _UNUSUAL = re.compile(
 # Entries that differ in one of these do different work, not the same work on another version.
 _WORK = re.compile(
     r"matrix\.(working-)?(dir|directory|folder|path|package|project|module|workspace|service|app"
-    r"|component|crate|task|command|cmd|script|check|suite)s?"
+    r"|component|crate|task|command|cmd|script|check|(test.)?(suite|group))s?"
 )
 
 

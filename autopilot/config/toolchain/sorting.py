@@ -117,7 +117,7 @@ class _Sorter:
             return "it is not known to be a check"
         if kind != "install" and classify.cannot_fail(statement, scripts):
             return "it cannot fail"
-        if kind == "install" and self.found.checks and re.search(r"dist\b|\.whl", statement):
+        if kind == "install" and self.found.checks and re.search(r"(?<!-)dist\b|\.whl", statement):
             kind = "prepare"  # of what a check has built
         pip = _INSTALLS_PYTHON_PACKAGES.search(f"{statement}\n{scripts}")
         needs_venv = self.in_venv or bool(pip) or statement.startswith("maturin develop")
