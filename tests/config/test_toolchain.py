@@ -95,6 +95,7 @@ def test_installs_go_to_setup_and_checks_to_verify_each_with_its_line(guess):
         ("cd .. && make lint", "outside the repository"),
         ("docker run checker", "Docker"),
         ("npm run lint:fix", "rewrites"),
+        ("A=1 cargo +stable update", "dependencies"),
         ("node server.js &", "server"),
         ("npm run it -- ${{ secrets.KEY }}", "secret"),
         ({"run": "npm run it", "env": {"KEY": "${{ secrets.KEY }}"}}, "secret"),
@@ -596,3 +597,8 @@ def test_each_group_of_tests_is_taken_whatever_its_comments_say(guess):
 )
 def test_commands_are_fitted_to_the_users_machine(guess, steps, expected):
     assert lines(guess({CI: workflow(*steps)})) == expected
+
+
+def test_tox_with_a_linter_in_its_list_still_counts_as_the_tests(guess):
+    files = {"tox.ini": "[tox]\nenvlist = py312, lint", "runtests.py": ""}
+    assert lines(guess({CI: workflow("tox -v"), **files})) == ([], ["tox -e py,lint -v"])

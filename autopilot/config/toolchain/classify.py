@@ -57,7 +57,8 @@ _UNWANTED = {
     CHANGES_DEPENDENCIES: re.compile(
         r"(?m)^\s*(composer (require|remove|config)"
         r"|(yarn|pnpm|bun|poetry|uv|bundle|cargo) (add|remove)"
-        r"|cargo update|go get (?!.*\./\.\.\.)|npm (i|install) (-\S+ )*[@\w])"
+        r"|(\w+=\S* )*cargo (\+\S+ )?update"
+        r"|go get (?!.*\./\.\.\.)|npm (i|install) (-\S+ )*[@\w])"
     ),
     REWRITES_FILES: re.compile(r"\bsed (-\S+ )*-i|--fix\b(?!-)|--write\b|[:_-]fix\b|run fix\b"),
     "it downloads or calls a server": _command(
@@ -130,7 +131,7 @@ _TEST = re.compile(
     r"|mvnw?\b.* (verify|package|install)|gradlew?\b.* (build|check)\b"
 )
 _NOT_A_TEST = re.compile(
-    r"(^| )(flake8|black|isort|mypy|ruff|\S*lint|prettier|clippy) |skipTests|-x test|^\s*test "
+    r"(^| )(flake8|black|isort|mypy|ruff|[^ ,]*lint|prettier|clippy) |skipTests|-x test|^\s*test "
 )
 
 
