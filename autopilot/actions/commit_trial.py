@@ -1,5 +1,6 @@
 """Tries the team's rules for commits while somebody is there: for `doctor` and `validate`."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +10,7 @@ from autopilot.actions.wiring import scratch_context
 from autopilot.config.yaml import read_yaml
 from autopilot.core.base import Sha
 from autopilot.core.commit_message import subjects
-from autopilot.core.plan import TRAILER, Plan
+from autopilot.core.plan import TRAILER, Plan, Pr
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.spec_identity import spec_trailer
 from autopilot.core.stops import Halt
@@ -34,19 +35,22 @@ async def try_commit(ctx: RunContext) -> AsyncIterator[Diagnosis]:
     """A real commit on no branch of the user's, and then the titles of the unfinished plans."""
     if not (tip := await ctx.forge.tip(ctx.base_branch)):
         return  # another finding says so
-    rules = _rules(ctx, tip)
+    read = ((run, read_plan(run.path, ctx.repo.checkout).plan) for run in plan_runs(ctx.repo.home))
+    plans = [(run, plan) for run, plan in read if plan]
+    branch = next((pr.branch for run, plan in plans for pr in _unmerged(run, plan)), _BRANCH)
+    rules = replace(_rules(ctx, tip), branch=branch)  # a hook may have rules for its name
     try:
         rules, finding = await _commit(rules, tip)
         yield finding
     except Refused as refused:
-        yield Diagnosis(False, refused.cause)
+        made_up = branch == _BRANCH and bool(re.search(rf"(?i)branch|{_BRANCH}", refused.cause))
+        yield Diagnosis(made_up, refused.cause, warning=made_up)
         return
     finally:
         await ctx.repo.unpin_refs(ctx.dispatcher.name)
-    for run in plan_runs(ctx.repo.home) if await rules.has_hook(*MESSAGE_HOOKS) else ():
-        if plan := read_plan(run.path, ctx.repo.checkout).plan:
-            for problem in await _refused_titles(rules, tip, run, plan):
-                yield Diagnosis(False, f"{run.path.name}: {problem}")
+    for run, plan in plans if await rules.has_hook(*MESSAGE_HOOKS) else ():
+        for problem in await _refused_titles(rules, tip, run, plan):
+            yield Diagnosis(False, f"{run.path.name}: {problem}")
 
 
 async def plan_problems(checkout: Path, run: RunRef, plan: Plan) -> list[Problem]:
@@ -102,18 +106,22 @@ async def _commit(rules: CommitRules, tip: Sha) -> tuple[CommitRules, Diagnosis]
 
 
 async def _refused_titles(rules: CommitRules, tip: Sha, run: RunRef, plan: Plan) -> list[Problem]:
-    merged, problems = set(), []
-    with suppress(BadInput):  # a damaged state is reported elsewhere
-        merged = {id for id, record in run.latest_state().prs.items() if record.status == "merged"}
-    for index, pr in enumerate(plan.prs.values()):
-        if pr.id in merged:
-            continue
+    problems = []
+    for pr in _unmerged(run, plan):
         message = f"{defuse(pr.title)}\n\n{spec_trailer(pr)}\n{plan.trailer(pr.id)}"
         try:
             await replace(rules, branch=pr.branch).accept([message], tip, tip)
         except Refused as refused:
-            problems.append(Problem(f"{pr.id}: {refused.cause}", *_place_of_title(run, index)))
+            place = _place_of_title(run, list(plan.prs).index(pr.id))
+            problems.append(Problem(f"{pr.id}: {refused.cause}", *place))
     return problems
+
+
+def _unmerged(run: RunRef, plan: Plan) -> list[Pr]:
+    merged = set()
+    with suppress(BadInput):  # a damaged state is reported elsewhere
+        merged = {id for id, record in run.latest_state().prs.items() if record.status == "merged"}
+    return [pr for pr in plan.prs.values() if pr.id not in merged]
 
 
 def _place_of_title(run: RunRef, index: int) -> tuple[str, int | None]:

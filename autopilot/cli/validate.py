@@ -14,7 +14,7 @@ from autopilot.core.graph import waves
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput, Problem, collecting, errors
 from autopilot.core.text import counted, one_line
-from autopilot.git.hooks import MESSAGE_HOOKS, HookFinder, hooks_in
+from autopilot.git.hooks import MESSAGE_HOOKS, HookFinder
 from autopilot.git.repository import Repository
 from autopilot.plans.reader import PlanParseResult, read_plan, validation_json
 from autopilot.playbooks.model import CREATE_PR, Playbook
@@ -89,7 +89,7 @@ def _read_plan(text: str, checkout: Path) -> tuple[Plan | None, list[Problem]]:
 
 async def _commit_problems(checkout: Path, run: RunRef, plan: Plan) -> list[Problem]:
     repo = Repository(checkout)
-    hooks = hooks_in(await HookFinder(repo).folder())
+    hooks = await HookFinder(repo).in_checkout()
     if set(hooks).isdisjoint(MESSAGE_HOOKS) and not await repo.signs():
         return []
     from autopilot.actions.commit_trial import plan_problems  # slow to import

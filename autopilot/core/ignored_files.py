@@ -50,10 +50,18 @@ def is_private(name: str) -> bool:
     return bool(_PRIVATE.fullmatch(name))
 
 
-def is_output_folder(name: str, siblings: Iterable[str]) -> bool:
+def is_fixture(path: str) -> bool:
+    """A test may well need a log or a database."""
+    return bool(re.search(r"(^|/)_*(fixtures?|testdata|golden|samples?)_*/", path))
+
+
+def is_output_folder(name: str) -> bool:
+    return bool(_ALWAYS_OUTPUT.fullmatch(name))
+
+
+def may_be_output(name: str, siblings: Iterable[str]) -> bool:
     beside = _OUTPUT_BESIDE.get(name)
-    made_by_tool = beside and any(re.fullmatch(beside, sibling) for sibling in siblings)
-    return bool(_ALWAYS_OUTPUT.fullmatch(name) or made_by_tool)
+    return bool(beside and any(re.fullmatch(beside, sibling) for sibling in siblings))
 
 
 def is_named(declared: Iterable[str], path: str) -> bool:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from autopilot.core.claims import covers
 from autopilot.core.text import printable
 
 _MISSING_PROGRAM = re.compile(
-    r": (command )?not found$|command not found:|Executable `.+` not found|bad interpreter"
+    r"(: (line )?\d+|^\S*sh): \S+: not found$|: command not found$|command not found:"
+    r"|Executable `.+` not found|bad interpreter"
     r"|^(/usr/bin/)?env: .*No such file|spawn \S+ ENOENT|without output \(ENOENT\)"
     r"|npx canceled due to missing packages",
     re.MULTILINE,
@@ -19,6 +21,7 @@ _SERVER_RULE = re.compile(
     r"|creations being restricted",
     re.IGNORECASE,
 )
+_RELEASE_NOTE = re.compile(r"change(log|set)", re.IGNORECASE)
 # Commit ids, counts and timings, and the folder of a job.
 _INCIDENTAL = re.compile(r"/(tmp|worktrees|jobs)/\S+|\b[0-9a-f]{7,}\b|\d+")
 
@@ -39,6 +42,12 @@ def is_same_complaint(output: str, untouched: str, changed: Sequence[str]) -> bo
     """
     ours, theirs = _gist(output, changed), _gist(untouched, changed)
     return ours[-1:] == theirs[-1:] and set(theirs) <= set(ours)
+
+
+def asks_for_an_edit(output: str, claims: tuple[str, ...]) -> bool:
+    """Like "add a line to CHANGELOG.md", which a hook says of no change at all too."""
+    words = (word.rstrip(".") for word in re.findall(r"[\w./-]+", printable(output)))
+    return any(covers(claims, word) or _RELEASE_NOTE.search(word) for word in words)
 
 
 def is_server_rule(output: str) -> bool:

@@ -10,6 +10,7 @@ from autopilot.core.problems import Problem
 from autopilot.core.state import NodeState
 
 SPEC_TRAILER = "Autopilot-Spec"
+_STATUS = re.compile(r"^\W*status\W*:.*", re.IGNORECASE | re.MULTILINE)
 _MISSPELT = 0.8  # words that are this alike are one word, corrected
 
 
@@ -67,8 +68,8 @@ def _asks_for_other_work(pr: Pr, before: Pr | None, record: NodeState, lone: boo
 
 
 def is_rewritten(before: str, after: str) -> bool:
-    """Whether words were replaced. To add some, to cut some or to correct a spelling is not."""
-    old, new = words(before).split(), words(after).split()
+    """Whether words were replaced. To add, cut, format or correct some is not."""
+    old, new = (re.findall(r"[^\W_]+", words(_STATUS.sub("", text))) for text in (before, after))
     return any(
         action == "replace" and not _is_correction(" ".join(old[a:b]), " ".join(new[c:d]))
         for action, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes()

@@ -12,7 +12,7 @@ from autopilot.core.stops import Halt
 from autopilot.core.text import printable, tail
 from autopilot.engine.context import RunContext
 from autopilot.git.command import GitError
-from autopilot.git.hooks import MESSAGE_HOOKS, hooks_in
+from autopilot.git.hooks import MESSAGE_HOOKS
 from autopilot.jobs import git_hooks
 from autopilot.jobs.job import Command, CommitSpec, Job, JobResult
 
@@ -56,7 +56,7 @@ class CommitRules:
     seen: Sequence[str] = ()  # hooks that a job has met: `setup` or a worker may have its own
 
     async def has_hook(self, *names: str) -> bool:
-        found = {*self.seen, *hooks_in(await self.ctx.git_hooks.folder())}
+        found = {*self.seen, *await self.ctx.git_hooks.in_checkout()}
         return not found.isdisjoint(names)
 
     async def trailers(self) -> list[str]:

@@ -14,7 +14,7 @@ from autopilot.core.state import Failure
 from autopilot.core.text import listed, printable
 from autopilot.gates.leaks import leaking_paths
 from autopilot.gates.links import outside_links
-from autopilot.git.diff import Diff, read_diff
+from autopilot.git.diff import Diff, FileChange, read_diff
 from autopilot.git.repository import Repository
 from autopilot.storage.state_paths import SETTINGS
 
@@ -47,7 +47,7 @@ def too_large(diff: Diff) -> str | None:
     if not diff.is_too_large:
         return None
     files = sorted(diff.files, key=lambda file: -file.growth)
-    if huge := [f"{file.path} ({show_size(file.size)})" for file in files if file.is_too_large]:
+    if huge := [f"{file.path} ({_size(file)})" for file in files if file.is_too_large]:
         what = f"Over the limit of {show_size(MAX_FILE_BYTES)} for one file: {listed(huge)}"
     elif diff.growth > MAX_DIFF_BYTES:
         largest = listed([f"{f.path} ({show_size(f.growth)})" for f in files if f.growth])
@@ -126,6 +126,11 @@ def tests_kept(diff: Diff, declared: Claims, criteria: Sequence[Criterion]) -> C
         claims.append(f"These new files do not weaken or skip any test: {', '.join(new_settings)}.")
     text = printable(" ".join(claims))
     return Criterion(id=TESTS_KEPT, type="model_judge", text=text) if claims else None
+
+
+def _size(file: FileChange) -> str:
+    aside = f"over {show_size(MAX_DIFF_BYTES)}, so it was moved to too-large/ in the job's folder"
+    return aside if file.was_set_aside else show_size(file.size)
 
 
 def _configures_tests(path: str) -> bool:

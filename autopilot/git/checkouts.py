@@ -60,11 +60,14 @@ class Checkout:
 
 
 async def checkouts(repo: Repository) -> list[Checkout]:
-    common = await common_folder(repo)
+    return checkouts_of(repo.checkout, await common_folder(repo))
+
+
+def checkouts_of(checkout: Path, common: Path) -> list[Checkout]:
     # The main worktree of a submodule, or of a separate git folder, is not that folder's parent.
-    link = "".join(_lines(repo.checkout / ".git")).removeprefix("gitdir: ")
-    separate = link and (repo.checkout / link).resolve() == common
-    found = [Checkout(repo.checkout.resolve() if separate else common.parent, common)]
+    link = "".join(_lines(checkout / ".git")).removeprefix("gitdir: ")
+    separate = link and (checkout / link).resolve() == common
+    found = [Checkout(checkout.resolve() if separate else common.parent, common)]
     for entry in common.glob("worktrees/*"):
         found += [Checkout((entry / to).resolve().parent, entry) for to in _lines(entry / "gitdir")]
     return found

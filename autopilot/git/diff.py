@@ -16,6 +16,7 @@ from autopilot.core.size_limits import (
 )
 from autopilot.git.blobs import Counts, read_blobs
 from autopilot.git.changed_files import MAX_COMPARED_BYTES, ChangedFile, changed_files, read_patches
+from autopilot.git.huge_files import STAND_IN_BLOBS
 from autopilot.git.patch_identity import Blobs, Edit, identity
 from autopilot.git.repository import Repository
 
@@ -40,7 +41,11 @@ class FileChange:
 
     @property
     def is_too_large(self) -> bool:
-        return self.size > MAX_FILE_BYTES and self.growth > MAX_GROWTH_BYTES
+        return self.was_set_aside or (self.size > MAX_FILE_BYTES and self.growth > MAX_GROWTH_BYTES)
+
+    @property
+    def was_set_aside(self) -> bool:
+        return self.blob in STAND_IN_BLOBS
 
 
 @dataclass(frozen=True)

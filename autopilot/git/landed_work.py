@@ -8,11 +8,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from autopilot.core.base import Sha
+from autopilot.core.plan import TRAILER
 from autopilot.git.repository import Repository
 
 _LOG = ("log", "-z", "--no-show-signature", "--no-renames", "--diff-merges=first-parent")
 _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 _MAX_PATHS = 200
+_MAX_PATCH_BYTES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,11 @@ class _Commit:
 
 
 async def whereabouts(
-    repo: Repository, works: Mapping[str, LandedWork], tip: Sha, *, ours: str, since: Sha | None
+    repo: Repository, works: Mapping[str, LandedWork], tip: Sha, *, since: Sha | None
 ) -> dict[str, Sha | None]:
     """The commit that holds each work now, or None if `tip` has lost it.
 
-    Commits whose message has `ours` may undo it by design. All of it was there at `since`.
+    A commit of autopilot's, from any plan, may undo it by design. All of it was there at `since`.
     """
     asked = [*(work.commit for work in works.values()), *filter(None, [since])]
     known = {c.id: c for c in await _log(repo, "--no-walk", "--ignore-missing", revisions=asked)}
@@ -43,30 +45,52 @@ async def whereabouts(
     left = [Sha(commit) for commit in listing.split()]  # the branch's history, the newest first
     kept = known.keys() - left
     later = await _commits_after(repo, [since] if since and since in kept else kept, tip)
-    foreign = [c for c in later if c.id not in known and ours not in c.message]
+    foreign = [c for c in later if c.id not in known and f"{TRAILER}: " not in c.message]
     touched = {path for commit in foreign for path in commit.paths}
+    reverted = await _reverted(repo, foreign)
 
     found: dict[str, Sha | None] = {}
     for id, work in works.items():
         if work.commit not in kept:
             found[id] = await _after_rewrite(repo, work, tip, last_tip=next(iter(left), None))
-        elif touched and known[work.commit].paths <= touched:
-            found[id] = None if await _is_reverted(repo, work, tip, foreign) else work.commit
-        else:
-            found[id] = work.commit
+            continue
+        said_so = any([await _is_part_of(repo, work, commit) for commit in reverted])
+        suspect = said_so or (touched and known[work.commit].paths <= touched)
+        gone = suspect and await _is_undone(repo, work, tip, said_so=said_so)
+        found[id] = None if gone else work.commit
     return found
 
 
-async def _is_reverted(
-    repo: Repository, work: LandedWork, tip: Sha, foreign: Sequence[_Commit]
-) -> bool:
+async def _reverted(repo: Repository, commits: Sequence[_Commit]) -> list[_Commit]:
+    """The commits that these say they revert, unless that revert was reverted in turn."""
+    undone: set[str] = set()
+    for commit in commits:  # the newest first
+        if commit.id not in undone:
+            undone.update(re.findall(r"This reverts commit ([0-9a-f]{40,64})", commit.message))
+    asked = sorted(undone)
+    return await _log(repo, "--no-walk", "--ignore-missing", revisions=asked) if asked else []
+
+
+async def _is_part_of(repo: Repository, work: LandedWork, commit: _Commit) -> bool:
+    """It may have landed as several commits. A namesake lies below its base."""
+    if commit.id == work.commit or not _has_trailer(work, commit.message):
+        return commit.id == work.commit
+    base = await repo.resolve(work.base) if work.base else None
+    return not (base and await repo.is_ancestor(commit.id, base))
+
+
+async def _is_undone(repo: Repository, work: LandedWork, tip: Sha, *, said_so: bool) -> bool:
     if not (change := await _change_of(repo, work)) or await _holds(repo, tip, *change):
         return False
-    last, reverted = work.commit, False
-    for commit in reversed(foreign):  # a revert may be reverted in turn
-        if f"This reverts commit {last[:7]}" in commit.message:
-            last, reverted = commit.id, not reverted
-    return reverted or await _holds(repo, tip, *reversed(change))
+    if said_so or not await _holds(repo, tip, *reversed(change)):
+        return said_so
+    ours = await _added_lines(repo, "diff-tree", "-r", *change)
+    moved = await _added_lines(repo, "diff-tree", "-r", work.commit, tip)  # into other files
+    return 2 * len(ours & moved) <= len(ours)
+
+
+def _has_trailer(work: LandedWork, message: str) -> bool:
+    return work.trailer in map(str.strip, message.split("\n"))
 
 
 async def _after_rewrite(
@@ -74,16 +98,20 @@ async def _after_rewrite(
 ) -> Sha | None:
     earlier = await repo.resolve(work.base) if work.base else None  # a namesake may lie below it
     messages = await repo.messages(f"{earlier}..{tip}" if earlier else tip, work.trailer)
-    copies = (c for c, text in messages.items() if work.trailer in map(str.strip, text.split("\n")))
-    copy = next(copies, None)
+    copy = next((commit for commit, text in messages.items() if _has_trailer(work, text)), None)
     if not (change := await _change_of(repo, work)):
         return copy  # gc has left nothing to compare
     before, after = change
     if await _holds(repo, tip, before, after):
         return copy or tip
+    still_here = await repo.resolve(work.commit)
+    if copy and still_here and await repo.is_ancestor(copy, still_here):
+        return None  # only its first commits are left
+    if not (last_tip and still_here and await repo.is_ancestor(still_here, last_tip)):
+        last_tip = after
     listed = await repo.git("diff-tree", "-r", "-z", "--name-only", before, after)
     paths = ("--", *listed.split("\0")[:-1][:_MAX_PATHS])
-    same = ("diff-tree", "--quiet", "-r", last_tip or after, tip, *paths)
+    same = ("diff-tree", "--quiet", "-r", last_tip, tip, *paths)
     if await repo.git.query(*same, env=_LITERAL) is not None:
         return copy or tip  # its files are as later PRs left them
     if await _holds(repo, tip, after, before):
@@ -132,7 +160,8 @@ async def _log(repo: Repository, *options: str, revisions: Sequence[str]) -> lis
 
 
 async def _added_lines(repo: Repository, command: str, *args: str) -> set[str]:
-    patch = await repo.git(command, "-p", "-U0", "--no-ext-diff", *args, env=_LITERAL)
+    options = ("-p", "-U0", "--no-ext-diff")
+    patch = await repo.git(command, *options, *args, env=_LITERAL, max_bytes=_MAX_PATCH_BYTES)
     return set(re.findall(r"^\+(?!\+\+ )\s*(\S.*)", patch, re.MULTILINE))
 
 

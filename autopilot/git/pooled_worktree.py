@@ -7,11 +7,14 @@ read through the user's repository, with an index that is kept elsewhere, as it 
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from autopilot.core.base import Sha
 from autopilot.core.job_refs import JobRefs
 from autopilot.git.command import Git, GitError
+from autopilot.git.huge_files import set_aside_huge_files
 from autopilot.git.private_repository import PLAIN_INDEX, PrivateRepository
 from autopilot.git.repository import Repository
 from autopilot.git.untouched import untouched
@@ -32,6 +35,21 @@ _CHECK_EVERY_FILE = {
     "core.checkStat": "default",
     "sparse.expectFilesOutsideOfPatterns": "false",
 }
+
+
+class _Entry(NamedTuple):
+    hidden: bool  # by a sparse checkout
+    executable: bool
+
+
+@dataclass(frozen=True)
+class _Staged:
+    """What only the job's index can tell."""
+
+    added: list[str] = field(default_factory=list)  # as by `git add --force`
+    removed: list[str] = field(default_factory=list)  # as by `git rm --cached`
+    hidden: set[str] = field(default_factory=set)  # by a sparse checkout, and so not deleted
+    modes: dict[str, str] = field(default_factory=dict)  # where git does not look at the files'
 
 
 class PooledWorktree:
@@ -125,7 +143,7 @@ class PooledWorktree:
         self,
         commit: Sha,
         wanted: Callable[[str], bool],
-        git_folders: Path,
+        aside: Path,
         *,
         like: Sha | None = None,
         forced: Iterable[str] = (),
@@ -134,33 +152,40 @@ class PooledWorktree:
 
         New and ignored files count as they would for `git add --all`. With `like`, an earlier
         snapshot, a new file counts only if that has it or it was staged, as after a hook.
+        What cannot be committed moves to the folder `aside`.
         """
         if like:
             differing = ("diff-tree", "-r", "-z", "--name-only", commit, like)
             earlier = (await self._git(self._index)(*differing)).split("\0")[:-1]
             names = [*await self.modified(), *earlier]
         else:
-            names = await self._changed(wanted, git_folders)
-        staged, untracked, hidden = await self._from_its_index()
+            names = await self._changed(wanted, aside / "nested")
+        its = await self._from_its_index()
         # In order, so that a file goes before a folder of the same name comes.
-        names = sorted({*names, *staged, *forced} - hidden)
+        names = sorted({*names, *its.added, *forced} - its.hidden)
         names = [name for name in names if wanted(name) and self._reachable(name)]
         delete(self._snapshot_index.with_suffix(".draft.lock"))
         shutil.copy2(self._index, self._snapshot_index)
-        if not names and not untracked:
+        if not (names or its.removed or its.modes):
             return await self._repo.tree(commit)
-        for paths, action in ((names, "--remove"), (untracked, "--force-remove")):
+        git = self._git(self._snapshot_index)
+        await set_aside_huge_files(git, commit, names, aside / "too-large")
+        for action, paths in (
+            ("--remove", names),
+            ("--force-remove", its.removed),
+            *((f"--chmod={how}", [name]) for name, how in its.modes.items() if wanted(name)),
+        ):
             if paths:
                 update = ("update-index", "--add", "--replace", action, "-z", "--stdin")
-                await self._git(self._snapshot_index)(
-                    *update, stdin="".join(f"{p}\0" for p in paths)
-                )
-        return Sha(await self._git(self._snapshot_index)("write-tree"))
+                await git(*update, stdin="".join(f"{path}\0" for path in paths))
+        return Sha(await git("write-tree"))
 
-    async def stage_snapshot(self, parent: Sha) -> None:
+    async def stage_snapshot(self, parent: Sha, *merged: Sha) -> None:
         """Prepares for a git hook: the last snapshot is staged, on top of `parent`."""
         self._rebuild(parent, self._snapshot_index)
         self.private.restore_setup()
+        if merged:
+            (self.private.entry / "MERGE_HEAD").write_text("".join(f"{id}\n" for id in merged))
 
     async def replace_snapshot(self, tree: Sha, parent: Sha) -> None:
         """Turns the files of the last snapshot into those of `tree`."""
@@ -175,7 +200,7 @@ class PooledWorktree:
         """A nested repository counts as its files. Its git folder moves to `git_folders`."""
         while True:
             tagged = await self._list("-t", "--modified", "--others", "--exclude-standard")
-            names = [name[2:] for name in tagged]
+            names = [name[2:] for name in tagged if not self._is_own_worktree(name[2:])]
             nested = {name[:-1] for name in names if name.endswith("/") and wanted(name)}
             if nested:
                 nested -= {*(await read_gitmodules(self._repo, self.path, "path")).values()}
@@ -188,26 +213,46 @@ class PooledWorktree:
                 delete(git_folders / name / ".git")
                 shutil.move(self.path / name / ".git", git_folders / name / ".git")
 
-    async def _from_its_index(self) -> tuple[list[str], list[str], set[str]]:
-        """What only the job's index can tell: `git add --force`, `git rm --cached`, and the files
-        that a sparse checkout has hidden, which are not deleted.
-        """
+    def _is_own_worktree(self, name: str) -> bool:
+        """One that the job added, as to compare with the base."""
+        link = self.path / name / ".git"
+        return (
+            name.endswith("/")
+            and link.is_file()
+            and os.fsencode(self.private.entry.parent) in link.read_bytes()
+        )
+
+    async def _from_its_index(self) -> _Staged:
         entry = self.private.entry if self.private.folder.exists() else self._released_entry
         theirs = entry / "index"
         if not theirs.is_file() or theirs.read_bytes() == self._index.read_bytes():
-            return [], [], set()
+            return _Staged()
         try:
-            now = {name[2:]: name[0] for name in await self._list("-t", "--cached", index=theirs)}
+            now = await self._entries(theirs)
         except GitError as error:
             if error.result.code < 0:  # git was killed, which says nothing about the index
                 raise
-            return [], [], set()  # the job wrecked its index; its files are saved all the same
-        before = set(await self._list("--cached"))
-        files = [name for name in now.keys() - before if not _is_folder(self.path / name)]
-        dropped = [name for name in before - now.keys() if self._reachable(name)]
-        gone = {name for name in dropped if not os.path.lexists(self.path / name)}
-        hidden = {n for n, tag in now.items() if tag == "S" and not os.path.lexists(self.path / n)}
-        return files, [*gone, *await self.ignored({*dropped} - gone)], hidden
+            return _Staged()  # the job wrecked its index; its files are saved all the same
+        before = await self._entries(self._index)
+        dropped = {name for name in before.keys() - now.keys() if self._reachable(name)}
+        shown = {n for n, entry in now.items() if before.get(n, entry).hidden and not entry.hidden}
+        gone = {name for name in dropped | shown if not os.path.lexists(self.path / name)}
+        modes = {
+            name: "+x" if entry.executable else "-x"
+            for name, entry in ({} if self.user.sees_modes else now).items()
+            if entry.executable != (name in before and before[name].executable)
+            and (self.path / name).is_file()
+        }
+        return _Staged(
+            added=[name for name in now.keys() - before.keys() if not _is_folder(self.path / name)],
+            removed=[*gone, *await self.ignored(dropped - gone)],
+            hidden={n for n, e in now.items() if e.hidden and not os.path.lexists(self.path / n)},
+            modes=modes,
+        )
+
+    async def _entries(self, index: Path) -> dict[str, _Entry]:
+        rows = (row.partition("\t") for row in await self._list("-t", "--stage", index=index))
+        return {name: _Entry(about[0] == "S", about[2:8] == "100755") for about, _, name in rows}
 
     def _reachable(self, name: str) -> bool:
         """git refuses a path below a link. Adding the link drops what was tracked there."""

@@ -1,6 +1,6 @@
 """The bare repository behind one pooled worktree, so that a job's git state is its own.
 
-It reads the user's objects and config, and has copies of their refs and hooks. Whatever a job
+It reads the user's objects, and has copies of their config, refs and hooks. Whatever a job
 stashes, configures, tags or prunes stays here, and is gone for the next job. It is written as
 plain files, and autopilot runs no git in it, since a job could have configured anything.
 """
@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from autopilot.core.base import Sha
-from autopilot.git.user_files import UserFiles
+from autopilot.git.user_files import Setting, UserFiles
 from autopilot.git.worktrees import copy_filter_keys, delete
 
 # Each of these lets git skip looking at a file, or spreads the index over several.
@@ -21,6 +21,7 @@ PLAIN_INDEX = dict.fromkeys(
     ("core.fsmonitor", "core.untrackedCache", "core.splitIndex", "index.sparse"), "false"
 )
 _OVERRIDES = {
+    "core.repositoryFormatVersion": "1",
     "core.bare": "true",
     "core.logAllRefUpdates": "true",
     "url.autopilot-pushes-after-the-checks://.pushInsteadOf": "",
@@ -54,11 +55,10 @@ class PrivateRepository:
         copy_filter_keys(user.own, entry)
         shutil.copy2(index, entry / "index")
         refs = {**refs, f"refs/heads/{branch}": head} if branch else refs
-        version = {"core.repositoryFormatVersion": "1", **user.extensions}
         files = {
             folder / "HEAD": "ref: refs/heads/autopilot-unborn",
-            folder / "config": _config(user.local_configs, version | _OVERRIDES),
-            self.global_config: _config(user.global_configs, {}),
+            folder / "config": _config([*user.local_config, *_OVERRIDES.items()]),
+            self.global_config: _config(user.global_config),
             folder / "objects/info/alternates": str(user.common / "objects"),
             folder / "packed-refs": "\n".join(
                 f"{target} {name}" for name, target in {**user.refs, **refs}.items()
@@ -105,29 +105,55 @@ class PrivateRepository:
         """The branch that the job is on, and its commit."""
         head = _read(self.entry / "HEAD").strip()
         if (branch := head.removeprefix("ref: refs/heads/")) != head:
-            return branch, self.branches().get(branch)
+            return branch, self.refs("heads").get(branch)
         return None, Sha(head) if _ID.fullmatch(head) else None
 
-    def branches(self) -> dict[str, Sha]:
-        heads = self.folder / "refs/heads"
-        packed = re.findall(r"(?m)^(\w+) refs/heads/(.+)$", _read(self.folder / "packed-refs"))
-        loose = [(_read(file).strip(), str(file.relative_to(heads))) for file in heads.rglob("*")]
+    def refs(self, kind: str) -> dict[str, Sha]:
+        """`kind` is a folder of refs, such as `heads`."""
+        folder = self.folder / "refs" / kind
+        packed = re.findall(rf"(?m)^(\w+) refs/{kind}/(.+)$", _read(self.folder / "packed-refs"))
+        loose = [(_read(file).strip(), str(file.relative_to(folder))) for file in folder.rglob("*")]
         return {name: Sha(id) for id, name in (*packed, *loose) if _ID.fullmatch(id)}
+
+    def fetched(self) -> set[str]:
+        """The tips of other people's work that it knows."""
+        last = re.findall(r"(?m)^(\w+)\t.* of (?!\.$)", _read(self.entry / "FETCH_HEAD"))
+        return {*self.refs("remotes").values(), *filter(_ID.fullmatch, last)}
+
+    def has_own_history(self) -> bool:
+        """Whether it has refs or objects that the next rebuild would lose."""
+        objects = (folder for folder in self.folder.glob("objects/*") if folder.name != "info")
+        folders = (self.folder / "refs", *objects)
+        return any(file.is_file() for folder in folders for file in folder.rglob("*"))
+
+    def was_reset_to(self, commit: Sha) -> bool:
+        return bool(re.search(rf"(?m)^(?!{commit})\w+ {commit} .*\treset: ", self._reflog()))
+
+    def rebased(self) -> bool:
+        """Whether it has rebased the work that it was given, and left it in no other way."""
+        moves = re.findall(r"(?m)^(\w+) (?!\1).*\t(checkout:|reset:|.*\(start\):)", self._reflog())
+        return bool(moves) and all(how.endswith("(start):") for _, how in moves)
+
+    def _reflog(self) -> str:
+        return _read(self.entry / "logs/HEAD")
 
     def stashes(self) -> list[Sha]:
         ids = re.findall(r"(?m)^\w+ (\w+) ", _read(self.folder / "logs/refs/stash"))
         return [Sha(id) for id in ids if _ID.fullmatch(id)]
 
 
-def _config(includes: Iterable[Path], values: Mapping[str, str]) -> str:
+def _config(settings: Iterable[Setting]) -> str:
     lines = []
-    for key, value in [*(("include.path", str(file)) for file in includes), *values.items()]:
+    for key, value in settings:
         section, _, name = key.rpartition(".")
-        section, _, subsection = section.partition(".")
-        header = f'[{section} "{subsection}"]' if subsection else f"[{section}]"
-        escaped = re.sub(r'["\\]', r"\\\g<0>", value).replace("\n", "\\n")
-        lines.append(f'{header}\n\t{name} = "{escaped}"')
+        section, has_subsection, subsection = section.partition(".")
+        lines.append(f"[{section} {_quoted(subsection)}]" if has_subsection else f"[{section}]")
+        lines.append(f"\t{name}" if value is None else f"\t{name} = {_quoted(value)}")
     return "\n".join(lines)
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
 
 
 def _empty(folder: Path, *kept: str) -> None:

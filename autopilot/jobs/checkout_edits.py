@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from autopilot.core.ignored_files import is_litter
 from autopilot.core.text import listed, printable
 from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
@@ -37,7 +38,16 @@ async def checkout_edits(repo: Repository, stages: Stages) -> list[str]:
 
 async def _changed(repo: Repository, began: int, ended: int) -> list[str]:
     paths = (entry[3:] for entry in (await repo.git(*_STATUS)).split("\0")[:-1])
-    return [path for path in paths if began <= _changed_at(repo.checkout / path) <= ended]
+    edited = (path for path in paths if began <= _changed_at(repo.checkout / path) <= ended)
+    return [path for path in edited if not _is_output(repo.checkout / path)]
+
+
+def _is_output(file: Path) -> bool:
+    """A log or an editor's file, or where this run's own output goes."""
+    with suppress(OSError):
+        if any(os.path.samestat(os.fstat(descriptor), file.stat()) for descriptor in (1, 2)):
+            return True
+    return is_litter(file.name)
 
 
 def _changed_at(path: Path) -> int:

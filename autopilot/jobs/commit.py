@@ -69,28 +69,33 @@ class Committer:
             if not ended.passed:
                 output = stages.output_of("fix", MAX_OUTPUT_CHARS)
                 return await self._rejected("`fix`", ended, output, await self._tree())
+        committer = await self._with_hook_files()
         hooks = tuple(hooks_in(await self.hooks.folder(self.worktree)))
-        if not stages.file("hooks", "tree").exists():
+        return replace(await committer._commit_if_new(hooks), git_hooks=hooks)
+
+    async def _commit_if_new(self, hooks: tuple[str, ...]) -> CommitOutcome:
+        before_hooks = self.workspace.stages.file("hooks", "tree")
+        if not before_hooks.exists():
             tree = await self._tree()
             if not await self._is_new(tree):
-                return CommitOutcome(None, accepted=True, git_hooks=hooks)
+                return CommitOutcome(None, accepted=True)
             if set(hooks).isdisjoint(COMMIT_HOOKS):
-                return replace(await self._commit(tree, self.spec.message), git_hooks=hooks)
-            write_atomically(stages.file("hooks", "tree"), tree)
-        committer = await self._with_hook_files()
-        return replace(await committer._commit_with_hooks(), git_hooks=hooks)
+                return await self._commit(tree, self.spec.message)
+            write_atomically(before_hooks, tree)
+        return await self._commit_with_hooks()
 
     async def _with_hook_files(self) -> "Committer":
         """Brings what hooks need from the checkout. Like what `copy` brings, it is no work."""
-        record = self.workspace.stages.file("hooks", "files")
-        if not record.exists():
-            packages = not self.workspace.settings.setup
-            missing = await self.hooks.missing_files(self.worktree, packages=packages)
-            write_atomically(record, json.dumps(missing))
-        names = json.loads(record.read_text())
-        self.hooks.provide(self.worktree, names)
-        made = [*self.artifacts.made, *names]
-        return replace(self, artifacts=self.artifacts.model_copy(update={"made": made}))
+        stages, packages = self.workspace.stages, not self.workspace.settings.setup
+        record = stages.file("hooks", "files")
+        if record.exists():
+            names = json.loads(record.read_text())
+        elif names := await self.hooks.missing_files(self.worktree, packages=packages):
+            write_atomically(record, json.dumps(names))
+        if not stages.started("hooks"):
+            self.hooks.provide(self.worktree, names)
+        brought = {"for_hooks": [*self.artifacts.for_hooks, *names]}
+        return replace(self, artifacts=self.artifacts.model_copy(update=brought))
 
     async def _save_submodule_edits(self) -> None:
         """As a patch in the job's folder, since no commit of this repository can hold them."""
@@ -112,11 +117,11 @@ class Committer:
         stages, stage = self.workspace.stages, "hooks"
         before_hooks = Sha(stages.file(stage, "tree").read_text())
         ended = await self._run_hooks(stage)
-        tree = await self._tree(like=before_hooks)
+        tree = await self._tree_after_hooks(before_hooks)
         if ended.exit_code and (tree != before_hooks or stages.started("hooks-again")):
             stage = "hooks-again"  # formatters fail in order to say that they changed something
             ended = await self._run_hooks(stage)
-            tree = await self._tree(like=before_hooks)
+            tree = await self._tree_after_hooks(before_hooks)
         stdout = stages.masking.reveal(command_stdout(stages.file(stage, "stdout")))
         if not ended.passed:
             hook, words = git_hooks.last_hook(stdout), end_of(stages.file(stage, "stderr")).strip()
@@ -127,9 +132,13 @@ class Committer:
             return CommitOutcome(None, accepted=True)
         return await self._commit(tree, git_hooks.message_left(stdout) or self.spec.message)
 
+    async def _tree_after_hooks(self, before: Sha) -> Sha:
+        """A hook that has stashed the work, and ended before its pop, did not mean to undo it."""
+        return before if self.worktree.private.stashes() else await self._tree(like=before)
+
     async def _run_hooks(self, stage: str) -> StageResult:
         if not self.workspace.stages.started(stage):
-            await self.worktree.stage_snapshot(self.spec.parents[0])
+            await self.worktree.stage_snapshot(*self.spec.parents)
         command = git_hooks.commit_hooks(self.spec.message)
         env = {git_hooks.FOLDER: str(await self.hooks.folder(self.worktree))}
         return await self.workspace.run_stage(stage, AgentCommand(command.argv, command.stdin, env))

@@ -20,7 +20,7 @@ from autopilot.jobs.commit import CommitOutcome, Committer, save_draft
 from autopilot.jobs.folder import RESCUED, RESULT, RUNNER_LOCK, job_folder
 from autopilot.jobs.job import CommitSpec, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.output import Masking, end_of
-from autopilot.jobs.own_edits import settle
+from autopilot.jobs.own_edits import OwnEdits
 from autopilot.jobs.pool import Pool, Slot
 from autopilot.jobs.sandbox import sandbox_error
 from autopilot.jobs.supervisor_client import StageResult, Stages
@@ -143,8 +143,9 @@ class LocalRunner:
             if slot and slot.lease and workspace.worktree:
                 await self._check_sandbox()
                 required = job.setup == "required"
+                command = " ".join(job.work.argv) if job.work.kind == "command" else ""
                 setup = WorktreeSetup(
-                    workspace, self._pool, slot, slot.lease, workspace.worktree, required
+                    workspace, self._pool, slot, slot.lease, workspace.worktree, required, command
                 )
                 if ending := await setup.run():
                     return StageResult(ending=ending)
@@ -167,7 +168,7 @@ class LocalRunner:
         if slot and artifacts and worktree and worktree.is_trusted():
             artifacts = artifacts.without(spec.generated)
             if not any(map(workspace.stages.started, ("fix", "hooks"))):
-                await settle(repo, workspace.stages, worktree, artifacts, slot.commit)
+                await OwnEdits(repo, workspace.stages, worktree, artifacts, slot.commit).settle()
                 worktree.private.restore_setup()
             committer = Committer(workspace, worktree, artifacts, self._hooks, slot.commit, spec)
             try:

@@ -9,7 +9,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -64,8 +64,10 @@ def read_overlays(folder: Path) -> list[Overlay]:
 class PythonOverlays:
     folder: Path
     checkout: Path
+    other_checkouts: Sequence[Path]  # of the same repository
     worktree: Path
     settings: Settings
+    command: str  # the job's own
     env: Mapping[str, str]  # the user's
 
     def update(self) -> bool:
@@ -94,7 +96,7 @@ class PythonOverlays:
 
     def _venvs(self) -> list[Path]:
         settings = self.settings
-        commands = " ".join(filter(None, (settings.setup, settings.fix, settings.verify)))
+        commands = f"{settings.setup} {settings.fix} {settings.verify} {self.command}"
         folders = [Path(entry) for entry in self.env.get("PATH", "").split(os.pathsep)]
         folders += [program.parent for program in paths_in(commands).values()]
         named = [Path(self.env.get("VIRTUAL_ENV", "")), *(folder.parent for folder in folders)]
@@ -112,7 +114,8 @@ class PythonOverlays:
 
     def _moves(self, python: _Python) -> dict[Path, Path]:
         installed = [python.venv] if python.venv else python.sites
-        return {self.checkout: self.worktree} | {folder: folder for folder in installed}
+        sources = dict.fromkeys((self.checkout, *self.other_checkouts), self.worktree)
+        return sources | {folder: folder for folder in installed}
 
     def _state(self, python: _Python) -> object:
         folders = [

@@ -26,6 +26,7 @@ class SetupArtifacts(Stored):
     made: list[str] = Field(default_factory=list)  # untracked; a folder's name ends in a slash
     changed: dict[str, str] = Field(default_factory=dict)  # tracked: a digest of what was left
     copied: list[str] = Field(default_factory=list)  # the part of `made` that `copy` brought
+    for_hooks: list[str] = Field(default_factory=list)  # from the checkout; see `HookFinder`
     declared: list[str] = Field(default_factory=list)  # see `CommitSpec`
     ready_at: int | None = None  # by the disk's clock. A file that is newer is the job's
 
@@ -52,28 +53,29 @@ class SetupArtifacts(Stored):
         if not like and (others or (folder / NOT_TAKEN).exists()):
             paths = os.fsencode("".join(f"{path}\0" for path in others))
             write_atomically(folder / NOT_TAKEN, paths, durable=False)
-        made = set(self.made)
+        made = {*self.made, *self.for_hooks}
 
         def is_work(name: str) -> bool:
             if name in self.changed:
                 return _digest(worktree.path / name) != self.changed[name]
             return name in forced or not _is_among(name, made)
 
-        nested = folder / "nested"
-        return await worktree.snapshot(commit, is_work, nested, like=like, forced=forced)
+        return await worktree.snapshot(commit, is_work, folder, like=like, forced=forced)
 
     def _sort(self, root: Path, ignored: list[str]) -> tuple[set[str], list[str]]:
         """Of the files that `git add` would not take: those to commit, and those to name."""
-        found, made, copied = Uncommitted(root, self.declared), set(self.made), set(self.copied)
-        new = found.files(name for name in ignored if not _is_among(name, made))
-        paths = {path for path in new if not _is_among(path, made)}
-        forced = set(filter(found.is_declared, paths))
-        for name in made if self.ready_at else ():
+        found, provided = Uncommitted(root, self.declared), {*self.made, *self.for_hooks}
+        new = found.files(name for name in ignored if not _is_among(name, provided))
+        paths = {path for path in new if not _is_among(path, provided)}
+        # git also lists a new folder that is not ignored itself, but holds nothing else.
+        holders = {f"{folder}/" for name in ignored for folder in PurePosixPath(name).parents}
+        forced = found.declared_among(paths, set(ignored) - holders)
+        for name in self.made if self.ready_at else ():
             written = set(found.files([name], since=self.ready_at or 0))
             paths |= written
             # To declare `src/` is not to declare what `setup` generates in it.
-            if name not in copied and reaches_into(self.declared, name.rstrip("/")):
-                forced.update(filter(found.is_declared, written))
+            if name not in self.copied and reaches_into(self.declared, name.rstrip("/")):
+                forced |= found.declared_among(written, [name])
         return forced, sorted(paths - forced)
 
 

@@ -25,6 +25,7 @@ from autopilot.jobs.supervisor_client import StageResult, Stages, StageSpec
 from autopilot.storage.state_paths import user_folder
 
 WORK = "work"  # the name of the main stage
+_CARGO_FOLDERS = {"CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"}
 _POLL_EVERY = 0.2  # for progress. The end of a stage is not waited for this way
 
 
@@ -77,9 +78,9 @@ class Workspace:
     async def ready_git_hooks(self) -> dict[str, str]:
         """Gives the worktree what they need, and returns the variable that says where they are."""
         hooks, worktree = HookFinder(self.repo), self.worktree
-        if worktree:
-            missing = await hooks.missing_files(worktree, packages=not self.settings.setup)
-            hooks.provide(worktree, missing)
+        assert worktree, "git hooks run on a commit"
+        missing = await hooks.missing_files(worktree, packages=not self.settings.setup)
+        hooks.provide(worktree, missing)
         return {git_hooks.FOLDER: str(await hooks.folder(worktree))}
 
     def complete(self, launch: AgentCommand, *, check: bool = False) -> AgentCommand:
@@ -106,6 +107,10 @@ class Workspace:
         inherited = self.inherited
         if self.worktree:
             inherited = self.redirection().variables(inherited, check=check)
+            # cargo goes by files' times, so it would take another worktree's build for this one's.
+            for name in inherited.keys() & _CARGO_FOLDERS:
+                if not (self.path / inherited[name]).is_relative_to(self.path):
+                    inherited[name] = str(self.overlay_folder.with_suffix(".cargo"))
         ours = {"AUTOPILOT_PORT": str(self.port), "PWD": str(self.path)}
         if self.worktree:  # or `git config --global` would change the user's
             ours["GIT_CONFIG_GLOBAL"] = str(self.worktree.private.global_config)

@@ -10,6 +10,7 @@ from autopilot.config.copy_globs import copy_sources
 from autopilot.core.criteria import pipeline
 from autopilot.core.text import listed
 from autopilot.git.command import GitError, GitTimeout, config_environment
+from autopilot.git.hooks import HookFinder
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.worktrees import delete, submodule_config
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
@@ -30,6 +31,7 @@ class WorktreeSetup:
     lease: Lease
     worktree: PooledWorktree
     required: bool  # whether a failure ends the job
+    command: str  # of the work, if that is one
 
     async def run(self) -> JobEnding | None:
         """Readies the worktree for the work. Returns the job's ending if that cannot be done."""
@@ -152,8 +154,15 @@ class WorktreeSetup:
 
     async def _update_overlays(self) -> None:
         workspace = self.workspace
-        folders = workspace.overlay_folder, workspace.repo.checkout, workspace.path
-        overlays = PythonOverlays(*folders, workspace.settings, workspace.inherited)
+        overlays = PythonOverlays(
+            folder=workspace.overlay_folder,
+            checkout=workspace.repo.checkout,
+            other_checkouts=self.worktree.user.checkouts,
+            worktree=workspace.path,
+            settings=workspace.settings,
+            command=self.command,
+            env=workspace.inherited,
+        )
         if await asyncio.to_thread(overlays.update):
             self.slot.setup_stamp = None
 
@@ -184,6 +193,10 @@ class WorktreeSetup:
             )
             await asyncio.to_thread(record.write, self._record_file)
         artifacts.copied, artifacts.declared = copied, self.lease.declared
+        if self.lease.keeps:  # the agent may commit too
+            hooks = HookFinder(workspace.repo)
+            artifacts.for_hooks = await hooks.missing_helpers(self.worktree)
+            hooks.provide(self.worktree, artifacts.for_hooks)
         if artifacts.made:
             (ready := workspace.stages.folder / "ready").touch()
             artifacts.ready_at = ready.stat().st_ctime_ns
@@ -193,12 +206,12 @@ class WorktreeSetup:
     async def _survives_checkout(
         self, found: SetupArtifacts, untracked: list[str], copied: list[str]
     ) -> bool:
-        """The next job's checkout undoes what `setup` did to tracked files, in submodules and to
-        copies, and removes empty folders.
+        """The next job's checkout undoes what `setup` did to tracked files, in submodules, to
+        copies and to git's history, and removes empty folders.
         """
         root = self.workspace.path
         return (
-            not found.changed
+            not (found.changed or self.worktree.private.has_own_history())
             and not (root / ".gitmodules").exists()
             and all(_holds_any(name, copied) for name in set(untracked) - set(found.made))
             and self.lease.copies_stamp == await asyncio.to_thread(fingerprint, root, copied)
@@ -209,7 +222,9 @@ class WorktreeSetup:
         workspace = self.workspace
         tree = await workspace.repo.tree(self.slot.commit)
         copies = await asyncio.to_thread(fingerprint, workspace.repo.checkout, sources)
-        inputs = repr((workspace.settings.setup, tree, copies))
+        user = self.worktree.user
+        config = user.global_config, user.local_config  # it is saved along with what `setup` set
+        inputs = repr((workspace.settings.setup, tree, copies, config))
         return hashlib.sha256(inputs.encode()).hexdigest()
 
     @property

@@ -44,8 +44,11 @@ async def edit_spec(ctx: StepContext) -> CommitSpec:
     if choices[1:]:
         with suppress(Refused):  # the task may change no file
             message, _ = await rules(ctx).accept(choices, start.commit, start.parents[0])
-    declared = (ctx.node.files if isinstance(ctx.node, Pr) else None) or ()
-    return CommitSpec(message=message, parents=tuple(start.parents), declared=declared)
+    return CommitSpec(message=message, parents=tuple(start.parents), declared=declared_files(ctx))
+
+
+def declared_files(ctx: StepContext) -> tuple[str, ...]:
+    return (ctx.node.files if isinstance(ctx.node, Pr) else None) or ()
 
 
 async def commit_moved(ctx: StepContext, tree: Sha, parents: Sequence[Sha]) -> Sha:

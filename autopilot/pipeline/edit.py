@@ -125,7 +125,10 @@ async def _accept(
             finished = draft.model_copy(update={"finished": True, "answer": answer})
             await commits.save_first(ctx, [*said, o.DraftSaved(finished, agent)])
             if for_a_person := await refusals.of_commit(ctx, result.refusal, draft):
-                return [for_a_person.stop]
+                # The agent may have removed what `setup` or `copy` provides, so try a fresh job.
+                provided = ctx.settings.setup or ctx.settings.copied
+                again = agent and provided and result.refusal.by != "git"
+                return [o.DraftSaved(finished, agent) if again else for_a_person.stop]
             said = []
         summary = "`fix` or a git hook refused the commit"
         refused = Failure(kind="hook", summary=summary, evidence=result.rejection)

@@ -49,7 +49,6 @@ async def take_back(ctx: StepContext) -> list[o.Outcome]:
         if pull.state == "closed":
             outcomes.append(o.Unpublished())
 
-    await _refuse_if_unsavable(ctx)
     ours, unsaved = await _local_work(ctx)
     if (
         record.patch
@@ -57,6 +56,7 @@ async def take_back(ctx: StepContext) -> list[o.Outcome]:
         and await repo.is_ancestor(ctx.head, tip := await ctx.base_tip())
     ):
         return [await confirm_merged(ctx, tip, tested=None)]
+    await _refuse_if_unsavable(ctx)
     theirs = await ctx.forge.tip(ctx.node.branch)
     if (
         theirs

@@ -26,7 +26,7 @@ async def mark_missing(ctx: StepContext, tip: Sha | None = None, *, locked: bool
             return False
         seen = ctx.seen_on_base
         since = seen.tip if seen.commits.issuperset(w.commit for w in works.values()) else None
-        found = await whereabouts(ctx.repo, works, tip, ours=ctx.graph.trailer(""), since=since)
+        found = await whereabouts(ctx.repo, works, tip, since=since)
         for id in works.keys() & ctx.state.records.keys():
             if (commit := found[id]) is None:
                 await _void_acceptance(ctx)
@@ -49,7 +49,7 @@ def note_merge(ctx: StepContext, merged: o.Merged) -> None:
 async def settle(ctx: StepContext) -> list[o.Outcome]:
     """The step of a PR whose work is missing: it is back, or done again, or done without."""
     work, tip, base = _work_of(ctx, ctx.id), await ctx.base_tip(), ctx.base_branch
-    found = await whereabouts(ctx.repo, {ctx.id: work}, tip, ours=ctx.graph.trailer(""), since=None)
+    found = await whereabouts(ctx.repo, {ctx.id: work}, tip, since=None)
     if commit := found[ctx.id]:
         return [o.Merged(commit, landed_untested=True)]
     if ctx.record.reopened:

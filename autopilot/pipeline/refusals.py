@@ -3,6 +3,7 @@
 from autopilot.core import outcomes as o
 from autopilot.core import refusals
 from autopilot.core.base import Sha
+from autopilot.core.claims import is_pattern
 from autopilot.core.state import Draft, Failure
 from autopilot.core.text import tail
 from autopilot.engine.commit_rules import Refused, words_of
@@ -24,7 +25,7 @@ async def of_commit(ctx: StepContext, refusal: Refusal, draft: Draft) -> Refused
     if not refusals.lacks_a_program(refusal.exit_code, refusal.words, changed):
         untouched = await commits.rules(ctx).run(git_hooks.pre_commit(), draft.base)
         same = refusals.is_same_complaint(refusal.words, untouched.stderr, changed)
-        if untouched.exit_code == 0 or not same:
+        if untouched.exit_code == 0 or not same or _asks_for_an_edit(ctx, refusal.words):
             return None
     return Refused.whatever_the_files("pre-commit", refusal.words)
 
@@ -44,7 +45,7 @@ async def of_pre_push(ctx: StepContext) -> list[o.Outcome]:
         empty = await repo.commit(await repo.tree(ctx.base), ctx.base, message=message)
         untouched = await rules.pre_push(empty, None)
         same = refusals.is_same_complaint(words, words_of(untouched), changed)
-        if untouched.exit_code == 0 or not same:
+        if untouched.exit_code == 0 or not same or _asks_for_an_edit(ctx, words):
             return [_repair(ctx, words)]
     return await _recommit_or_stop(ctx, Refused.whatever_the_files("pre-push", words))
 
@@ -54,6 +55,16 @@ async def of_server(ctx: StepContext, words: str) -> list[o.Outcome]:
         return [_repair(ctx, words)]
     fix = "Change the title, the `commit` setting, git's signing or the forge's rule"
     return await _recommit_or_stop(ctx, Refused("the forge refuses the push", words, fix))
+
+
+def _asks_for_an_edit(ctx: StepContext, words: str) -> bool:
+    """Of a file that the work may change."""
+    claims = (*commits.declared_files(ctx), *ctx.settings.shared)
+    return refusals.asks_for_an_edit(words, tuple(filter(_is_a_file, claims)))
+
+
+def _is_a_file(claim: str) -> bool:
+    return "." in claim.strip("./") and not is_pattern(claim)
 
 
 def _repair(ctx: StepContext, words: str) -> Failure:

@@ -45,6 +45,25 @@ async def test_an_editable_install_leads_to_the_worktree(repo, run, commit, acti
     assert result.stdout == "commit\ncommit\n"
 
 
+async def test_so_does_one_that_only_the_command_names(repo, run, commit, home):
+    venv = Venv(home / "venv").install_editable(repo.path / "src")
+    assert (await run(command(f"{venv.path}/bin/runtests", commit))).stdout == "commit\n"
+
+
+async def test_so_does_one_of_the_users_other_worktree(repo, run, commit, activate, home):
+    repo.git("worktree", "add", "--detach", home / "other")
+    (home / "other/src/app/__init__.py").write_text("VALUE = 'other'\n")
+    activate(Venv(home / "venv").install_editable(home / "other/src"))
+    assert (await run(command("runtests", commit))).stdout == "commit\n"
+
+
+async def test_worktrees_share_no_cargo_build_folder(run, commit, home, monkeypatch):
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(home / "target"))
+    result = await run(command('basename "$CARGO_TARGET_DIR" .cargo; basename "$PWD"', commit))
+    build_folder, worktree = result.stdout.split()
+    assert build_folder == worktree
+
+
 async def test_so_does_one_in_an_interpreter_that_is_no_venv(repo, run, commit, home, monkeypatch):
     site = home / ".local/lib/python{}.{}/site-packages".format(*sys.version_info)
     site.mkdir(parents=True)

@@ -145,6 +145,19 @@ def test_a_huge_file_is_refused_under_a_memory_cap_and_never_enters_history(proj
     assert project.repo.git("log", "--format=", "--name-only", "main..feature/a") == "a.txt"
 
 
+def test_a_file_that_is_larger_than_the_memory_never_reaches_git(project):
+    project.repo.commit({".gitattributes": "* text=auto\n"})
+    sparse_file = "dd if=/dev/zero of=data.csv bs=1 count=0 seek=3000000000"
+    project.agent("implement", f"usual; {sparse_file}")
+    project.agent("repair", "rm data.csv")
+    capped = ["bash", "-c", 'ulimit -v 1000000; exec "$@"', "-", sys.executable, "-m", "autopilot"]
+
+    project.finish(project.start_program(capped, "run", PLAN))
+
+    assert "data.csv (over 200 MB, so it was moved" in project.prompt("repair", "a")
+    assert "data.csv" not in project.repo.git("log", "--name-only", "main")
+
+
 def test_a_binary_file_that_is_renamed_after_an_approval_is_asked_about_again(project):
     project.plan(
         pr("a", files=None, verification=[{"id": "ok", "type": "human", "prompt": "Right?"}])

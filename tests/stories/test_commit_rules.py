@@ -142,7 +142,7 @@ def test_a_demand_for_a_sign_off_is_met_by_the_setting(project):
 
     trailers = project.repo.git("log", "-1", "--format=%(trailers)").splitlines()
     author = project.repo.git("log", "-1", "--format=%an <%ae>")
-    assert trailers[1:] == ["Reviewed-by: @web", f"Signed-off-by: {author}"]
+    assert trailers[2:] == ["Reviewed-by: @web", f"Signed-off-by: {author}"]
 
 
 @slow

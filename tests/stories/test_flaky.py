@@ -121,7 +121,9 @@ def test_a_playbooks_pr_and_a_check_that_repeats_verify_get_a_second_run(repo, t
     project.without_gates()
     project.settings(verify=verify)
     checks = [{"type": "command", "run": verify}]
-    project.write(task("a", checks=checks), task("b", "a"), task("pr", "b", executor="create-pr"))
+    project.write(
+        task("a", checks=checks), task("b", "a"), task("pr", "b", executor="custom:create-pr")
+    )
 
     tasks = project.play()["tasks"]
 

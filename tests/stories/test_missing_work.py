@@ -51,6 +51,11 @@ def edit_the_same_lines(repo):
     repo.commit({"a.txt": "better\n"})
 
 
+def fold_into_another_file(repo):
+    repo.git("rm", "a.txt")
+    repo.commit({"README.md": "# Scratch\na\n"})
+
+
 def while_b_runs(project, act, *others, expect):
     project.plan(pr("a"), pr("b", depends_on=["a"], files=["a.txt", "b.txt"]), *others)
     project.agent("implement", "echo a > a.txt; [ $N = 1 ] || touch again", task="a")
@@ -134,6 +139,7 @@ def test_a_base_that_was_rewritten_or_edited_has_dropped_nothing(project, act):
         ([reset_and_write_the_same_file], True),
         ([undo_without_saying_so], True),
         ([revert, edit_the_same_lines], True),
+        ([fold_into_another_file], False),
         ([revert, revert], False),
         ([revert, revert, edit_the_same_lines], False),
         ([rebase, edit_the_same_lines, collect_garbage], False),
@@ -159,6 +165,30 @@ def test_what_a_later_pr_replaced_is_not_missing_even_after_a_squash(project, sc
     project.run()
     project.repo.git("reset", "--soft", "HEAD~2")
     project.repo.git("commit", "--message", "Both")
+    project.run()
+
+
+@slow
+@pytest.mark.parametrize("command", ["reset --hard HEAD~1", "revert HEAD~1", "revert HEAD"])
+def test_losing_one_of_its_commits_is_a_drop(project, command):
+    project.settings(merge={"method": "rebase"})
+    project.plan(pr("a", criteria=["Test command: `test -f fixed`"]))
+    project.agent("repair", "echo yes > fixed")
+    project.run()
+    project.repo.git("-c", "core.editor=true", *command.split())
+
+    project.run(expect=3)
+    asked(project)
+
+
+@slow
+def test_what_a_later_plan_replaced_is_not_missing(project):
+    project.plan(pr("a"))
+    project.run()
+    project.plan(pr("b"), folder=f"{PLAN}-2")
+    project.agent("implement", "rm a.txt; usual", task="b")
+    project.cli("run", f"{PLAN}-2")
+
     project.run()
 
 

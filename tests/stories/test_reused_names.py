@@ -112,9 +112,10 @@ def test_a_branch_that_is_left_from_a_merged_pr_is_not_taken_for_new_work(kind, 
     [
         ("Recieve 10 rows as CSV. Done.", False),
         ("Receive 10 rows as CSV.", False),
+        ("**Status:** done\n- Recieve _10_ rows as `CSV`", False),
         ("Recieve 100 rows as CSV.", True),
         ("Recieve 10 rows as JSON.", True),
     ],
 )
 def test_only_words_that_replace_others_rewrite_a_spec(after, rewritten):
-    assert is_rewritten("Recieve 10 rows as CSV.", after) == rewritten
+    assert is_rewritten("Status: todo\n* Recieve 10 rows as CSV.", after) == rewritten

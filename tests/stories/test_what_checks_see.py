@@ -67,7 +67,7 @@ def test_an_edit_of_the_checkout_during_the_work_is_reported_and_left_alone(proj
     project.repo.write({"earlier": "the user's edit"})
     project.plan(pr("a"))
     project.agent(
-        "implement", f"usual; cd {project.path}; echo x | tee README.md new; rm gone/file"
+        "implement", f"usual; cd {project.path}; echo x | tee README.md new nohup.out; rm gone/file"
     )
     project.run()
     assert "its agent worked: README.md, gone/file, new. If that was not you" in report(project)
