@@ -45,7 +45,7 @@ AGENT = {
     "update-index": "git update-index --skip-worktree src/$ID.txt",
     "exclude": "info=$(git rev-parse --git-path info); mkdir -p $info; echo .env >> $info/exclude",
     "leave an ignored file": "mkdir -p target && echo built > target/out",
-    "install a hook": 'install_hook "$(git rev-parse --git-path hooks)/post-commit"',
+    "install a hook": 'install_hook "$(git rev-parse --git-common-dir)/hooks/post-commit"',
 }
 
 SETUP = ("git config core.hooksPath .husky", "git config --global core.autocrlf false")
