@@ -92,5 +92,5 @@ REMEDIES = {
     "fix the base": "git switch main && sed -i '/ broken$/d' src/* && git commit -m Fix src",
 }
 
-# git's manual warns against this one while another process writes, so a job always waits for it.
+# git's manual warns against this one while another process writes, so the run is suspended for it.
 NEVER_CONCURRENT = {"gc --prune=now"}

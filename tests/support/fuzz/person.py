@@ -37,7 +37,8 @@ slow_git() {
 }
 eval "$1"
 status=$?
-if [ -n "$(git ls-files --unmerged)" ]; then git reset --hard; fi  # they give up on a conflict
+# They give up on a conflict. A merge may hold the index's lock just then.
+while [ -n "$(git ls-files --unmerged)" ]; do git reset --hard || sleep 0.05; done
 exit $status
 """
 

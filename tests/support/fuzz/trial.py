@@ -7,16 +7,19 @@ import select
 import time
 from dataclasses import dataclass, field
 
+import psutil
+
 from tests.support.environment import make_home
 from tests.support.forked import ForkedProject
 from tests.support.fuzz import checks, scripts
 from tests.support.fuzz.checkout import Checkout, Unreadable
+from tests.support.fuzz.commands import NEVER_CONCURRENT
 from tests.support.fuzz.person import Person
 from tests.support.fuzz.scenario import PRS, Move
 from tests.support.leftovers import ending_leftovers
 from tests.support.project import PLAN, pr
 from tests.support.repo import Repo
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, wait_for
 
 STARTS = 6  # of the run, before the person gives up
 ENDINGS = {0: "done", 1: "blocked", 3: "parked"}
@@ -42,6 +45,28 @@ class Crash(Exception):
 def attempt(scenario, folder):
     with ending_leftovers(folder):
         return Trial(scenario, folder).run()
+
+
+@contextlib.contextmanager
+def _between_git_commands(run, checkout):
+    """Suspends the run once none of its git commands is at work, nor a merge half done."""
+
+    def is_idle():
+        process.suspend()
+        with contextlib.suppress(psutil.Error):
+            children = [c for c in process.children() if c.status() != psutil.STATUS_ZOMBIE]
+            busy = any(child.name() == "git" for child in children)
+            if not (busy or (checkout.path / ".git/index.lock").exists()):
+                return True
+        process.resume()
+        return False
+
+    process = psutil.Process(run.pid)
+    wait_for(is_idle)
+    try:
+        yield
+    finally:
+        process.resume()
 
 
 class Trial:
@@ -89,7 +114,9 @@ class Trial:
     def _see_it_through(self):
         for start in range(1, STARTS + 1):
             self._mark_seen()
-            status, _ = self._autopilot("run", PLAN, expect=ENDINGS)
+            status, said = self._autopilot("run", PLAN, expect=ENDINGS)
+            if status == 3 and not json.loads(self._autopilot("inbox", "--json")[1]):
+                raise Crash(f"the run stopped, and asks nothing:\n{said}")
             self.person.log("-", "autopilot run", status)
             self.result.ending = ENDINGS[status]
             records = json.loads(self._autopilot("status", PLAN, "--json")[1])["prs"]
@@ -150,18 +177,20 @@ class Trial:
                 raise Crash(f"autopilot {args[0]} hung")
             if self._meet in ready:
                 for job in os.read(self._meet, 4096).decode().split():
-                    self._move_at(job)
+                    self._move_at(job, process)
         out, err = (process.log.with_suffix(end).read_text() for end in (".out", ".err"))
         if "Traceback" in out + err or process.poll() not in expect:
             raise Crash(f"autopilot {args[0]} exited with {process.poll()}:\n{out}{err}")
-        return process.poll(), out
+        return process.poll(), out + err if args[0] == "run" else out
 
-    def _move_at(self, job):
+    def _move_at(self, job, run):
         def release():
             os.write(self._waits[job], b"\n")
 
         for move in sorted(self.scenario.person[job], key=lambda move: move.delay is not None):
-            self.person.make(move, job, release)
+            alone = move.command in NEVER_CONCURRENT
+            with _between_git_commands(run, self.checkout) if alone else contextlib.nullcontext():
+                self.person.make(move, job, release)
             if move.delay is None:
                 self._mark_seen()
         release()
