@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from autopilot.core.base import Sha
-from autopilot.core.breakage import UNPARSABLE, Language, main_sources, runs_tests
+from autopilot.core.breakage import PRINTED_IF_RUN, UNPARSABLE, Language, main_sources, runs_tests
 from autopilot.core.criteria import Criterion, Verdict
 from autopilot.core.ignored_files import is_litter
 from autopilot.core.text import counted, listed, tail
@@ -66,9 +66,13 @@ class VerifyTrial:
         verdict = await self._verdict(await self._commit(paths, language.failing or UNPARSABLE))
         if verdict.setup_failed:
             return _warning(f"`setup` fails {broken}, so `verify` itself is not proved to fail")
-        if not verdict.passed:
-            return Diagnosis(True, f"verify fails, as it should, {broken}")
         may_only_lint = language.failing and not runs_tests(self.ctx.settings.verify or "")
+        if not verdict.passed:
+            if not language.failing or PRINTED_IF_RUN in verdict.output:
+                return Diagnosis(True, f"verify fails, as it should, {broken}")
+            perhaps = "though perhaps in a linter, before any test has run them"
+            text = f"verify fails, as it should, {broken}, {perhaps}"
+            return Diagnosis(True, text, warning=bool(may_only_lint))
         if (
             may_only_lint
             and not (await self._verdict(await self._commit(paths, UNPARSABLE))).passed

@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-_WHY = "broken on purpose by autopilot doctor"
-UNPARSABLE = f") {_WHY} }}\n"
+# The code joins these words, so a linter that quotes its source does not print them.
+PRINTED_IF_RUN = "broken on purpose"
+_HALVES = '"broken on"{}" purpose"'
+_PLUS = _HALVES.format(" + ")
+UNPARSABLE = ") broken by autopilot doctor }\n"
 _MAX_LANGUAGES = 3
 _MIN_SHARE = 0.2  # of the files of the commonest language
 
@@ -16,22 +19,22 @@ _MIN_SHARE = 0.2  # of the files of the commonest language
 class Language:
     name: str
     suffixes: str
-    # Valid code that fails when it is loaded. A linter passes it, so only running it turns a check
-    # red, and tests that import some other copy stay green. A compiler needs no such thing.
+    # Valid code that fails when it is loaded. A check that only parses it, and tests that import
+    # some other copy, stay green. A compiler needs no such thing.
     failing: str | None = None
 
 
-_SHELL = Language("shell", ".sh .bash", "#!/bin/sh\nexit 1\n")
+_SHELL = Language("shell", ".sh .bash", f"#!/bin/sh\necho {_HALVES.format('')}\nexit 1\n")
 _LANGUAGES = (
-    Language("Python", ".py", f'"""Broken."""\n\nraise RuntimeError("{_WHY}")\n'),
-    Language("JavaScript", ".js .jsx .mjs .cjs", f'throw new Error("{_WHY}");\n'),
-    Language("TypeScript", ".ts .tsx .mts .cts", f'throw new Error("{_WHY}");\n'),
-    Language("Ruby", ".rb", f"# frozen_string_literal: true\n\nraise '{_WHY}'\n"),
-    Language("PHP", ".php", f"<?php\n\nthrow new Exception('{_WHY}');\n"),
-    Language("Perl", ".pm .pl", f"die '{_WHY}';\n"),
-    Language("Lua", ".lua", f'error("{_WHY}")\n'),
-    Language("R", ".R", f'stop("{_WHY}")\n'),
-    Language("Julia", ".jl", f'error("{_WHY}")\n'),
+    Language("Python", ".py", f'"""Broken."""\n\nraise RuntimeError({_PLUS})\n'),
+    Language("JavaScript", ".js .jsx .mjs .cjs", f"throw new Error({_PLUS});\n"),
+    Language("TypeScript", ".ts .tsx .mts .cts", f"throw new Error({_PLUS});\n"),
+    Language("Ruby", ".rb", f"# frozen_string_literal: true\n\nraise {_PLUS}\n"),
+    Language("PHP", ".php", f"<?php\n\nthrow new Exception({_HALVES.format(' . ')});\n"),
+    Language("Perl", ".pm .pl", f"die {_HALVES.format(' . ')};\n"),
+    Language("Lua", ".lua", f"error({_HALVES.format(' .. ')})\n"),
+    Language("R", ".R", f"stop({_HALVES.format(', ')})\n"),
+    Language("Julia", ".jl", f"error({_HALVES.format(', ')})\n"),
     Language("C and C++", ".c .h .cc .cpp .cxx .hpp .m .mm"),
     Language("C#", ".cs"),
     Language("Clojure", ".clj .cljs .cljc"),

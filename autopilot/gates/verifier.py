@@ -21,9 +21,10 @@ from autopilot.core.criteria import (
     pipeline,
 )
 from autopilot.core.flaky import failed_run, worth_a_second_run
+from autopilot.core.limits import key_line
 from autopilot.core.settings import Settings
 from autopilot.core.stops import Halt
-from autopilot.core.text import one_line, tail
+from autopilot.core.text import one_line, printable, tail
 from autopilot.gates.command_results import MAX_OUTPUT, for_judge
 from autopilot.gates.gate_context import GateContext
 from autopilot.git.repository import Repository
@@ -222,7 +223,7 @@ def explain(criteria: Sequence[Criterion], verdicts: Sequence[Verdict]) -> tuple
     failed = [verdict for verdict in verdicts if not verdict.passed]
     summary = ";\n".join(_describe_failure(by_id[v.id], v) for v in failed)
     evidence = "\n".join(f"--- {v.id} ---\n{v.output}" for v in failed if v.output.strip())
-    return summary, evidence
+    return summary, printable(evidence)
 
 
 def _describe_failure(criterion: Criterion, verdict: Verdict) -> str:
@@ -231,5 +232,8 @@ def _describe_failure(criterion: Criterion, verdict: Verdict) -> str:
         return f"{criterion.id} failed: {text} ({reason})"
     label = "" if criterion.id == VERIFY else f"{criterion.id}: "
     outcome = f"was not run, because {reason}" if verdict.setup_failed else f"failed with {reason}"
+    if criterion.id == VERIFY and "\n" in criterion.command.strip():  # too long to say which line
+        said = key_line(printable(verdict.output))
+        return f"`verify` {outcome}{said and f': {said}'}"
     purpose = "" if criterion.command in criterion.text else f" ({text})"
     return f"{label}`{one_line(criterion.command, 300)}` {outcome}{purpose}"

@@ -602,3 +602,18 @@ def test_commands_are_fitted_to_the_users_machine(guess, steps, expected):
 def test_tox_with_a_linter_in_its_list_still_counts_as_the_tests(guess):
     files = {"tox.ini": "[tox]\nenvlist = py312, lint", "runtests.py": ""}
     assert lines(guess({CI: workflow("tox -v"), **files})) == ([], ["tox -e py,lint -v"])
+
+
+def test_a_venv_for_the_tools_of_ci_gets_the_project_too(guess):
+    workflow = """\
+        on: [push]
+        jobs:
+          test:
+            steps:
+              - run: pip install ruff
+              - run: ruff check .
+              - run: uvx tox -e py
+        """
+    files = {"pyproject.toml": "[project]\nname = 'app'\n", "tests/test_app.py": ""}
+    setup, _ = lines(guess({".github/workflows/ci.yml": workflow, **files}))
+    assert setup[2:] == ["pip install ruff", "pip install -e . pytest"]

@@ -8,7 +8,7 @@ from autopilot.agents.schemas import Judgement
 from autopilot.core.criteria import PRINTS_NOTHING, VERIFY, Criterion, Verdict, pipeline, shell
 from autopilot.core.settings import Settings
 from autopilot.gates.gate_context import GateContext
-from autopilot.gates.verifier import Verifier, explain, with_results
+from autopilot.gates.verifier import Verifier, explain, repository_criteria, with_results
 from autopilot.git.repository import Repository
 from autopilot.jobs.job import JobResult
 
@@ -117,3 +117,13 @@ def test_a_judge_is_shown_every_command_within_a_bound(context):
     shown = with_results(context, ran * 200).values["ran"]
     assert len(shown) == 200 and sum(len(each.transcript) for each in shown) < 50_000
     assert all(each.transcript.endswith("```end") for each in shown)
+
+
+def test_a_verify_of_many_lines_is_explained_by_its_error_in_plain_text():
+    [criterion] = repository_criteria(Settings(verify="set -e\nmake lint  # ci.yml:3\nmake test"))
+    output = "ok\n\x1b[31mFAILED\x1b[0m test_rows\n"
+    failed = Verdict(id=criterion.id, passed=False, reason="exit status 1", output=output)
+    assert explain([criterion], [failed]) == (
+        "`verify` failed with exit status 1: FAILED test_rows",
+        "--- verify ---\nok\nFAILED test_rows\n",
+    )

@@ -15,8 +15,13 @@ LINT = "python -m py_compile src/*.py"
         ("PYTHONPATH=src python tests/test_app.py || true", 2, "✗ verify still passes with 1 Py"),
         (f"{LINT} && PYTHONPATH=~/installed python tests/test_app.py", 2, "an installed copy"),
         (LINT, 0, "! verify catches a syntax error in the Python files, but does not run them"),
+        (
+            "! grep -n raise src/*.py",
+            0,
+            "! verify fails, as it should, with 1 Python file broken",
+        ),
     ],
-    ids=["honest", "hides failure", "lints the worktree but tests a copy", "only lints"],
+    ids=["honest", "hides failure", "lints the worktree but tests a copy", "only lints", "objects"],
 )
 def test_doctor_breaks_the_code_and_expects_red(project, home, verify, status, said):
     tip = project.repo.commit(CODE)

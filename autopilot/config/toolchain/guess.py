@@ -156,6 +156,9 @@ def _add_projects(found: Toolchain, checkout: Path) -> None:
             linted = _use(checks, project.tools)
             _extend(found.checks, [c for c in own if c.kind != "check" or not linted])
         for install in (command for command in project.commands if command.kind == "install"):
+            if _would_hide_the_project(install, installs):
+                _extend(found.installs, [install])
+                continue
             here = [command for command in checks if command.folder == install.folder]
             if install.needs_venv and _use(here, "uvx?|hatch"):  # these install what they need
                 here = []
@@ -166,6 +169,12 @@ def _add_projects(found: Toolchain, checkout: Path) -> None:
             rebuilds = "--reinstall-package" in install.text
             if (adding or _use(here, project.tools)) and (missing or rebuilds):
                 _extend(found.installs, [install])
+
+
+def _would_hide_the_project(install: Command, installs: list[Command]) -> bool:
+    """A `.venv` with only CI's tools in it comes before the user's, and fails a spec's tests."""
+    in_venv = [each for each in installs if each.needs_venv and each.folder == install.folder]
+    return " -e " in install.text and bool(in_venv) and not any(" -e" in c.text for c in in_venv)
 
 
 def _may_test(tests: list[Command], project: Project) -> bool:
