@@ -61,7 +61,9 @@ class RunContext(Project):
     def refs_on(self, branch: str, base: Sha) -> JobRefs:
         name, remote = self.base_branch, self.settings.forge.remote
         base_refs = (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}")
-        return JobRefs(branch=branch, base=base, base_refs=base_refs)
+        # A playbook's task sits on earlier tasks, whose work `git diff main` must show.
+        is_playbook = self.run.kind == "playbook"
+        return JobRefs(branch=branch, base=base, base_refs=() if is_playbook else base_refs)
 
 
 @asynccontextmanager

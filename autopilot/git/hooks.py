@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from autopilot.core.ignored_files import DEPENDENCY_FOLDERS
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
 from autopilot.git.worktrees import common_folder, delete
@@ -45,19 +46,19 @@ class HookFinder:
             return []
         folder = path.parent if path.parts[1:] and path.name == "_" else path  # husky's stubs
         listed = await self._repo.git("ls-files", "-z", "--others", "--", f":(literal){folder}")
-        return _lacking(worktree, [n for n in listed.split("\0") if (checkout / n).is_file()])
+        return await _lacking(worktree, [n for n in listed.split("\0") if (checkout / n).is_file()])
 
     async def missing_files(self, worktree: PooledWorktree, *, packages: bool) -> list[str]:
         """All that hooks find in the user's checkout and the worktree lacks."""
         names, checkout = await self.missing_helpers(worktree), self._repo.checkout
         if path := await self._path(worktree):
             has_hooks = hooks_in(worktree.path / path) or hooks_in(checkout / path)
-        elif has_hooks := [f.name for f in _default_hooks(worktree) if f.suffix != ".sample"]:
-            names.append(_GIT_FOLDER)
+        elif has_hooks := [str(name) for name in _default_hooks(worktree)]:
+            names += [_GIT_FOLDER, *await _lacking(worktree, self._linked_scripts(worktree))]
         if packages and has_hooks:
             found = await self._repo.git("ls-files", "-z", "--", ":(glob)**/package.json")
             folders = {str(Path(name).with_name(_PACKAGES)) for name in found.split("\0")[:-1]}
-            names += _lacking(
+            names += await _lacking(
                 worktree, [f for f in {_PACKAGES, *folders} if (checkout / f).is_dir()]
             )
         return names
@@ -70,31 +71,42 @@ class HookFinder:
             target.parent.mkdir(parents=True, exist_ok=True)
             if name == _GIT_FOLDER:
                 self._copy_default_hooks(worktree, target)
-            elif target.name == _PACKAGES:  # a hook may empty it, as `npm ci` does
-                target.mkdir()
-                for package in source.iterdir():
-                    (target / package.name).symlink_to(package)
+            elif target.name == _PACKAGES:
+                _link_packages(source, target)
             else:
                 shutil.copy2(source, target)
 
     def _copy_default_hooks(self, worktree: PooledWorktree, git_folder: Path) -> None:
-        (git_folder / "hooks").mkdir(parents=True)
+        (git_folder / ".git").mkdir(parents=True)  # by that name, a hook's searches pass them over
+        (git_folder / "hooks").symlink_to(".git")
         (git_folder / ".gitignore").write_text("*\n")
-        for file in _default_hooks(worktree):
-            copy = git_folder / "hooks" / file.name
-            delete(copy)
+        for name, file in _default_hooks(worktree).items():
+            copy = git_folder / "hooks" / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
             if file.is_symlink():
-                copy.symlink_to(self._link_target(worktree, file, copy))
-            elif file.is_dir():
-                shutil.copytree(file, copy, ignore_dangling_symlinks=True)
-            elif file.suffix != ".sample":
+                copy.symlink_to(self._link_target(worktree, file))
+            else:
                 shutil.copy(file, copy)
 
-    def _link_target(self, worktree: PooledWorktree, link: Path, copy: Path) -> Path:
-        """The worktree's version of a script, if it has one."""
+    def _link_target(self, worktree: PooledWorktree, link: Path) -> Path:
+        """The worktree's version of a script. An installed program needs what lies around it."""
+        real, hooks = link.resolve(), (worktree.user.common / "hooks").resolve()
+        if real.is_relative_to(hooks):
+            return worktree.path / _GIT_FOLDER / "hooks" / real.relative_to(hooks)
+        if script := self._script_in_checkout(link):
+            return worktree.path / script
+        return real if real.exists() else link.readlink()
+
+    def _linked_scripts(self, worktree: PooledWorktree) -> list[str]:
+        links = (file for file in _default_hooks(worktree).values() if file.is_symlink())
+        return [
+            name for link in links if link.is_file() and (name := self._script_in_checkout(link))
+        ]
+
+    def _script_in_checkout(self, link: Path) -> str | None:
         real, checkout = link.resolve(), self._repo.checkout.resolve()
-        moved = worktree.path / real.relative_to(checkout) if checkout in real.parents else real
-        return next((p for p in (moved, real) if p.exists()), copy.parent / link.readlink())
+        path = real.relative_to(checkout) if checkout in real.parents else None
+        return str(path) if path and {".git", *DEPENDENCY_FOLDERS}.isdisjoint(path.parts) else None
 
     async def _path(self, worktree: PooledWorktree) -> Path | None:
         """`core.hooksPath` as `setup` left it."""
@@ -105,16 +117,33 @@ class HookFinder:
         return Path(value) if value else None
 
 
-def _default_hooks(worktree: PooledWorktree) -> list[Path]:
-    """The user's, and then those that `setup` installed."""
-    folders = worktree.user.common / "hooks", worktree.private.after_setup / "hooks"
-    return [file for folder in folders for file in sorted(folder.glob("*"))]
+def _default_hooks(worktree: PooledWorktree) -> dict[Path, Path]:
+    """Each file or link by its path in the folder. What `setup` installed goes over the user's."""
+    return {
+        file.relative_to(folder): file
+        for folder in (worktree.user.common / "hooks", worktree.private.after_setup / "hooks")
+        for file in folder.rglob("*")
+        if file.suffix != ".sample" and (file.is_symlink() or file.is_file())
+    }
 
 
-def _lacking(worktree: PooledWorktree, names: list[str]) -> list[str]:
+def _link_packages(source: Path, target: Path) -> None:
+    """One by one, since a hook may empty the folder, as `npm ci` does, or keep a cache there."""
+    target.mkdir()
+    for entry in source.iterdir():
+        if entry.name.startswith(("@", ".bin")) and entry.is_dir():
+            _link_packages(entry, target / entry.name)
+        elif not entry.name.startswith((".cache", ".vite", ".tmp")):
+            (target / entry.name).symlink_to(entry)
+
+
+async def _lacking(worktree: PooledWorktree, names: list[str]) -> list[str]:
+    """Not those that the job has deleted."""
     root = worktree.path.resolve()
-    return [
+    absent = [
         name
-        for name in names
+        for name in dict.fromkeys(names)
         if not os.path.lexists(root / name) and (root / name).resolve().is_relative_to(root)
     ]
+    tracked = await worktree.tracked(absent) if absent else []
+    return [name for name in absent if not any(f"{t}/".startswith(f"{name}/") for t in tracked)]

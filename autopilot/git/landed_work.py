@@ -47,7 +47,7 @@ async def whereabouts(
     later = await _commits_after(repo, [since] if since and since in kept else kept, tip)
     foreign = [c for c in later if c.id not in known and f"{TRAILER}: " not in c.message]
     touched = {path for commit in foreign for path in commit.paths}
-    reverted = await _reverted(repo, foreign)
+    reverted = await _reverted(repo, foreign, tip)
 
     found: dict[str, Sha | None] = {}
     for id, work in works.items():
@@ -61,14 +61,25 @@ async def whereabouts(
     return found
 
 
-async def _reverted(repo: Repository, commits: Sequence[_Commit]) -> list[_Commit]:
-    """The commits that these say they revert, unless that revert was reverted in turn."""
-    undone: set[str] = set()
+async def _reverted(repo: Repository, commits: Sequence[_Commit], tip: Sha) -> list[_Commit]:
+    """The commits that these say they revert, unless they were put back in some way."""
+    undone: dict[str, Sha] = {}
     for commit in commits:  # the newest first
         if commit.id not in undone:
-            undone.update(re.findall(r"This reverts commit ([0-9a-f]{40,64})", commit.message))
-    asked = sorted(undone)
-    return await _log(repo, "--no-walk", "--ignore-missing", revisions=asked) if asked else []
+            named = re.findall(r"This reverts commit ([0-9a-f]{40,64})", commit.message)
+            undone |= dict.fromkeys(named, commit.id)
+    if not undone:
+        return []
+    found, log = [], ("log", "--format=", "--diff-merges=first-parent")
+    for commit in await _log(repo, "--no-walk", "--ignore-missing", revisions=list(undone)):
+        ours = await _added_lines(repo, *log, "-1", commit.id)
+        if not _most_of(ours, await _added_lines(repo, *log, f"{undone[commit.id]}..{tip}")):
+            found.append(commit)
+    return found
+
+
+def _most_of(lines: set[str], among: set[str]) -> bool:
+    return 2 * len(lines & among) > len(lines)
 
 
 async def _is_part_of(repo: Repository, work: LandedWork, commit: _Commit) -> bool:
@@ -86,7 +97,7 @@ async def _is_undone(repo: Repository, work: LandedWork, tip: Sha, *, said_so: b
         return said_so
     ours = await _added_lines(repo, "diff-tree", "-r", *change)
     moved = await _added_lines(repo, "diff-tree", "-r", work.commit, tip)  # into other files
-    return 2 * len(ours & moved) <= len(ours)
+    return not _most_of(ours, moved)
 
 
 def _has_trailer(work: LandedWork, message: str) -> bool:
@@ -121,7 +132,7 @@ async def _after_rewrite(
     # Its lines were edited since, which says nothing about whether they ever arrived.
     ours = await _added_lines(repo, "diff-tree", "-r", before, after, *paths)
     theirs = await _added_lines(repo, "log", "--format=", tip, f"^{before}", *paths)
-    return tip if 2 * len(ours & theirs) > len(ours) else None
+    return tip if _most_of(ours, theirs) else None
 
 
 async def _change_of(repo: Repository, work: LandedWork) -> tuple[Sha, Sha] | None:

@@ -125,6 +125,10 @@ class PooledWorktree:
         """Ignored or not. A folder with nothing tracked in it is one name, ending in a slash."""
         return await self._list("--others", "--directory")
 
+    async def tracked(self, names: Iterable[str]) -> list[str]:
+        """The files that were checked out at these paths, or below them."""
+        return await self._list("--cached", "--", *(f":(literal){name}" for name in names))
+
     async def modified(self) -> list[str]:
         names = await self._list("--modified")
         return sorted({*names} - await untouched(self._git(self._index), names))

@@ -98,8 +98,15 @@ class PrivateRepository:
         delete(self.after_setup)
 
     def was_used(self) -> bool:
-        """Whether a job has committed, stashed, reset or switched here."""
-        return (self.entry / "logs").exists()
+        """Whether a job has committed, stashed, reset, switched or merged here."""
+        return (self.entry / "logs").exists() or bool(self.merging())
+
+    def merging(self) -> list[Sha]:
+        """The other side of a merge that it has not committed."""
+        return list(map(Sha, _ID.findall(_read(self.entry / "MERGE_HEAD"))))
+
+    def amended(self, commit: Sha) -> bool:
+        return bool(re.search(rf"(?m)^{commit} .*\tcommit \(amend\): ", self._reflog()))
 
     def head(self) -> tuple[str | None, Sha | None]:
         """The branch that the job is on, and its commit."""

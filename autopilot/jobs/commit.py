@@ -117,11 +117,11 @@ class Committer:
         stages, stage = self.workspace.stages, "hooks"
         before_hooks = Sha(stages.file(stage, "tree").read_text())
         ended = await self._run_hooks(stage)
-        tree = await self._tree_after_hooks(before_hooks)
+        tree = await self._tree_after_hooks(before_hooks, ended)
         if ended.exit_code and (tree != before_hooks or stages.started("hooks-again")):
             stage = "hooks-again"  # formatters fail in order to say that they changed something
             ended = await self._run_hooks(stage)
-            tree = await self._tree_after_hooks(before_hooks)
+            tree = await self._tree_after_hooks(before_hooks, ended)
         stdout = stages.masking.reveal(command_stdout(stages.file(stage, "stdout")))
         if not ended.passed:
             hook, words = git_hooks.last_hook(stdout), end_of(stages.file(stage, "stderr")).strip()
@@ -132,9 +132,11 @@ class Committer:
             return CommitOutcome(None, accepted=True)
         return await self._commit(tree, git_hooks.message_left(stdout) or self.spec.message)
 
-    async def _tree_after_hooks(self, before: Sha) -> Sha:
+    async def _tree_after_hooks(self, before: Sha, ended: StageResult) -> Sha:
         """A hook that has stashed the work, and ended before its pop, did not mean to undo it."""
-        return before if self.worktree.private.stashes() else await self._tree(like=before)
+        after = await self._tree(like=before)
+        whole = not self.worktree.private.stashes() or (ended.passed and await self._is_new(after))
+        return after if whole else before
 
     async def _run_hooks(self, stage: str) -> StageResult:
         if not self.workspace.stages.started(stage):

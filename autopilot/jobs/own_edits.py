@@ -46,9 +46,13 @@ class OwnEdits:
 
     async def _other_work_under(self, head: Sha) -> tuple[Sha | None, list[Sha]]:
         """The commit on which its own begin, and those of other people that they merge."""
+        private = self.worktree.private
         rows = [row.split() for row in await self._own_commits(head, "--first-parent", "--parents")]
         fork = next(map(Sha, rows[-1][1:]), None) if rows else head
         merged = [Sha(parent) for row in rows for parent in row[2:]]
+        merged += private.merging()
+        if private.amended(self.start) and fork == await self.repo.resolve(f"{self.start}^"):
+            fork = self.start
         merged = [commit for commit in merged if not await self._own_commits(commit)]
         for commit in filter(None, (fork, *merged)):
             if not await self.repo.resolve(commit):  # the job fetched it

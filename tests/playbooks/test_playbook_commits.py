@@ -35,3 +35,10 @@ def test_a_task_that_waited_for_a_person_keeps_its_output(project):
 
     assert project.standing()["tasks"]["a"]["output"] == "Wrote a"
     assert project.calls() == [("task", "a")]
+
+
+def test_a_diff_with_the_base_shows_the_work_of_earlier_tasks(project):
+    sees_a = [{"type": "command", "run": "git diff --name-only main | grep -x a.txt"}]
+    project.write(task("a", checks=PASSES), task("b", "a", checks=sees_a))
+
+    assert project.play()["status"] == "done"

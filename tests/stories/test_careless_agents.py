@@ -30,6 +30,7 @@ def teammate(project, tmp_path):
         "git switch wip; git checkout -B feature/a; usual",
         pytest.param("git fetch; git checkout origin/main; usual", marks=slow),
         pytest.param("usual; git add -A; git commit -m Mine; git merge --no-edit wip", marks=slow),
+        pytest.param("git commit --allow-empty -m X; git merge --no-commit wip; usual", marks=slow),
         pytest.param("usual; git worktree add .worktrees/base main", marks=slow),
     ],
 )
@@ -57,6 +58,15 @@ def test_a_repair_that_pulls_keeps_the_earlier_work_and_its_own(project, teammat
 
     assert project.repo.files() == ["README.md", "a.txt"]
     assert project.repo.read("a.txt") == "a\nfixed" and len(project.calls()) == 2
+
+
+def test_amending_the_bases_last_commit_is_an_edit(project):
+    project.repo.commit({"a.txt": "first\n"})
+    project.agent("implement", "echo second > a.txt; git commit --all --amend --no-edit")
+
+    project.run()
+
+    assert project.repo.read("a.txt") == "second" and len(project.calls()) == 1
 
 
 def test_a_repair_may_begin_again_on_a_branch_of_its_own(project):

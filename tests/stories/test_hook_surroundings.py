@@ -43,6 +43,35 @@ def test_a_hook_that_finds_the_top_from_its_own_path_works_on_the_pr(project, ki
     assert repo.files() == ["README.md", "a.txt", "hooks/pre-commit"]
 
 
+@pytest.mark.parametrize("place", [".git/hooks/dispatch", "untracked/hooks/dispatch"])
+def test_so_do_linked_hooks_that_run_a_folder_of_links(project, place):
+    repo, top = project.repo, '$(dirname "$(readlink -f "$0")")/../..'
+    repo.commit({"lint": "#!/bin/sh\ngit add -u && ! grep -r --exclude-dir=.git 'TOD[O]' .\n"})
+    each = 'for hook in "$0".d/*; do "$hook" || exit; done'
+    repo.write({place: f'#!/bin/sh\ncd "{top}"; {each}\n'})
+    repo.write({".git/hooks/notes": "TODO", "README.md": "an edit of the user's\n"})
+    (repo.path / ".git/hooks/pre-commit").symlink_to(repo.path / place)
+    (repo.path / ".git/hooks/pre-commit.d").mkdir()
+    (repo.path / ".git/hooks/pre-commit.d/lint").symlink_to("../../../lint")
+    project.agent("implement", "echo TODO > a.txt")
+    project.agent("repair", "echo done > a.txt")
+
+    project.run()
+
+    assert repo.read("a.txt") == "done" and repo.git("diff", "--cached", "--name-only") == ""
+    assert repo.files() == ["README.md", "a.txt", "lint"]
+
+
+def test_a_pr_may_remove_a_node_modules_that_was_committed(project):
+    project.repo.commit({"node_modules/x/a.js": ""})
+    pre_commit(project, "true")
+    project.agent("implement", "rm -r node_modules")
+
+    project.run()
+
+    assert project.repo.files() == ["README.md"]
+
+
 def test_it_reads_the_users_config_by_scope(project):
     project.repo.git("config", "--global", "team.one", 'a "b"\\')
     project.repo.git("config", "--local", "team.x.y.two", "c")
@@ -58,13 +87,13 @@ def test_it_reads_the_users_config_by_scope(project):
 
 def test_it_borrows_each_packages_dependencies_and_cannot_remove_them(project):
     project.repo.commit({".gitignore": "node_modules/\n", "web/package.json": "{}"})
-    project.repo.write({"web/node_modules/.bin/lint": "#!/bin/sh\n", "node_modules/x/a.js": ""})
+    project.repo.write({"web/node_modules/.bin/lint": "#!/bin/sh\n", "node_modules/@x/a/a.js": ""})
     is_tidy = '[ -z "$(git ls-files --others --exclude-standard)" ]'
-    pre_commit(project, f"web/node_modules/.bin/lint && {is_tidy} && rm -r node_modules/*")
+    pre_commit(project, f"web/node_modules/.bin/lint && {is_tidy} && rm -r node_modules/@x/*")
 
     project.run()
 
-    assert (project.path / "node_modules/x/a.js").exists() and roles(project) == ["implement"]
+    assert (project.path / "node_modules/@x/a/a.js").exists() and roles(project) == ["implement"]
 
 
 def test_an_agents_own_commit_finds_huskys_helpers(project):

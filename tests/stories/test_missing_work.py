@@ -56,6 +56,10 @@ def fold_into_another_file(repo):
     repo.commit({"README.md": "# Scratch\na\n"})
 
 
+def pick_it_again(repo):
+    repo.git("cherry-pick", "HEAD~1")
+
+
 def while_b_runs(project, act, *others, expect):
     project.plan(pr("a"), pr("b", depends_on=["a"], files=["a.txt", "b.txt"]), *others)
     project.agent("implement", "echo a > a.txt; [ $N = 1 ] || touch again", task="a")
@@ -140,6 +144,7 @@ def test_a_base_that_was_rewritten_or_edited_has_dropped_nothing(project, act):
         ([undo_without_saying_so], True),
         ([revert, edit_the_same_lines], True),
         ([fold_into_another_file], False),
+        ([revert, pick_it_again, edit_the_same_lines], False),
         ([revert, revert], False),
         ([revert, revert, edit_the_same_lines], False),
         ([rebase, edit_the_same_lines, collect_garbage], False),
