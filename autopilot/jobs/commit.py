@@ -134,6 +134,8 @@ class Committer:
 
     async def _tree_after_hooks(self, before: Sha, ended: StageResult) -> Sha:
         """A hook that has stashed the work, and ended before its pop, did not mean to undo it."""
+        if await self.workspace.repo.git.query("cat-file", "-e", before) is None:
+            return await self._tree()  # a `gc --prune=now` came meanwhile
         after = await self._tree(like=before)
         whole = not self.worktree.private.stashes() or (ended.passed and await self._is_new(after))
         return after if whole else before

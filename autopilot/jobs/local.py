@@ -97,11 +97,15 @@ class LocalRunner:
                 elif self._pool.owned_by(job.id):  # by a job of this id whose folder was deleted
                     await stages.end_orphans()
                     await self._pool.evict(job.id)
-                result = await self._run_stages(job, stages, work)
+                try:
+                    result = await self._run_stages(job, stages, work)
+                except GitError as error:
+                    # A person's `gc --prune=now` takes new objects until they are pinned.
+                    if error.result.code < 0 or not (job.keep and stages.started(WORK)):
+                        raise
+                    result = await self._run_stages(job, stages, work)
             finally:
                 following.cancel()
-            if result.commit:
-                await self._pin(job.id, result.commit)
             result.output, result.seconds = end_of(stages.log), stages.seconds()
             result.rejection = self._masking.mask(result.rejection)
             write_stored(stages.folder / RESULT, result)
@@ -131,6 +135,8 @@ class LocalRunner:
             result.commit, result.accepted = kept.commit, kept.accepted
             result.rejection, result.ending = kept.rejection, kept.ending or result.ending
             result.refusal, result.git_hooks = kept.refusal, list(kept.git_hooks)
+            if result.commit:
+                await self._pin(job.id, result.commit)
         if job.keep and worktree:
             await name_left_out(self._repo, stages, worktree.path, result)
             result.checkout_edits = await checkout_edits(self._repo, stages)

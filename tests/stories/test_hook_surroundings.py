@@ -163,6 +163,23 @@ def test_a_settled_conflict_is_a_merge_to_the_hook(project):
     assert roles(project) == ["implement", "repair"]
 
 
+@pytest.mark.parametrize("during", ["hook", "filter"])
+def test_a_gc_of_the_users_that_prunes_the_new_objects_stops_nothing(project, during):
+    outside = "unset GIT_INDEX_FILE GIT_WORK_TREE GIT_DIR"
+    gc = f"(mkdir {project.desk}/once && {outside} && git -C {project.path} gc -q --prune=now)"
+    if during == "hook":
+        pre_commit(project, gc)
+    else:  # it comes between hashing a.txt and writing the tree
+        project.repo.commit({".gitattributes": "b.txt filter=gc\n"})
+        project.repo.git("config", "filter.gc.clean", f"{gc} >&2; cat")
+    project.agent("implement", "echo first > a.txt; echo second > b.txt")
+
+    project.run()
+
+    assert project.repo.read("a.txt") == "first" and roles(project) == ["implement"]
+    assert (project.desk / "once").exists()
+
+
 def test_doctor_commits_on_a_branch_of_the_plans(project):
     pre_commit(project, "git branch --show-current | grep -q ^feature/ || { echo no; exit 1; }")
     assert "a trial commit passes pre-commit" in project.cli("doctor").stdout
