@@ -28,6 +28,7 @@ def library(project, tmp_path):
     return library
 
 
+@pytest.mark.slow
 def test_retry_is_refused_until_submodule_edits_and_a_nested_repository_are_safe(project, library):
     worktree = blocked(project)
     lib, nested = Repo(worktree.path / "lib"), Repo.create(worktree.path / "nested")

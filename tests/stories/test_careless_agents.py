@@ -5,7 +5,7 @@ import pytest
 from tests.support.project import pr
 from tests.support.repo import Repo
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -28,10 +28,10 @@ def teammate(project, tmp_path):
     [
         "git pull --rebase origin main; usual",
         "git switch wip; git checkout -B feature/a; usual",
-        pytest.param("git fetch; git checkout origin/main; usual", marks=slow),
-        pytest.param("usual; git add -A; git commit -m Mine; git merge --no-edit wip", marks=slow),
-        pytest.param("git commit --allow-empty -m X; git merge --no-commit wip; usual", marks=slow),
-        pytest.param("usual; git worktree add .worktrees/base main", marks=slow),
+        "git fetch; git checkout origin/main; usual",
+        "usual; git add -A; git commit -m Mine; git merge --no-edit wip",
+        "git commit --allow-empty -m X; git merge --no-commit wip; usual",
+        "usual; git worktree add .worktrees/base main",
     ],
 )
 def test_other_peoples_commits_do_not_land_as_its_work(project, teammate, script):
@@ -47,7 +47,6 @@ def test_other_peoples_commits_do_not_land_as_its_work(project, teammate, script
     assert project.repo.files() == ["README.md", "a.txt"]
 
 
-@slow
 def test_a_repair_that_pulls_keeps_the_earlier_work_and_its_own(project, teammate):
     teammate.commit({"theirs.txt": "x"})
     teammate.git("push", "--quiet")

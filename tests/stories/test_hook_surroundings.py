@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.project import PLAN, pr
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -105,7 +105,6 @@ def test_an_agents_own_commit_finds_huskys_helpers(project):
     assert "not committed" not in project.run().stdout
 
 
-@slow
 def test_an_agent_that_cleans_away_the_hooks_program_parks_nothing(project):
     project.settings(setup="mkdir -p tools && echo '#!/bin/sh' > tools/lint && chmod +x tools/lint")
     pre_commit(project, "tools/lint")
@@ -116,7 +115,6 @@ def test_an_agent_that_cleans_away_the_hooks_program_parks_nothing(project):
     assert roles(project) == ["implement"]
 
 
-@slow
 def test_a_hook_that_fails_before_it_pops_its_stash_loses_nothing(project):
     pre_commit(project, "git stash -u; git stash show -p | grep -q fixed && git stash pop --index")
     project.agent("repair", "echo fixed >> README.md")
@@ -145,7 +143,6 @@ def test_a_complaint_that_an_edit_can_meet_gets_a_repair(project, script):
     assert roles(project) == ["implement", "repair"]
 
 
-@slow
 def test_a_settled_conflict_is_a_merge_to_the_hook(project):
     staged = "git diff --cached --name-only"
     pre_commit(project, f"git rev-parse -q --verify MERGE_HEAD || ! {staged} | grep ^vendor/")
