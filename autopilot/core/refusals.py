@@ -13,7 +13,7 @@ _MISSING_PROGRAM = re.compile(
     r"|npx canceled due to missing packages",
     re.MULTILINE,
 )
-_CANNOT_RUN = (126, 127)  # as a shell reports it
+CANNOT_RUN = (126, 127)  # as a shell reports it
 # What a server asks of a commit or a branch, and not of its files.
 _SERVER_RULE = re.compile(
     r"verified signature|un(signed|verified) commit|must be signed|signed.off|sign.off"
@@ -29,7 +29,7 @@ _INCIDENTAL = re.compile(r"/(tmp|worktrees|jobs)/\S+|\b[0-9a-f]{7,}\b|\d+")
 def lacks_a_program(exit_code: int | None, output: str, changed: Sequence[str]) -> bool:
     """False if the complaint names a changed file: the change may have broken or removed it."""
     lines = [line for line in printable(output).splitlines() if _MISSING_PROGRAM.search(line)]
-    if not (lines or exit_code in _CANNOT_RUN):
+    if not (lines or exit_code in CANNOT_RUN):
         return False
     complaint = "\n".join(lines) or output
     return not any(path in complaint for path in changed)

@@ -97,7 +97,7 @@ async def _first_containing(repo: Repository, head: Sha, tip: Sha) -> Sha:
 
 async def _touching_the_same_files(repo: Repository, head: Sha, fork: Sha, tip: Sha) -> list[Sha]:
     """The target's commits since the fork, oldest first, that change a file that `head` does."""
-    paths = (await repo.git("diff-tree", "-r", "-z", "--name-only", fork, head)).split("\0")[:-1]
+    paths = await repo.changed_paths(fork, head)
     if not paths:
         return []
     commits = await repo.git(

@@ -120,8 +120,7 @@ async def _after_rewrite(
         return None  # only its first commits are left
     if not (last_tip and still_here and await repo.is_ancestor(still_here, last_tip)):
         last_tip = after
-    listed = await repo.git("diff-tree", "-r", "-z", "--name-only", before, after)
-    paths = ("--", *listed.split("\0")[:-1][:_MAX_PATHS])
+    paths = ("--", *(await repo.changed_paths(before, after))[:_MAX_PATHS])
     same = ("diff-tree", "--quiet", "-r", last_tip, tip, *paths)
     if await repo.git.query(*same, env=_LITERAL) is not None:
         return copy or tip  # its files are as later PRs left them

@@ -87,6 +87,11 @@ class Repository:
     async def files(self, commit: Sha) -> list[str]:
         return (await self.git("ls-tree", "-r", "-z", "--name-only", commit)).split("\0")[:-1]
 
+    async def changed_paths(self, before: Sha, after: Sha, *options: str) -> list[str]:
+        """A renamed file counts under both names."""
+        listing = await self.git("diff-tree", "-r", "-z", "--name-only", *options, before, after)
+        return listing.split("\0")[:-1]
+
     async def read(self, commit: Sha, path: str) -> str | None:
         """The text of a file, or the start of a long one. None if the commit has no such file."""
         try:

@@ -129,9 +129,9 @@ class WorktreeSetup:
         if not record or record.command != workspace.settings.setup:
             return set()
         if record.command and record.commit != self.slot.commit:
-            differing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=a")
-            changed = await workspace.repo.git(*differing, record.commit, self.slot.commit)
-            made = [name for name in made if not outdated_by(name, changed.split("\0")[:-1])]
+            commits = record.commit, self.slot.commit
+            changed = await workspace.repo.changed_paths(*commits, "--diff-filter=a")
+            made = [name for name in made if not outdated_by(name, changed)]
         return await asyncio.to_thread(
             lambda: {name for name in made if record.restore(workspace.path, name)}
         )

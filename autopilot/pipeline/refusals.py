@@ -21,7 +21,7 @@ async def of_commit(ctx: StepContext, refusal: Refusal, draft: Draft) -> Refused
         return Refused.by_git(refusal.words)
     if refusal.by in MESSAGE_HOOKS:
         return Refused.message(refusal.by, ctx.title, refusal.words)
-    changed = await _changed(ctx, draft.base, draft.commit)
+    changed = await ctx.repo.changed_paths(draft.base, draft.commit)
     if not refusals.lacks_a_program(refusal.exit_code, refusal.words, changed):
         untouched = await commits.rules(ctx).run(git_hooks.pre_commit(), draft.base)
         same = refusals.is_same_complaint(refusal.words, untouched.stderr, changed)
@@ -38,7 +38,7 @@ async def of_pre_push(ctx: StepContext) -> list[o.Outcome]:
     result = await rules.pre_push(ctx.head, pushed)
     if result.exit_code == 0:
         return []
-    words, changed = words_of(result), await _changed(ctx, ctx.base, ctx.head)
+    words, changed = words_of(result), await repo.changed_paths(ctx.base, ctx.head)
     if not refusals.lacks_a_program(result.exit_code, words, changed):
         # With the same message, since the hook may be reading that.
         message = await repo.message(ctx.head)
@@ -95,7 +95,3 @@ async def _is_outdated(ctx: StepContext, commit: Sha) -> bool:
         or not all(trailer in message for trailer in await commits.rules(ctx).trailers())
         or ("\ngpgsig" not in headers and await ctx.repo.signs())
     )
-
-
-async def _changed(ctx: StepContext, base: Sha, head: Sha) -> list[str]:
-    return (await ctx.repo.git("diff-tree", "-r", "-z", "--name-only", base, head)).split("\0")[:-1]

@@ -3,6 +3,7 @@
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha, show_duration
 from autopilot.core.criteria import pipeline
+from autopilot.core.refusals import CANNOT_RUN
 from autopilot.core.shared_files import UNION, rule_for
 from autopilot.core.state import Draft, Failure
 from autopilot.core.stops import Halt
@@ -13,8 +14,6 @@ from autopilot.jobs.job import Command, CommitSpec, Job, JobResult
 from autopilot.pipeline import commits
 from autopilot.pipeline.same_work import describe_move
 
-_CANNOT_START = (126, 127)  # the shell's exit statuses
-
 
 async def regenerate(ctx: StepContext) -> list[o.Outcome]:
     """The files stay due after a failure, so the commands run again once it is repaired."""
@@ -22,7 +21,7 @@ async def regenerate(ctx: StepContext) -> list[o.Outcome]:
     files, commands = ", ".join(ctx.record.to_regenerate), list(dict.fromkeys(rules.values()))
     what = f"`{one_line(' && '.join(commands), 300)}`, which makes the shared {files},"
     result = await _run(ctx, start, commands, tuple(rules))
-    if result.exit_code in _CANNOT_START or result.ending == "unstartable":
+    if result.exit_code in CANNOT_RUN or result.ending == "unstartable":
         said = one_line(tail(result.output, 300), 300)
         raise Halt("person", f"{what} cannot run: {said}. Fix that or `shared`, then resume")
     if result.exit_code != 0:

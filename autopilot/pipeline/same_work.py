@@ -28,9 +28,9 @@ async def describe_move(
 
 async def _is_same_work(ctx: StepContext, change: Change, regenerated: Collection[str]) -> bool:
     repo, old, new = ctx.repo, (ctx.base, ctx.head), (change.base, change.head)
-    paths = await _changed_paths(repo, *old)
-    shared = await rules_of(ctx, change.base, paths)
-    if not shared or paths != await _changed_paths(repo, *new):
+    paths = await repo.changed_paths(*old)
+    shared = await rules_of(ctx, change.base, tuple(paths))
+    if not shared or paths != await repo.changed_paths(*new):
         return False
     rest = await _patch_without(repo, *old, shared)
     # With nothing else in the PR, what a command has just replaced was all that anybody judged.
@@ -42,10 +42,6 @@ async def _is_same_work(ctx: StepContext, change: Change, regenerated: Collectio
         if not added_now <= added or lost_now != lost:
             return False
     return True
-
-
-async def _changed_paths(repo: Repository, base: Sha, head: Sha) -> tuple[str, ...]:
-    return tuple((await repo.git(*_DIFF, "-z", "--name-only", base, head)).split("\0")[:-1])
 
 
 async def _patch_without(
