@@ -10,7 +10,10 @@ pytestmark = pytest.mark.slow
 
 # A job that names the checkout's path gets past any isolation, so it can play a faulty autopilot.
 IN_CHECKOUT = 'cd "$DESK/../project"; export GIT_COMMITTER_NAME=Test; unset GIT_CONFIG_GLOBAL; '
-AFTER_C = "until git cat-file -e main:src/c-new.txt; do sleep 0.02; done; "  # so no merge races it
+# So that no merge races it. A merge moves the branch first, and unlocks the index last.
+AFTER_C = (
+    "until git cat-file -e main:src/c-new.txt && [ ! -e .git/index.lock ]; do sleep 0.02; done; "
+)
 FAULTS = {
     "`verify` never passed": (3, "git commit -m Landed"),
     "edits that are not its PR's": (6, "git commit -m Landed"),
