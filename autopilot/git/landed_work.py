@@ -6,6 +6,7 @@ A few commands pick out the work that anything has happened to. Only that is com
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from autopilot.core.base import Sha
 from autopilot.core.plan import TRAILER
@@ -19,7 +20,7 @@ _MAX_PATCH_BYTES = 10_000_000
 
 @dataclass(frozen=True)
 class LandedWork:
-    commit: Sha  # on the branch
+    commit: Sha  # on the branch: the one that brought it, or a later one where it was seen
     base: Sha | None  # with `head`, the change as it was proposed
     head: Sha | None
     trailer: str  # a line of its message, which a rebase or a squash carries over
@@ -37,28 +38,68 @@ async def whereabouts(
 ) -> dict[str, Sha | None]:
     """The commit that holds each work now, or None if `tip` has lost it.
 
-    A commit of autopilot's, from any plan, may undo it by design. All of it was there at `since`.
+    Another PR, from any plan, may undo it by design. All of it was there at `since`.
     """
     asked = [*(work.commit for work in works.values()), *filter(None, [since])]
     known = {c.id: c for c in await _log(repo, "--no-walk", "--ignore-missing", revisions=asked)}
     listing = await repo.git("rev-list", "--topo-order", "--stdin", stdin=_lines(*known, f"^{tip}"))
     left = [Sha(commit) for commit in listing.split()]  # the branch's history, the newest first
     kept = known.keys() - left
+    last_tip = next(iter(left), None)
+    found = {
+        id: work.commit if work.commit in kept else await _after_rewrite(repo, work, tip, last_tip)
+        for id, work in works.items()
+    }
+    placed = [(work, found[id]) for id, work in works.items()]
     later = await _commits_after(repo, [since] if since and since in kept else kept, tip)
-    foreign = [c for c in later if c.id not in known and f"{TRAILER}: " not in c.message]
-    touched = {path for commit in foreign for path in commit.paths}
+    foreign = [await _foreign_part(repo, commit, placed) for commit in later]
     reverted = await _reverted(repo, foreign, tip)
 
-    found: dict[str, Sha | None] = {}
     for id, work in works.items():
-        if work.commit not in kept:
-            found[id] = await _after_rewrite(repo, work, tip, last_tip=next(iter(left), None))
-            continue
-        said_so = any([await _is_part_of(repo, work, commit) for commit in reverted])
-        suspect = said_so or (touched and known[work.commit].paths <= touched)
-        gone = suspect and await _is_undone(repo, work, tip, said_so=said_so)
-        found[id] = None if gone else work.commit
+        if work.commit in kept:
+            touched = _paths_after(work.commit, foreign)
+            said_so = any([await _is_part_of(repo, work, commit) for commit in reverted])
+            suspect = said_so or await _lies_within(repo, work, known[work.commit], touched)
+            if suspect and await _is_undone(repo, work, tip, said_so=said_so):
+                found[id] = None
     return found
+
+
+async def _foreign_part(
+    repo: Repository, commit: _Commit, placed: Sequence[tuple[LandedWork, Sha | None]]
+) -> _Commit:
+    """What it does that no PR proposed. `placed` has each work with the commit that holds it."""
+    owners = [work for work, at in placed if await _delivers(repo, commit, work, at)]
+    if not owners and f"{TRAILER}: " not in commit.message:
+        return commit
+    paths = commit.paths if owners else frozenset()  # a person may have amended it
+    for work in owners:
+        change = await _change_of(repo, work)
+        paths -= frozenset(await repo.changed_paths(*change)) if change else paths
+    return _Commit(commit.id, "", paths)
+
+
+async def _delivers(repo: Repository, commit: _Commit, work: LandedWork, at: Sha | None) -> bool:
+    if _has_trailer(work, commit.message):
+        return True
+    if commit.id != at or not (change := await _change_of(repo, work)):
+        return False
+    parent = await repo.resolve(f"{commit.id}^")
+    return not (parent and await _holds(repo, parent, *change))
+
+
+def _paths_after(commit: Sha, newest_first: Sequence[_Commit]) -> set[str]:
+    later = takewhile(lambda each: each.id != commit, newest_first)
+    return {path for each in later for path in each.paths}
+
+
+async def _lies_within(
+    repo: Repository, work: LandedWork, commit: _Commit, paths: set[str]
+) -> bool:
+    if not paths or (_has_trailer(work, commit.message) and paths.isdisjoint(commit.paths)):
+        return False  # nearly always, and with no git command
+    change = await _change_of(repo, work)
+    return change is not None and paths.issuperset(await repo.changed_paths(*change))
 
 
 async def _reverted(repo: Repository, commits: Sequence[_Commit], tip: Sha) -> list[_Commit]:

@@ -48,8 +48,10 @@ def note_merge(ctx: StepContext, merged: o.Merged) -> None:
 
 async def settle(ctx: StepContext) -> list[o.Outcome]:
     """The step of a PR whose work is missing: it is back, or done again, or done without."""
-    work, tip, base = _work_of(ctx, ctx.id), await ctx.base_tip(), ctx.base_branch
-    found = await whereabouts(ctx.repo, {ctx.id: work}, tip, since=None)
+    # With the others, or it would judge their commits differently from `mark_missing`.
+    works = {id: _work_of(ctx, id) for id in (*_landed(ctx), ctx.id)}
+    work, tip, base = works[ctx.id], await ctx.base_tip(), ctx.base_branch
+    found = await whereabouts(ctx.repo, works, tip, since=None)
     if commit := found[ctx.id]:
         return [o.Merged(commit, landed_untested=True)]
     if ctx.record.reopened:
