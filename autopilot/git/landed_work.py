@@ -1,21 +1,27 @@
 """Finds out whether a branch still holds work that landed on it, after people have moved it.
 
 A few commands pick out the work that anything has happened to. Only that is compared by content.
+No commit is trusted for being a PR's, since people amend those: only what the PR proposed is.
 """
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from autopilot.core.base import Sha
 from autopilot.core.plan import TRAILER
+from autopilot.git.presence import (
+    LITERAL_PATHS,
+    CommitRange,
+    Presence,
+    adds_most_of,
+    presence,
+    read_range,
+)
 from autopilot.git.repository import Repository
 
-_LOG = ("log", "-z", "--no-show-signature", "--no-renames", "--diff-merges=first-parent")
-_LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 _MAX_PATHS = 200
-_MAX_PATCH_BYTES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,12 @@ class LandedWork:
     base: Sha | None  # with `head`, the change as it was proposed
     head: Sha | None
     trailer: str  # a line of its message, which a rebase or a squash carries over
+
+    def is_named_in(self, message: str) -> bool:
+        return self.trailer in map(str.strip, message.split("\n"))
+
+    def is_another_plans(self, message: str) -> bool:
+        return f"{TRAILER}: " in message and f"{self.trailer.rpartition('/')[0]}/" not in message
 
 
 @dataclass(frozen=True)
@@ -36,171 +48,182 @@ class _Commit:
 async def whereabouts(
     repo: Repository, works: Mapping[str, LandedWork], tip: Sha, *, since: Sha | None
 ) -> dict[str, Sha | None]:
-    """The commit that holds each work now, or None if `tip` has lost it.
+    """The commit that holds each work of a plan now, or None if `tip` has lost it.
 
-    Another PR, from any plan, may undo it by design. All of it was there at `since`.
+    All of it was there at `since`.
     """
     asked = [*(work.commit for work in works.values()), *filter(None, [since])]
-    known = {c.id: c for c in await _log(repo, "--no-walk", "--ignore-missing", revisions=asked)}
-    listing = await repo.git("rev-list", "--topo-order", "--stdin", stdin=_lines(*known, f"^{tip}"))
-    left = [Sha(commit) for commit in listing.split()]  # the branch's history, the newest first
-    kept = known.keys() - left
-    last_tip = next(iter(left), None)
-    found = {
-        id: work.commit if work.commit in kept else await _after_rewrite(repo, work, tip, last_tip)
-        for id, work in works.items()
-    }
-    placed = [(work, found[id]) for id, work in works.items()]
-    later = await _commits_after(repo, [since] if since and since in kept else kept, tip)
-    foreign = [await _foreign_part(repo, commit, placed) for commit in later]
-    reverted = await _reverted(repo, foreign, tip)
-
-    for id, work in works.items():
-        if work.commit in kept:
-            touched = _paths_after(work.commit, foreign)
-            said_so = any([await _is_part_of(repo, work, commit) for commit in reverted])
-            suspect = said_so or await _lies_within(repo, work, known[work.commit], touched)
-            if suspect and await _is_undone(repo, work, tip, said_so=said_so):
-                found[id] = None
-    return found
+    known = {commit.id: commit for commit in await _commits(repo, asked)}
+    left = await repo.git("rev-list", "--stdin", stdin=_lines(*known, f"^{tip}"))
+    kept = known.keys() - left.split()
+    start = since if since in kept else await _merge_base(repo, tip, known)
+    start = start or await _merge_base(repo, tip, kept)  # a history that was begun afresh
+    later = await _commits_after(repo, start, tip) if start else []
+    search = _Search(repo, tip, {id: known[id] for id in kept}, later)
+    found = await search.find(works.values())
+    return {id: found.get(work) for id, work in works.items()}
 
 
-async def _foreign_part(
-    repo: Repository, commit: _Commit, placed: Sequence[tuple[LandedWork, Sha | None]]
-) -> _Commit:
-    """What it does that no PR proposed. `placed` has each work with the commit that holds it."""
-    owners = [work for work, at in placed if await _delivers(repo, commit, work, at)]
-    if not owners and f"{TRAILER}: " not in commit.message:
-        return commit
-    paths = commit.paths if owners else frozenset()  # a person may have amended it
-    for work in owners:
-        change = await _change_of(repo, work)
-        paths -= frozenset(await repo.changed_paths(*change)) if change else paths
-    return _Commit(commit.id, "", paths)
+@dataclass
+class _Search:
+    repo: Repository
+    tip: Sha
+    kept: Mapping[Sha, _Commit]  # the works' commits that are still in the branch's history
+    later: Sequence[_Commit]  # what has happened to the branch, the newest first
+    _changes: dict[LandedWork, CommitRange | None] = field(default_factory=dict)
 
+    async def find(self, works: Collection[LandedWork]) -> dict[LandedWork, Sha]:
+        reverted = await self._reverted()
+        found: dict[LandedWork, Sha] = {}
+        in_doubt: dict[LandedWork, tuple[CommitRange, Presence]] = {}
+        for work in works:
+            said_so = any([await self._is_part_of(work, commit) for commit in reverted])
+            suspect = said_so or work.commit not in self.kept or await self._is_rewritten(work)
+            if not (suspect and (change := await self._change(work))):
+                if commit := await self._commit_of(work):  # gc may have left nothing to compare
+                    found[work] = commit
+                continue
+            now = await presence(self.repo, change, self.tip)
+            if now == Presence.WHOLE or (not said_so and await self._lives_on(work, change, now)):
+                found[work] = await self._place(work, change)
+            elif not said_so:
+                in_doubt[work] = change, now
 
-async def _delivers(repo: Repository, commit: _Commit, work: LandedWork, at: Sha | None) -> bool:
-    if _has_trailer(work, commit.message):
-        return True
-    if commit.id != at or not (change := await _change_of(repo, work)):
+        # A PR that is here accounts for what it replaced, and that for what it replaced in turn.
+        successors = list(found)
+        while in_doubt and successors:
+            successor = await self._change(successors.pop())
+            for work, (change, now) in list(in_doubt.items()):
+                if successor and await self._replaces(successor, change, now):
+                    found[work] = await self._place(work, change)
+                    successors.append(work)
+                    del in_doubt[work]
+        return found
+
+    async def _is_rewritten(self, work: LandedWork) -> bool:
+        """Whether every one of its files has been changed since."""
+        after_it = takewhile(lambda commit: commit.id != work.commit, self.later)
+        touched = {path for commit in after_it for path in commit.paths}
+        own = self.kept[work.commit]
+        if not touched or (work.is_named_in(own.message) and touched.isdisjoint(own.paths)):
+            return False  # nearly always, and with no git command
+        change = await self._change(work)
+        return change is not None and change.paths <= touched
+
+    async def _lives_on(self, work: LandedWork, change: CommitRange, now: Presence) -> bool:
+        """Whether work that is not whole was only edited, moved, or replaced by a later plan."""
+        repo, commit = self.repo, await self._commit_of(work)
+        if commit and commit != work.commit and await self._precedes(commit, work.commit):
+            return False  # only its first commits are left
+        if now == Presence.EDITED:  # with no commit of its own, it may never have arrived
+            history = ("log", "--format=", self.tip, f"^{change.before}", *_paths(change))
+            if commit or await adds_most_of(repo, change, *history):
+                return True
+        elif commit:
+            start = await repo.resolve(f"{commit}^") or commit
+            if await adds_most_of(repo, change, "diff-tree", "-r", start, self.tip):
+                return True  # in other files
+        for other in self.later:
+            if work.is_another_plans(other.message) and other.paths & change.paths:
+                successor = await self._own_change(other.id, other.id)
+                if successor and await self._replaces(successor, change, now):
+                    return True
         return False
-    parent = await repo.resolve(f"{commit.id}^")
-    return not (parent and await _holds(repo, parent, *change))
+
+    async def _replaces(self, successor: CommitRange, change: CommitRange, now: Presence) -> bool:
+        """Whether the successor itself left no more of the change than there is now."""
+        if successor.paths.isdisjoint(change.paths):
+            return False
+        after = await presence(self.repo, change, successor.after)
+        return after <= now and after < await presence(self.repo, change, successor.before)
+
+    async def _place(self, work: LandedWork, change: CommitRange) -> Sha:
+        """Where to record work that is here."""
+        if commit := await self._commit_of(work):
+            return commit
+        last = await self.repo.git("rev-list", "-1", self.tip, *_paths(change), env=LITERAL_PATHS)
+        return Sha(last) or self.tip
+
+    async def _commit_of(self, work: LandedWork) -> Sha | None:
+        """Its commit on the branch, or a copy of it."""
+        if work.commit in self.kept:
+            return work.commit
+        return next(iter(await self._named_commits(work, self.tip)), None)
+
+    async def _named_commits(self, work: LandedWork, tip: Sha) -> list[Sha]:
+        """Those with its trailer, the newest first. A namesake may lie below its base."""
+        base = await self.repo.resolve(work.base) if work.base else None
+        messages = await self.repo.messages(f"{base}..{tip}" if base else tip, work.trailer)
+        return [commit for commit, message in messages.items() if work.is_named_in(message)]
+
+    async def _change(self, work: LandedWork) -> CommitRange | None:
+        if work not in self._changes:
+            self._changes[work] = await self._read_change(work)
+        return self._changes[work]
+
+    async def _read_change(self, work: LandedWork) -> CommitRange | None:
+        """As it was proposed or, once gc has taken that, as it landed."""
+        base, head = work.base, work.head
+        if base and head and base != head and await self.repo.resolve(head):
+            return await read_range(self.repo, base, head)
+        if not await self.repo.resolve(work.commit):
+            return None
+        named = await self._named_commits(work, work.commit) if base else []
+        return await self._own_change(named[-1] if named else work.commit, work.commit)
+
+    async def _own_change(self, first: Sha, last: Sha) -> CommitRange | None:
+        parent = await self.repo.resolve(f"{first}^")
+        return await read_range(self.repo, parent, last) if parent else None
+
+    async def _reverted(self) -> list[_Commit]:
+        """The commits that people say they reverted, unless they were put back in some way."""
+        undone: dict[str, Sha] = {}
+        for commit in self.later:
+            if commit.id not in undone and f"{TRAILER}: " not in commit.message:
+                named = re.findall(r"This reverts commit ([0-9a-f]{40,64})", commit.message)
+                undone |= dict.fromkeys(named, commit.id)
+        found, log = [], ("log", "--format=", "--diff-merges=first-parent")
+        for commit in await _commits(self.repo, undone):
+            change = await self._own_change(commit.id, commit.id)
+            since = f"{undone[commit.id]}..{self.tip}"
+            if not (change and await adds_most_of(self.repo, change, *log, since)):
+                found.append(commit)
+        return found
+
+    async def _is_part_of(self, work: LandedWork, commit: _Commit) -> bool:
+        """It may have landed as several commits. A namesake lies below its base."""
+        if commit.id == work.commit or not work.is_named_in(commit.message):
+            return commit.id == work.commit
+        return not (work.base and await self._precedes(commit.id, work.base))
+
+    async def _precedes(self, commit: Sha, other: Sha) -> bool:
+        """False if gc has taken `other`."""
+        return bool(await self.repo.resolve(other) and await self.repo.is_ancestor(commit, other))
 
 
-def _paths_after(commit: Sha, newest_first: Sequence[_Commit]) -> set[str]:
-    later = takewhile(lambda each: each.id != commit, newest_first)
-    return {path for each in later for path in each.paths}
+def _paths(change: CommitRange) -> list[str]:
+    return ["--", *sorted(change.paths)[:_MAX_PATHS]]
 
 
-async def _lies_within(
-    repo: Repository, work: LandedWork, commit: _Commit, paths: set[str]
-) -> bool:
-    if not paths or (_has_trailer(work, commit.message) and paths.isdisjoint(commit.paths)):
-        return False  # nearly always, and with no git command
-    change = await _change_of(repo, work)
-    return change is not None and paths.issuperset(await repo.changed_paths(*change))
+async def _commits(repo: Repository, ids: Collection[str]) -> list[_Commit]:
+    """Those of them that this clone has."""
+    options = ("--no-walk", "--ignore-missing", "--diff-merges=first-parent")
+    return await _log(repo, *options, revisions=ids) if ids else []
 
 
-async def _reverted(repo: Repository, commits: Sequence[_Commit], tip: Sha) -> list[_Commit]:
-    """The commits that these say they revert, unless they were put back in some way."""
-    undone: dict[str, Sha] = {}
-    for commit in commits:  # the newest first
-        if commit.id not in undone:
-            named = re.findall(r"This reverts commit ([0-9a-f]{40,64})", commit.message)
-            undone |= dict.fromkeys(named, commit.id)
-    if not undone:
-        return []
-    found, log = [], ("log", "--format=", "--diff-merges=first-parent")
-    for commit in await _log(repo, "--no-walk", "--ignore-missing", revisions=list(undone)):
-        ours = await _added_lines(repo, *log, "-1", commit.id)
-        if not _most_of(ours, await _added_lines(repo, *log, f"{undone[commit.id]}..{tip}")):
-            found.append(commit)
-    return found
+async def _merge_base(repo: Repository, tip: Sha, commits: Collection[Sha]) -> str | None:
+    return await repo.git.query("merge-base", "--octopus", tip, *commits)
 
 
-def _most_of(lines: set[str], among: set[str]) -> bool:
-    return 2 * len(lines & among) > len(lines)
+async def _commits_after(repo: Repository, start: str, tip: Sha) -> list[_Commit]:
+    """The newest first. A merge is listed for each parent, since it may drop either's work."""
+    return await _log(repo, "--topo-order", "--diff-merges=separate", revisions=[tip, f"^{start}"])
 
 
-async def _is_part_of(repo: Repository, work: LandedWork, commit: _Commit) -> bool:
-    """It may have landed as several commits. A namesake lies below its base."""
-    if commit.id == work.commit or not _has_trailer(work, commit.message):
-        return commit.id == work.commit
-    base = await repo.resolve(work.base) if work.base else None
-    return not (base and await repo.is_ancestor(commit.id, base))
-
-
-async def _is_undone(repo: Repository, work: LandedWork, tip: Sha, *, said_so: bool) -> bool:
-    if not (change := await _change_of(repo, work)) or await _holds(repo, tip, *change):
-        return False
-    if said_so or not await _holds(repo, tip, *reversed(change)):
-        return said_so
-    ours = await _added_lines(repo, "diff-tree", "-r", *change)
-    moved = await _added_lines(repo, "diff-tree", "-r", work.commit, tip)  # into other files
-    return not _most_of(ours, moved)
-
-
-def _has_trailer(work: LandedWork, message: str) -> bool:
-    return work.trailer in map(str.strip, message.split("\n"))
-
-
-async def _after_rewrite(
-    repo: Repository, work: LandedWork, tip: Sha, last_tip: Sha | None
-) -> Sha | None:
-    earlier = await repo.resolve(work.base) if work.base else None  # a namesake may lie below it
-    messages = await repo.messages(f"{earlier}..{tip}" if earlier else tip, work.trailer)
-    copy = next((commit for commit, text in messages.items() if _has_trailer(work, text)), None)
-    if not (change := await _change_of(repo, work)):
-        return copy  # gc has left nothing to compare
-    before, after = change
-    if await _holds(repo, tip, before, after):
-        return copy or tip
-    still_here = await repo.resolve(work.commit)
-    if copy and still_here and await repo.is_ancestor(copy, still_here):
-        return None  # only its first commits are left
-    if not (last_tip and still_here and await repo.is_ancestor(still_here, last_tip)):
-        last_tip = after
-    paths = ("--", *(await repo.changed_paths(before, after))[:_MAX_PATHS])
-    same = ("diff-tree", "--quiet", "-r", last_tip, tip, *paths)
-    if await repo.git.query(*same, env=_LITERAL) is not None:
-        return copy or tip  # its files are as later PRs left them
-    if await _holds(repo, tip, after, before):
-        return None
-    if copy:
-        return copy
-    # Its lines were edited since, which says nothing about whether they ever arrived.
-    ours = await _added_lines(repo, "diff-tree", "-r", before, after, *paths)
-    theirs = await _added_lines(repo, "log", "--format=", tip, f"^{before}", *paths)
-    return tip if _most_of(ours, theirs) else None
-
-
-async def _change_of(repo: Repository, work: LandedWork) -> tuple[Sha, Sha] | None:
-    """The commits before and after it. None if this clone has them no longer."""
-    if work.base and work.head and work.base != work.head and await repo.resolve(work.head):
-        return work.base, work.head
-    parent = await repo.resolve(f"{work.commit}^")
-    return (parent, work.commit) if parent else None
-
-
-async def _holds(repo: Repository, tip: Sha, before: Sha, after: Sha) -> bool:
-    """Whether making that change at `tip` would change nothing."""
-    # Both get `before` as their only parent, so that no history has a say.
-    change, now = [await repo.scratch_commit(await repo.tree(c), before) for c in (after, tip)]
-    merged = await repo.merge_tree(change, now)
-    return not merged.conflicts and merged.tree == await repo.tree(tip)
-
-
-async def _commits_after(repo: Repository, commits: Collection[Sha], tip: Sha) -> list[_Commit]:
-    """Those of `tip` since the oldest of `commits`, the newest first."""
-    oldest = commits and await repo.git.query("merge-base", "--octopus", *commits)
-    return await _log(repo, "--topo-order", revisions=[tip, f"^{oldest}"]) if oldest else []
-
-
-async def _log(repo: Repository, *options: str, revisions: Sequence[str]) -> list[_Commit]:
+async def _log(repo: Repository, *options: str, revisions: Collection[str]) -> list[_Commit]:
     # No path is empty, so two NULs in a row can only begin a commit.
-    format = ("--format=%x00%x00%H %B", "--name-only", "--stdin")
-    output = await repo.git(*_LOG, *options, *format, stdin=_lines(*revisions))
+    format = ("-z", "--format=%x00%x00%H %B", "--name-only", "--no-show-signature", "--no-renames")
+    output = await repo.git("log", *options, *format, "--stdin", stdin=_lines(*revisions))
     commits = []
     for entry in re.split(r"\0{2,}", output)[1:]:
         header, _, paths = entry.partition("\0")
@@ -208,12 +231,6 @@ async def _log(repo: Repository, *options: str, revisions: Sequence[str]) -> lis
         names = frozenset(filter(None, paths.removeprefix("\n").split("\0")))
         commits.append(_Commit(Sha(id), message, names))
     return commits
-
-
-async def _added_lines(repo: Repository, command: str, *args: str) -> set[str]:
-    options = ("-p", "-U0", "--no-ext-diff")
-    patch = await repo.git(command, *options, *args, env=_LITERAL, max_bytes=_MAX_PATCH_BYTES)
-    return set(re.findall(r"^\+(?!\+\+ )\s*(\S.*)", patch, re.MULTILINE))
 
 
 def _lines(*lines: str) -> str:

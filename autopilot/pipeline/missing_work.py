@@ -21,13 +21,13 @@ async def mark_missing(ctx: StepContext, tip: Sha | None = None, *, locked: bool
         if not locked:  # it may be a merge of ours that has just moved the base
             await stack.enter_async_context(ctx.merge_lock)
         # In this order, or a PR that merges in between would seem to be missing.
-        works, tip = {id: _work_of(ctx, id) for id in _landed(ctx)}, await ctx.base_tip()
+        merged, works, tip = _landed(ctx), _works(ctx), await ctx.base_tip()
         if await _is_as_last_seen(ctx, tip):
             return False
         seen = ctx.seen_on_base
         since = seen.tip if seen.commits.issuperset(w.commit for w in works.values()) else None
         found = await whereabouts(ctx.repo, works, tip, since=since)
-        for id in works.keys() & ctx.state.records.keys():
+        for id in merged.keys() & ctx.state.records.keys():
             if (commit := found[id]) is None:
                 await _void_acceptance(ctx)
                 await ctx.state.update(id, [o.Missing()])
@@ -36,7 +36,7 @@ async def mark_missing(ctx: StepContext, tip: Sha | None = None, *, locked: bool
                     id, [o.Merged(commit, ctx.state.records[id].landed_untested)]
                 )
         seen.tip, seen.commits = tip, set(filter(None, found.values()))
-    return None in found.values()
+    return not all(found[id] for id in merged)
 
 
 def note_merge(ctx: StepContext, merged: o.Merged) -> None:
@@ -48,9 +48,8 @@ def note_merge(ctx: StepContext, merged: o.Merged) -> None:
 
 async def settle(ctx: StepContext) -> list[o.Outcome]:
     """The step of a PR whose work is missing: it is back, or done again, or done without."""
-    # With the others, or it would judge their commits differently from `mark_missing`.
-    works = {id: _work_of(ctx, id) for id in (*_landed(ctx), ctx.id)}
-    work, tip, base = works[ctx.id], await ctx.base_tip(), ctx.base_branch
+    works, tip, base = _works(ctx), await ctx.base_tip(), ctx.base_branch
+    work = works[ctx.id]
     found = await whereabouts(ctx.repo, works, tip, since=None)
     if commit := found[ctx.id]:
         return [o.Merged(commit, landed_untested=True)]
@@ -81,10 +80,13 @@ async def _is_as_last_seen(ctx: StepContext, tip: Sha | None) -> bool:
     return await same_tree(ctx, seen.tip, tip or await ctx.base_tip())
 
 
-def _work_of(ctx: StepContext, id: str) -> LandedWork:
-    record = ctx.state.records[id]
-    assert record.landed, "only what has merged can be missing"
-    return LandedWork(record.landed, record.base, record.head, ctx.graph.trailer(id))
+def _works(ctx: StepContext) -> dict[str, LandedWork]:
+    """What is missing too, since it may be back, and account for what it replaced."""
+    return {
+        id: LandedWork(record.landed, record.base, record.head, ctx.graph.trailer(id))
+        for id, record in ctx.state.records.items()
+        if record.landed and (record.status == "merged" or record.missing)
+    }
 
 
 async def _void_acceptance(ctx: StepContext) -> None:

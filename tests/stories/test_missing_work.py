@@ -197,59 +197,6 @@ def test_what_a_later_plan_replaced_is_not_missing(project):
     project.run()
 
 
-@slow
-@pytest.mark.parametrize("message", [[], ["--message", "Tidy"]], ids=["revert", "unannounced"])
-def test_finding_one_pr_at_a_persons_commit_does_not_excuse_that_commit(project, message):
-    project.plan(pr("a"), pr("b", depends_on=["a"]))
-    project.run()
-    project.repo.git("reset", "--soft", "HEAD~1")
-    project.run(expect=3)
-    project.repo.git("commit", "--message", "b, by hand")
-    project.repo.git("revert", "--no-commit", "HEAD~1")
-    project.repo.git("commit", "--no-edit", *message)
-
-    project.run(expect=3)
-
-    assert asked(project) and project.statuses()["b"] == "merged"
-
-
-@slow
-def test_work_that_was_found_at_a_persons_commit_can_still_go_missing(project):
-    project.plan(pr("a"))
-    project.run()
-    amend(project.repo)
-    project.repo.commit({"mine": ""})
-    project.run()
-    project.repo.git("rm", "a.txt")
-    project.repo.git("commit", "--message", "Tidy")
-
-    project.run(expect=3)
-    asked(project)
-
-
-@slow
-def test_what_a_person_amends_into_a_merge_is_theirs(project):
-    project.plan(pr("a"), pr("b", depends_on=["a"]))
-    project.run()
-    project.repo.git("rm", "a.txt")
-    project.repo.git("commit", "--amend", "--no-edit")
-
-    for _ in range(2):
-        project.run(expect=3)
-        asked(project)
-
-
-@slow
-def test_what_a_pr_that_was_merged_by_hand_removed_is_not_missing(project):
-    project.plan(pr("a"), pr("b", depends_on=["a"]))
-    project.agent("implement", "usual; rm a.txt", task="b")
-    project.run()
-    project.repo.git("commit", "--amend", "--message", "b, by hand")
-
-    for _ in range(2):
-        project.run()
-
-
 def test_a_drop_after_the_last_merge_is_seen_before_done(project):
     undo = "#!/bin/sh\n[ ! -e b.txt ] || git revert --no-edit HEAD~1\n"
     project.repo.write({".git/hooks/post-merge": undo})

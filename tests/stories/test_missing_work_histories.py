@@ -1,0 +1,153 @@
+"""What a person does to the base after a plan is done, and which PRs it is then found to lack."""
+
+import subprocess
+
+import pytest
+
+from tests.support.project import PLAN, pr
+
+pytestmark = pytest.mark.slow
+
+RUN = "run"  # between two of the person's commands
+REVERT = "git revert --no-edit HEAD"
+AMEND = "git commit -a --amend --no-edit"
+REWORD = "git commit -a --amend -m 'In other words'"
+MINE = "touch mine && git add mine && git commit -m Mine"
+GC = "git reflog expire --expire=now --all && git gc --prune=now"
+SQUASH = "git reset --soft start && git commit -m 'All of it'"
+REBASE = f"git switch -c upstream start && {MINE} && git rebase upstream main"
+EDIT_A = "echo more >> a.txt"
+DELETE_A = "git rm a.txt && git commit -m Tidy"
+UNDO_A = "git revert --no-commit ':/^Add a'"
+REPLACE_A = "echo better > a.txt && git add a.txt && git commit -m Better"
+MOVE_A = "git mv a.txt better.txt"
+PUT_B_BACK = ["git reset --soft HEAD~1", RUN, "git commit -m 'b, by hand'"]
+
+
+def merge_from_a_topic(options=""):
+    topic = f"git switch -c topic HEAD~1 && {MINE} && git merge --no-edit {options} main"
+    return f"{topic} && git switch main && git merge topic"
+
+
+# With b's edit, what the person does, and the PRs that are then missing.
+HISTORIES = {
+    "reverted where b is found": ("usual", [*PUT_B_BACK, f"{UNDO_A} && git commit --no-edit"], "a"),
+    "deleted where b is found": ("usual", [*PUT_B_BACK, DELETE_A], "a"),
+    "deleted in an amend": ("usual", [f"git rm a.txt && {AMEND}"], "a"),
+    "deleted in an amend, and then b": (
+        "usual",
+        [f"git rm a.txt && {AMEND}", RUN, "git rm b.txt && git commit -m Tidy"],
+        "ab",
+    ),
+    "deleted, then squashed": ("usual", [DELETE_A, RUN, SQUASH], "a"),
+    "reverted, replaced and rebased": (
+        "usual",
+        [f"{UNDO_A} && git commit --no-edit", REPLACE_A, REBASE],
+        "a",
+    ),
+    "reworded, then deleted": (None, [EDIT_A, REWORD, MINE, RUN, DELETE_A], "a"),
+    "reworded, collected and deleted": (None, [EDIT_A, REWORD, MINE, RUN, GC, DELETE_A], "a"),
+    "a merge that keeps one side": (None, [merge_from_a_topic("--strategy=ours")], "a"),
+    "renamed by b, and both reset": ("mv a.txt b.txt", ["git reset --hard start"], "ab"),
+    "reworded, and another commit reverted": (None, [EDIT_A, REWORD, MINE, RUN, REVERT], ""),
+    "moved in an amend": (None, [MOVE_A, AMEND], ""),
+    "moved, then rebased": (None, [MOVE_A, "git commit -m Move", RUN, REBASE], ""),
+    "removed by b, which is reworded": ("usual; rm a.txt", [REWORD], ""),
+    "removed by b, which a topic merges": ("usual; rm a.txt", [merge_from_a_topic()], ""),
+    "removed by b, and both put back": (
+        "usual; rm a.txt",
+        ["git tag end && git reset --hard start", RUN, "git reset --hard end"],
+        "",
+    ),
+}
+
+
+@pytest.fixture
+def project(project):
+    project.without_gates()
+    project.repo.git("tag", "start")
+    return project
+
+
+def do(project, *steps):
+    for step in steps:
+        if step == RUN:
+            project.run(expect=None)
+        else:
+            subprocess.run(step, shell=True, cwd=project.path, check=True)
+
+
+def assert_missing(project, ids):
+    for _ in range(2):  # the second look starts from what the first recorded
+        project.run(expect=3 if ids else 0)
+        inbox = project.inbox()
+        assert sorted(item["node"] for item in inbox) == list(ids)
+        assert all("no longer on main" in item["question"] for item in inbox)
+
+
+@pytest.mark.parametrize("name", HISTORIES)
+def test_a_history(project, name):
+    edit_of_b, steps, missing = HISTORIES[name]
+    project.plan(pr("a"), *([pr("b", depends_on=["a"])] if edit_of_b else []))
+    if edit_of_b:
+        project.agent("implement", edit_of_b, task="b")
+    project.run()
+
+    do(project, *steps)
+
+    assert_missing(project, missing)
+
+
+def test_an_undo_that_is_amended_into_a_pr_of_the_same_file(project):
+    project.repo.commit({"list": "".join(f"{n}\n" for n in range(20))})
+    project.plan(pr("a", files=["list"]), pr("b", files=["list"], depends_on=["a"]))
+    project.agent("implement", "sed -i '1i a' list", task="a")
+    project.agent("implement", "echo b >> list", task="b")
+    project.run()
+
+    do(project, UNDO_A, AMEND)
+
+    assert_missing(project, "a")
+
+
+def test_a_drop_is_seen_in_a_history_that_was_begun_afresh(project):
+    project.plan(pr("b"))
+    project.run()
+    do(project, "git checkout --orphan new start && git commit -m New && git branch -M main", RUN)
+    project.cli("approve", project.inbox()[0]["id"])
+    project.plan(pr("b"), pr("a"))
+    project.run()
+
+    do(project, DELETE_A)
+
+    assert_missing(project, "a")
+
+
+@pytest.mark.parametrize("plan", [PLAN, f"{PLAN}-2"], ids=["the same plan", "a later plan"])
+@pytest.mark.parametrize("merge", ["--ff-only", "--no-ff"])
+def test_edited_work_that_a_pr_merged_by_hand_removes_is_not_missing(project, plan, merge):
+    project.plan(pr("a"))
+    project.run()
+    do(project, REPLACE_A)
+    project.plan(*([pr("a")] if plan == PLAN else []), pr("b"), folder=plan)
+    project.agent("implement", "usual; rm a.txt", task="b")
+    project.cli("run", plan, "--no-merge", expect=3)
+    do(project, f"git merge {merge} --no-edit feature/b")
+    project.cli("run", plan)
+    assert_missing(project, "")
+
+    do(project, REBASE)
+
+    assert_missing(project, "")
+
+
+def test_a_removal_in_the_first_of_two_commits_is_known_after_gc(project):
+    project.settings(merge={"method": "rebase"})
+    project.plan(pr("a"), pr("b", depends_on=["a"], criteria=["Test command: `test -f fixed`"]))
+    project.agent("implement", "usual; rm a.txt", task="b")
+    project.agent("repair", "touch fixed")
+    project.run()
+
+    do(project, REBASE, RUN, GC)
+
+    assert_missing(project, "")
