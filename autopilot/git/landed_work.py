@@ -1,7 +1,7 @@
 """Finds out whether a branch still holds work that landed on it, after people have moved it.
 
 A few commands pick out the work that anything has happened to. Only that is compared by content.
-No commit is trusted for being a PR's, since people amend those: only what the PR proposed is.
+People amend commits, so of a rewritten one only what its PR proposed counts as that PR's doing.
 """
 
 import re
@@ -11,17 +11,18 @@ from itertools import takewhile
 
 from autopilot.core.base import Sha
 from autopilot.core.plan import TRAILER
+from autopilot.git.log import LoggedCommit, commits_after, read_commits
 from autopilot.git.presence import (
     LITERAL_PATHS,
     CommitRange,
     Presence,
     adds_most_of,
+    is_undone_by,
+    pathspec,
     presence,
     read_range,
 )
 from autopilot.git.repository import Repository
-
-_MAX_PATHS = 200
 
 
 @dataclass(frozen=True)
@@ -30,19 +31,13 @@ class LandedWork:
     base: Sha | None  # with `head`, the change as it was proposed
     head: Sha | None
     trailer: str  # a line of its message, which a rebase or a squash carries over
+    lost: bool  # when it was last looked for
 
     def is_named_in(self, message: str) -> bool:
         return self.trailer in map(str.strip, message.split("\n"))
 
     def is_another_plans(self, message: str) -> bool:
         return f"{TRAILER}: " in message and f"{self.trailer.rpartition('/')[0]}/" not in message
-
-
-@dataclass(frozen=True)
-class _Commit:
-    id: Sha
-    message: str
-    paths: frozenset[str]
 
 
 async def whereabouts(
@@ -53,12 +48,12 @@ async def whereabouts(
     All of it was there at `since`.
     """
     asked = [*(work.commit for work in works.values()), *filter(None, [since])]
-    known = {commit.id: commit for commit in await _commits(repo, asked)}
-    left = await repo.git("rev-list", "--stdin", stdin=_lines(*known, f"^{tip}"))
+    known = {commit.id: commit for commit in await read_commits(repo, asked)}
+    left = await repo.git("rev-list", "--stdin", stdin="\n".join([*known, f"^{tip}", ""]))
     kept = known.keys() - left.split()
     start = since if since in kept else await _merge_base(repo, tip, known)
     start = start or await _merge_base(repo, tip, kept)  # a history that was begun afresh
-    later = await _commits_after(repo, start, tip) if start else []
+    later = await commits_after(repo, start, tip) if start else []
     search = _Search(repo, tip, {id: known[id] for id in kept}, later)
     found = await search.find(works.values())
     return {id: found.get(work) for id, work in works.items()}
@@ -68,81 +63,101 @@ async def whereabouts(
 class _Search:
     repo: Repository
     tip: Sha
-    kept: Mapping[Sha, _Commit]  # the works' commits that are still in the branch's history
-    later: Sequence[_Commit]  # what has happened to the branch, the newest first
+    kept: Mapping[Sha, LoggedCommit]  # the works' commits that are still in the branch's history
+    later: Sequence[LoggedCommit]  # what has happened to the branch, the newest first
     _changes: dict[LandedWork, CommitRange | None] = field(default_factory=dict)
 
     async def find(self, works: Collection[LandedWork]) -> dict[LandedWork, Sha]:
         reverted = await self._reverted()
+        as_merged = {work.commit for work in works if self._is_named(work)}
         found: dict[LandedWork, Sha] = {}
-        in_doubt: dict[LandedWork, tuple[CommitRange, Presence]] = {}
+        in_doubt: dict[LandedWork, CommitRange] = {}
         for work in works:
             said_so = any([await self._is_part_of(work, commit) for commit in reverted])
-            suspect = said_so or work.commit not in self.kept or await self._is_rewritten(work)
+            suspect = said_so or await self._is_suspect(work, as_merged)
             if not (suspect and (change := await self._change(work))):
                 if commit := await self._commit_of(work):  # gc may have left nothing to compare
                     found[work] = commit
                 continue
             now = await presence(self.repo, change, self.tip)
-            if now == Presence.WHOLE or (not said_so and await self._lives_on(work, change, now)):
+            if now == "whole" or (not said_so and await self._lives_on(work, change, now)):
                 found[work] = await self._place(work, change)
             elif not said_so:
-                in_doubt[work] = change, now
+                in_doubt[work] = change
 
         # A PR that is here accounts for what it replaced, and that for what it replaced in turn.
-        successors = list(found)
-        while in_doubt and successors:
-            successor = await self._change(successors.pop())
-            for work, (change, now) in list(in_doubt.items()):
-                if successor and await self._replaces(successor, change, now):
-                    found[work] = await self._place(work, change)
-                    successors.append(work)
-                    del in_doubt[work]
+        while replaced := [w for w, c in in_doubt.items() if await self._is_replaced(w, c, found)]:
+            found |= {work: await self._place(work, in_doubt.pop(work)) for work in replaced}
         return found
 
-    async def _is_rewritten(self, work: LandedWork) -> bool:
-        """Whether every one of its files has been changed since."""
-        after_it = takewhile(lambda commit: commit.id != work.commit, self.later)
-        touched = {path for commit in after_it for path in commit.paths}
-        own = self.kept[work.commit]
-        if not touched or (work.is_named_in(own.message) and touched.isdisjoint(own.paths)):
+    def _is_named(self, work: LandedWork) -> bool:
+        """Whether its commit is still on the branch, and is its own."""
+        return work.commit in self.kept and work.is_named_in(self.kept[work.commit].message)
+
+    def _after(self, commit: Sha | None) -> list[LoggedCommit]:
+        return list(takewhile(lambda later: later.id != commit, self.later))
+
+    async def _is_suspect(self, work: LandedWork, as_merged: Collection[Sha]) -> bool:
+        """Unless it is lost already, that takes a change to each of its files, outside of PRs."""
+        if work.lost or work.commit not in self.kept:
+            return True
+        touched = {
+            path
+            for commit in self._after(work.commit)
+            if commit.id not in as_merged and not work.is_another_plans(commit.message)
+            for path in commit.paths
+        }
+        if not touched or (self._is_named(work) and not touched & self.kept[work.commit].paths):
             return False  # nearly always, and with no git command
         change = await self._change(work)
         return change is not None and change.paths <= touched
 
     async def _lives_on(self, work: LandedWork, change: CommitRange, now: Presence) -> bool:
-        """Whether work that is not whole was only edited, moved, or replaced by a later plan."""
+        """Whether work that is not whole was only edited, or moved into other files."""
         repo, commit = self.repo, await self._commit_of(work)
-        if commit and commit != work.commit and await self._precedes(commit, work.commit):
+        if not commit:  # it may never have arrived
+            history = ("log", "--format=", self.tip, f"^{change.before}", *pathspec(change.paths))
+            return now == "edited" and await adds_most_of(repo, change, *history)
+        if commit != work.commit and await self._precedes(commit, work.commit):
             return False  # only its first commits are left
-        if now == Presence.EDITED:  # with no commit of its own, it may never have arrived
-            history = ("log", "--format=", self.tip, f"^{change.before}", *_paths(change))
-            if commit or await adds_most_of(repo, change, *history):
-                return True
-        elif commit:
-            start = await repo.resolve(f"{commit}^") or commit
-            if await adds_most_of(repo, change, "diff-tree", "-r", start, self.tip):
-                return True  # in other files
-        for other in self.later:
-            if work.is_another_plans(other.message) and other.paths & change.paths:
-                successor = await self._own_change(other.id, other.id)
-                if successor and await self._replaces(successor, change, now):
-                    return True
-        return False
+        if now == "edited":
+            return True
+        removal = await self._last_to_touch(change, f"{commit}..{self.tip}") or commit
+        start = await repo.resolve(f"{removal}^") or removal
+        return await adds_most_of(repo, change, "diff-tree", "-r", start, self.tip)
 
-    async def _replaces(self, successor: CommitRange, change: CommitRange, now: Presence) -> bool:
-        """Whether the successor itself left no more of the change than there is now."""
-        if successor.paths.isdisjoint(change.paths):
+    async def _is_replaced(
+        self, work: LandedWork, change: CommitRange, here: Collection[LandedWork]
+    ) -> bool:
+        """Whether its files are as a later PR left them, or later PRs proposed to undo it all."""
+        successors: list[CommitRange] = []
+        for other in here:
+            if not work.lost and await self._is_as_left_by(other, work, change):
+                return True
+            theirs = await self._change(other)
+            if theirs and not await self._precedes(theirs.before, change.before):
+                successors.append(theirs)
+        for commit in self._after(await self._commit_of(work)):
+            if work.is_another_plans(commit.message) and commit.paths & change.paths:
+                successors += filter(None, [await self._own_change(commit.id, commit.id)])
+        return await is_undone_by(self.repo, change, successors)
+
+    async def _is_as_left_by(
+        self, other: LandedWork, work: LandedWork, change: CommitRange
+    ) -> bool:
+        """In a history that was rewritten, where the work was seen as the other merged."""
+        if other.commit in self.kept or not await self._precedes(work.commit, other.commit):
             return False
-        after = await presence(self.repo, change, successor.after)
-        return after <= now and after < await presence(self.repo, change, successor.before)
+        return change.paths.isdisjoint(await self.repo.changed_paths(other.commit, self.tip))
 
     async def _place(self, work: LandedWork, change: CommitRange) -> Sha:
         """Where to record work that is here."""
-        if commit := await self._commit_of(work):
-            return commit
-        last = await self.repo.git("rev-list", "-1", self.tip, *_paths(change), env=LITERAL_PATHS)
-        return Sha(last) or self.tip
+        commit = await self._commit_of(work)
+        return commit or await self._last_to_touch(change, self.tip) or self.tip
+
+    async def _last_to_touch(self, change: CommitRange, revisions: str) -> Sha | None:
+        last = ("rev-list", "-1", revisions, *pathspec(change.paths))
+        return Sha(await self.repo.git(*last, env=LITERAL_PATHS)) or None
 
     async def _commit_of(self, work: LandedWork) -> Sha | None:
         """Its commit on the branch, or a copy of it."""
@@ -175,7 +190,7 @@ class _Search:
         parent = await self.repo.resolve(f"{first}^")
         return await read_range(self.repo, parent, last) if parent else None
 
-    async def _reverted(self) -> list[_Commit]:
+    async def _reverted(self) -> list[LoggedCommit]:
         """The commits that people say they reverted, unless they were put back in some way."""
         undone: dict[str, Sha] = {}
         for commit in self.later:
@@ -183,55 +198,23 @@ class _Search:
                 named = re.findall(r"This reverts commit ([0-9a-f]{40,64})", commit.message)
                 undone |= dict.fromkeys(named, commit.id)
         found, log = [], ("log", "--format=", "--diff-merges=first-parent")
-        for commit in await _commits(self.repo, undone):
+        for commit in await read_commits(self.repo, undone):
             change = await self._own_change(commit.id, commit.id)
             since = f"{undone[commit.id]}..{self.tip}"
             if not (change and await adds_most_of(self.repo, change, *log, since)):
                 found.append(commit)
         return found
 
-    async def _is_part_of(self, work: LandedWork, commit: _Commit) -> bool:
+    async def _is_part_of(self, work: LandedWork, commit: LoggedCommit) -> bool:
         """It may have landed as several commits. A namesake lies below its base."""
         if commit.id == work.commit or not work.is_named_in(commit.message):
             return commit.id == work.commit
         return not (work.base and await self._precedes(commit.id, work.base))
 
     async def _precedes(self, commit: Sha, other: Sha) -> bool:
-        """False if gc has taken `other`."""
-        return bool(await self.repo.resolve(other) and await self.repo.is_ancestor(commit, other))
-
-
-def _paths(change: CommitRange) -> list[str]:
-    return ["--", *sorted(change.paths)[:_MAX_PATHS]]
-
-
-async def _commits(repo: Repository, ids: Collection[str]) -> list[_Commit]:
-    """Those of them that this clone has."""
-    options = ("--no-walk", "--ignore-missing", "--diff-merges=first-parent")
-    return await _log(repo, *options, revisions=ids) if ids else []
+        """False if gc has taken either."""
+        return bool(await self.repo.resolve(other)) and await self.repo.contains(other, commit)
 
 
 async def _merge_base(repo: Repository, tip: Sha, commits: Collection[Sha]) -> str | None:
     return await repo.git.query("merge-base", "--octopus", tip, *commits)
-
-
-async def _commits_after(repo: Repository, start: str, tip: Sha) -> list[_Commit]:
-    """The newest first. A merge is listed for each parent, since it may drop either's work."""
-    return await _log(repo, "--topo-order", "--diff-merges=separate", revisions=[tip, f"^{start}"])
-
-
-async def _log(repo: Repository, *options: str, revisions: Collection[str]) -> list[_Commit]:
-    # No path is empty, so two NULs in a row can only begin a commit.
-    format = ("-z", "--format=%x00%x00%H %B", "--name-only", "--no-show-signature", "--no-renames")
-    output = await repo.git("log", *options, *format, "--stdin", stdin=_lines(*revisions))
-    commits = []
-    for entry in re.split(r"\0{2,}", output)[1:]:
-        header, _, paths = entry.partition("\0")
-        id, _, message = header.partition(" ")
-        names = frozenset(filter(None, paths.removeprefix("\n").split("\0")))
-        commits.append(_Commit(Sha(id), message, names))
-    return commits
-
-
-def _lines(*lines: str) -> str:
-    return "".join(f"{line}\n" for line in lines)

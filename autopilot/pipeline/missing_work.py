@@ -27,7 +27,8 @@ async def mark_missing(ctx: StepContext, tip: Sha | None = None, *, locked: bool
         seen = ctx.seen_on_base
         since = seen.tip if seen.commits.issuperset(w.commit for w in works.values()) else None
         found = await whereabouts(ctx.repo, works, tip, since=since)
-        for id in merged.keys() & ctx.state.records.keys():
+        # The losses first: once a rewritten commit is recorded, it is no longer looked into.
+        for id in sorted(merged.keys() & ctx.state.records.keys(), key=lambda id: bool(found[id])):
             if (commit := found[id]) is None:
                 await _void_acceptance(ctx)
                 await ctx.state.update(id, [o.Missing()])
@@ -83,9 +84,9 @@ async def _is_as_last_seen(ctx: StepContext, tip: Sha | None) -> bool:
 def _works(ctx: StepContext) -> dict[str, LandedWork]:
     """What is missing too, since it may be back, and account for what it replaced."""
     return {
-        id: LandedWork(record.landed, record.base, record.head, ctx.graph.trailer(id))
-        for id, record in ctx.state.records.items()
-        if record.landed and (record.status == "merged" or record.missing)
+        id: LandedWork(r.landed, r.base, r.head, ctx.graph.trailer(id), lost=r.missing)
+        for id, r in ctx.state.records.items()
+        if r.landed and (r.status == "merged" or r.missing)
     }
 
 

@@ -49,6 +49,16 @@ HISTORIES = {
     "reworded, collected and deleted": (None, [EDIT_A, REWORD, MINE, RUN, GC, DELETE_A], "a"),
     "a merge that keeps one side": (None, [merge_from_a_topic("--strategy=ours")], "a"),
     "renamed by b, and both reset": ("mv a.txt b.txt", ["git reset --hard start"], "ab"),
+    "dropped under b, which adds to its file": (
+        "usual; echo b >> a.txt",
+        ["git reset --soft start", "echo b > a.txt", "git commit -a -C ORIG_HEAD"],
+        "a",
+    ),
+    "deleted and rebased, while b has its lines": (
+        "(echo a; seq 9) > b.txt",
+        [DELETE_A, REBASE],
+        "a",
+    ),
     "reworded, and another commit reverted": (None, [EDIT_A, REWORD, MINE, RUN, REVERT], ""),
     "moved in an amend": (None, [MOVE_A, AMEND], ""),
     "moved, then rebased": (None, [MOVE_A, "git commit -m Move", RUN, REBASE], ""),
@@ -96,6 +106,50 @@ def test_a_history(project, name):
     do(project, *steps)
 
     assert_missing(project, missing)
+
+
+@pytest.mark.parametrize("history", ["", REBASE, SQUASH], ids=["as it is", "rebased", "squashed"])
+@pytest.mark.parametrize(
+    "edits",
+    [
+        ["usual", "mv a.txt new.txt", "usual; rm new.txt"],
+        ["echo one > a.txt; echo two > stub", "usual; rm a.txt", "usual; rm stub"],
+    ],
+    ids=["renamed, then removed", "removed in parts"],
+)
+def test_what_two_prs_replace_between_them_is_not_missing(project, edits, history):
+    needs = {"a": [], "b": ["a"], "c": ["b"]}
+    project.plan(*(pr(id, files=None, depends_on=needs[id]) for id in needs))
+    for id, edit in zip(needs, edits, strict=True):
+        project.agent("implement", edit, task=id)
+    project.run()
+
+    do(project, history)
+
+    assert_missing(project, "")
+
+
+def test_an_earlier_pr_does_not_account_for_a_removal_that_was_undone(project):
+    project.plan(pr("a"), pr("b", files=["a.txt"], depends_on=["a"]))
+    project.agent("implement", "rm a.txt", task="b")
+    project.run()
+
+    do(project, "git checkout HEAD~1 a.txt && git commit -m Tidy")
+
+    assert_missing(project, "b")
+
+
+@pytest.mark.parametrize("edit", ["echo better > a.txt", MOVE_A], ids=["edited", "moved"])
+def test_work_that_was_changed_between_two_prs_survives_a_squash(project, edit):
+    project.plan(pr("a"))
+    project.run()
+    do(project, edit, "git commit -am Mine")
+    project.plan(pr("a"), pr("b"))
+    project.run()
+
+    do(project, SQUASH)
+
+    assert_missing(project, "")
 
 
 def test_an_undo_that_is_amended_into_a_pr_of_the_same_file(project):
