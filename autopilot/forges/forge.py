@@ -28,6 +28,7 @@ class NewPullRequest:
     reviewers: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
     draft: bool = False
+    base: Sha | None = None  # where its own work starts. A rewritten target no longer shows that
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,8 @@ class LocalForge:
         await self._branches.delete(branch, lease)
 
     async def publish(self, new: NewPullRequest) -> Pull:
+        if (record := self._records.newest(new.branch)) and not record.landed:
+            await self._records.change(record, base=new.base)
         pull = await self.find(new.branch)
         if pull and pull.state == "open":
             await self.retarget(pull.number, new.target)
@@ -57,7 +59,7 @@ class LocalForge:
         if not (branch and target):
             missing = new.target if branch else new.branch
             raise Halt("person", f"There is no branch {missing}. Create it again")
-        record = await self._records.open(branch.name, target.name, branch.tip, draft=new.draft)
+        record = await self._records.open(new, branch.tip)
         return Pull(record.number, "open", branch.tip, record.target, draft=record.draft)
 
     async def find(self, branch: str) -> Pull | None:
@@ -83,7 +85,7 @@ class LocalForge:
             landed = None
             if branch or await repo.resolve(head):
                 landed = await local_history.landed_by_hand(
-                    repo, head, target.tip, target.tree, thorough=not branch
+                    repo, head, target.tip, target.tree, base=record.base, thorough=not branch
                 )
             if not landed:
                 await self._records.change(record, head=head)

@@ -48,10 +48,11 @@ async def _copy(repo: Repository, commit: Sha, tree: Sha, parent: Sha) -> Sha:
 
 
 async def landed_by_hand(
-    repo: Repository, head: Sha, tip: Sha, tree: Sha, *, thorough: bool
+    repo: Repository, head: Sha, tip: Sha, tree: Sha, *, base: Sha | None, thorough: bool
 ) -> Sha | None:
     """The commit that brought the work of `head` to a target that is at `tip`, with `tree`.
 
+    The work starts at `base`, if that is known.
     `thorough` searches the target's history even if merging now would be a clean change.
     """
     fork = await _merge_base(repo, head, tip)
@@ -59,14 +60,16 @@ async def landed_by_hand(
         return await _first_containing(repo, head, tip)
     if fork in (None, tip):
         return None
-    merged = await repo.merge_tree(tip, head)
+    # A rewritten target forks below `base`. From there, a PR cancels out with one that it undoes.
+    since = base if base and base != fork and await repo.contains(head, base) else None
+    merged = await repo.merge_tree(head, tip, since=since)
     present = not merged.conflicts and merged.tree == tree
     if not (present or merged.conflicts or thorough):
         return None
     assert fork
     candidates = await _touching_the_same_files(repo, head, fork, tip)
     for commit in candidates[:_MAX_CANDIDATES]:  # later work on the same lines hides a squash
-        again = await repo.merge_tree(commit, head)
+        again = await repo.merge_tree(head, commit, since=since)
         if not again.conflicts and again.tree == await repo.tree(commit):
             return commit
     return tip if present and candidates else None

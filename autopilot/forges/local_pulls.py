@@ -5,6 +5,7 @@ from typing import Literal
 
 from autopilot.core.base import Sha, Stored
 from autopilot.core.stops import Halt
+from autopilot.forges.forge import NewPullRequest
 from autopilot.storage.async_locks import SharedLock
 from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import RepoStateDir, folder_name
@@ -21,6 +22,7 @@ class LocalPull(Stored):
     branch: str
     target: str
     head: Sha  # as last seen, for when the branch is gone
+    base: Sha | None = None  # where its own work starts
     draft: bool = False
     landing: Sha | None = None  # saved before the target is moved to it
     landed: Sha | None = None
@@ -41,14 +43,21 @@ class LocalPulls:
         names = [name for name in self._names() if name.endswith(end)]
         return self._read(max(names, key=_number)) if names else None
 
-    async def open(self, branch: str, target: str, head: Sha, *, draft: bool) -> LocalPull:
+    async def open(self, new: NewPullRequest, head: Sha) -> LocalPull:
         """A new record, unless the branch has one that has not merged."""
         self._home.create()
         async with self._lock:
-            if (record := self.newest(branch)) and not record.landed:
+            if (record := self.newest(new.branch)) and not record.landed:
                 return record
             number = max(map(_number, self._names()), default=0) + 1
-            record = LocalPull(number=number, branch=branch, target=target, head=head, draft=draft)
+            record = LocalPull(
+                number=number,
+                branch=new.branch,
+                target=new.target,
+                head=head,
+                base=new.base,
+                draft=new.draft,
+            )
             return self._write(record)
 
     async def change(self, record: LocalPull, **changes: object) -> LocalPull:

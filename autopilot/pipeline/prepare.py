@@ -56,7 +56,7 @@ async def confirm(ctx: StepContext) -> list[o.Outcome]:
         if commit and await repo.contains(tip, commit):
             return [o.Merged(commit, record.landed_untested)]
     if record.head and record.patch and await repo.resolve(record.head):
-        combined = await repo.merge_tree(record.head, tip)
+        combined = await repo.merge_tree(record.head, tip, since=record.base)
         if combined.tree == await repo.tree(tip) and not combined.conflicts:
             return [o.Merged(tip, landed_untested=True)]
     if landed := await _found_on_base(ctx, tip) or await _found_by_subject(ctx, tip):

@@ -46,6 +46,7 @@ async def publish(ctx: StepContext) -> list[o.Outcome]:
                 options.reviewers,
                 options.labels,
                 options.draft,
+                record.base,
             )
         )
     # A person may have merged it after a run that died before it had saved the number.

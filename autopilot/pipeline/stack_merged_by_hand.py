@@ -19,7 +19,7 @@ async def merged_with_its_stack(ctx: StepContext) -> list[o.Outcome]:
             continue
         if await repo.contains(each.head, ctx.head):
             landed = await landed_by_hand(
-                repo, each.head, tip, await repo.tree(tip), thorough=False
+                repo, each.head, tip, await repo.tree(tip), base=record.base, thorough=False
             )
             if landed:
                 return [o.Merged(landed, landed_untested=True)]
