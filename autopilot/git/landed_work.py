@@ -34,7 +34,7 @@ class LandedWork:
     lost: bool  # when it was last looked for
 
     def is_named_in(self, message: str) -> bool:
-        return self.trailer in map(str.strip, message.split("\n"))
+        return self.trailer in _lines(message)
 
     def is_another_plans(self, message: str) -> bool:
         return f"{TRAILER}: " in message and f"{self.trailer.rpartition('/')[0]}/" not in message
@@ -49,12 +49,15 @@ async def whereabouts(
     """
     asked = [*(work.commit for work in works.values()), *filter(None, [since])]
     known = {commit.id: commit for commit in await read_commits(repo, asked)}
-    left = await repo.git("rev-list", "--stdin", stdin="\n".join([*known, f"^{tip}", ""]))
-    kept = known.keys() - left.split()
+    revisions = "\n".join([*known, f"^{tip}", ""])
+    left = (await repo.git("rev-list", "--topo-order", "--stdin", stdin=revisions)).split()
+    kept = known.keys() - left
     start = since if since in kept else await _merge_base(repo, tip, known)
     start = start or await _merge_base(repo, tip, kept)  # a history that was begun afresh
     later = await commits_after(repo, start, tip) if start else []
-    search = _Search(repo, tip, {id: known[id] for id in kept}, later)
+    search = _Search(
+        repo, tip, {id: known[id] for id in kept}, later, Sha(left[0]) if left else None
+    )
     found = await search.find(works.values())
     return {id: found.get(work) for id, work in works.items()}
 
@@ -65,11 +68,12 @@ class _Search:
     tip: Sha
     kept: Mapping[Sha, LoggedCommit]  # the works' commits that are still in the branch's history
     later: Sequence[LoggedCommit]  # what has happened to the branch, the newest first
+    old_tip: Sha | None  # the last that is known of it before it was reset or rewritten
     _changes: dict[LandedWork, CommitRange | None] = field(default_factory=dict)
 
     async def find(self, works: Collection[LandedWork]) -> dict[LandedWork, Sha]:
         reverted = await self._reverted()
-        as_merged = {work.commit for work in works if self._is_named(work)}
+        as_merged = self._as_merged(works)
         found: dict[LandedWork, Sha] = {}
         in_doubt: dict[LandedWork, CommitRange] = {}
         for work in works:
@@ -88,7 +92,16 @@ class _Search:
         # A PR that is here accounts for what it replaced, and that for what it replaced in turn.
         while replaced := [w for w, c in in_doubt.items() if await self._is_replaced(w, c, found)]:
             found |= {work: await self._place(work, in_doubt.pop(work)) for work in replaced}
+        # All or none, or a PR would pass for what another that is gone made of its files.
+        rest = {work: change for work, change in in_doubt.items() if not work.lost}
+        if all([await self._is_as_before(work, change) for work, change in rest.items()]):
+            found |= {work: await self._place(work, change) for work, change in rest.items()}
         return found
+
+    def _as_merged(self, works: Collection[LandedWork]) -> set[Sha]:
+        """The commits of the works that have not been rewritten."""
+        trailers = {work.trailer for work in works if self._is_named(work)}
+        return {commit.id for commit in self.later if trailers & _lines(commit.message)}
 
     def _is_named(self, work: LandedWork) -> bool:
         """Whether its commit is still on the branch, and is its own."""
@@ -122,42 +135,45 @@ class _Search:
             return False  # only its first commits are left
         if now == "edited":
             return True
-        removal = await self._last_to_touch(change, f"{commit}..{self.tip}") or commit
-        start = await repo.resolve(f"{removal}^") or removal
-        return await adds_most_of(repo, change, "diff-tree", "-r", start, self.tip)
+        start = await repo.resolve(f"{commit}^") or commit
+        if not await adds_most_of(repo, change, "diff-tree", "-r", start, self.tip):
+            return False
+        # A person moved them, later or in an amend. Another PR may only have the same lines.
+        by_people = ("log", "--format=", "--invert-grep", f"--grep={TRAILER}: ")
+        later = await adds_most_of(repo, change, *by_people, f"{commit}..{self.tip}")
+        return later or await presence(repo, change, commit) == "absent"
 
     async def _is_replaced(
         self, work: LandedWork, change: CommitRange, here: Collection[LandedWork]
     ) -> bool:
-        """Whether its files are as a later PR left them, or later PRs proposed to undo it all."""
+        """Whether later PRs, of this plan or another, proposed to undo all of it."""
         successors: list[CommitRange] = []
         for other in here:
-            if not work.lost and await self._is_as_left_by(other, work, change):
-                return True
-            theirs = await self._change(other)
-            if theirs and not await self._precedes(theirs.before, change.before):
+            if not (theirs := await self._change(other)) or not theirs.paths & change.paths:
+                continue
+            # After a rewrite, only one of the two pairs may still share a history.
+            earlier = await self._precedes(theirs.before, change.before) or (
+                other.commit != work.commit and await self._precedes(other.commit, work.commit)
+            )
+            if not earlier:
                 successors.append(theirs)
         for commit in self._after(await self._commit_of(work)):
             if work.is_another_plans(commit.message) and commit.paths & change.paths:
                 successors += filter(None, [await self._own_change(commit.id, commit.id)])
         return await is_undone_by(self.repo, change, successors)
 
-    async def _is_as_left_by(
-        self, other: LandedWork, work: LandedWork, change: CommitRange
-    ) -> bool:
-        """In a history that was rewritten, where the work was seen as the other merged."""
-        if other.commit in self.kept or not await self._precedes(work.commit, other.commit):
+    async def _is_as_before(self, work: LandedWork, change: CommitRange) -> bool:
+        """Whether a rewrite has left its files as they were when it was last seen."""
+        if not (self.old_tip and await self._precedes(work.commit, self.old_tip)):
             return False
-        return change.paths.isdisjoint(await self.repo.changed_paths(other.commit, self.tip))
+        return change.paths.isdisjoint(await self.repo.changed_paths(self.old_tip, self.tip))
 
     async def _place(self, work: LandedWork, change: CommitRange) -> Sha:
         """Where to record work that is here."""
-        commit = await self._commit_of(work)
-        return commit or await self._last_to_touch(change, self.tip) or self.tip
-
-    async def _last_to_touch(self, change: CommitRange, revisions: str) -> Sha | None:
-        last = ("rev-list", "-1", revisions, *pathspec(change.paths))
-        return Sha(await self.repo.git(*last, env=LITERAL_PATHS)) or None
+        if commit := await self._commit_of(work):
+            return commit
+        last = ("rev-list", "-1", self.tip, *pathspec(change.paths))
+        return Sha(await self.repo.git(*last, env=LITERAL_PATHS)) or self.tip
 
     async def _commit_of(self, work: LandedWork) -> Sha | None:
         """Its commit on the branch, or a copy of it."""
@@ -177,8 +193,8 @@ class _Search:
         return self._changes[work]
 
     async def _read_change(self, work: LandedWork) -> CommitRange | None:
-        """As it was proposed or, once gc has taken that, as it landed."""
-        base, head = work.base, work.head
+        """As it was proposed or, if this clone lacks that, as it landed."""
+        base, head = work.base and await self.repo.resolve(work.base), work.head
         if base and head and base != head and await self.repo.resolve(head):
             return await read_range(self.repo, base, head)
         if not await self.repo.resolve(work.commit):
@@ -214,6 +230,10 @@ class _Search:
     async def _precedes(self, commit: Sha, other: Sha) -> bool:
         """False if gc has taken either."""
         return bool(await self.repo.resolve(other)) and await self.repo.contains(other, commit)
+
+
+def _lines(message: str) -> set[str]:
+    return set(map(str.strip, message.split("\n")))
 
 
 async def _merge_base(repo: Repository, tip: Sha, commits: Collection[Sha]) -> str | None:

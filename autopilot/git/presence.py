@@ -64,6 +64,8 @@ async def is_undone_by(
 
     put_in = await added(change.before, change.after)
     taken_out = await added(change.after, change.before)
+    if not (put_in or taken_out):
+        return False  # it changes a mode or a binary file, and lines say nothing of those
     for other in others:
         put_in -= await added(other.after, other.before)
         taken_out -= await added(other.before, other.after)

@@ -60,6 +60,7 @@ HISTORIES = {
         "a",
     ),
     "reworded, and another commit reverted": (None, [EDIT_A, REWORD, MINE, RUN, REVERT], ""),
+    "moved in two commits": (None, ["cat a.txt >> README.md && git commit -am Copy", DELETE_A], ""),
     "moved in an amend": (None, [MOVE_A, AMEND], ""),
     "moved, then rebased": (None, [MOVE_A, "git commit -m Move", RUN, REBASE], ""),
     "removed by b, which is reworded": ("usual; rm a.txt", [REWORD], ""),
@@ -85,6 +86,22 @@ def do(project, *steps):
             project.run(expect=None)
         else:
             subprocess.run(step, shell=True, cwd=project.path, check=True)
+
+
+def chain(project, **edits):
+    """A plan in which each PR depends on the one before."""
+    ids = list(edits)
+    project.plan(*(pr(id, files=None, depends_on=ids[:n][-1:]) for n, id in enumerate(ids)))
+    for id, edit in edits.items():
+        project.agent("implement", edit, task=id)
+
+
+def while_it_waits(project, id, *steps):
+    run = project.start("run", PLAN)
+    project.reached(id)
+    do(project, *steps)
+    project.release("go")
+    project.finish(run)
 
 
 def assert_missing(project, ids):
@@ -118,10 +135,7 @@ def test_a_history(project, name):
     ids=["renamed, then removed", "removed in parts"],
 )
 def test_what_two_prs_replace_between_them_is_not_missing(project, edits, history):
-    needs = {"a": [], "b": ["a"], "c": ["b"]}
-    project.plan(*(pr(id, files=None, depends_on=needs[id]) for id in needs))
-    for id, edit in zip(needs, edits, strict=True):
-        project.agent("implement", edit, task=id)
+    chain(project, **dict(zip("abc", edits, strict=True)))
     project.run()
 
     do(project, history)
@@ -129,14 +143,51 @@ def test_what_two_prs_replace_between_them_is_not_missing(project, edits, histor
     assert_missing(project, "")
 
 
-def test_an_earlier_pr_does_not_account_for_a_removal_that_was_undone(project):
-    project.plan(pr("a"), pr("b", files=["a.txt"], depends_on=["a"]))
-    project.agent("implement", "rm a.txt", task="b")
+@pytest.mark.parametrize("rewrite", ["", REBASE], ids=["as it is", "rebased meanwhile"])
+@pytest.mark.parametrize("undo", ["reset --hard HEAD~1", "checkout HEAD~1 b.txt"])
+def test_an_earlier_pr_does_not_account_for_a_removal_that_was_undone(project, rewrite, undo):
+    chain(project, a="usual", b="usual", c="reach c; await go; rm b.txt")
+    while_it_waits(project, "c", rewrite)
+    assert project.merged() == ["a", "b", "c"] and "b.txt" not in project.repo.files()
+
+    do(project, f"git {undo} && git commit --allow-empty -m Tidy")
+
+    assert_missing(project, "c")
+
+
+def test_a_change_of_mode_is_not_replaced_by_an_edit_of_that_file(project):
+    chain(project, a="chmod +x README.md", b="echo b >> README.md")
     project.run()
 
-    do(project, "git checkout HEAD~1 a.txt && git commit -m Tidy")
+    do(project, "git rebase --onto start HEAD~1")
 
-    assert_missing(project, "b")
+    assert_missing(project, "a")
+
+
+def test_edited_work_survives_a_squash_during_the_run(project):
+    chain(project, a="usual")
+    project.run()
+    do(project, REPLACE_A)
+    chain(project, a="usual", b="reach b; await go; usual")
+
+    while_it_waits(project, "b", SQUASH, MINE)
+
+    assert_missing(project, "")
+
+
+def test_a_shallow_clone_has_the_last_commit_of_a_pr_and_not_its_base(project, tmp_path):
+    project.settings(merge={"method": "rebase"})
+    chain(project, a="usual")
+    project.run()
+    clone = tmp_path / "clone"
+    do(project, f"git clone --depth=1 file://$PWD {clone} && cp -r docs autopilot.yaml {clone}")
+    do(project, f"cd {clone} && {EDIT_A} && git commit -am Mine")
+    chain(project, a="usual", b="usual")
+    do(project, f"cp {PLAN}/plan.yaml {PLAN}/b.md {clone}/{PLAN}")
+
+    project.cli("run", PLAN, cwd=clone)
+
+    assert (clone / "b.txt").exists()
 
 
 @pytest.mark.parametrize("edit", ["echo better > a.txt", MOVE_A], ids=["edited", "moved"])
@@ -195,13 +246,14 @@ def test_edited_work_that_a_pr_merged_by_hand_removes_is_not_missing(project, pl
     assert_missing(project, "")
 
 
-def test_a_removal_in_the_first_of_two_commits_is_known_after_gc(project):
+@pytest.mark.parametrize(("steps", "missing"), [([REBASE, RUN, GC], ""), ([REVERT], "b")])
+def test_a_removal_in_the_first_of_two_commits_is_the_prs_own(project, steps, missing):
     project.settings(merge={"method": "rebase"})
     project.plan(pr("a"), pr("b", depends_on=["a"], criteria=["Test command: `test -f fixed`"]))
     project.agent("implement", "usual; rm a.txt", task="b")
-    project.agent("repair", "touch fixed")
+    project.agent("repair", "echo yes > fixed")
     project.run()
 
-    do(project, REBASE, RUN, GC)
+    do(project, *steps)
 
-    assert_missing(project, "")
+    assert_missing(project, missing)
