@@ -299,7 +299,9 @@ class TestACommitThatIsGone(Fixtures):
     async def test_a_git_error_is_not_read_as_unmerged(self, repo, forge):
         tip = await forge.tip("main")
         with pytest.raises(GitError):
-            await landed_by_hand(Repository(repo.path), self.GONE, tip, tip, thorough=True)
+            await landed_by_hand(
+                Repository(repo.path), self.GONE, tip, tip, base=None, thorough=True
+            )
 
 
 def test_a_run_whose_pr_record_is_damaged_opens_another_and_merges_once(project):
