@@ -68,6 +68,10 @@ class Bare:
     def move(self, branch, commit):
         self.git("update-ref", f"refs/heads/{branch}", commit)
 
+    def advance(self, branch, old, new):
+        """False if it is no longer at `old`: a test may write to the repository itself."""
+        return self._run("update-ref", f"refs/heads/{branch}", new, old).returncode == 0
+
     def holds(self, commit, ancestor):
         return self._run("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
 

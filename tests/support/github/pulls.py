@@ -141,13 +141,14 @@ class Pulls:
             message = bare.git("log", "--reverse", "--format=%B", f"{base}..{pull.head}")
         title = title or f"{pull.title} (#{pull.number})"
         try:
-            pull.landed = bare.land(base, pull.head, method, f"{title}\n\n{message}")
+            landed = bare.land(base, pull.head, method, f"{title}\n\n{message}")
         except Conflict:
             raise Refusal(405, "Pull Request is not mergeable") from None
-        pull.merged_at = self.github.clock()
+        if not bare.advance(pull.base, base, landed):
+            raise Refusal(405, "Base branch was modified. Review and try the merge again.")
+        pull.landed, pull.merged_at = landed, self.github.clock()
         self.merges.append((pull.number, pull.head))
         self.close(pull)
-        bare.move(pull.base, pull.landed)
         if pull.base == "main":
             said = bare.git("log", "--format=%B", f"{base}..{pull.landed}")
             for number in map(int, CLOSING.findall(f"{pull.body}\n{said}")):
