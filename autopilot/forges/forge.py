@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from autopilot.core.base import MergeMethod, Sha
+from autopilot.forges.feedback import Feedback
 from autopilot.forges.text import as_body
 
 OWN_STATUS_PREFIX = "autopilot/"
 
 Result = Literal["pending", "passed", "failed"]
-Channel = Literal["conversation", "inline", "review"]
-ReviewVerdict = Literal["approved", "changes_requested", "dismissed"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,7 @@ class Rules:
     strict: bool = False  # the head must be up to date with the base
     approvals: int = 0
     merge_queue: bool = False
+    resolved_threads: bool = False  # no review thread may be open
 
 
 @dataclass(frozen=True)
@@ -63,24 +63,6 @@ class Check:
     detail: str = ""
     url: str | None = None
     held: bool = False  # pending until a person acts; `detail` says how
-
-
-@dataclass(frozen=True)
-class Feedback:
-    """Something that a person or a bot wrote on a PR. Never one of autopilot's own comments."""
-
-    id: str  # unique across channels
-    channel: Channel
-    author: str  # without "[bot]"
-    text: str
-    at: float  # by the forge's clock
-    bot: bool = False
-    writer: bool = False  # has write access
-    commit: Sha | None = None  # the one that it was written about, where the forge says
-    verdict: ReviewVerdict | None = None
-    file: str | None = None
-    line: int | None = None
-    resolved: bool = False
 
 
 @dataclass(frozen=True)

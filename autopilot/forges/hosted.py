@@ -7,7 +7,8 @@ from datetime import datetime
 
 from autopilot.core.base import Sha
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import Diagnosis, Feedback, NewPullRequest, Pull
+from autopilot.forges.feedback import Feedback
+from autopilot.forges.forge import Diagnosis, NewPullRequest, Pull
 from autopilot.forges.http import Api, ApiJson
 from autopilot.forges.remote import Remote
 from autopilot.forges.text import as_body, as_comment, comment_key

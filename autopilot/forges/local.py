@@ -6,10 +6,10 @@ from autopilot.core.base import Sha
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
 from autopilot.forges import local_history
+from autopilot.forges.feedback import Feedback
 from autopilot.forges.forge import (
     Check,
     Diagnosis,
-    Feedback,
     MergeDone,
     MergeRequest,
     NewPullRequest,

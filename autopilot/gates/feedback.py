@@ -8,7 +8,7 @@ from autopilot.core.base import Sha
 from autopilot.core.findings import Finding, Severity
 from autopilot.core.settings import BotSettings
 from autopilot.core.text import printable
-from autopilot.forges.forge import Feedback
+from autopilot.forges.feedback import Feedback
 
 _HIDDEN = re.compile(r"<!--.*?-->", re.DOTALL)
 _PRAISE = re.compile(

@@ -16,7 +16,8 @@ from autopilot.git.unsaved_work import work_in_other_repositories
 from autopilot.git.worktrees import add_worktree, remove_worktree, unsaved_tree
 from autopilot.jobs.rescue import rescue
 from autopilot.jobs.setup_artifacts import copy_into_worktree
-from autopilot.pipeline.publish import confirm_merged, ended_by_person, update_pr_status
+from autopilot.pipeline.pr_status import update_pr_status
+from autopilot.pipeline.publish import confirm_merged, ended_by_person
 from autopilot.pipeline.rebase import adopt, base_under
 
 

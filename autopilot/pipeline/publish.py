@@ -1,4 +1,4 @@
-"""Puts the head on the forge, and keeps what the PR shows there up to date."""
+"""Puts the head on the forge, and follows what people do to the PR there."""
 
 import time
 from contextlib import nullcontext
@@ -8,7 +8,6 @@ from autopilot.core.base import Sha
 from autopilot.core.stops import Halt
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import (
-    OWN_STATUS_PREFIX,
     BranchMoved,
     NewPullRequest,
     Pull,
@@ -65,25 +64,6 @@ async def restack(ctx: StepContext) -> list[o.Outcome]:
     if parent.settled:
         return [o.Unstacked(), *await rebase(ctx, await ctx.base_tip())]
     return await rebase(ctx, parent.published) if parent.published else []
-
-
-async def update_pr_status(ctx: StepContext) -> list[o.Outcome]:
-    record, forge, mask = ctx.record, ctx.forge, ctx.secrets.mask
-    if record.published is None:
-        return [o.StatusUpdated()]
-    await forge.comment(ctx.number, "gates", mask(pr_text.comment(ctx)))
-    if record.published != record.head:
-        return [o.StatusUpdated()]  # the rest is about a commit that the forge does not have yet
-    for name, (result, text) in pr_text.statuses(ctx).items():
-        await forge.set_status(ctx.head, OWN_STATUS_PREFIX + name, result, text)
-    answered = set()
-    for finding in record.findings:
-        if finding.source and not finding.answered and finding.status in ("fixed", "declined"):
-            fixed = finding.status == "fixed"
-            text = f"Addressed in {ctx.head}." if fixed else f"Not changed: {finding.reply}"
-            await forge.reply(ctx.number, finding.source, mask(text), resolve=fixed)
-            answered.add(finding.id)
-    return [o.StatusUpdated(frozenset(answered))]
 
 
 async def changed_by_person(ctx: StepContext, pull: Pull) -> list[o.Outcome]:

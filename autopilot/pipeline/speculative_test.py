@@ -9,7 +9,7 @@ from autopilot.core.criteria import Verdict, combine
 from autopilot.core.flaky import flaky_passes
 from autopilot.engine.merge_queue import QueueEntry
 from autopilot.engine.step_context import StepContext
-from autopilot.pipeline.publish import update_pr_status
+from autopilot.pipeline.pr_status import update_pr_status
 from autopilot.pipeline.shared_merge import merge_shared
 
 _IN_QUEUE = "its turn to merge"

@@ -8,14 +8,14 @@ import time
 from dataclasses import dataclass, field
 
 from autopilot.core import outcomes as o
-from autopilot.core.base import Sha
-from autopilot.core.findings import merge_findings
 from autopilot.core.lifecycle import Step
 from autopilot.core.state import Failure
 from autopilot.core.stops import Halt
 from autopilot.engine.step_context import StepContext
-from autopilot.forges.forge import Check, Feedback, Forge, Pull, Rules
-from autopilot.gates import ci, feedback
+from autopilot.forges.forge import Check
+from autopilot.gates import ci
+from autopilot.pipeline.forge_reviews import BotGate, new_findings, waits_for_people
+from autopilot.pipeline.pr_snapshot import PrSnapshot, observe
 from autopilot.pipeline.publish import changed_by_person
 from autopilot.pipeline.rebase import rebase
 from autopilot.pipeline.shared_merge import merge_shared
@@ -24,28 +24,12 @@ _LOGS_SHOWN = 3
 _POLLS_FOR_A_RERUN = 10  # until its new attempt shows, a check shows its old result
 
 
-@dataclass(frozen=True)
-class PrSnapshot:
-    pull: Pull
-    comments: list[Feedback]
-    rules: Rules
-    checks: list[Check]
-
-
-async def observe(forge: Forge, number: int, head: Sha) -> PrSnapshot:
-    """All that one poll asks of the forge."""
-    pull = await forge.get_pull(number)
-    if pull.state != "open":
-        return PrSnapshot(pull, [], Rules(), [])
-    comments, rules = await forge.feedback(number), await forge.rules(pull.target)
-    return PrSnapshot(pull, comments, rules, await forge.checks(head))
-
-
 async def wait_for_ci(ctx: StepContext) -> list[o.Outcome]:
     leaves_draft = ctx.settings.pr.draft and not (ctx.manual_merge or ctx.record.stacked_on)
     if leaves_draft and (undrafted := await mark_ready(ctx)):  # CI and bots may skip drafts
         return undrafted
-    poller = CiPoller(ctx, since=time.monotonic())
+    since = time.monotonic()
+    poller = CiPoller(ctx, since, BotGate(ctx, since))
     with ctx.waiting() as awaiting:
         while ctx.state.next_step(ctx.id) == Step.CI:  # its parent may move meanwhile
             found = await poller.poll()
@@ -74,9 +58,9 @@ async def changes_before_merge(ctx: StepContext) -> list[o.Outcome]:
         return changed
     if not ctx.forge.hosted:
         return []
-    findings = _new_findings(ctx, seen.comments)
+    findings = new_findings(ctx, seen)
     state = ci.assess(seen.checks, seen.rules, ctx.settings.ci, age=ctx.settings.ci.grace)
-    if findings or _waits_for_people(ctx, seen) or not isinstance(state, ci.Green | ci.Absent):
+    if findings or waits_for_people(ctx, seen) or not isinstance(state, ci.Green | ci.Absent):
         return [o.Cleared(holds=False), *findings]
     return []
 
@@ -85,16 +69,16 @@ async def changes_before_merge(ctx: StepContext) -> list[o.Outcome]:
 class CiPoller:
     ctx: StepContext
     since: float  # by a clock that stands still while the machine sleeps
+    gate: BotGate
     last_green: ci.Green | None = None
     rerun_at: dict[str, float] = field(default_factory=dict)  # by the id of the attempt that failed
-    asked_at: float | None = None  # when the gate was triggered, by the forge's clock
     known_to_merge: bool = False
 
     async def poll(self) -> list[o.Outcome] | str:
         """Outcomes, or what is still awaited."""
         ctx = self.ctx
         seen = await observe(ctx.forge, ctx.number, ctx.head)
-        if changed := await changed_by_person(ctx, seen.pull) or _new_findings(ctx, seen.comments):
+        if changed := await changed_by_person(ctx, seen.pull) or new_findings(ctx, seen):
             return changed
         state = self._assess(seen)
         previous, self.last_green = self.last_green, state if isinstance(state, ci.Green) else None
@@ -102,7 +86,7 @@ class CiPoller:
             return await self._rerun_or_repair(state.failed)
         if not isinstance(state, ci.Green) and (conflict := await self._conflict()):
             return conflict
-        gate = await self._gate(seen.comments)
+        gate = await self.gate.poll(seen)
         if isinstance(gate, list):
             return gate
 
@@ -120,7 +104,7 @@ class CiPoller:
         if untested and not ctx.settings.verify:
             question = "no CI check appeared and `verify` is not set. Merge it untested?"
             ctx.approval("no CI", question, await ctx.diff_for_person())
-        if lacking := _waits_for_people(ctx, seen):
+        if lacking := waits_for_people(ctx, seen):
             raise Halt("person", f"#{ctx.number}: {lacking}")
         return [o.Flagged("no CI check ran on it"), o.Cleared()] if untested else [o.Cleared()]
 
@@ -142,24 +126,6 @@ class CiPoller:
         self.known_to_merge = True
         return []
 
-    async def _gate(self, comments: list[Feedback]) -> list[o.Outcome] | str | None:
-        """None once the gating bot has reviewed this patch, or if there is none."""
-        ctx, reviewers = self.ctx, self.ctx.reviewers
-        if (name := reviewers.gate) is None:
-            return None
-        bot = reviewers.bots[name]
-        if self.asked_at is None:
-            key = f"{name}-{ctx.record.patch}"
-            text = bot.trigger or f"Waiting for {name} to review {ctx.head}."
-            self.asked_at = await ctx.forge.comment(ctx.number, key, text, verbatim=True)
-        answer = feedback.gate_answer(comments, bot, ctx.record.equivalent_heads, self.asked_at)
-        if answer == "answered":
-            return None
-        if answer is None and time.monotonic() - self.since < bot.wait:
-            return f"a review by {name}"
-        why = "was rate-limited" if answer else "stayed silent"
-        return [o.GateLapsed(name), o.Flagged(f"{name} {why}, so the next reviewer stood in")]
-
     async def _rerun_or_repair(self, failed: tuple[Check, ...]) -> list[o.Outcome] | str:
         ctx = self.ctx
         if all([await self._running_again(check) for check in failed]):
@@ -178,22 +144,3 @@ class CiPoller:
             self.rerun_at[check.id] = time.monotonic()
         timeout = _POLLS_FOR_A_RERUN * self.ctx.settings.forge.poll
         return time.monotonic() - self.rerun_at[check.id] < timeout
-
-
-def _waits_for_people(ctx: StepContext, seen: PrSnapshot) -> str | None:
-    if seen.pull.draft and not ctx.settings.pr.draft:
-        return "somebody made it a draft. Mark it ready for review, then resume"
-    return feedback.approvals_lacking(
-        seen.comments, seen.rules.approvals, ctx.record.equivalent_heads
-    )
-
-
-def _new_findings(ctx: StepContext, comments: list[Feedback]) -> list[o.Outcome]:
-    record = ctx.record
-    raised = feedback.findings_in(comments, ctx.reviewers.bots)
-    for finding in raised:
-        finding.text = ctx.secrets.mask(finding.text)
-    findings = merge_findings(record.findings, raised, whole_review=False)
-    if len(findings) == len(record.findings):
-        return []
-    return [o.Reviewed(findings, record.size, new_round=not ctx.settings.review.enabled)]

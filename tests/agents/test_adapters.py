@@ -14,7 +14,7 @@ from autopilot.core.settings import Settings
 from autopilot.core.state import Session
 from autopilot.jobs.agent_protocol import Unstartable
 from autopilot.jobs.job import AgentCall
-from tests.support.model_server_wire import OpenAi
+from tests.support.model_api_openai import OpenAi
 
 CLIS = ["claude", "codex", "gemini", "opencode"]
 

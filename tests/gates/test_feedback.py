@@ -1,7 +1,7 @@
 import pytest
 
 from autopilot.core.settings import BotSettings
-from autopilot.forges.forge import Feedback
+from autopilot.forges.feedback import Feedback
 from autopilot.gates.feedback import approvals_lacking, findings_in, gate_answer
 
 HEAD, TWIN, OLD = "a" * 40, "b" * 40, "c" * 40

@@ -12,19 +12,23 @@ one move per request; a function among the moves is called with the Request to c
 import json
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.model_api_anthropic import Anthropic
+from tests.support.model_api_google import Google
+from tests.support.model_api_openai import OpenAi
 from tests.support.model_server_clis import agent_settings
 from tests.support.model_server_wire import (
     Answer,
     Failure,
     Limit,
     NoCredit,
+    Raw,
     Refuse,
     Say,
     Shell,
-    dialect_for,
+    Tool,
 )
 
 __all__ = [
@@ -34,9 +38,11 @@ __all__ = [
     "Limit",
     "ModelServer",
     "NoCredit",
+    "Raw",
     "Refuse",
     "Say",
     "Shell",
+    "Tool",
 ]
 
 
@@ -104,6 +110,15 @@ class ModelServer:
         return "", outputs, [Failure(400, "the scripted model has no script for this prompt")]
 
 
+def dialect_for(path):
+    path = path.partition("?")[0]
+    if path == "/v1/messages":
+        return Anthropic
+    if path == "/v1/responses":
+        return OpenAi
+    return Google if path.endswith(":streamGenerateContent") else None
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         sent = self.rfile.read(int(self.headers.get("content-length", 0)))
@@ -116,7 +131,9 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(move, Hang):
             self.server.model._closed.wait()
             return
-        status, headers, text = dialect.respond(move, body)
+        status, headers, text = (
+            astuple(move) if isinstance(move, Raw) else dialect.respond(move, body)
+        )
         self.send_response(status)
         for name, value in {**headers, "content-length": len(text.encode())}.items():
             self.send_header(name, str(value))

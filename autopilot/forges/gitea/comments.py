@@ -4,7 +4,7 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from autopilot.core.text import one_line
-from autopilot.forges.forge import Channel, Feedback, ReviewVerdict
+from autopilot.forges.feedback import Channel, Feedback, ReviewVerdict
 from autopilot.forges.hosted import HostedComments, written_at
 from autopilot.forges.http import Api, ApiJson
 

@@ -1,7 +1,7 @@
 """A PR's conversation, inline threads and reviews."""
 
 from autopilot.core.base import Sha
-from autopilot.forges.forge import Channel, Feedback, ReviewVerdict
+from autopilot.forges.feedback import Channel, Feedback, ReviewVerdict
 from autopilot.forges.github.client import ExpiringCache, GitHubClient
 from autopilot.forges.hosted import HostedComments, written_at
 from autopilot.forges.http import ApiJson

@@ -53,6 +53,7 @@ class BranchRules:
             strict=any(rules.strict for rules, _ in sources),
             approvals=max(rules.approvals for rules, _ in sources),
             merge_queue=any(rules.merge_queue for rules, _ in sources),
+            resolved_threads=any(rules.resolved_threads for rules, _ in sources),
         )
         return self._latest[branch]
 
@@ -95,6 +96,7 @@ def _from_ruleset(kind: str, parameters: ApiJson) -> _Source:
         strict=parameters.get("strict_required_status_checks_policy", False),
         approvals=parameters.get("required_approving_review_count", 0),
         merge_queue=kind == "merge_queue",
+        resolved_threads=parameters.get("required_review_thread_resolution", False),
     )
     required = parameters.get("required_status_checks", ())
     return rules, [(check["context"], check.get("integration_id")) for check in required]
