@@ -3,6 +3,7 @@
 import json
 import os
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -17,6 +18,7 @@ from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, AgentCall, Ag
 
 ErrorClass = Literal["limit", "refused", "crashed"]
 
+_MAX_DENIED = 20
 TOO_LARGE = f"its answer is over the limit of {MAX_ANSWER_BYTES:,} bytes"
 
 
@@ -29,6 +31,14 @@ class ProviderError:
     retry_at: float | None = None
 
 
+@dataclass(frozen=True)
+class Account:
+    """Who pays for an agent's work, for `doctor`. It never holds a key."""
+
+    text: str  # like "your Claude subscription (max)"; if something is wrong, with the fix
+    level: Literal["ok", "warning", "error"] = "ok"
+
+
 @dataclass
 class Adapter(Transcript):
     """One call to one agent. The process that reads its output may be a later one."""
@@ -38,11 +48,19 @@ class Adapter(Transcript):
     checkout: Path
     folder: Path  # the job's own, outside the worktree
     sandbox: bool  # `sandbox: true`
+    web_access: bool
 
     hopeless = False
 
     @abstractmethod
     def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand: ...
+
+    @classmethod
+    async def account(
+        cls, agent: AgentSettings, program: tuple[str, ...], env: Mapping[str, str]
+    ) -> Account | None:
+        """`env` is all that a job would get. It calls no model. None if there is no telling."""
+        return None
 
 
 class CliAdapter(Adapter):
@@ -57,7 +75,9 @@ class CliAdapter(Adapter):
     finished = False  # the CLI said that the turn is complete
     error: ProviderError | None = None  # the last one that no progress has followed
     cost_usd: float | None = None  # of this job
+    covered_usd = 0.0
     tokens = 0
+    denied: tuple[str, ...] = ()  # the tool calls that it refused
 
     @abstractmethod
     def read(self, event: Json) -> str | None:
@@ -113,7 +133,9 @@ class CliAdapter(Adapter):
             text=tail(self.text, MAX_OUTPUT_CHARS),
             session=self.session() if self.session_id else unnamed,
             cost_usd=self.cost_usd,
+            covered_usd=self.covered_usd,
             tokens=self.tokens,
+            denied=[one_line(call) for call in dict.fromkeys(self.denied)][:_MAX_DENIED],
         )
         if self.finished and not exit_code:
             answer = closing_object(self.text) if self.answer is None else self.answer

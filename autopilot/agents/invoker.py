@@ -103,6 +103,7 @@ class AgentInvoker:
             model=persona.model if persona else None,
             resume=resume if resume and resume.agent == agent else None,
             budget_usd=self._dispatcher.ledger.remaining_usd,
+            declared=request.keep.declared if request.keep else (),
         )
         return Job(
             id=request.job_id,

@@ -43,5 +43,6 @@ class AdapterRegistry:
             raise Unstartable(
                 f"this machine has no agent `{call.agent}`; add it to `agents` in autopilot.yaml"
             )
-        agent = self._settings.agents[call.agent]
-        return ADAPTERS[agent.kind](call, agent, self._checkout, folder, self._settings.sandbox)
+        settings, agent = self._settings, self._settings.agents[call.agent]
+        adapter = ADAPTERS[agent.kind]
+        return adapter(call, agent, self._checkout, folder, settings.sandbox, settings.web_access)

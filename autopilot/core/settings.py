@@ -80,6 +80,7 @@ class CiSettings(Strict):
     expected: bool | Literal["auto"] = "auto"
     grace: Duration = 5 * 60
     timeout: Deadline = 3600
+    ignore: Texts = ()  # globs of checks that never count, unless the base requires them
 
 
 class PrSettings(Strict):
@@ -160,6 +161,7 @@ class Settings(Strict):
     limits: Limits = Limits()
     protected: Names = (".github/workflows/**", ".gitea/workflows/**")
     sandbox: bool = False
+    web_access: bool = True  # agents may use their tools for fetching and searching the web
     hooks: Hooks = Field(default_factory=dict)
     notify: Texts = ()
     runner: RunnerSettings = RunnerSettings()

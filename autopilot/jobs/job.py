@@ -31,6 +31,7 @@ class AgentCall(Strict):
     model: str | None = None  # a persona's choice, over the agent's own
     resume: Session | None = None
     budget_usd: float | None = None  # what is left to spend
+    declared: tuple[str, ...] = ()  # the paths and globs that the spec says it will edit
 
 
 class CommitSpec(Strict):
@@ -65,7 +66,9 @@ class AgentReport(Stored):
     retry_at: float | None = None
     session: Session | None = None
     cost_usd: float | None = None  # of this job alone; None: unknown
+    covered_usd: float = 0  # the list price of what a subscription paid for; not in `cost_usd`
     tokens: int = 0
+    denied: list[str] = Field(default_factory=list)  # tool calls that the CLI refused, a line each
 
 
 JobEnding = Literal[
