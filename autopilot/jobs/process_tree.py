@@ -13,6 +13,8 @@ from collections.abc import Callable
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_TIMEOUT = 10  # a process that is stuck in the kernel, or is root's, cannot be ended
 
+_Process = tuple[int, int, bool, float]  # its id, its parent, whether it is marked, its CPU seconds
+
 
 def adopt_orphans() -> bool:
     """Makes this process the parent of any descendant that loses its own, where that can be."""
@@ -25,12 +27,12 @@ def adopt_orphans() -> bool:
 
 def find(marker: str, ancestor: int | None = None) -> set[int]:
     """The live processes that have the marker or descend from `ancestor`, and their children."""
-    mark = f"{marker}=".encode()
-    table = _from_proc(mark) if sys.platform == "linux" else _from_ps(mark)
-    found = {pid for pid, parent, marked in table if marked or parent == ancestor}
-    while more := {pid for pid, parent, _ in table if parent in found} - found:
-        found |= more
-    return found - {os.getpid()}
+    return set(_select(f"{marker}=".encode(), ancestor)) - {os.getpid()}
+
+
+def cpu_seconds_below(ancestor: int) -> dict[int, float]:
+    """What each of its live descendants has used, with their own children that have ended."""
+    return _select(None, ancestor)
 
 
 def send(pids: set[int], number: int) -> None:
@@ -64,30 +66,45 @@ def end(
         delay = min(2 * delay, 0.1)
 
 
-def _from_proc(mark: bytes) -> list[tuple[int, int, bool]]:
-    table = []
+def _select(mark: bytes | None, ancestor: int | None) -> dict[int, float]:
+    table = _from_proc(mark) if sys.platform == "linux" else _from_ps(mark)
+    found = {pid for pid, parent, marked, _ in table if marked or parent == ancestor}
+    while more := {pid for pid, parent, _, _ in table if parent in found} - found:
+        found |= more
+    return {pid: cpu_seconds for pid, _, _, cpu_seconds in table if pid in found}
+
+
+def _from_proc(mark: bytes | None) -> list[_Process]:
+    table, ticks = [], os.sysconf("SC_CLK_TCK")
     for pid in filter(str.isdigit, os.listdir("/proc")):
         fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
         if fields and fields[0] != b"Z":
-            table.append((int(pid), int(fields[1]), mark in _read(f"/proc/{pid}/environ")))
+            marked = mark is not None and mark in _read(f"/proc/{pid}/environ")
+            table.append((int(pid), int(fields[1]), marked, sum(map(int, fields[11:15])) / ticks))
     return table
 
 
-def _from_ps(mark: bytes) -> list[tuple[int, int, bool]]:
+def _from_ps(mark: bytes | None) -> list[_Process]:
     import subprocess
 
-    argv = ["/bin/ps", "-axEww", "-o", "pid=,ppid=,stat=,command="]
+    argv = ["/bin/ps", "-axESww", "-o", "pid=,ppid=,stat=,time=,command="]
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as ps:
         try:
             listing = ps.communicate(timeout=_KILL_TIMEOUT)[0]
         finally:
             ps.kill()
-    rows = [line.split(None, 3) for line in listing.splitlines()]
+    rows = [line.split(None, 4) for line in listing.splitlines()]
     return [
-        (int(row[0]), int(row[1]), mark in row[3])
+        (int(row[0]), int(row[1]), mark is not None and mark in row[4], _seconds(row[3]))
         for row in rows
-        if len(row) == 4 and row[0].isdigit() and row[2][:1] != b"Z" and int(row[0]) != ps.pid
+        if len(row) == 5 and row[0].isdigit() and row[2][:1] != b"Z" and int(row[0]) != ps.pid
     ]
+
+
+def _seconds(time: bytes) -> float:
+    """From `12:03.45`, whose decimal mark goes by the locale."""
+    minutes, _, seconds = time.partition(b":")
+    return 60 * int(minutes) + float(seconds.replace(b",", b"."))
 
 
 def _read(path: str) -> bytes:

@@ -14,6 +14,7 @@ import time
 
 from autopilot.jobs import process_tree
 from autopilot.jobs.log_files import Mask, RotatingFile, Tail
+from autopilot.jobs.running_commands import RunningCommands
 
 _LONGEST_LINE = 1 << 20  # of which patterns see the start
 _STDERR_BYTES = 1 << 17
@@ -130,15 +131,25 @@ class Supervisor:
         return None
 
     def _watch(self) -> str:
+        sandboxed = os.path.basename(self._config.argv[0]) == "bwrap"
+        commands = RunningCommands(self._child, sandboxed=sandboxed)
         while self._exit_code is None:
+            now = time.monotonic()
+            if self._next_look(commands) <= now and commands.any():
+                self._progressed = now
             deadline, ending = self._next_deadline()
             if asked := self._requested_ending():
                 return asked
-            if (left := deadline - time.monotonic()) <= 0:
+            if deadline <= now:
                 return ending
-            self._poll(min(left, 3600))
+            self._poll(max(0, min(deadline, self._next_look(commands), now + 3600) - now))
         # A shutdown signals everyone at once: that is not the program's own failure.
         return "lost" if self._signalled and self._exit_code else "exited"
+
+    def _next_look(self, commands: RunningCommands) -> float:
+        """When to look for running commands: a few times in a silence, and last as it runs out."""
+        idle = self._config.idle_timeout or float("inf")
+        return min(max(self._progressed, commands.looked_at) + idle / 4, self._progressed + idle)
 
     def _next_deadline(self) -> tuple[float, str]:
         config = self._config

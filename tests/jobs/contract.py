@@ -6,6 +6,7 @@ It makes a runner for the `repo` fixture, whose jobs run on this machine through
 
 import asyncio
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -125,6 +126,23 @@ class RunnerContract:
     async def test_silence_and_noise_end_at_the_idle_limit(self, repo, make_runner, says):
         job = agent(f"while :; do {says}; sleep 0.1; done", repo.tip(), idle_timeout=0.5)
         assert (await make_runner().run(job, ignore)).ending == "idle"
+
+    @pytest.mark.parametrize(
+        ("command", "ending"),
+        [
+            ("os.setsid(); time.sleep(3)", "exited"),  # as the CLIs start theirs
+            ("end = time.time() + 3\nwhile time.time() < end: pass", "exited"),
+            ("time.sleep(300)", "idle"),  # which may be the agent itself, behind a wrapper
+            ("os.fork() and os._exit(0); os.setsid(); time.sleep(300)", "idle"),  # a daemon
+        ],
+    )
+    async def test_an_agent_whose_command_is_running_is_not_idle(
+        self, repo, make_runner, command, ending
+    ):
+        script = f"{sys.executable} -ISc 'import os, time; {command}'"
+        script += "; true" if ending == "exited" else "; sleep 300"
+        job = agent(script, repo.tip(), idle_timeout=2)
+        assert (await make_runner().run(job, ignore)).ending == ending
 
     async def test_progress_is_passed_on_and_holds_off_the_idle_limit(self, repo, make_runner):
         script = "for n in 1 2 3 4 5; do echo doing $n; sleep 0.5; done"
