@@ -39,6 +39,7 @@ class AgentRequest:
     keep: CommitSpec | None = None
     subagent: str | None = None
     agents: Sequence[str] = ()  # instead of the role's list
+    passed_over: Sequence[str] = ()  # agents that kept failing; asked only if there is no other
     resume: Session | None = None
     timeout: float | None = None
     refs: JobRefs = field(default_factory=JobRefs)
@@ -68,6 +69,9 @@ class AgentInvoker:
         call = finished.job.work
         assert isinstance(call, AgentCall)
         answer = self._stop_for(finished, call, request) or _validated(finished.result, call, model)
+        others = set(self._candidates(request)) - {call.agent, *request.passed_over}
+        if isinstance(answer, Stop) and answer.kind == "retry" and others:
+            answer.agent = call.agent
         return AgentAttempt(call.agent, finished.result, answer)
 
     @cached_property
@@ -167,8 +171,11 @@ class AgentInvoker:
         return Stop(kind="person", reason=reason if paused else "no agent is configured")
 
     def _candidates(self, request: AgentRequest) -> Sequence[str]:
-        role, subagent = request.role, request.subagent
-        return request.agents or selection.candidates(self._settings, role, subagent)
+        settings = self._settings
+        names = request.agents or selection.candidates(settings, request.role, request.subagent)
+        if settings.runner.kind == "local":  # a worker has agents of its own
+            names = [n for n in names if selection.usable(settings, n, self._checkout)] or names
+        return [name for name in names if name not in request.passed_over] or names
 
     def _pause(self, agent: str) -> rate_limits.ProviderPause | None:
         return rate_limits.current(selection.provider(self._settings, agent))

@@ -55,7 +55,11 @@ def on_this_machine(settings: Settings) -> Settings:
 
 def first_installed(settings: Settings, role: Role, checkout: Path) -> str | None:
     names = candidates(settings, role)
-    return next((name for name in names if not _why_unusable(name, settings, checkout)), None)
+    return next((name for name in names if usable(settings, name, checkout)), None)
+
+
+def usable(settings: Settings, name: str, checkout: Path) -> bool:
+    return _why_unusable(name, settings, checkout) is None
 
 
 def candidates(settings: Settings, role: Role, subagent: str | None = None) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 class Cost:
     usd: float | None = None  # None: no job has reported any
     unpriced_jobs: int = 0  # those that are missing from `usd`
+    covered_usd: float = 0  # the list price of what a subscription paid for; not in `usd`
 
     def __str__(self) -> str:
         return f"cost {self.figure}" if self.usd is None and self.unpriced_jobs else self.figure
@@ -16,10 +17,17 @@ class Cost:
     def figure(self) -> str:
         """For where a heading already says that it is a cost."""
         known = [] if self.usd is None else [f"${self.usd:.2f}"]
-        return " + ".join([*known, "unknown"] if self.unpriced_jobs else known)
+        billed = " + ".join([*known, "unknown"] if self.unpriced_jobs else known)
+        return billed + (
+            f" (${self.covered_usd:.2f} on a subscription)" if self.covered_usd else ""
+        )
 
 
 def total(costs: Iterable[Cost]) -> Cost:
     parts = list(costs)
     known = [part.usd for part in parts if part.usd is not None]
-    return Cost(round(sum(known), 6) if known else None, sum(p.unpriced_jobs for p in parts))
+    return Cost(
+        round(sum(known), 6) if known else None,
+        sum(part.unpriced_jobs for part in parts),
+        round(sum(part.covered_usd for part in parts), 6),
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from autopilot.core.base import Sha, Size
+from autopilot.core.cost import Cost
 from autopilot.core.criteria import FailedRun, Verdict
 from autopilot.core.delivery import Acceptance, AmendmentRound
 from autopilot.core.findings import Finding
@@ -246,7 +247,13 @@ class Spent:
     seconds: float = 0
     cost_usd: float | None = None
     unpriced_jobs: int = 0
+    covered_usd: float = 0
     tokens: int = 0
+    denied: tuple[str, ...] = ()  # tool calls that the agents' CLIs refused
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(self.cost_usd, self.unpriced_jobs, self.covered_usd)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ class Tries:
 
     failures: int = 0
     waiting_since: float | None = None
+    passed_over: tuple[str, ...] = ()  # agents that used up their tries
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class RetryPolicy:
         if stop.kind == "retry":
             if tries.failures < self.retries:
                 return stop, replace(tries, failures=tries.failures + 1)
+            if stop.agent and stop.agent not in tries.passed_over:
+                return stop, Tries(0, tries.waiting_since, (*tries.passed_over, stop.agent))
             attempts = counted(tries.failures + 1, "attempt")
             reason = f"gave up after {attempts}: {one_line(stop.reason, 400)}"
             return Stop(kind="blocked", reason=reason, amendable=True), tries

@@ -94,6 +94,7 @@ class NodeState(Stored):
     url: str | None = None
     step: str | None = None  # what it is doing or will do next; for display
     seq: int = 0  # counts steps and never resets; part of every job id
+    passed_over: list[str] = Field(default_factory=list)  # agents that kept failing at it
     stop: Stop | None = None
     waiting_since: float | None = None
     asked: str | None = None  # its latest inbox item
@@ -106,7 +107,9 @@ class NodeState(Stored):
     active_seconds: float = 0
     cost_usd: float | None = None
     unpriced_jobs: int = 0  # agent jobs whose cost is unknown, and so missing from `cost_usd`
+    covered_usd: float = 0  # the list price of what a subscription paid for
     tokens: int = 0
+    denied: list[str] = Field(default_factory=list)  # the latest tool calls that a CLI refused
 
     base: Sha | None = None  # the commit that the work sits on
     head: Sha | None = None

@@ -14,6 +14,7 @@ class Stop(Stored):
     until: float | None = None  # wait: the epoch at which to try again
     item: str | None = None  # person: the inbox item, once there is one
     amendable: bool = False  # blocked: by a bound or an agent, so a changed spec may get it going
+    agent: str | None = None  # retry: the one that failed, if the role has another to take over
 
 
 class Halt(Exception):
@@ -27,4 +28,6 @@ class Halt(Exception):
 
     @classmethod
     def of(cls, stop: Stop) -> "Halt":
-        return cls(stop.kind, stop.reason, until=stop.until, item=stop.item)
+        halt = cls(stop.kind, stop.reason)
+        halt.stop = stop
+        return halt

@@ -17,9 +17,10 @@ _MERGED_TOO_SOON = (
 )
 _NOTE_CHANGED_NOTHING = "the agent changed nothing after the note that came with `retry`"
 _MAX_REVISIONS = 20
+_MAX_DENIED = 10
 _OUTLAST_THE_WORK = (
     *("title", "seq", "asked", "flags", "note", "answered", "pending_hooks"),
-    *("cost_usd", "unpriced_jobs", "tokens"),
+    *("cost_usd", "unpriced_jobs", "covered_usd", "tokens"),
 )
 
 
@@ -312,8 +313,11 @@ class _Transition:
         if stop.kind == "retry" and (why := limits.out_of_time(record, self.policy)):
             self._block(why, stop.reason)
             return
-        used = Tries(record.retry_count, record.waiting_since)
+        used = Tries(record.retry_count, record.waiting_since, tuple(record.passed_over))
         stop, used = self.policy.decide(stop, used, self.now)
+        if list(used.passed_over) != record.passed_over:
+            record.passed_over = list(used.passed_over)
+            self.take(o.Flagged(f"{stop.reason}. It kept failing, so the next agent took over"))
         record.retry_count, record.waiting_since = used.failures, used.waiting_since
         if stop.kind == "blocked":
             self._block(stop.reason, amendable=stop.amendable)
@@ -371,6 +375,7 @@ class _Transition:
         record.retry_count = record.repairs = record.conflicts = record.rounds = 0
         record.active_seconds = 0
         record.failures_seen, record.trees_seen, record.lapsed = [], [], []
+        record.passed_over = []
         if record.approach is None:
             record.objections = []
         record.evidence = Evidence(
@@ -385,7 +390,9 @@ class _Transition:
         record = self.record
         record.active_seconds = round(record.active_seconds + spent.seconds, 3)
         record.unpriced_jobs += spent.unpriced_jobs
+        record.covered_usd = round(record.covered_usd + spent.covered_usd, 6)
         record.tokens += spent.tokens
+        record.denied = list(dict.fromkeys([*record.denied, *spent.denied]))[-_MAX_DENIED:]
         if spent.cost_usd is not None:
             record.cost_usd = round((record.cost_usd or 0) + spent.cost_usd, 6)
 

@@ -134,6 +134,8 @@ class RunState:
             journal.write(id, "waiting", f"an amendment, since {record.awaits_amendment}")
         if record.retry_count > before.retry_count:
             journal.write(id, "note", f"trying again ({record.retry_count})")
+        for agent in record.passed_over[len(before.passed_over) :]:
+            journal.write(id, "note", f"{agent} kept failing, so the next agent takes over")
         if stop is None or stop == before.stop:
             return
         if record.parked:

@@ -132,7 +132,8 @@ class StepContext(RunContext):
             known["briefing"] = Briefing(self.graph, self.state.store.state, self.id)
             known |= {"criteria": self.criteria, "pr" if isinstance(node, Pr) else "node": node}
         commit = commit or self.head
-        return GateContext(self.id, commit, self.job_prefix, known | values, self.job_refs(commit))
+        refs, passed_over = self.job_refs(commit), self.record.passed_over
+        return GateContext(self.id, commit, self.job_prefix, known | values, refs, passed_over)
 
     def job_refs(self, commit: Sha) -> JobRefs:
         node, draft = self.graph.nodes.get(self.id), self.record.draft

@@ -15,6 +15,7 @@ class GateContext:
     job_prefix: str  # unique to this step; each of its jobs adds an item of its own
     values: Mapping[str, object] = field(default_factory=dict)  # for prompts
     refs: JobRefs = field(default_factory=JobRefs)
+    passed_over: Sequence[str] = ()  # agents that kept failing at this task
 
     def job_id(self, item: str) -> str:
         return f"{self.job_prefix}-{item}"
@@ -41,4 +42,5 @@ class GateContext:
             agents=agents,
             subagent=subagent,
             refs=self.refs,
+            passed_over=self.passed_over,
         )

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from autopilot.agents.invoker import AgentRequest
 from autopilot.agents.schemas import Review
 from autopilot.core.base import Sha
-from autopilot.core.cost import Cost, total
+from autopilot.core.cost import total
 from autopilot.core.text import counted, one_line
 from autopilot.engine.context import RunContext
 from autopilot.git.diff import read_diff
@@ -46,13 +46,15 @@ async def review_code(ctx: RunContext, hook_run: HookRun) -> HookResult:
     values = {"base": span[0], "diff": diff, "context": hook_run.hook.context}
     task, node = hook_run.event.node or "hooks", f"hook-{hook_run.id}"
     job_id = ctx.dispatcher.job_id(node, str(hook_run.attempt))
-    request = AgentRequest(job_id, "review", task, span[1], "review-hook", values)
+    request = AgentRequest(
+        job_id, "review", task, span[1], "review-hook", values, passed_over=hook_run.passed_over
+    )
     try:
         agent, answer = await ctx.invoker.ask(request, Review)
     finally:
-        spent = ctx.dispatcher.ledger.book(node)
-        cost = total([hook_run.cost, Cost(spent.cost_usd, spent.unpriced_jobs)])
+        cost = total([hook_run.cost, ctx.dispatcher.ledger.book(node).cost])
         hook_run.cost_usd, hook_run.unpriced_jobs = cost.usd, cost.unpriced_jobs
+        hook_run.covered_usd = cost.covered_usd
     findings = [reported.finding(agent) for reported in answer.findings]
     findings.sort(key=lambda finding: not finding.blocks_merge)
     shown = [one_line(str(finding), 300) for finding in findings[:_MAX_FINDINGS_SHOWN]]

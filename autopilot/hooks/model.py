@@ -55,15 +55,17 @@ class HookRun(Stored):
     status: HookStatus = "running"
     detail: str = ""
     attempt: int = 1  # part of its job's id
+    passed_over: list[str] = Field(default_factory=list)  # agents that kept failing at it
     step: str = Field(default="", alias="turn")  # for a gate: the step that last waited for it
     until: float | None = None  # when a usage limit that it waits for ends
     job: str | None = None
     cost_usd: float | None = None
     unpriced_jobs: int = 0
+    covered_usd: float = 0
 
     @property
     def cost(self) -> Cost:
-        return Cost(self.cost_usd, self.unpriced_jobs)
+        return Cost(self.cost_usd, self.unpriced_jobs, self.covered_usd)
 
     @property
     def is_gate(self) -> bool:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from autopilot.core.problems import BadInput
+from autopilot.core.retry import Tries
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line
 from autopilot.engine.context import RunContext
@@ -16,7 +17,8 @@ from autopilot.jobs.retry import with_retries
 async def retry_hook(
     ctx: RunContext, hook_run: HookRun, attempt: Callable[[], Awaitable[HookResult]]
 ) -> HookResult:
-    def before_retry(stop: Stop) -> None:
+    def before_retry(stop: Stop, tries: Tries) -> None:
+        hook_run.passed_over = list(dict.fromkeys([*hook_run.passed_over, *tries.passed_over]))
         if (stop.until or 0) > time.time():  # the work that it guards does the waiting
             raise Halt.of(stop)
 

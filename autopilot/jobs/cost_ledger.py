@@ -36,5 +36,7 @@ class CostLedger:
             seconds=sum(result.seconds for result in results),
             cost_usd=sum(costs) if costs else None,
             unpriced_jobs=len(reports) - len(costs),
+            covered_usd=sum(report.covered_usd for report in reports),
             tokens=sum(report.tokens for report in reports),
+            denied=tuple(call for report in reports for call in report.denied),
         )

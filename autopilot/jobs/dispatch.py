@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from autopilot.core.stops import Halt
-from autopilot.core.text import one_line
+from autopilot.core.text import listed, one_line
 from autopilot.git.command import GitTimeout
 from autopilot.jobs.cost_ledger import CostLedger
 from autopilot.jobs.folder import RESULT, job_folder
@@ -97,6 +97,8 @@ class Dispatcher:
             self.progress.pop(job.id, None)
             self.ledger.running_usd.pop(job.id, None)
         self._open.pop(job.id, None)
+        if (report := finished.result.report) and report.denied:
+            self._journal.write(node_of(job.id), "note", f"denied: {listed(report.denied)}")
         self.ledger.add(node_of(job.id), job.id, finished.result)
         return finished
 

@@ -128,6 +128,8 @@ class LocalRunner:
         workspace = Workspace(self._repo, self._settings, self._secrets, stages, port, worktree)
         ended = await self._start(job, workspace, work, slot) if starting else stages.outcome(WORK)
         result = work.result(ended)
+        for call in result.report.denied if result.report else ():
+            stages.note(f"Denied by the agent's CLI: {call}")
         if job.keep and job.commit:
             answered = result.report.outcome == "answered" if result.report else ended.passed
             finished = answered and ended.ending == "exited"

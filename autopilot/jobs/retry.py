@@ -17,7 +17,7 @@ _UNKNOWN_WAIT = 30  # seconds, for a wait that names no end
 async def with_retries(
     work: Callable[[], Awaitable[T]],
     policy: RetryPolicy,
-    before_retry: Callable[[Stop], None],
+    before_retry: Callable[[Stop, Tries], None],
     *,
     poll: float | None = None,
     waited: Callable[[], float] | None = None,
@@ -39,7 +39,7 @@ async def with_retries(
         decided, tries = policy.decide(asked, tries, now)
         if decided.kind in ("person", "blocked"):
             raise Halt.of(decided)
-        before_retry(stop)
+        before_retry(stop, tries)
         if stop.kind == "wait":
             await sleep_until(decided.until or time.time() + (poll or _UNKNOWN_WAIT))
 

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from autopilot.agents.invoker import AgentRequest
 from autopilot.agents.schemas import Answer
 from autopilot.core.base import Sha
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.engine.context import RunContext
 from autopilot.plans.planning.planner import CORRECTIONS
-from autopilot.plans.planning.retry import run_with_retries
+from autopilot.plans.planning.retry import ask_with_retries
 from autopilot.playbooks.reader import FOLDER, read_playbook
 from autopilot.storage.state_paths import shipped
 
@@ -25,13 +24,10 @@ async def draft(ctx: RunContext, commit: Sha, wish: str, earlier: str = "") -> s
     example = shipped("references/playbooks/release-notes.yml").read_text("utf-8")
     problems: list[Problem] = []
 
-    async def ask(job_id: str, _: str) -> str:
-        values = {"wish": wish, "earlier": earlier, "problems": problems, "example": example}
-        agent_request = AgentRequest(job_id, "plan", "", commit, "playbook", values)
-        return (await ctx.invoker.ask(agent_request, PlaybookDraft))[1].playbook.strip() + "\n"
-
     for _ in range(1 + CORRECTIONS):
-        earlier = await run_with_retries(ctx, "draft", ask)
+        values = {"wish": wish, "earlier": earlier, "problems": problems, "example": example}
+        _, answer = await ask_with_retries(ctx, "plan", commit, "playbook", values, PlaybookDraft)
+        earlier = answer.playbook.strip() + "\n"
         if not (problems := errors(read_playbook(checkout / UNSAVED, checkout, earlier).problems)):
             return earlier
     fix = "Say more precisely what you want, and try again"

@@ -77,7 +77,7 @@ class Overview:
         """With what its running jobs have spent so far."""
         record, live = self.record(id), self.live.get(id)
         so_far = Cost(live.cost_usd if live else None)
-        return total([Cost(record.cost_usd, record.unpriced_jobs), so_far])
+        return total([Cost(record.cost_usd, record.unpriced_jobs, record.covered_usd), so_far])
 
     @property
     def cost(self) -> Cost:
@@ -135,6 +135,7 @@ def remarks(record: NodeState) -> list[str]:
         found.append(f"flag: edits outside its declared files: {undeclared}")
     if record.left_out:
         found.append(f"flag: written but not committed (see its log): {listed(record.left_out)}")
+    found += [f"denied by the agent's CLI: {call}" for call in record.denied]
     if handoff := record.handoff:
         found += [f"left undone: {item}" for item in handoff.left_undone]
         found += [f"deviation: {item}" for item in handoff.deviations]

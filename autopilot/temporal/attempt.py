@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field
 
 from autopilot.agents import selection
 from autopilot.core.base import Sha, Stored
-from autopilot.core.retry import RetryPolicy
+from autopilot.core.retry import RetryPolicy, Tries
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line
 from autopilot.engine.project import Project
@@ -149,7 +149,7 @@ class Attempt:
     async def _retrying(self, step: Callable[[], Awaitable[T]]) -> T:
         """Waits out an outage of the git remote, and says so in the heartbeat."""
 
-        def before_retry(stop: Stop) -> None:
+        def before_retry(stop: Stop, _: Tries) -> None:
             if self.context.closing.is_set():
                 raise Halt.of(stop)
             self._activity = stop.reason

@@ -98,7 +98,7 @@ class RemoteJob:
 
         return await with_retries(step, self._policy, self._waiting, poll=POLL_EVERY, waited=waited)
 
-    def _waiting(self, stop: Stop) -> None:
+    def _waiting(self, stop: Stop, _: Tries) -> None:
         if self.cancelled or stop.kind != "wait":  # nobody waits for a cancel
             raise Halt.of(stop)
         self._on_progress(Progress(stop.reason, waiting=True))
@@ -148,7 +148,7 @@ class RemoteJob:
         elif (now := time.monotonic()) - self._worker_seen > PICK_UP:
             reason = _why_no_worker(status, self._settings.runner.task_queue)
             wait = Stop(kind="wait", reason=reason)
-            self._waiting(self._policy.decide(wait, Tries(waiting_since=self._worker_seen), now)[0])
+            self._waiting(*self._policy.decide(wait, Tries(waiting_since=self._worker_seen), now))
 
     async def _stop(self, status: WorkflowStatus) -> None:
         if not status.held:

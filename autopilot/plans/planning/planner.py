@@ -17,7 +17,7 @@ from autopilot.plans.planning.base_snapshot import BaseSnapshot
 from autopilot.plans.planning.checks import ValidatedPlan, check
 from autopilot.plans.planning.proposal import Design, Proposal
 from autopilot.plans.planning.request import PlanRequest
-from autopilot.plans.planning.retry import ask_with_retries, run_with_retries
+from autopilot.plans.planning.retry import Attempt, ask_with_retries, run_with_retries
 
 CORRECTIONS = 2  # how often an invalid answer goes back to its agent, with the errors
 
@@ -180,8 +180,8 @@ class Planner:
         return replace(result, trials=trials)
 
     async def _try(self, criterion: Criterion) -> Verdict:
-        async def run(job_id: str, _: str) -> Verdict:
-            gate = GateContext("", self._snapshot.commit, job_id)
+        async def run(attempt: Attempt) -> Verdict:
+            gate = GateContext("", self._snapshot.commit, attempt.job_id)
             return await self._ctx.verifier.baseline(criterion, gate)
 
         return await run_with_retries(self._ctx, "try", run)

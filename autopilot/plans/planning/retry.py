@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from typing import TypeVar
 
 from autopilot.agents.invoker import AgentRequest
 from autopilot.agents.schemas import Answer
 from autopilot.core.base import Role, Sha
-from autopilot.core.cost import Cost
+from autopilot.core.retry import Tries
 from autopilot.core.stops import Stop
 from autopilot.engine.context import RunContext
 from autopilot.jobs.retry import with_retries
@@ -19,25 +20,34 @@ NODE = "plan"  # in the id of every job that planning starts
 _numbers = itertools.count(1)
 
 
-async def run_with_retries(
-    ctx: RunContext, name: str, work: Callable[[str, str], Awaitable[T]]
-) -> T:
-    """`work` gets a new job id, and the last try's error. Raises Halt: `person` or `blocked`."""
-    last_error = ""
+@dataclass(frozen=True)
+class Attempt:
+    job_id: str
+    last_error: str
+    passed_over: tuple[str, ...]  # agents that kept failing
 
-    def before_retry(stop: Stop) -> None:
-        nonlocal last_error
+
+async def run_with_retries(
+    ctx: RunContext, name: str, work: Callable[[Attempt], Awaitable[T]]
+) -> T:
+    """Raises Halt: `person` or `blocked`."""
+    last_error, used = "", Tries()
+
+    def before_retry(stop: Stop, tries: Tries) -> None:
+        nonlocal last_error, used
         if stop.kind == "wait":
             ctx.journal.write("", "waiting", stop.reason)
         elif stop.kind == "retry":
-            last_error = stop.reason
-            ctx.journal.write("", "note", f"{stop.reason}; trying again")
+            same_agent = tries.passed_over == used.passed_over
+            then = "trying again" if same_agent else "the next agent takes over"
+            ctx.journal.write("", "note", f"{stop.reason}; {then}")
+            last_error, used = stop.reason if same_agent else "", tries
 
-    return await with_retries(
-        lambda: work(ctx.dispatcher.job_id(NODE, f"{next(_numbers)}-{name}"), last_error),
-        ctx.settings.limits.retry_policy,
-        before_retry,
-    )
+    def attempt() -> Awaitable[T]:
+        job_id = ctx.dispatcher.job_id(NODE, f"{next(_numbers)}-{name}")
+        return work(Attempt(job_id, last_error, used.passed_over))
+
+    return await with_retries(attempt, ctx.settings.limits.retry_policy, before_retry)
 
 
 async def ask_with_retries(
@@ -49,17 +59,17 @@ async def ask_with_retries(
     form: type[A],
     task: str = "",
 ) -> tuple[str, A]:
-    async def ask(job_id: str, last_error: str) -> tuple[str, A]:
-        filled = {**values, "last_error": last_error}
-        return await ctx.invoker.ask(
-            AgentRequest(job_id, role, task, commit, template, filled), form
+    async def ask(attempt: Attempt) -> tuple[str, A]:
+        filled = {**values, "last_error": attempt.last_error}
+        request = AgentRequest(
+            attempt.job_id, role, task, commit, template, filled, passed_over=attempt.passed_over
         )
+        return await ctx.invoker.ask(request, form)
 
     return await run_with_retries(ctx, role, ask)
 
 
 def note_cost(ctx: RunContext) -> None:
-    spent = ctx.dispatcher.ledger.book(NODE)
-    if spent.cost_usd:
-        cost = Cost(spent.cost_usd, spent.unpriced_jobs)
+    cost = ctx.dispatcher.ledger.book(NODE).cost
+    if cost.usd or cost.covered_usd:
         ctx.journal.write("", "note", f"This round of planning cost {cost}")
