@@ -13,6 +13,7 @@ from autopilot.git.command import Git
 from autopilot.storage.state_paths import SETTINGS, shipped
 
 TODO = "todos/doing/top-words.md"
+BASE_SETTINGS = {"base": "main", "forge": {"kind": "local"}, "verify": "python3 -m unittest"}
 
 # Set in this repository only, so that it needs nothing from the user's git and runs none of it.
 _GIT_CONFIG = {
@@ -25,18 +26,18 @@ _GIT_CONFIG = {
 }
 
 
-async def build_demo(folder: Path | None) -> Path:
+async def build_demo(folder: Path | None, *, live: bool = False) -> Path:
     """In `folder`, which must be new or empty, or else in a temporary one."""
     checkout = _empty_folder(folder).resolve()
-    start = shipped("references/demo/start")
-    for file in start.rglob("*"):
-        if file.is_file() and file.suffix != ".pyc":  # pip compiles whatever it installs
-            copy = checkout / file.relative_to(start)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(file.read_bytes())
-    (checkout / SETTINGS).write_text(_settings(), "utf-8")
     git = Git(checkout)
     await git("init", "--quiet", "--initial-branch=main")
+    _copy("start", checkout)
+    if live:
+        _copy("live", checkout)
+        with (checkout / ".gitignore").open("a") as ignored:
+            ignored.write(f"/{SETTINGS}\n")  # the user's agents may have keys in their `env`
+    else:
+        (checkout / SETTINGS).write_text(_settings(), "utf-8")
     for key, value in _GIT_CONFIG.items():
         await git("config", key, value)
     await git("add", "--all")
@@ -50,6 +51,15 @@ def path_with_python() -> str:
     if found and Path(found).samefile(sys.executable):
         return path
     return os.pathsep.join((str(Path(sys.executable).parent), path))
+
+
+def _copy(part: str, checkout: Path) -> None:
+    source = shipped(f"references/demo/{part}")
+    for file in source.rglob("*"):
+        if file.is_file() and file.suffix != ".pyc":  # pip compiles whatever it installs
+            copy = checkout / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(file.read_bytes())
 
 
 def _empty_folder(folder: Path | None) -> Path:
@@ -67,12 +77,7 @@ def _empty_folder(folder: Path | None) -> Path:
 
 def _settings() -> str:
     agent = [sys.executable, "-I", "-S", str(shipped("references/demo/agent.py"))]
-    settings = {
-        "base": "main",
-        "forge": {"kind": "local"},
-        "agents": {"scripted": {"kind": "command", "argv": agent}},
-        "verify": "python3 -m unittest",
-    }
+    settings = {**BASE_SETTINGS, "agents": {"scripted": {"kind": "command", "argv": agent}}}
     return "# The demo's agent is a script, not a model.\n" + yaml.safe_dump(
         settings, sort_keys=False, allow_unicode=True, width=1000
     )

@@ -1,13 +1,17 @@
 """doctor: checks what an unattended run will need, while somebody is there to fix it."""
 
+import os
 import re
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import get_args
 
 from autopilot.actions.commit_trial import try_commit
 from autopilot.actions.doctor_verify import VerifyTrial
 from autopilot.actions.wiring import scratch_context
-from autopilot.agents.selection import missing_agents
+from autopilot.agents.accounts import billed_accounts
+from autopilot.agents.selection import candidates, missing_agents
+from autopilot.core.base import Role
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.stops import Halt
 from autopilot.engine.context import RunContext
@@ -29,6 +33,8 @@ async def diagnose(checkout: Path) -> AsyncIterator[Diagnosis]:
     try:
         project = await open_project(checkout, runs_agents=False)
         for finding in _check_settings(project):
+            yield finding
+        for finding in await _check_accounts(project):
             yield finding
         async with scratch_context(project, offline=False) as ctx:
             for finding in await ctx.forge.diagnose(project.base_branch):
@@ -54,11 +60,27 @@ def _check_settings(project: Project) -> list[Diagnosis]:
         problems += missing_agents(settings, checkout)
         if not errors(problems):
             names = ", ".join(settings.agents)
-            found.append(Diagnosis(True, f"agents: {names} (found; their logins were not tried)"))
+            found.append(Diagnosis(True, f"agents: {names} (found; `demo --live` tries them)"))
         if settings.sandbox:
             error = sandbox_error()
             found.append(Diagnosis(error is None, error or "the sandbox works"))
     return found + [_diagnosis(problem) for problem in problems]
+
+
+async def _check_accounts(project: Project) -> list[Diagnosis]:
+    """An agent with no login fails it only if some role has no other."""
+    settings = project.settings
+    if settings.runner.kind != "local":
+        return []
+    inherited = project.secrets.scrub(os.environ)
+    accounts = await billed_accounts(settings, project.repo.checkout, inherited)
+    working = {name for name, account in accounts.items() if account.level != "error"}
+    lists = (candidates(settings, role) for role in get_args(Role))
+    needed = {name for names in lists if working.isdisjoint(names) for name in names}
+    return [
+        Diagnosis(name not in needed, f"{name}: {account.text}", warning=account.level != "ok")
+        for name, account in accounts.items()
+    ]
 
 
 def _diagnosis(problem: Problem) -> Diagnosis:

@@ -78,7 +78,7 @@ async def propose(
     origin: Origin | None = None,
 ) -> PlanResult:
     """Runs the planner, and writes nothing. Raises BadInput or Halt."""
-    async with _planner(checkout, on_event, origin) as planner:
+    async with open_planner(checkout, on_event, origin) as planner:
         return await planner.plan(request, unattended=unattended)
 
 
@@ -86,12 +86,12 @@ async def propose_edited(
     checkout: Path, request: PlanRequest, proposal: Proposal, *, on_event: OnEvent | None = None
 ) -> PlanResult:
     """Checks and vets what a person has edited, and writes nothing. Raises BadInput or Halt."""
-    async with _planner(checkout, on_event) as planner:
+    async with open_planner(checkout, on_event) as planner:
         return await planner.take_edited(request, proposal)
 
 
 @asynccontextmanager
-async def _planner(
+async def open_planner(
     checkout: Path, on_event: OnEvent | None, origin: Origin | None = None
 ) -> AsyncIterator[Planner]:
     project = await open_project(checkout, earlier=origin)

@@ -78,6 +78,11 @@ def candidates(settings: Settings, role: Role, subagent: str | None = None) -> l
     return list(dict.fromkeys(names))
 
 
+def in_roles(settings: Settings) -> list[str]:
+    """The agents that any role lists."""
+    return list(dict.fromkeys(n for role in get_args(Role) for n in candidates(settings, role)))
+
+
 def short_name(subagent: str) -> str:
     """`ios-dev`, from `some-plugin:ios-dev`."""
     return subagent.rpartition(":")[2]

@@ -1,26 +1,50 @@
 """The command `demo`."""
 
 import asyncio
+import math
 import os
 import shlex
 from pathlib import Path
 
 from autopilot.actions.demo import TODO, build_demo, path_with_python
+from autopilot.actions.live_demo import BUDGET_USD
+from autopilot.cli.live_demo import live_demo
 from autopilot.cli.plan import plan
 from autopilot.cli.plan_wizard import PlanFlags
 from autopilot.cli.terminal import ExitStatus, say
+from autopilot.core.problems import BadInput
 from autopilot.runs.identity import plan_runs
 from autopilot.storage.state_paths import RepoStateDir
 
 
-def demo(folder: Path | None = None, /) -> int:
+def demo(
+    folder: Path | None = None,
+    /,
+    *,
+    live: bool = False,
+    agent: str | None = None,
+    budget: float | None = None,
+    yes: bool = False,
+) -> int:
     """Watch a todo become merged PRs in a scratch repository, with a scripted agent.
 
     Example: `autopilot demo`
 
     Args:
         folder: Where to build it: a new or empty folder. By default, a temporary one.
+        live: Use your own agents instead, and show what each role could do. This spends money.
+        agent: With --live, the agent for every role: one in autopilot.yaml, or a CLI's name.
+        budget: With --live, the dollars that it may spend. By default, 3.
+        yes: With --live, do not ask before spending them.
     """
+    if not live and (agent or budget is not None):
+        raise BadInput("--agent and --budget are for your own agents. Add --live")
+    if budget is not None and not 0 < budget < math.inf:
+        raise BadInput(f"--budget {budget:g} is no amount to spend. Give dollars, like --budget 5")
+    return live_demo(folder, agent, budget or BUDGET_USD, yes=yes) if live else _scripted(folder)
+
+
+def _scripted(folder: Path | None) -> int:
     checkout = asyncio.run(build_demo(folder))
     os.chdir(checkout)
     os.environ["PATH"] = path_with_python()
@@ -58,5 +82,6 @@ def _what_next(checkout: Path) -> list[str]:
         "Next, in a repository of your own, with Claude Code, Codex or another agent installed:",
         "  autopilot init                        # writes autopilot.yaml",
         "  autopilot doctor                      # checks git, the agents and the forge",
+        "  autopilot demo --live                 # this todo again, with your own agents",
         "  autopilot plan path/to/todo.md",
     ]

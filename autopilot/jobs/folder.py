@@ -1,5 +1,6 @@
 """The files in a job's folder. Quick to import, for read-only commands such as `status`."""
 
+import hashlib
 from pathlib import Path
 
 from autopilot.storage.locks import is_held
@@ -14,6 +15,11 @@ STAGE_LOCK = "stage.lock"  # held by the supervisor of the stage that is running
 
 def job_folder(home: RepoStateDir, job_id: str) -> Path:
     return home.folder / "jobs" / job_id
+
+
+def job_marker(folder: Path) -> str:
+    """A variable that each of the job's processes has. A job within a job has both."""
+    return "AUTOPILOT_JOB_" + hashlib.sha256(bytes(folder)).hexdigest()[:16]
 
 
 def job_is_running(home: RepoStateDir, job_id: str) -> bool:

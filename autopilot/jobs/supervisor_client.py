@@ -1,7 +1,6 @@
 """The run's side of a supervisor: starts a stage, adopts it, or reads how it ended."""
 
 import asyncio
-import hashlib
 import marshal
 import os
 import subprocess
@@ -16,7 +15,7 @@ from autopilot.core.text import tail
 from autopilot.git.worktrees import delete
 from autopilot.jobs import process_tree
 from autopilot.jobs.agent_protocol import AgentCommand
-from autopilot.jobs.folder import LOG, STAGE_LOCK
+from autopilot.jobs.folder import LOG, STAGE_LOCK, job_marker
 from autopilot.jobs.job import JobEnding
 from autopilot.jobs.log_files import Tail
 from autopilot.jobs.output import (
@@ -72,8 +71,7 @@ class Stages:
     def __init__(self, folder: Path, masking: Masking) -> None:
         self.folder = folder
         self.log = folder / LOG
-        # The hash is in the name, not the value, so that a job within a job has both markers.
-        self.marker = "AUTOPILOT_JOB_" + hashlib.sha256(bytes(folder)).hexdigest()[:16]
+        self.marker = job_marker(folder)
         self.masking = masking
         self._lock = folder / STAGE_LOCK
         self._cancel = folder / "cancel"

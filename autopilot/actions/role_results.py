@@ -1,0 +1,119 @@
+"""What each role's agent was seen to do in `demo --live`, from the files of its jobs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from autopilot.agents.selection import candidates
+from autopilot.core.base import EDITING_ROLES, Role
+from autopilot.core.cost import Cost, total
+from autopilot.core.settings import Settings
+from autopilot.core.text import one_line, tail
+from autopilot.jobs.folder import LOG, RESULT, job_folder, job_marker
+from autopilot.jobs.job import AgentCall, Job, JobResult
+from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.stored_json import read_stored
+
+TEST_RUNS = ".git/test-runs"  # in the demo's checkout
+_ROLES: tuple[Role, ...] = ("plan", "vet", "implement", "repair", "review", "judge")
+
+Ability = Literal["yes", "no", "not seen", "-"]
+
+
+@dataclass(frozen=True)
+class SeenJob:
+    role: Role
+    agent: str
+    result: JobResult
+    edited: bool
+    ran_tests: bool
+
+    @property
+    def failure(self) -> str | None:
+        result, report = self.result, self.result.report
+        if not report:
+            return one_line(tail(result.output, 300), 300)
+        if result.ending != "exited" or report.outcome != "answered":
+            return (
+                report.detail if result.ending == "exited" else f"{result.ending}: {report.detail}"
+            )
+        return None if report.answer or self.role in EDITING_ROLES else "it gave no answer in JSON"
+
+    @property
+    def cost(self) -> Cost:
+        report = self.result.report
+        return (
+            Cost(report.cost_usd, report.cost_usd is None, report.covered_usd) if report else Cost()
+        )
+
+
+@dataclass(frozen=True)
+class RoleResult:
+    role: Role
+    agent: str
+    jobs: list[SeenJob]  # empty if the role was never called
+
+    @property
+    def edit(self) -> Ability:
+        if not self.jobs or self.role not in EDITING_ROLES:
+            return "-"
+        if any(job.edited for job in self.jobs):
+            return "yes"
+        return "no" if self.role == "implement" else "not seen"  # a repair may decline a finding
+
+    @property
+    def tests(self) -> Ability:
+        """One that did not run them may have chosen not to, unless its CLI stood in the way."""
+        if any(job.ran_tests for job in self.jobs):
+            return "yes"
+        return "no" if self.denied else "not seen" if self.jobs else "-"
+
+    @property
+    def answer(self) -> Ability:
+        return "yes" if any(not job.failure for job in self.jobs) else "no" if self.jobs else "-"
+
+    @property
+    def failed(self) -> bool:
+        return "no" in (self.edit, self.tests, self.answer)
+
+    @property
+    def denied(self) -> list[str]:
+        reports = filter(None, (job.result.report for job in self.jobs))
+        return list(dict.fromkeys(call for report in reports for call in report.denied))
+
+    @property
+    def cost(self) -> Cost:
+        return total(job.cost for job in self.jobs)
+
+
+def seen_jobs(home: RepoStateDir) -> list[SeenJob]:
+    """The agents' jobs that have ended and whose folders are still there, the oldest first."""
+    recorded = _text(home.checkout / TEST_RUNS)
+    seen = []
+    for file in sorted(
+        job_folder(home, "").glob("*/*/*/job.json"), key=lambda f: f.stat().st_mtime
+    ):
+        job, result = read_stored(file, Job), read_stored(file.with_name(RESULT), JobResult)
+        if job and result and isinstance(call := job.work, AgentCall):
+            proof = f"The tests ran in {job_marker(file.parent)}"
+            ran_tests = proof in recorded or proof in _text(file.with_name(LOG))
+            edited = result.commit not in (None, job.commit)
+            seen.append(SeenJob(call.role, call.agent, result, edited, ran_tests))
+    return seen
+
+
+def by_role(jobs: Iterable[SeenJob], settings: Settings) -> list[RoleResult]:
+    """A row for each agent that took a role, and for each role that nobody had to take."""
+    taken: dict[Role, dict[str, list[SeenJob]]] = {role: {} for role in _ROLES}
+    for job in jobs:
+        taken.setdefault(job.role, {}).setdefault(job.agent, []).append(job)
+    return [
+        RoleResult(role, agent, its_jobs)
+        for role, agents in taken.items()
+        for agent, its_jobs in (agents or {candidates(settings, role)[0]: []}).items()
+    ]
+
+
+def _text(file: Path) -> str:
+    return file.read_text("utf-8", "replace") if file.exists() else ""

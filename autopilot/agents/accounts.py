@@ -1,0 +1,29 @@
+"""Which account each agent's work will be billed to. No model is called."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+
+from autopilot.agents.adapter import Account
+from autopilot.agents.executable import find_program
+from autopilot.agents.registry import ADAPTERS
+from autopilot.core.settings import AgentSettings, Settings
+
+_UNKNOWN = Account("autopilot cannot tell which account it bills")
+
+
+async def billed_accounts(
+    settings: Settings, checkout: Path, inherited: Mapping[str, str]
+) -> dict[str, Account]:
+    """By agent, for those that are installed. `inherited` is the environment that jobs get."""
+
+    async def account(agent: AgentSettings, program: tuple[str, ...]) -> Account:
+        env = {**inherited, **agent.env}
+        return await ADAPTERS[agent.kind].account(agent, program, env) or _UNKNOWN
+
+    asked = {
+        name: account(agent, program)
+        for name, agent in settings.agents.items()
+        if (program := find_program(agent, checkout))
+    }
+    return dict(zip(asked, await asyncio.gather(*asked.values()), strict=True))
