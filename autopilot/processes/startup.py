@@ -31,7 +31,7 @@ def prepare_process() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             with suppress(ValueError):  # `main` was called in a thread
-                signal.signal(number, _end_with_children)
+                signal.signal(number, end_with_children)
 
 
 def leave_git_hook(environ: MutableMapping[str, str]) -> None:
@@ -62,7 +62,7 @@ def _save_address_space() -> None:
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
-def _end_with_children(number: int, _frame: object) -> None:
+def end_with_children(number: int, _frame: object) -> None:
     """They are in sessions of their own, which the signal did not reach."""
     terminate_all()
     signal.signal(number, signal.SIG_DFL)

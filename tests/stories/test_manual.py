@@ -119,10 +119,11 @@ def test_planning(project, reader, terminal):
     assert len(plans(project.repo)) == 3 and len(schedules(project)) == 1
 
 
-@follows("planning: demo")
+@follows("demo: Demo", "demo: With your own agents")
 def test_the_demo(project, reader, tmp_path):
     reader.types({"[DIR]": tmp_path / "demo"})
     assert len(project.merged(Repo(tmp_path / "demo"))) == 4
+    assert "\nimplement  scripted  yes" in reader.types({"[DIR]": tmp_path / "live"})
 
 
 @follows(
