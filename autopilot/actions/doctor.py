@@ -20,7 +20,8 @@ from autopilot.forges.forge import Diagnosis
 from autopilot.gates.verifier import repository_criteria
 from autopilot.git.command import Git
 from autopilot.jobs.sandbox import sandbox_error
-from autopilot.storage.state_paths import SETTINGS
+from autopilot.scheduler.service import launchd_warnings
+from autopilot.storage.state_paths import SETTINGS, RepoStateDir
 
 _OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
 _NO_VERIFY = "`verify` is not set, so only each PR's criteria test it"
@@ -55,7 +56,7 @@ def _check_settings(project: Project) -> list[Diagnosis]:
     exists = (checkout / SETTINGS).exists()
     text = f"{SETTINGS} is valid" if exists else f"no {SETTINGS}; defaults apply"
     found = [Diagnosis(True, text)]
-    problems = list(project.warnings)
+    problems = [*project.warnings, *launchd_warnings(checkout), *_space_warnings(project.repo.home)]
     if settings.runner.kind == "local":
         problems += missing_agents(settings, checkout)
         if not errors(problems):
@@ -65,6 +66,19 @@ def _check_settings(project: Project) -> list[Diagnosis]:
             error = sandbox_error()
             found.append(Diagnosis(error is None, error or "the sandbox works"))
     return found + [_diagnosis(problem) for problem in problems]
+
+
+def _space_warnings(home: RepoStateDir) -> list[Problem]:
+    home.create()
+    fix = (
+        "It moves once it is empty"
+        if " " not in str(Path.home())
+        else "Set XDG_STATE_HOME to a path with none"
+    )
+    message = (
+        f"jobs run in {home.worktrees}, and the space in that breaks some build scripts. {fix}"
+    )
+    return [Problem(message, level="warning")] if " " in str(home.worktrees) else []
 
 
 async def _check_accounts(project: Project) -> list[Diagnosis]:

@@ -22,6 +22,7 @@ from autopilot.scheduler.schedules import (
     schedule_file,
     schedules_folder,
 )
+from autopilot.scheduler.service import launchd_warnings
 from autopilot.scheduler.time_parsing import find_zone, parse_when, seconds_in, show_time
 from autopilot.storage.state_paths import RepoStateDir
 
@@ -91,6 +92,7 @@ def add_schedule(
     notes += ["Each PR waits for you to merge it."] if no_merge else []
     notes += [f"Its runs begin from {branch}, whichever branch you switch to."] if branch else []
     warnings += [] if branch else [_DETACHED]
+    warnings += launchd_warnings(home.checkout)
     warnings += [] if is_scheduler_running() else [SCHEDULER_NOT_RUNNING]
     return Added(schedule, f"Scheduled {schedule.id}: {run.name} runs {when}.", notes, warnings)
 

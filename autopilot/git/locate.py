@@ -19,5 +19,5 @@ def find_checkout(start: Path) -> Path:
         )
     top = Path(found.out).resolve()
     # Someone who has just fixed a blocked PR is still in its worktree.
-    owners = (home for home in known_repositories() if top.is_relative_to(home.folder.resolve()))
+    owners = (home for home in known_repositories() if top.is_relative_to(home.worktrees.resolve()))
     return next(owners, RepoStateDir(top)).checkout

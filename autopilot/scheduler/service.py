@@ -3,15 +3,23 @@
 import os
 import plistlib
 import shlex
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from autopilot.core.problems import BadInput
+from autopilot.core.problems import BadInput, Problem
 from autopilot.scheduler.launch import AUTOPILOT
 from autopilot.storage.state_paths import shipped, user_folder
 
 _LABEL = "autopilot.daemon"
+_PRIVATE_ON_MACOS = (
+    "Documents",
+    "Desktop",
+    "Downloads",
+    "Library/Mobile Documents",
+    "Library/CloudStorage",
+)
 # What decides where programs, state and logins are found, and what time it is. No secret.
 _INHERITED = ("LANG", "TZ", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
 
@@ -55,6 +63,19 @@ def launchd_service(environ: Mapping[str, str]) -> Service:
     }
     command = f"launchctl bootstrap gui/{os.getuid()} {shlex.quote(str(file))}"
     return Service({file: plistlib.dumps(agent).decode()}, [command])
+
+
+def launchd_warnings(checkout: Path) -> list[Problem]:
+    """macOS grants its private folders to a terminal, and not to what launchd or cron starts."""
+    if sys.platform != "darwin":
+        return []
+    fix = f"Move it, or give {Path(sys.executable).resolve()} Full Disk Access in System Settings"
+    return [
+        Problem(f"macOS may keep the service out of {what}, in ~/{name}. {fix}", level="warning")
+        for what, path in (("this repository", checkout), ("autopilot itself", Path(__file__)))
+        for name in _PRIVATE_ON_MACOS
+        if path.is_relative_to((Path.home() / name).resolve())
+    ]
 
 
 def _environment(environ: Mapping[str, str]) -> dict[str, str]:

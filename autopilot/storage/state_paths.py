@@ -3,6 +3,8 @@
 import hashlib
 import os
 import re
+import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,7 +53,8 @@ class RepoStateDir:
 
     @property
     def worktrees(self) -> Path:
-        return self.folder / "worktrees"
+        path = self.folder / "worktrees"
+        return path.resolve() if path.is_symlink() else path
 
     @property
     def inbox(self) -> Path:
@@ -71,6 +74,18 @@ class RepoStateDir:
         pointer = self.folder / "checkout"
         if not pointer.exists() or pointer.read_text("utf-8", "replace") != str(self.checkout):
             write_atomically(pointer, str(self.checkout))
+        if " " in str(self.worktrees) and " " not in str(Path.home()):
+            self._move_worktrees_home()
+
+    def _move_worktrees_home(self) -> None:
+        """macOS's state folder has a space, which breaks many a Makefile. A link stays behind."""
+        link, parent = self.folder / "worktrees", Path.home() / ".local/state/autopilot-worktrees"
+        with suppress(OSError):  # while any worktree is there, they all stay
+            for folder in (*link.glob("kept/*"), link / "kept", link):
+                with suppress(FileNotFoundError):
+                    folder.rmdir()
+            parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            link.symlink_to(tempfile.mkdtemp(prefix=f"{self.folder.name}-", dir=parent))
 
 
 def known_repositories() -> list[RepoStateDir]:
