@@ -5,16 +5,18 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from autopilot.agents.instruction_files import instruction_files, markdown_files, read_capped
 from autopilot.agents.selection import short_name
-from autopilot.config.text_files import open_leniently
 from autopilot.config.yaml import split_front_matter
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.settings import Settings
+from autopilot.core.text import listed
 from autopilot.storage.state_paths import LESSONS, SETTINGS, shipped
 
 GENERAL = "general-purpose"
-INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
-MAX_FILE_CHARS = 32_000
+MAX_INSTRUCTION_CHARS = 100_000
+MAX_SCOPED_CHARS = 32_000  # of those, for single folders and patterns: most are beside the point
+_MAX_NAMED = 200
 
 # Not read as YAML: Claude Code accepts descriptions that no YAML parser does.
 _MODEL = re.compile(r"""^model:[ \t]*["']?(\w[^\s"']*)""", re.MULTILINE)
@@ -50,19 +52,39 @@ def persona_names(settings: Settings, checkout: Path) -> list[str]:
     return sorted(names | settings.subagents.keys())
 
 
+def repository_subagents(checkout: Path) -> dict[str, Path]:
+    """By the name that each declares."""
+    files = reversed(markdown_files(_folders(checkout)[0]))
+    return {name: file for file in files if (name := _name_in(read_capped(file) or ""))}
+
+
 def repository_instructions(checkout: Path) -> str:
     """The checkout's instructions for agents, each text once; empty if it has none."""
-    texts: dict[str, str] = {}
-    for name in INSTRUCTION_FILES:
-        text = (_read(checkout / name) or "").strip()
-        only_a_pointer = text.removeprefix("@").removeprefix("./") in INSTRUCTION_FILES
-        if text and not only_a_pointer:
-            texts.setdefault(text, name)
-    return "\n\n".join(f"From {name}:\n\n{text}" for text, name in texts.items())
+    shown: dict[str, str] = {}  # the file that a text came from
+    sections, left_out, room, scoped_room = [], [], MAX_INSTRUCTION_CHARS, MAX_SCOPED_CHARS
+    seen: set[tuple[str, str]] = set()
+    for file in instruction_files(checkout):
+        if not file.text or {(file.text, ""), (file.text, file.scope)} & seen:
+            continue
+        seen.add((file.text, file.scope))
+        title = f"{file.name}, for {file.scope} only" if file.scope else file.name
+        text = f"As in {shown[file.text]}." if file.text in shown else file.text
+        section = f"From {title}:\n\n{text}"
+        if len(section) > (min(room, scoped_room) if file.scope else room):
+            left_out.append(f"({title})")
+            continue
+        room -= len(section)
+        scoped_room -= len(section) if file.scope else 0
+        shown.setdefault(file.text, file.name)
+        sections.append(section)
+    if left_out:
+        names = listed(left_out, _MAX_NAMED)
+        sections.append(f"There is no room here for these. Read those that apply: {names}")
+    return "\n\n".join(sections)
 
 
 def approved_lessons(checkout: Path) -> str:
-    text = (_read(checkout / LESSONS) or "").strip()
+    text = (read_capped(checkout / LESSONS) or "").strip()
     return text and f"From {LESSONS}:\n\n{text}"
 
 
@@ -72,10 +94,9 @@ def _folders(checkout: Path) -> tuple[Path, Path, Path]:
 
 
 def _files_in(folder: Path) -> list[tuple[str, str]]:
-    """The stem and text of each, those in subfolders last. A subfolder may be a link."""
-    files = {*folder.rglob("*.md"), *folder.glob("*/**/*.md")}
-    in_order = sorted(files, key=lambda file: (len(file.parts), file))
-    return [(file.stem, text) for file in in_order if (text := _read(file)) is not None]
+    """The stem and text of each."""
+    files = markdown_files(folder)
+    return [(file.stem, text) for file in files if (text := read_capped(file)) is not None]
 
 
 def _name_in(text: str) -> str | None:
@@ -84,7 +105,7 @@ def _name_in(text: str) -> str | None:
 
 
 def _configured(name: str, file: str, checkout: Path) -> Persona:
-    text = _read(checkout / file)
+    text = read_capped(checkout / file)
     if text is None:
         message = f"subagents.{name}.prompt: cannot read {file}; create it, or correct the path"
         raise BadInput(Problem(message, SETTINGS))
@@ -95,11 +116,3 @@ def _parse(text: str) -> Persona:
     front, body = split_front_matter(text)
     model = _MODEL.search(front or "")
     return Persona(body.strip(), model[1] if model and model[1] != "inherit" else None)
-
-
-def _read(path: Path) -> str | None:
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return None
-    with open_leniently(path) as file:
-        text = file.read(MAX_FILE_CHARS)
-        return f"{text}\n\n[Cut short. Read the rest in {path.name}.]" if file.read(1) else text

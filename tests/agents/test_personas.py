@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
+from autopilot.agents.instruction_files import MAX_FILE_CHARS
 from autopilot.agents.personas import (
-    MAX_FILE_CHARS,
+    MAX_SCOPED_CHARS,
     Persona,
     find_persona,
     persona_names,
@@ -84,6 +87,78 @@ def test_long_instructions_are_cut_and_say_so(repo):
     assert len(text) < MAX_FILE_CHARS + 200
     assert "Read the rest in AGENTS.md" in text
     assert text.endswith("Use tabs.")
+
+
+def titles(repo):
+    return re.findall(r"^From (.*):$", repository_instructions(repo.path), re.MULTILINE)
+
+
+def test_rules_and_nested_files_say_what_they_are_for_and_come_last(repo):
+    repo.commit({".gitignore": "CLAUDE.local.md\nout/\n", "web/app/CLAUDE.md": "App"})
+    repo.write(
+        {
+            "web/AGENTS.md": "Web",
+            "api/.claude/CLAUDE.md": "Api",
+            ".claude/CLAUDE.md": "Hidden",
+            "CLAUDE.local.md": "Mine",
+            ".claude/rules/a.md": '---\npaths:\n  - "**/*.py"\n  - lib/**\nx: y\n---\nPython',
+            ".claude/rules/b.md": "---\npaths: ['*.{c,h}']\n---\nC",
+            ".claude/rules/team/c.md": "Always",
+            **dict.fromkeys(("out/AGENTS.md", "vendor/x/AGENTS.md", "fixtures/CLAUDE.md"), "No"),
+        }
+    )
+
+    assert titles(repo) == [
+        ".claude/CLAUDE.md",
+        "CLAUDE.local.md",
+        ".claude/rules/team/c.md",
+        ".claude/rules/a.md, for **/*.py, lib/** only",
+        ".claude/rules/b.md, for *.{c,h} only",
+        "api/.claude/CLAUDE.md, for api/ only",
+        "web/AGENTS.md, for web/ only",
+        "web/app/CLAUDE.md, for web/app/ only",
+    ]
+    assert "paths:" not in repository_instructions(repo.path)
+
+
+def test_imports_are_followed_from_their_file_but_not_from_code(repo, home):
+    (home / "mine.md").write_text("Mine")
+    repo.write(
+        {
+            "CLAUDE.md": "@docs/a.md, @~/mine.md, @team.\n`@no.md`\n```\n@no.md\n```\na@no.md",
+            "docs/a.md": r"A: @b\ c.txt @../CLAUDE.md",
+            "docs/b c.txt": "B",
+            "no.md": "No",
+        }
+    )
+
+    assert titles(repo) == ["CLAUDE.md", "docs/a.md", "docs/b c.txt", str(home / "mine.md")]
+
+
+def test_no_import_or_link_puts_a_secret_into_the_prompt(repo, home):
+    (home / "login").write_text("secret")
+    repo.write({"CLAUDE.md": "See @.env @~/login @.git/config @a.pem", ".env": "x", "a.pem": "y"})
+    (repo.path / "AGENTS.md").symlink_to(home / "login")
+
+    assert titles(repo) == ["CLAUDE.md"]
+
+
+def test_a_text_that_two_folders_share_is_given_once_and_holds_for_both(repo):
+    repo.write({"a/AGENTS.md": "Tabs", "a/CLAUDE.md": "Tabs", "b/CLAUDE.md": "@../a/AGENTS.md"})
+
+    assert repository_instructions(repo.path) == (
+        "From a/AGENTS.md, for a/ only:\n\nTabs\n\n"
+        "From a/AGENTS.md, for b/ only:\n\nAs in a/AGENTS.md."
+    )
+
+
+def test_nested_files_beyond_the_limit_are_named(repo):
+    repo.write({f"p{n}/AGENTS.md": str(n) * (MAX_SCOPED_CHARS // 3 - 50) for n in range(5)})
+
+    assert len(titles(repo)) == 3
+    assert repository_instructions(repo.path).endswith(
+        "apply: (p3/AGENTS.md, for p3/ only), (p4/AGENTS.md, for p4/ only)"
+    )
 
 
 def test_a_persona_is_found_by_its_declared_name_in_any_subfolder(repo):
