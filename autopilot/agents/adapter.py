@@ -19,6 +19,7 @@ from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, AgentCall, Ag
 ErrorClass = Literal["limit", "refused", "crashed"]
 
 _MAX_DENIED = 20
+_SUBJECTS = ("command", "file_path", "filePath", "pattern", "description", "url", "query", "skill")
 TOO_LARGE = f"its answer is over the limit of {MAX_ANSWER_BYTES:,} bytes"
 
 
@@ -159,8 +160,7 @@ def classify_status(status: float | None) -> ErrorClass:
 
 
 def tool_activity(tool: str, arguments: Any) -> str:
-    subjects = ("command", "file_path", "filePath", "pattern", "description")
-    return f"{tool} {next(filter(None, (text_at(arguments, key) for key in subjects)), '')}"
+    return f"{tool} {next(filter(None, (text_at(arguments, key) for key in _SUBJECTS)), '')}"
 
 
 def too_large(answer: Json) -> bool:

@@ -58,7 +58,12 @@ async def test_it_edits_until_a_usage_limit_then_resumes_and_answers(kind, model
     assert model.asked("Go on")[0].mentions("echo one")
     assert repo.git("diff", "--name-only", "main", second.commit) == "two.txt"
     assert second.report.tokens == 2 * TOKENS
-    if kind in ("claude", "opencode"):
+    if kind == "claude":  # under a subscription
+        assert (first.report.cost_usd, second.report.cost_usd) == (0, 0)
+        assert second.report.covered_usd == pytest.approx(2 * first.report.covered_usd)
+        assert second.report.session.cost_usd == pytest.approx(3 * first.report.covered_usd)
+        assert first.report.covered_usd > 0
+    elif kind == "opencode":
         assert first.report.cost_usd > 0
         assert second.report.cost_usd == pytest.approx(2 * first.report.cost_usd)
         assert second.report.session.cost_usd == pytest.approx(3 * first.report.cost_usd)
@@ -77,12 +82,16 @@ async def test_a_refused_login_ends_the_job_without_a_run_of_retries(kind, model
     assert len(model.requests) < 6
 
 
-async def test_claude_is_stopped_when_it_keeps_trying_a_bad_api_key(model, ask):
-    agent = model.agent("claude")
+def claude_with_a_key(model):
+    agent = model.agent("claude") | {"model": "sonnet"}
     agent["env"]["ANTHROPIC_API_KEY"] = agent["env"].pop("CLAUDE_CODE_OAUTH_TOKEN")
+    return agent
+
+
+async def test_claude_is_stopped_when_it_keeps_trying_a_bad_api_key(model, ask):
     model.on("Begin", Refuse())
 
-    result = await ask(agent, "Begin")
+    result = await ask(claude_with_a_key(model), "Begin")
 
     assert (result.ending, result.report.outcome) == ("exited", "refused")
     assert len(model.requests) < 6  # left alone, it makes 11 in three minutes
@@ -159,7 +168,7 @@ async def test_it_edits_and_keeps_its_conversation_in_the_sandbox(kind, model, a
 async def test_claude_stops_at_the_budget_with_its_cost_and_edits(model, ask, repo):
     model.on("Begin", Shell("echo more >> log.txt"))
 
-    result = await ask(model.agent("claude"), "Begin", budget_usd=0.007)
+    result = await ask(claude_with_a_key(model), "Begin", budget_usd=0.007)
 
     assert result.report.outcome == "crashed"
     assert "budget" in result.report.detail
@@ -170,7 +179,7 @@ async def test_claude_stops_at_the_budget_with_its_cost_and_edits(model, ask, re
 async def test_claude_stopped_mid_request_has_a_session_and_no_known_cost(model, ask):
     model.on("Begin", Shell("true"), Hang())
 
-    result = await ask(model.agent("claude"), "Begin", idle=6)
+    result = await ask(claude_with_a_key(model), "Begin", idle=6)
 
     assert (result.ending, result.report.outcome) == ("idle", "crashed")
     assert result.report.session.id

@@ -1,11 +1,12 @@
 """From a todo to a merge with the makers' own CLIs. The model behind them is a scripted server."""
 
+import json
 import time
 
 import pytest
 
 from autopilot.storage.state_paths import user_folder
-from tests.support.model_server import Answer, Limit, ModelServer, Refuse, Shell
+from tests.support.model_server import Answer, Limit, ModelServer, Refuse, Shell, Tool
 from tests.support.project import pr
 
 pytestmark = pytest.mark.slow
@@ -89,3 +90,33 @@ def test_a_pr_is_merged(kind, model, project):
 
     assert project.merged() == ["pr1"]
     assert project.repo.files() == ["README.md", "pr1.txt"]
+
+
+def test_claude_works_by_the_checkouts_instructions_and_rules_within_a_subscription(model, project):
+    settings = ".claude/settings.json"
+    texts = {".claude/CLAUDE.md": "Say owl. @../style.md", "style.md": "Say lark."}
+    texts |= {".claude/rules/a.md": "Say wren.", "web/CLAUDE.md": "Say rook. @README.md"}
+    project.repo.commit({**texts, settings: '{"permissions": {"deny": ["Bash(touch *)"],}}'})
+    project.settings(agents={"claude": model.agent("claude")}, limits={"budget_usd": 0.001})
+    project.without_gates()
+    project.plan(pr("pr1", files=[".npmrc"], criteria=["Test command: `grep -x fund=0 .npmrc`"]))
+    model.on(
+        role("implement"),
+        Tool("Read", {"file_path": "web/CLAUDE.md", "limit": 1, "offset": 2}),
+        Shell("touch denied.txt"),
+        Tool("Write", {"file_path": ".npmrc", "content": "fund=0\n"}),
+        DONE,
+    )
+
+    stopped = project.run(expect=3)
+    assert f"{settings}:1: this is not valid JSON" in stopped.stdout + stopped.stderr
+    assert model.requests == []
+
+    project.repo.commit({settings: '{"permissions": {"deny": ["Bash(touch *)"]}}'})
+    project.run()
+
+    assert project.merged() == ["pr1"]
+    assert "denied.txt" not in project.repo.files()
+    context = json.dumps(model.requests[-1].body)
+    assert [context.count(f"Say {bird}.") for bird in ("owl", "lark", "wren", "rook")] == [1] * 4
+    assert "# Scratch" not in context  # the worktree's README.md, which the prompt mentions

@@ -9,6 +9,7 @@ from tests.support.model_server_wire import (
     TOKENS_IN,
     TOKENS_OUT,
     Answer,
+    ExtraUsage,
     Failure,
     Limit,
     NoCredit,
@@ -51,6 +52,15 @@ class Anthropic:
                 }
                 message = "This request would exceed your account's rate limit."
                 return error_reply(429, headers, type="rate_limit_error", message=message)
+            case ExtraUsage(inner, until):
+                status, headers, text = cls.respond(inner, body)
+                limits = {
+                    "anthropic-ratelimit-unified-status": "rejected",
+                    "anthropic-ratelimit-unified-reset": int(until),
+                    "anthropic-ratelimit-unified-representative-claim": "seven_day",
+                    "anthropic-ratelimit-unified-overage-status": "allowed",
+                }
+                return status, headers | limits, text
             case Refuse():
                 return error_reply(401, type="authentication_error", message="invalid x-api-key")
             case NoCredit():
@@ -81,7 +91,7 @@ class Anthropic:
             "id": new_id("msg"),
             "type": "message",
             "role": "assistant",
-            "model": body["model"],
+            "model": body.get("model", "claude-haiku-4-5"),  # a cloud has it in the path
         }
         stop = {"stop_reason": "end_turn" if block["type"] == "text" else "tool_use"}
         if not body.get("stream"):

@@ -51,6 +51,14 @@ class NoCredit:
 
 
 @dataclass
+class ExtraUsage:
+    """A move made on paid extra usage, with the subscription used up until that time."""
+
+    move: object
+    until: float
+
+
+@dataclass
 class Failure:
     status: int
     message: str = "scripted failure"
