@@ -14,6 +14,7 @@ from autopilot.storage.stored_json import read_folder, read_stored, write_stored
 _MARGIN = 0.5  # past a known reset
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 60, 3600
 _REFUSAL_PAUSE = 3600  # an unattended run tries a refused login again no sooner than this
+_LONG_PAUSE = 24 * 3600  # such as a weekly limit or a monthly spending cap
 
 
 class ProviderPause(Stored):
@@ -56,9 +57,9 @@ def answered(provider: str) -> None:
 
 
 def clear_refused_logins() -> None:
-    """A person is here, and may have logged in."""
+    """A person is here, and may have logged in, or paid to lift a limit that has days to go."""
     for file, pause in read_folder(user_folder() / "pauses", ProviderPause).items():
-        if pause.refused:
+        if pause.refused or pause.until > time.time() + _LONG_PAUSE:
             file.unlink(missing_ok=True)
 
 

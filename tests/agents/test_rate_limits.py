@@ -49,3 +49,13 @@ def test_a_damaged_pause_is_set_aside_and_the_next_limit_pauses_again(capsys, te
     assert file.with_suffix(".json.damaged").read_text() == text
     rate_limits.limited("one", "again", None)
     assert rate_limits.current("one").reason == "again"
+
+
+def test_a_person_who_returns_may_have_lifted_a_limit_of_days_but_not_one_of_hours(clock):
+    rate_limits.limited("weekly", "cap", clock.now + 96 * 3600)
+    rate_limits.limited("session", "quota", clock.now + 5 * 3600)
+
+    rate_limits.clear_refused_logins()
+
+    assert rate_limits.current("weekly") is None
+    assert rate_limits.current("session")
