@@ -1,6 +1,7 @@
 """Which agents there are, and which of them may take a role."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -24,7 +25,12 @@ _MODEL_NAMES = {
     "google": r"gemini|gemma",
 }
 _ACCOUNT_VARIABLE = re.compile(
-    r"(^|_)(KEY|TOKEN|URL|ENDPOINT|HOME|CONFIG|PROFILE|PROJECT|REGION|CREDENTIALS|USE)(_|$)"
+    r"(^|_)(KEY|TOKEN|URL|ENDPOINT|HOME|CONFIG|PROFILE|PROJECT|REGION|CREDENTIALS|USE|RESOURCE)(_|$)"
+)
+# Exported, these choose Claude Code's account too, and differ from one shell to the next.
+_EXPORTED_FOR_CLAUDE = re.compile(
+    r"CLAUDE_CODE_(USE_(BEDROCK|VERTEX|FOUNDRY)|OAUTH_TOKEN)|CLAUDE_CONFIG_DIR"
+    r"|ANTHROPIC_(API_KEY|AUTH_TOKEN|BASE_URL|VERTEX_PROJECT_ID|FOUNDRY_RESOURCE)"
 )
 _ACCOUNT_FLAG = re.compile(r"--(profile|settings|oss|local-provider)\b|-p$|.*(provider|base_url)")
 
@@ -146,7 +152,9 @@ def provider(settings: Settings, name: str) -> str:
     if agent.kind == "command":
         return folder_name("command", json.dumps([agent.argv, agent.env], sort_keys=True))
     program, flags = split_argv(agent)
-    account = [f"{k}={v}" for k, v in sorted(agent.env.items()) if _ACCOUNT_VARIABLE.search(k)]
+    exported = {k: v for k, v in os.environ.items() if v and _EXPORTED_FOR_CLAUDE.fullmatch(k)}
+    env = exported | agent.env if agent.kind == "claude" else agent.env
+    account = [f"{k}={v}" for k, v in sorted(env.items()) if _ACCOUNT_VARIABLE.search(k)]
     if Path(program[-1]).name != agent.kind:  # a wrapper, which may well log in elsewhere
         account += program
     if any(_ACCOUNT_FLAG.match(flag) for flag in flags):

@@ -21,7 +21,14 @@ _PRIVATE_ON_MACOS = (
     "Library/CloudStorage",
 )
 # What decides where programs, state and logins are found, and what time it is. No secret.
-_INHERITED = ("LANG", "TZ", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+_INHERITED = (
+    *("LANG", "TZ", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"),
+    # Without these, Claude Code would leave your cloud for whatever other login it finds.
+    *("CLAUDE_CODE_USE_BEDROCK", "AWS_PROFILE", "AWS_REGION"),
+    *("CLAUDE_CODE_USE_VERTEX", "ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION"),
+    *("GOOGLE_APPLICATION_CREDENTIALS", "CLAUDE_CODE_USE_FOUNDRY", "ANTHROPIC_FOUNDRY_RESOURCE"),
+    *(f"ANTHROPIC_DEFAULT_{alias}_MODEL" for alias in ("OPUS", "SONNET", "HAIKU")),
+)
 
 
 @dataclass(frozen=True)

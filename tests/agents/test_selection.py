@@ -118,6 +118,15 @@ def test_agents_on_one_account_pause_together():
     assert account("a", **PRESENT) == account("b", **PRESENT)
 
 
+def test_a_cloud_that_the_shell_chooses_pauses_apart_from_the_subscription(monkeypatch):
+    subscription, codex = account(kind="claude"), account(kind="codex")
+    monkeypatch.setenv("CLAUDE_CODE_USE_FOUNDRY", "1")
+    other_resource = account(kind="claude", env={"ANTHROPIC_FOUNDRY_RESOURCE": "other"})
+
+    assert len({subscription, account(kind="claude"), other_resource}) == 3
+    assert account(kind="codex") == codex
+
+
 def test_other_accounts_pause_apart_and_no_key_shows():
     keys = [
         account(kind="claude"),
