@@ -7,7 +7,7 @@ it to fit.
 """
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from autopilot.core.base import MergeMethod, Sha
 from autopilot.forges.feedback import Feedback
@@ -54,6 +54,16 @@ class Rules:
 
 
 @dataclass(frozen=True)
+class ServiceFault:
+    """Why a failed check says nothing about the code."""
+
+    kind: Literal["billing", "runner", "cancelled", "start"]
+    cause: str
+    fix: str
+    workflow_file: str | None = None  # it is the code's fault after all, if the PR changes this
+
+
+@dataclass(frozen=True)
 class Check:
     """The latest attempt of one check run or commit status. Names need not be unique."""
 
@@ -63,6 +73,10 @@ class Check:
     detail: str = ""
     url: str | None = None
     held: bool = False  # pending until a person acts; `detail` says how
+    optional: bool = False  # it counts only if the base requires it, like a job that may fail
+    workflow: str = ""
+    attempt: int = 1
+    service_fault: ServiceFault | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +103,15 @@ class MergeDone:
 @dataclass(frozen=True)
 class Enqueued:
     """The forge's merge queue has it. It is not merged until `get_pull` says so."""
+
+
+@dataclass(frozen=True)
+class QueueRemoval:
+    """A PR has left the forge's merge queue without merging."""
+
+    kind: Literal["by_person", "failed", "timed_out", "conflict", "other"] = "other"
+    reason: str = "it gave no reason"
+    commit: Sha | None = None  # that the queue tested: the base, those ahead, and this PR
 
 
 @dataclass(frozen=True)
@@ -148,7 +171,10 @@ class Forge(Protocol):
         """Every check on the commit, autopilot's own statuses among them."""
 
     async def rerun(self, check: Check) -> bool:
-        """Runs a failed check again, unless it is a second attempt. True if one is under way."""
+        """Runs a failed check again. True if another attempt is under way.
+
+        Only a service fault gets a third attempt, and the caller bounds those.
+        """
 
     async def failure_log(self, check: Check) -> str:
         """The job, the failed step and a bounded piece of the log, as far as they are known."""
@@ -174,3 +200,14 @@ class Forge(Protocol):
         """For `doctor`. Writes nothing."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class QueueingForge(Protocol):
+    """What a forge adds if its `merge` can answer `Enqueued`."""
+
+    async def dequeue(self, number: int) -> None:
+        """Does nothing unless the PR is in the queue."""
+
+    async def queue_removal(self, number: int) -> QueueRemoval | None:
+        """None if it has not been dropped since it last joined or was pushed to."""

@@ -9,18 +9,19 @@ from dataclasses import dataclass, field
 
 from autopilot.core import outcomes as o
 from autopilot.core.lifecycle import Step
-from autopilot.core.state import Failure
 from autopilot.core.stops import Halt
+from autopilot.core.text import listed
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import Check
 from autopilot.gates import ci
+from autopilot.pipeline.ci_failure import cause_and_fix, failure_to_repair, split_by_fault
 from autopilot.pipeline.forge_reviews import BotGate, new_findings, waits_for_people
 from autopilot.pipeline.pr_snapshot import PrSnapshot, observe
 from autopilot.pipeline.publish import changed_by_person
 from autopilot.pipeline.rebase import rebase
 from autopilot.pipeline.shared_merge import merge_shared
 
-_LOGS_SHOWN = 3
+_RUNNING_AGAIN = "CI to run again"
 _POLLS_FOR_A_RERUN = 10  # until its new attempt shows, a check shows its old result
 
 
@@ -72,6 +73,7 @@ class CiPoller:
     gate: BotGate
     last_green: ci.Green | None = None
     rerun_at: dict[str, float] = field(default_factory=dict)  # by the id of the attempt that failed
+    workflows_rerun: set[str] = field(default_factory=set)
     known_to_merge: bool = False
 
     async def poll(self) -> list[o.Outcome] | str:
@@ -106,7 +108,10 @@ class CiPoller:
             ctx.approval("no CI", question, await ctx.diff_for_person())
         if lacking := waits_for_people(ctx, seen):
             raise Halt("person", f"#{ctx.number}: {lacking}")
-        return [o.Flagged("no CI check ran on it"), o.Cleared()] if untested else [o.Cleared()]
+        flags = ["no CI check ran on it"] if untested else []
+        if allowed := ci.allowed_failures(seen.checks, ctx.settings.ci):
+            flags.append(f"a CI job failed, which its workflow allows: {listed(allowed)}")
+        return [*map(o.Flagged, flags), o.Cleared()]
 
     def _assess(self, seen: PrSnapshot) -> ci.CiState:
         waited = time.monotonic() - max([self.since, *self.rerun_at.values()])
@@ -127,15 +132,34 @@ class CiPoller:
         return []
 
     async def _rerun_or_repair(self, failed: tuple[Check, ...]) -> list[o.Outcome] | str:
+        code, service = await split_by_fault(self.ctx, failed)
+        # A job that fails cancels the rest of its matrix, which is no reason for another attempt.
+        due = [c for c in service if self._may_rerun(c) and not (code and _was_cancelled(c))]
+        running = {check.workflow for check in due if await self._running_again(check)}
+        self.workflows_rerun |= running
+        if not code:
+            return _RUNNING_AGAIN if running else await self._push_or_ask(service)
+        # A job that sums up the others also fails when one of them loses its runner.
+        if all([c.workflow in running or await self._running_again(c) for c in code]):
+            return _RUNNING_AGAIN
+        return [await failure_to_repair(self.ctx, code, "CI failed", "ci")]
+
+    def _may_rerun(self, check: Check) -> bool:
+        """Within `limits.retries`. Past that, once for each resume, and never for a recheck."""
+        ctx, fault = self.ctx, check.service_fault
+        may_pass = fault is not None and fault.kind != "billing"
+        if check.id in self.rerun_at or (may_pass and check.attempt <= ctx.settings.limits.retries):
+            return True
+        return check.workflow not in self.workflows_rerun and not ctx.state.is_recheck(ctx.id)
+
+    async def _push_or_ask(self, service: list[Check]) -> list[o.Outcome]:
+        """After a resume, what the forge will not run again starts afresh on a new commit."""
         ctx = self.ctx
-        if all([await self._running_again(check) for check in failed]):
-            return "CI to run again"
-        logs = [await ctx.forge.failure_log(check) for check in failed[:_LOGS_SHOWN]]
-        summary = f"CI failed: {', '.join(sorted(check.name for check in failed))}"
-        mask = ctx.secrets.mask
-        return [
-            Failure(kind="ci", summary=mask(summary), evidence=mask("\n\n".join(logs)), gate="ci")
-        ]
+        resumed = ctx.record.asked and not ctx.state.is_recheck(ctx.id)
+        if resumed and self.workflows_rerun.isdisjoint(check.workflow for check in service):
+            # With the base, since the fix may be there.
+            return await rebase(ctx, ctx.base if ctx.record.stacked_on else await ctx.base_tip())
+        raise Halt("person", f"{cause_and_fix(service)}. Then resume, to run it again")
 
     async def _running_again(self, check: Check) -> bool:
         if check.id not in self.rerun_at:
@@ -144,3 +168,7 @@ class CiPoller:
             self.rerun_at[check.id] = time.monotonic()
         timeout = _POLLS_FOR_A_RERUN * self.ctx.settings.forge.poll
         return time.monotonic() - self.rerun_at[check.id] < timeout
+
+
+def _was_cancelled(check: Check) -> bool:
+    return check.service_fault is not None and check.service_fault.kind == "cancelled"

@@ -3,7 +3,7 @@
 import pytest
 
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import NotMerged, Rules
+from autopilot.forges.forge import MergeDone, NotMerged, Rules
 from autopilot.forges.github.checks import result_of
 from autopilot.forges.github.ci import LOG_LIMIT
 from tests.support.github.ci import ACTIONS
@@ -94,6 +94,78 @@ async def test_failed_jobs_run_again_once_when_their_workflow_has_ended(rig):
     assert again.id not in {check.id for check in first}
     assert not await rig.forge.rerun(again)
     assert len(rig.github.sent("POST /actions/runs/{run_id}/rerun-failed-jobs")) == 1
+
+
+PRINTED = "The runner has received a shutdown signal.\nThe spending limit is reached"
+
+
+@pytest.mark.parametrize(
+    ("token", "faults"),
+    [
+        ({}, {"unpaid": "billing", "unclaimed": "runner", "killed": "runner", "too slow": None}),
+        # It gets no annotations, and has only the steps to go by.
+        (
+            {"checks": None},
+            {"unpaid": "start", "unclaimed": "cancelled", "killed": None, "too slow": "cancelled"},
+        ),
+    ],
+)
+async def test_whose_fault_a_failure_is_comes_from_github_and_not_from_the_test(rig, token, faults):
+    faults = faults | {"lost": "runner", "shut down": "runner", "no action": "start"}
+    faults |= {"cancelled": "cancelled", "failure": None, "timed_out": None}
+    for state in faults:
+        rig.ci.job(rig.head, state, state, log=PRINTED if state == "failure" else "")
+    rig.ci.job(rig.head, "forged", "failure", log=PRINTED.replace("The", "::error::The"))
+
+    checks = await rig.connect_with(**token).checks(rig.head)
+
+    assert {check.result for check in checks} == {"failed"}
+    found = {check.name: check.service_fault and check.service_fault.kind for check in checks}
+    assert found == faults | {"forged": None}
+
+
+async def test_another_apps_check_that_is_cancelled_or_wants_a_person_is_not_the_codes_fault(rig):
+    rig.ci.check(rig.head, "build", "cancelled")
+    rig.ci.check(rig.head, "licence", "action_required")
+    build, licence = await rig.forge.checks(rig.head)
+    assert (build.result, build.service_fault.kind) == ("failed", "cancelled")
+    assert (licence.result, licence.held) == ("pending", True)
+
+
+@pytest.mark.parametrize("token", [{}, {"checks": None}])
+async def test_only_its_workflows_success_shows_that_a_job_may_fail(rig, token):
+    async def trial():
+        [check] = [check for check in await forge.checks(rig.head) if check.name == "trial"]
+        return check.result, check.optional
+
+    forge = rig.connect_with(**token)
+    rig.ci.job(rig.head, "trial", "failure", may_fail=True)
+    job = rig.ci.job(rig.head, "test", "in_progress")
+    assert await trial() == ("pending", False)
+    rig.ci.runs[job.suite].forced = "waiting"
+    assert await trial() == ("pending", False)
+    rig.ci.runs[job.suite].forced, job.state = None, "success"
+    assert await trial() == ("failed", True)
+    job.state = "failure"
+    assert await trial() == ("failed", False)
+
+
+async def test_a_run_that_a_review_left_unapproved_is_optional_and_hides_no_earlier_one(rig):
+    rig.ci.start(rig.head, "Policy", event="pull_request_review")
+    rig.ci.job(rig.head, "policy", "failure", workflow="Policy")
+    rig.ci.start(rig.head, "Policy", event="pull_request_review", state="action_required")
+    rig.ci.start(rig.head, "Label", event="pull_request_review_comment", state="action_required")
+    rig.ci.start(rig.head, "Tests", state="action_required")
+    found = {check.name: check.optional for check in await rig.forge.checks(rig.head)}
+    assert found == {"policy": False, "Label (workflow)": True, "Tests (workflow)": False}
+
+
+async def test_with_a_token_that_cannot_read_check_runs_such_a_run_is_no_ci_and_no_obstacle(rig):
+    pull, forge = rig.pull(), rig.connect_with(checks=None)
+    rig.ci.start(pull.head, "Label", event="pull_request_review", state="action_required")
+    assert "check runs" in [check.name for check in await forge.checks(pull.head)]
+    rig.ci.job(pull.head, "test", "success")
+    assert isinstance(await forge.merge(merging(pull)), MergeDone)
 
 
 async def test_without_actions_write_a_failure_stands(rig):

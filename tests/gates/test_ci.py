@@ -2,7 +2,7 @@ import pytest
 
 from autopilot.core.settings import CiSettings
 from autopilot.forges.forge import Check, Rules
-from autopilot.gates.ci import Absent, Green, Pending, Red, Stalled, assess
+from autopilot.gates.ci import Absent, Green, Pending, Red, Stalled, allowed_failures, assess
 
 GRACE, TIMEOUT = 300, 3600
 PASSED, RUNNING, FAILED = Check("test", "passed"), Check("lint", "pending"), Check("e2e", "failed")
@@ -11,8 +11,8 @@ HELD = Check("CI (workflow)", "pending", detail="a person must approve the run",
 GREEN = Green(frozenset({PASSED}))
 
 
-def state(*checks, required=(), expected="auto", age=0, waited=None):
-    rules, settings = Rules(frozenset(required)), CiSettings(expected=expected)
+def state(*checks, required=(), expected="auto", age=0, waited=None, ignore=()):
+    rules, settings = Rules(frozenset(required)), CiSettings(expected=expected, ignore=ignore)
     return assess(checks, rules, settings, age=age, waited=age if waited is None else waited)
 
 
@@ -58,3 +58,40 @@ def test_a_second_attempt_has_the_whole_timeout():
 
 def test_a_check_that_waits_for_a_person_is_not_waited_for():
     assert state(RUNNING, HELD) == Stalled("CI (workflow): a person must approve the run")
+
+
+MAY_FAIL = Check("trial", "failed", optional=True)
+
+
+def test_a_job_that_may_fail_counts_only_if_the_base_requires_it():
+    assert state(PASSED, MAY_FAIL) == GREEN
+    assert state(PASSED, MAY_FAIL, required=["trial"]) == Red((MAY_FAIL,))
+    assert allowed_failures([PASSED, FAILED, MAY_FAIL], CiSettings()) == ["trial"]
+    assert allowed_failures([MAY_FAIL], CiSettings(ignore=["trial"])) == []
+
+
+@pytest.mark.parametrize(
+    ("glob", "name", "workflow", "ignored"),
+    [
+        ("nightly*", "nightly (3.14, ubuntu/arm)", "", True),
+        ("nightly*", "build", "Nightly", True),
+        ("nightly", "nightly-2", "", False),
+        ("nightly*", "not nightly", "CI", False),
+        ("CI / fuzz", "fuzz", "CI", True),
+        ("CI / fuzz", "fuzz", "Release", False),
+        ("e2e [firefox]", "e2e [firefox]", "", True),
+        ("e2e [firefox]", "e2e f", "", False),
+        ("test (3.1?, *)", "test (3.14, [a, b])", "", True),
+        ("codecov/*", "codecov/project/api", "", True),
+    ],
+)
+def test_ignore_matches_a_name_as_the_forge_shows_it(glob, name, workflow, ignored):
+    check = Check(name, "failed", workflow=workflow)
+    assert state(PASSED, check, ignore=[glob]) == (GREEN if ignored else Red((check,)))
+
+
+def test_an_ignored_check_is_not_awaited_unless_required_and_is_no_sign_of_ci():
+    assert state(PASSED, RUNNING, HELD, ignore=["lint", "CI *"]) == GREEN
+    assert state(PASSED, FAILED, ignore=["*"], required=["e2e"]) == Red((FAILED,))
+    assert state(PASSED, ignore=["test"], age=GRACE) == Absent()
+    assert state(PASSED, ignore=["test"], age=GRACE, expected=True) == Pending("CI to start")

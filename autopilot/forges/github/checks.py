@@ -1,15 +1,18 @@
 """From GitHub's workflow runs, check runs and statuses to one list of checks. No I/O."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from autopilot.core.text import one_line
 from autopilot.forges.forge import Check, Result
+from autopilot.forges.github import service_faults
 from autopilot.forges.github.rules import RequiredApps
 from autopilot.forges.http import ApiJson
 
 ACTIONS = "github-actions"
 
 _PASSING = {"success", "neutral", "skipped"}  # any other conclusion fails, known or not
+_REVIEW_EVENTS = {"pull_request_review", "pull_request_review_comment"}
 _STATUS_RESULTS: dict[str, Result] = {"success": "passed", "pending": "pending"}
 
 
@@ -22,8 +25,21 @@ def result_of(run: ApiJson) -> Result:
 
 def current_runs(runs: list[ApiJson]) -> list[ApiJson]:
     """The newest run of each workflow for each event. One that did nothing replaces no other."""
-    ranked = sorted(runs, key=lambda run: (run["conclusion"] != "skipped", run["id"]))
+    ranked = sorted(runs, key=lambda run: (not _did_nothing(run), run["id"]))
     return list({(run["workflow_id"], run["event"]): run for run in ranked}.values())
+
+
+def _did_nothing(run: ApiJson) -> bool:
+    return run["conclusion"] == "skipped" or _held_after_review(run)
+
+
+def _held_after_review(run: ApiJson) -> bool:
+    """GitHub takes Copilot for an outsider, so what its review triggers awaits approval."""
+    return run["event"] in _REVIEW_EVENTS and _state(run) == "action_required"
+
+
+def _state(run: ApiJson) -> str:
+    return str(run["conclusion"] or run["status"])
 
 
 def from_check_runs(
@@ -60,22 +76,45 @@ def _from_check_run(check_run: ApiJson, run: ApiJson | None, apps: RequiredApps)
     app, name = check_run.get("app") or {}, check_run["name"]
     if name in apps and "id" in app and app["id"] not in apps[name]:
         name = _from_wrong_source(name, app.get("slug") or app["id"])
-    result, state = result_of(check_run), check_run["conclusion"] or check_run["status"]
-    if result == "failed" and run and run["status"] in ("queued", "in_progress"):
-        # GitHub runs nothing again before the workflow ends, or it is doing so already.
-        result, state = "pending", f"{state}, and its workflow is still running"
     kind = "job" if app.get("slug") == ACTIONS else "check"
-    detail = f"{run.get('name')}: {state}" if run else state
-    return Check(name, result, f"{kind}:{check_run['id']}", detail, check_run.get("html_url"))
+    handle, state = f"{kind}:{check_run['id']}", _state(check_run)
+    check = Check(name, result_of(check_run), handle, state, check_run.get("html_url"))
+    if run:
+        workflow = _name(run)
+        check = replace(check, detail=f"{workflow}: {state}", workflow=workflow)
+    if check.result != "failed":
+        return check
+    if state == "action_required":  # no repair would help
+        return replace(check, result="pending", detail="it asks a person to act", held=True)
+    if run and result_of(run) == "pending":
+        # Only the end shows whether the job may fail, and GitHub runs nothing again before it.
+        detail = f"{check.detail}, and its workflow is still running"
+        return replace(check, result="pending", detail=detail)
+    may_fail = run is not None and run["conclusion"] == "success"  # `continue-on-error`
+    return replace(check, optional=may_fail, service_fault=service_faults.of_check_run(check_run))
 
 
 def _from_workflow(run: ApiJson) -> Check:
-    name, state = f"{run.get('name')} (workflow)", run["conclusion"] or run["status"]
-    handle = f"run:{run['id']}:{run.get('run_attempt', 1)}"
-    if state == "action_required":  # no repair would help
-        detail = "a person must approve the run"
-        return Check(name, "pending", handle, detail, run["html_url"], held=True)
-    return Check(name, result_of(run), handle, state, run["html_url"])
+    workflow, attempt = _name(run), run.get("run_attempt", 1)
+    check = Check(
+        f"{workflow} (workflow)",
+        result_of(run),
+        f"run:{run['id']}:{attempt}",
+        _state(run),
+        run["html_url"],
+        optional=_held_after_review(run),
+        workflow=workflow,
+        attempt=attempt,
+    )
+    if _state(run) == "action_required":
+        return replace(check, result="pending", detail="a person must approve the run", held=True)
+    if check.result == "failed":
+        return replace(check, service_fault=service_faults.of_workflow(run))
+    return check
+
+
+def _name(run: ApiJson) -> str:
+    return run.get("name") or "Actions"  # one that is refused for billing has none
 
 
 def from_statuses(statuses: list[ApiJson], apps: RequiredApps) -> Iterator[Check]:

@@ -1,13 +1,14 @@
 """Reading a commit's checks, running them again, and finding out why they failed."""
 
 import re
+from dataclasses import replace
 
 from autopilot.core.base import Sha
 from autopilot.core.stops import Halt
 from autopilot.core.text import printable, tail
 from autopilot.forges.forge import OWN_STATUS_PREFIX, Check, Result
-from autopilot.forges.github import checks
-from autopilot.forges.github.client import GitHubClient
+from autopilot.forges.github import checks, service_faults
+from autopilot.forges.github.client import ExpiringCache, GitHubClient
 from autopilot.forges.github.rules import RequiredApps
 from autopilot.forges.hosted import STATUS_STATES
 from autopilot.forges.http import ApiJson
@@ -28,6 +29,7 @@ class GitHubCi:
     def __init__(self, client: GitHubClient) -> None:
         self._client = client
         self.sees_check_runs = True  # a fine-grained token does not
+        self._explained: ExpiringCache[Check] = ExpiringCache(client)
 
     async def checks(self, commit: Sha, apps: RequiredApps) -> list[Check]:
         client = self._client
@@ -44,9 +46,26 @@ class GitHubCi:
             ),
             *checks.from_statuses(statuses, apps),
         ]
-        if check_runs is None and all(c.name.startswith(OWN_STATUS_PREFIX) for c in found):
+        if check_runs is None and not any(map(_is_sign_of_ci, found)):
             found.append(_UNREADABLE)
-        return found
+        return [await self._with_cause(check, runs or []) for check in found]
+
+    async def _with_cause(self, check: Check, runs: list[ApiJson]) -> Check:
+        """A failed job's steps and annotations show whether the service is at fault."""
+        kind, _, number = check.id.partition(":")
+        if (kind, check.result) != ("job", "failed"):
+            return check
+
+        async def explain() -> Check:
+            if not (job := await self._client.optional(f"/actions/jobs/{number}")):
+                return check
+            path = f"/check-runs/{number}/annotations"
+            annotations = await self._client.pages(path) if self.sees_check_runs else []
+            run: ApiJson = next((run for run in runs if run["id"] == job["run_id"]), {})
+            fault = service_faults.of_job(job, annotations, run)
+            return replace(check, attempt=job.get("run_attempt", 1), service_fault=fault)
+
+        return await self._explained.get(check.id, explain, version=check)
 
     async def _jobs(self, runs: list[ApiJson] | None) -> list[ApiJson]:
         """The jobs of Actions, in the shape of check runs."""
@@ -64,15 +83,26 @@ class GitHubCi:
 
     async def rerun(self, check: Check) -> bool:
         kind, _, number = check.id.partition(":")
+        if kind == "run" and check.service_fault:
+            return await self._rerun_workflow(number.partition(":")[0], check.attempt)
         job = await self._client.optional(f"/actions/jobs/{number}") if kind == "job" else None
-        if job is None or job.get("run_attempt", 1) > 1:
+        if job is None or (check.attempt > 1 and not check.service_fault):
             return False  # only its own app may ask for any other check again
         path = f"/actions/runs/{job['run_id']}"
         run = await self._client.get(path)
-        if run.get("run_attempt", 1) > 1:  # by a call whose answer was lost, or for a sibling job
-            return run["status"] != "completed" or await self._was_replaced(job)
+        if run.get("run_attempt", 1) > check.attempt:  # by a lost call, or for a sibling job
+            under_way = run["status"] != "completed" or await self._was_replaced(job)
+            if under_way or not check.service_fault:
+                return under_way
         answer = await self._client.write("POST", f"{path}/rerun-failed-jobs", {}, allow=(403,))
         return answer.is_success
+
+    async def _rerun_workflow(self, id: str, attempt: int) -> bool:
+        """For one with no failed job. GitHub refuses if it never started."""
+        path = f"/actions/runs/{id}"
+        if (await self._client.get(path)).get("run_attempt", 1) > attempt:
+            return True
+        return (await self._client.write("POST", f"{path}/rerun", {}, allow=(403,))).is_success
 
     async def _was_replaced(self, job: ApiJson) -> bool:
         """A person may have run some other job again, and left this one as it was."""
@@ -102,6 +132,10 @@ class GitHubCi:
         latest: ApiJson = next((status for status in history if status["context"] == name), {})
         if any((latest.get(key) or "") != value for key, value in wanted.items()):
             await self._client.write("POST", f"/statuses/{commit}", wanted)
+
+
+def _is_sign_of_ci(check: Check) -> bool:
+    return not (check.name.startswith(OWN_STATUS_PREFIX) or (check.optional and check.held))
 
 
 def up_to_the_error(log: str) -> str:

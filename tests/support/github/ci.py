@@ -7,6 +7,16 @@ from tests.support.github.wire import REPO, Answer, Refusal, found, invalid, pag
 ACTIONS = 15368  # the id of the GitHub Actions app
 PASSING = ("success", "neutral", "skipped")
 UNFINISHED = ("queued", "in_progress", "waiting", "requested", "pending")
+# How a job ends without a verdict: its conclusion, its step's (None: no steps), its annotation.
+MISHAPS = {
+    "unpaid": ("failure", None, "The job was not started because the spending limit is reached."),
+    "unclaimed": ("cancelled", None, "The job was not acquired by Runner of type hosted"),
+    "lost": ("failure", "in_progress", "The hosted runner lost communication with the server."),
+    "shut down": ("failure", "cancelled", "The runner has received a shutdown signal."),
+    "killed": ("failure", "failure", "The runner has received a shutdown signal."),
+    "too slow": ("cancelled", "cancelled", "The job has exceeded the maximum execution time of 5m"),
+    "no action": ("failure", "set-up", "Unable to resolve action acme/missing@v1"),
+}
 
 
 def _progress(state):
@@ -28,6 +38,8 @@ class CheckRun:
     attempt: int = 1
     step: str = "Run tests"
     log: str = ""
+    mishap: str | None = None
+    may_fail: bool = False  # `continue-on-error`
 
 
 @dataclass
@@ -47,8 +59,8 @@ class Run:
             return self.forced or "queued"
         if states & set(UNFINISHED):
             return "in_progress"
-        if states - set(PASSING):
-            return "failure"
+        if failed := {job.state for job in self.jobs.values() if not job.may_fail} - set(PASSING):
+            return "cancelled" if failed == {"cancelled"} else "failure"
         return "skipped" if states == {"skipped"} else "success"
 
 
@@ -57,6 +69,7 @@ class Ci:
         self.github = github
         self.on_head = lambda sha, branch: None  # each new head of an open PR
         self.on_rerun = lambda job: None  # each job that has been queued again
+        self.on_restart = lambda run: None  # each workflow that has been queued again, whole
         self.runs, self.check_runs, self.statuses = {}, {}, []
 
     def start(self, sha, workflow="CI", *, event="pull_request", state=None):
@@ -65,13 +78,15 @@ class Ci:
         self.runs[run.id] = run
         return run
 
-    def job(self, sha, name, state, *, workflow="CI", log="", step="Run tests"):
-        """Adds a job to the workflow's newest run, or moves it on."""
+    def job(self, sha, name, state, *, workflow="CI", log="", step="Run tests", may_fail=False):
+        """Adds a job to the workflow's newest run, or moves it on. `state` may be in MISHAPS."""
         with self.github.lock:
             runs = [r for r in self.runs.values() if (r.sha, r.workflow) == (sha, workflow)]
             run = runs[-1] if runs else self.start(sha, workflow)
             job = run.jobs.get(name) or self._queue(run, name)
-            job.state, job.log, job.step = state, log, step
+            job.state, job.log, job.step, job.may_fail = state, log, step, may_fail
+            if state in MISHAPS:
+                job.mishap, job.state = state, MISHAPS[state][0]
             return job
 
     def _queue(self, run, name):
@@ -118,11 +133,18 @@ class Ci:
         for job in [self._queue(run, name) for name in failed]:
             self.on_rerun(job)
 
+    def restart(self, run):
+        if run.state != "cancelled" and not run.jobs:
+            raise Refusal(403, "This workflow run cannot be retried")
+        run.attempt, run.forced, run.jobs = run.attempt + 1, None, {}
+        self.on_restart(run)
+
 
 def _run(github, run):
     return {
         "id": run.id,
         "name": run.workflow,
+        "path": f".github/workflows/{run.workflow.lower()}.yml" if run.workflow else "BuildFailed",
         "workflow_id": int.from_bytes(run.workflow.encode()) % 1_000_003,
         "check_suite_id": run.id,
         "head_sha": run.sha,
@@ -139,10 +161,29 @@ def _shared(github, check):
     return named | _progress(check.state)
 
 
+def _steps(job):
+    ending = MISHAPS[job.mishap][1] if job.mishap else job.state
+    if ending in (None, "set-up"):
+        return [("Set up job", "failure")] if ending else []
+    return [("Set up job", "success"), *([] if job.state in UNFINISHED else [(job.step, ending)])]
+
+
+def _annotations(job):
+    """What a step prints after `::error::` looks just like what the runner says."""
+    lines = (job.log or "").splitlines()
+    said = [line.removeprefix("::error::") for line in lines if line.startswith("::error::")]
+    if job.mishap:
+        said.append(MISHAPS[job.mishap][2])
+    if (job.step, "failure") in _steps(job):
+        said.append(f"Process completed with exit code {143 if job.mishap else 1}.")
+    return [{"path": ".github", "annotation_level": "failure", "message": text} for text in said]
+
+
 def _job(github, job):
-    steps = [{"number": 1, "name": "Set up job", **_progress("success")}]
-    if job.state not in UNFINISHED:
-        steps.append({"number": 2, "name": job.step, **_progress(job.state)})
+    steps = [
+        {"number": number, "name": name, **_progress(state)}
+        for number, (name, state) in enumerate(_steps(job), 1)
+    ]
     run = {"run_id": job.suite, "workflow_name": github.ci.runs[job.suite].workflow}
     return _shared(github, job) | run | {"run_attempt": job.attempt, "steps": steps}
 
@@ -170,6 +211,11 @@ def check_runs(github, request, ref):
 @route("GET", REPO + "/check-runs/{check_run_id}", "checks")
 def check_run(github, request, check_run_id):
     return _check_run(github, found(github.ci.check_runs.get(check_run_id)))
+
+
+@route("GET", REPO + "/check-runs/{check_run_id}/annotations", "checks")
+def annotations(github, request, check_run_id):
+    return page(github, request, _annotations(found(github.ci.check_runs.get(check_run_id))))
 
 
 @route("GET", REPO + "/commits/{ref}/statuses", "statuses")
@@ -215,6 +261,12 @@ def rerun(github, request, run_id):
     return Answer(201, {})
 
 
+@route("POST", REPO + "/actions/runs/{run_id}/rerun", "actions:write")
+def restart(github, request, run_id):
+    github.ci.restart(found(github.ci.runs.get(run_id)))
+    return Answer(201, {})
+
+
 @route("GET", REPO + "/actions/jobs/{job_id}", "actions")
 def job(github, request, job_id):
     return _job(github, _find_job(github, job_id))
@@ -223,6 +275,7 @@ def job(github, request, job_id):
 @route("GET", REPO + "/actions/jobs/{job_id}/logs", "actions")
 def logs(github, request, job_id):
     job = _find_job(github, job_id)
+    found(_steps(job) or None)
     if job.log is None:
         raise Refusal(410, "Gone")
     lines = ["Current runner version: '2.330.0'", f"##[group]{job.step}", "##[endgroup]"]

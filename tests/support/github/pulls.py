@@ -27,6 +27,8 @@ class Pull:
     names_commit: bool = True  # `merge_commit_sha` may be null
     merged_at: float | None = None
     queued: bool = False
+    group: str | None = None  # the commit that the merge queue last built for it
+    removal: dict | None = None  # from the queue, unless it has joined or been pushed to since
     labels: list = field(default_factory=list)
     reviewers: list = field(default_factory=list)
     events: list = field(default_factory=list)
@@ -39,6 +41,8 @@ class Pulls:
         self.all = {}
         self.issues = {}  # number: "open" or "closed"
         self.merges = []  # (number, head), as they landed
+        self.queue_method = "squash"
+        self.on_group = lambda pull: None  # each PR that joins the merge queue
 
     def __getitem__(self, number):
         return found(self.all.get(number))
@@ -72,8 +76,8 @@ class Pulls:
             if pull.branch not in tips or pull.base not in tips:
                 self.close(pull)
             elif pull.head != tips[pull.branch]:
-                pull.head = tips[pull.branch]
-                self.dequeue(pull)
+                # GitHub refuses most pushes to a queued PR. One that gets in leaves it queued.
+                pull.head, pull.removal = tips[pull.branch], None
                 if any(rule.dismiss_stale for rule in self.github.protections_of(pull.base)):
                     self.github.talk.dismiss_approvals(pull.number)
                 self._new_head(pull)
@@ -115,7 +119,9 @@ class Pulls:
             return False, "dirty"
         if obstacle := self.obstacle(pull, self.github.protections_of(pull.base)):
             return True, obstacle[0]
-        return True, "clean" if all(self.github.ci.verdicts(pull.head).values()) else "unstable"
+        ci = self.github.ci
+        held = any((r.sha, r.state) == (pull.head, "action_required") for r in ci.runs.values())
+        return True, "clean" if all(ci.verdicts(pull.head).values()) and not held else "unstable"
 
     def merge(self, pull, login, method="squash", sha=None, title=None, message=None):
         if pull.state != "open" or pull.draft:
@@ -161,25 +167,40 @@ class Pulls:
         rules = self.github.protections_of(pull.base)
         if not any(rule.merge_queue for rule in rules):
             raise Refusal(422, "Merge queues are not enabled for this branch")
-        if pull.state != "open" or pull.draft or pull.queued:
-            raise Refusal(422, "Pull request is closed, a draft, or already in the queue")
+        if pull.state != "open" or pull.draft:
+            raise Refusal(422, "Pull request is closed or a draft")
+        if pull.queued:
+            raise Refusal(422, "Pull request is already in the queue")
         if expected_head not in (None, pull.head):
             raise Refusal(422, "Expected head oid does not match the head of the pull request")
+        mergeable, _ = self.mergeability(pull)
+        if mergeable is None:
+            raise Refusal(422, "Pull request mergeability check has not yet completed")
+        if not mergeable:
+            raise Refusal(422, "Pull request has merge conflicts")
         if obstacle := self.obstacle(pull, rules):
-            raise Refusal(422, obstacle[1])
-        pull.queued = True
+            raise Refusal(422, f"Pull request {obstacle[1]}")
+        base = self.github.tips[pull.base]
         pull.events.append("added_to_merge_queue")
+        pull.group = self.github.bare.land(base, pull.head, "squash", f"Group {len(pull.events)}")
+        pull.queued, pull.removal = True, None
+        self.on_group(pull)
 
-    def dequeue(self, pull):
-        if pull.queued:
-            pull.queued = False
-            pull.events.append("removed_from_merge_queue")
+    def dequeue(self, pull, reason=None):
+        """`reason`: manual, failed_checks, checks_timed_out, merge_conflict, merged, or another."""
+        with self.github.lock:
+            if pull.queued:
+                pull.queued = False
+                pull.removal = {"reason": reason, "beforeCommit": {"oid": pull.group}}
+                pull.events.append("removed_from_merge_queue")
 
     def run_queue(self):
+        """The queue has its own method, and takes its message from the repository's settings."""
         with self.github.lock:
             for pull in self.open_ones():
                 if pull.queued:
-                    self.land(pull)
+                    self.dequeue(pull, "merged")
+                    self.land(pull, self.queue_method)
 
 
 def _listed(github, pull):
