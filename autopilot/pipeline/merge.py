@@ -13,8 +13,17 @@ from autopilot.core.plan import WorkGraph
 from autopilot.core.stops import Halt, Stop
 from autopilot.engine.merge_queue import QueueEntry
 from autopilot.engine.step_context import StepContext
-from autopilot.forges.forge import Enqueued, MergeDone, MergeRequest, NotMerged
+from autopilot.forges.forge import (
+    Enqueued,
+    MergeDone,
+    MergeRequest,
+    NotMerged,
+    Pull,
+    QueueingForge,
+    QueueRemoval,
+)
 from autopilot.gates.verifier import explain
+from autopilot.pipeline import forge_queue
 from autopilot.pipeline.check import base_failure, failure_of
 from autopilot.pipeline.commits import landing_message
 from autopilot.pipeline.missing_work import mark_missing, note_merge
@@ -40,8 +49,8 @@ async def merge(ctx: StepContext) -> list[o.Outcome]:
     if ctx.manual_merge and not record.merging:
         if changed := await merged_with_its_stack(ctx) or await changes_before_merge(ctx):
             return changed
-        question = f"#{ctx.number} is ready. Merge it yourself, or approve to have it merged"
-        ctx.approval("merge", question, await ctx.diff_for_person())
+        await forge_queue.approve_merge(ctx)
+    await forge_queue.stay_out_until_resumed(ctx)
     entry = queue.join(ctx.id)
     if record.merging:
         return await _await_merge_result(ctx)
@@ -204,9 +213,19 @@ async def _refused(ctx: StepContext, refusal: NotMerged) -> list[o.Outcome]:
 
 async def _await_merge_result(ctx: StepContext, *, enqueued: bool = False) -> list[o.Outcome]:
     """Finds out what became of a merge request, rather than send another."""
-    timeout, since = ctx.settings.limits.max_wait, time.monotonic()
+    forge, timeout, since = ctx.forge, ctx.settings.limits.max_wait, time.monotonic()
     with ctx.waiting() as awaiting:
-        while (pull := await ctx.forge.get_pull(ctx.number)).queued and pull.state == "open":
+        while (pull := await forge.get_pull(ctx.number)).state == "open":
+            has_queue = (await forge.rules(pull.target)).merge_queue
+            if not (has_queue and isinstance(forge, QueueingForge)):
+                break
+            if not pull.queued:
+                return await _left_the_queue(ctx, forge, pull, enqueued=enqueued)
+            if reasons := await forge_queue.reasons_to_withdraw(ctx, pull):
+                await forge.dequeue(ctx.number)
+                pull = await forge.get_pull(ctx.number)
+                if pull.state == "open" and not pull.queued:  # or it was too late
+                    return [o.MergeRequested(None), *reasons]
             if time.monotonic() - since > timeout:
                 spent = f"#{ctx.number} has spent limits.max_wait ({show_duration(timeout)})"
                 raise Halt("person", f"{spent} in the forge's merge queue")
@@ -215,12 +234,31 @@ async def _await_merge_result(ctx: StepContext, *, enqueued: bool = False) -> li
             await asyncio.sleep(ctx.settings.forge.poll)
     if pull.state == "merged":
         return _flag_if_untested(ctx, await ended_by_person(ctx, pull))
-    if enqueued and (pull.state, pull.head) == ("open", ctx.head):
-        return [
-            o.MergeRequested(None),
-            Stop(kind="retry", reason="the forge's merge queue rejected it"),
-        ]
     return [o.MergeRequested(None)]
+
+
+async def _left_the_queue(
+    ctx: StepContext, forge: QueueingForge, pull: Pull, *, enqueued: bool
+) -> list[o.Outcome]:
+    """Unless it is known to have been `enqueued`, the request may never have arrived."""
+    removal = await forge.queue_removal(ctx.number) or (QueueRemoval() if enqueued else None)
+    if removal is None:
+        return [o.MergeRequested(None)]
+    # A run that died may have taken it out itself, which the forge puts down to a person.
+    if reasons := await forge_queue.reasons_to_withdraw(ctx, pull):
+        return [o.MergeRequested(None), *reasons]
+    deadline = time.monotonic() + ctx.settings.ci.timeout
+    with ctx.waiting() as awaiting:
+        # The queue drops a PR at the first failure, which is explained once its workflow ends.
+        while True:
+            checks = await forge_queue.checks_in_queue(ctx, removal)
+            running = any(check.result == "pending" and not check.held for check in checks)
+            if not (removal.kind == "failed" and running and time.monotonic() < deadline):
+                break
+            awaiting("the rest of CI on the merge queue's commit")
+            await asyncio.sleep(ctx.settings.forge.poll)
+    outcomes = await forge_queue.after_removal(ctx, removal, checks, time.time())
+    return [o.MergeRequested(None), *outcomes]
 
 
 def _flag_if_untested(ctx: StepContext, outcomes: list[o.Outcome]) -> list[o.Outcome]:

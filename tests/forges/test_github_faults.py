@@ -24,6 +24,8 @@ WRITES = {
     "mutation resolveReviewThread": 1,
     "PUT /pulls/{pull_number}/merge": 1,
     "mutation enqueuePullRequest": 1,
+    "mutation dequeuePullRequest": 1,
+    "POST /actions/runs/{run_id}/rerun": 1,
 }
 
 
@@ -76,7 +78,12 @@ async def test_every_write_happens_once_whatever_becomes_of_its_answer(rig, how,
     assert "work" not in github.sync()
 
     assert await again(lambda: forge.merge(merging(other))) == Enqueued()
-    assert other.events == ["added_to_merge_queue"]
+    await again(lambda: forge.dequeue(other.number))
+    assert other.events == ["added_to_merge_queue", "removed_from_merge_queue"]
+
+    run = github.ci.start(other.head, state="cancelled")
+    [check] = await forge.checks(other.head)
+    assert await again(lambda: forge.rerun(check)) and run.attempt == 2
     assert {operation: broken.count(operation) for operation in broken} == WRITES
 
 

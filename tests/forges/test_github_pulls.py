@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import Enqueued, MergeDone, NotMerged
+from autopilot.forges.forge import Enqueued, MergeDone, NotMerged, QueueRemoval
 from autopilot.forges.text import as_comment
 from tests.support.github.rig import merging, proposal, rigged
 
@@ -114,6 +114,63 @@ async def test_joining_the_queue_is_pinned_too(rig):
     rig.github.faults.before_write = lambda _: rig.github.push("work", {"late": "untested"})
     assert isinstance(await rig.forge.merge(merging(pull)), NotMerged)
     assert not pull.queued
+
+
+@pytest.fixture
+def queue(rig):
+    rig.github.protect(merge_queue=True, ruleset=True)
+    return rig.github.pulls
+
+
+async def test_a_pr_that_somebody_queues_or_merges_just_before_us_is_no_refusal(rig, queue):
+    one, other = rig.pull("one"), rig.pull("other")
+    rig.github.faults.before_write = lambda _: queue.enqueue(one, None)
+    assert await rig.forge.merge(merging(one)) == Enqueued()
+    rig.github.faults.before_write = lambda _: queue.land(other)
+    assert await rig.forge.merge(merging(other)) == MergeDone(other.landed)
+
+
+async def test_the_queue_refuses_for_a_moment_for_a_conflict_or_for_a_rule(rig, queue):
+    pull = rig.pull()
+    rig.github.faults.before_write = lambda _: rig.github.push("main", {"other": "work"})
+    computing = await rig.forge.merge(merging(pull))
+    assert "mergeability" in computing.reason and not computing.needs_person
+
+    rig.github.faults.before_write = lambda _: None
+    rig.github.protect(approvals=1, ruleset=True)
+    unapproved = await rig.forge.merge(merging(pull))
+    assert "approving review" in unapproved.reason and unapproved.needs_person
+
+    rig.github.push("main", {"work.txt": "theirs"})
+    assert (await rig.forge.merge(merging(pull))).conflict
+
+
+async def test_a_failed_check_that_the_token_cannot_read_keeps_a_pr_out_of_the_queue(rig, queue):
+    pull = rig.pull()
+    rig.github.ci.job(pull.head, "test", "success")
+    rig.github.ci.check(pull.head, "security", "failure")
+    assert isinstance(await rig.connect_with(checks=None).merge(merging(pull)), NotMerged)
+
+
+async def test_a_removal_has_a_reason_and_is_void_after_a_push(rig, queue):
+    pull = rig.pull()
+    kinds = {"manual": "by_person", "CHECKS_TIMED_OUT": "timed_out", "failed_checks": "failed"}
+    for reason, kind in (kinds | {"merge_conflict": "conflict", "novel": "other"}).items():
+        await rig.forge.merge(merging(pull))
+        assert await rig.forge.queue_removal(pull.number) is None
+        queue.dequeue(pull, reason)
+        assert (await rig.forge.queue_removal(pull.number)).kind == kind
+    novel = QueueRemoval("other", "its reason was `novel`", pull.group)
+    assert await rig.forge.queue_removal(pull.number) == novel
+    rig.github.push("work", {"more": "work"})
+    assert await rig.forge.queue_removal(pull.number) is None
+
+
+async def test_one_that_has_left_the_queue_to_land_is_not_thrown_out(rig, queue):
+    await rig.forge.merge(merging(pull := rig.pull()))
+    rig.github.faults.before_write = lambda _: queue.dequeue(pull, "merged")
+    await rig.forge.dequeue(pull.number)  # too late
+    assert (await rig.forge.get_pull(pull.number)).queued
 
 
 async def test_write_access_is_asked_for_and_bots_are_known_by_their_account(rig):

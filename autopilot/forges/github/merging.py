@@ -2,9 +2,11 @@
 
 import asyncio
 import re
+from dataclasses import replace
 
 from autopilot.core.stops import Halt
-from autopilot.forges.forge import Enqueued, MergeDone, MergeRequest, NotMerged
+from autopilot.core.text import one_line
+from autopilot.forges.forge import Enqueued, MergeDone, MergeRequest, NotMerged, QueueRemoval
 from autopilot.forges.github.ci import GitHubCi
 from autopilot.forges.github.client import ExpiringCache, GitHubClient, RequestRefused
 from autopilot.forges.github.rules import BranchRules
@@ -13,7 +15,9 @@ from autopilot.forges.text import as_title
 
 _WAITS_FOR_MERGEABLE = (0, 0.05, 0.5, 1, 2, 4)
 _METHOD_REFUSED = re.compile(r"(merges|merge commits) are not allowed|can't be rebased", re.I)
-_TEMPORARY_REFUSAL = re.compile(r"was modified|not mergeable|out of date|in progress", re.I)
+_TEMPORARY_REFUSAL = re.compile(
+    r"was modified|not mergeable|out of date|in progress|mergeability check", re.I
+)
 # An administrator's merge would go through some of these, so they are refused here.
 _OBSTACLES = {
     "dirty": "it conflicts with its base",
@@ -23,12 +27,30 @@ _OBSTACLES = {
 }
 _QUEUED = """
 query($owner: String!, $name: String!, $number: Int!) {
-  repository(owner: $owner, name: $name) { pullRequest(number: $number) { isInMergeQueue merged } }
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      id isInMergeQueue merged
+      timelineItems(last: 1, itemTypes: [
+        ADDED_TO_MERGE_QUEUE_EVENT, REMOVED_FROM_MERGE_QUEUE_EVENT,
+        PULL_REQUEST_COMMIT, HEAD_REF_FORCE_PUSHED_EVENT
+      ]) { nodes { ... on RemovedFromMergeQueueEvent { reason beforeCommit { oid } } } }
+    }
+  }
 }"""
 _ENQUEUE = """
 mutation($id: ID!, $head: GitObjectID!) {
   enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { mergeQueueEntry { id } }
 }"""
+_DEQUEUE = """
+mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { mergeQueueEntry { id } } }"""
+# The schema leaves the reason a free text. `queue_cleared` is from the webhook's list of them.
+_REMOVALS = {
+    "manual": QueueRemoval("by_person"),
+    "queue_cleared": QueueRemoval("by_person"),
+    "failed_checks": QueueRemoval("failed", "a required check failed there"),
+    "checks_timed_out": QueueRemoval("timed_out", "its checks outlasted the queue's timeout"),
+    "merge_conflict": QueueRemoval("conflict"),
+}
 
 
 class PullMerger:
@@ -44,17 +66,20 @@ class PullMerger:
         if decided := _already_decided(pull, request):
             return decided
         target, state = pull["base"]["ref"], pull["mergeable_state"]
-        if (await self._rules.read(target)).merge_queue:
-            return await self._enqueue(pull, request)
-        if state == "behind":
+        has_queue = (await self._rules.read(target)).merge_queue
+        self._queued.forget(request.number)
+        if has_queue and await self._ask_if_queued(request.number):
+            return Enqueued()
+        if state == "behind" and not has_queue:
             self._rules.learn_strict(target)
-        if state in _OBSTACLES:
+        # A queue lets nobody past its rules, and its refusal names the rule.
+        if state in _OBSTACLES and (state == "dirty" or not has_queue):
             return NotMerged(
                 _OBSTACLES[state], needs_person=state == "blocked", conflict=state == "dirty"
             )
         if state == "unstable" and await self._hidden_check_fails(request):
             return NotMerged("a check that the token cannot read has not passed")
-        return await self._send(request)
+        return await (self._enqueue(pull, request) if has_queue else self._send(request))
 
     async def _await_mergeable(self, request: MergeRequest) -> ApiJson:
         for wait in _WAITS_FOR_MERGEABLE:
@@ -85,14 +110,39 @@ class PullMerger:
         refusal = NotMerged(message, needs_person=not _TEMPORARY_REFUSAL.search(message))
         return _already_decided(await self._client.get(path), request) or refusal
 
-    async def _enqueue(self, pull: ApiJson, request: MergeRequest) -> Enqueued | NotMerged:
-        self._queued.forget(request.number)
-        if not await self._ask_if_queued(request.number):
-            try:
-                await self._client.mutate(_ENQUEUE, id=pull["node_id"], head=request.head)
-            except RequestRefused as refusal:
-                return NotMerged(refusal.message, needs_person=True)
+    async def _enqueue(
+        self, pull: ApiJson, request: MergeRequest
+    ) -> MergeDone | Enqueued | NotMerged:
+        try:
+            await self._client.mutate(_ENQUEUE, id=pull["node_id"], head=request.head)
+        except RequestRefused as refusal:
+            if decided := _already_decided(
+                await self._client.get(f"/pulls/{request.number}"), request
+            ):
+                return decided
+            if not await self._ask_if_queued(request.number):  # or somebody else was quicker
+                lasting = not _TEMPORARY_REFUSAL.search(refusal.message)
+                return NotMerged(refusal.message, needs_person=lasting)
         return Enqueued()
+
+    async def dequeue(self, number: int) -> None:
+        self._queued.forget(number)
+        if (pull := await self._in_queue(number))["isInMergeQueue"]:
+            try:
+                await self._client.mutate(_DEQUEUE, id=pull["id"])
+            except RequestRefused:
+                if (await self._in_queue(number))["isInMergeQueue"]:  # or it has just left
+                    raise
+
+    async def queue_removal(self, number: int) -> QueueRemoval | None:
+        event = _last_removal(await self._in_queue(number))
+        if event is None:
+            return None
+        reason = one_line(event["reason"] or "").lower()
+        other = QueueRemoval(reason=f"its reason was `{reason}`") if reason else QueueRemoval()
+        return replace(
+            _REMOVALS.get(reason, other), commit=(event["beforeCommit"] or {}).get("oid")
+        )
 
     async def is_queued(self, pull: ApiJson) -> bool:
         number, target = pull["number"], pull["base"]["ref"]
@@ -104,9 +154,18 @@ class PullMerger:
         return await self._queued.get(number, lambda: self._ask_if_queued(number), version)
 
     async def _ask_if_queued(self, number: int) -> bool:
-        pull = (await self._client.query(_QUEUED, number=number))["pullRequest"]
-        # One that landed since REST showed it open must not pass for thrown out of the queue.
-        return bool(pull["isInMergeQueue"] or pull["merged"])
+        pull = await self._in_queue(number)
+        # One that is landing leaves the queue first, and must not pass for thrown out of it.
+        landing = ((_last_removal(pull) or {}).get("reason") or "").lower() == "merged"
+        return bool(pull["isInMergeQueue"] or pull["merged"] or landing)
+
+    async def _in_queue(self, number: int) -> ApiJson:
+        return dict((await self._client.query(_QUEUED, number=number))["pullRequest"])
+
+
+def _last_removal(pull: ApiJson) -> ApiJson | None:
+    """The query asks for no field of any other event."""
+    return next(filter(None, pull["timelineItems"]["nodes"]), None)
 
 
 def _already_decided(pull: ApiJson, request: MergeRequest) -> MergeDone | NotMerged | None:

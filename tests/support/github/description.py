@@ -23,19 +23,27 @@ PROSE = {"description", "example", "examples", "summary", "title", "externalDocs
 GRAPHQL_FIELDS = {
     "Query": "repository viewer",
     "User": "login",
-    "Mutation": "enqueuePullRequest markPullRequestReadyForReview resolveReviewThread",
+    "Mutation": (
+        "enqueuePullRequest dequeuePullRequest markPullRequestReadyForReview resolveReviewThread"
+    ),
     "Repository": "pullRequest mergeQueue ref",
     "Ref": "refUpdateRule",
     "RefUpdateRule": "requiredApprovingReviewCount",
     "MergeQueue": "id",
     "MergeQueueEntry": "id",
-    "PullRequest": "id isDraft isInMergeQueue merged reviewThreads",
+    "PullRequest": "id isDraft isInMergeQueue merged reviewThreads timelineItems",
+    "PullRequestTimelineItemsConnection": "nodes",
+    "PullRequestCommit": "id",
+    "AddedToMergeQueueEvent": "id",
+    "RemovedFromMergeQueueEvent": "reason beforeCommit",
+    "Commit": "oid",
     "PullRequestReviewThreadConnection": "nodes pageInfo",
     "PullRequestReviewThread": "id isResolved comments",
     "PullRequestReviewCommentConnection": "nodes",
     "PullRequestReviewComment": "id",
     "PageInfo": "hasNextPage endCursor",
     "EnqueuePullRequestPayload": "mergeQueueEntry",
+    "DequeuePullRequestPayload": "mergeQueueEntry",
     "MarkPullRequestReadyForReviewPayload": "pullRequest",
     "ResolveReviewThreadPayload": "thread",
 }
@@ -106,6 +114,9 @@ def _trim_graphql(text, fields):
         lines = "\n".join(graphql.print_ast(field.ast_node) for field in kept)
         parts.append(f"type {name} {{\n{lines}\n}}")
         inputs |= {graphql.get_named_type(a.type).name for f in kept for a in f.args.values()}
+        for union in filter(graphql.is_union_type, (graphql.get_named_type(f.type) for f in kept)):
+            members = [member.name for member in union.types if member.name in fields]
+            parts.append(f"union {union.name} = {' | '.join(members)}")
     for name in list(inputs):
         within = getattr(types[name], "fields", {}).values()
         inputs |= {graphql.get_named_type(field.type).name for field in within}

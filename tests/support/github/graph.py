@@ -64,12 +64,20 @@ class Root:
             more = {"hasNextPage": end < len(notes), "endCursor": str(end)}
             return {"nodes": [self._thread(note) for note in notes[start:end]], "pageInfo": more}
 
+        def timeline(_, last, itemTypes):
+            assert last == 1, "the test server keeps only the latest item"
+            if pull.removal:
+                return {"nodes": [{"__typename": "RemovedFromMergeQueueEvent", **pull.removal}]}
+            kind = "AddedToMergeQueueEvent" if pull.queued else "PullRequestCommit"
+            return {"nodes": [{"__typename": kind}]}
+
         return {
             "id": f"PR_{pull.number}",
             "isDraft": pull.draft,
             "isInMergeQueue": pull.queued,
             "merged": bool(pull.landed),
             "reviewThreads": threads,
+            "timelineItems": timeline,
         }
 
     def _thread(self, note):
@@ -83,6 +91,13 @@ class Root:
     def enqueuePullRequest(self, _, input):
         pull = self._pull_to_change(input, "contents:write")
         self.github.pulls.enqueue(pull, input.get("expectedHeadOid"))
+        return {"mergeQueueEntry": {"id": f"MQE_{pull.number}"}}
+
+    def dequeuePullRequest(self, _, input):
+        pull = self._pull_to_change({"pullRequestId": input["id"]}, "contents:write")
+        if not pull.queued:
+            raise Refusal(422, "Pull request is not in the queue")
+        self.github.pulls.dequeue(pull, "manual")
         return {"mergeQueueEntry": {"id": f"MQE_{pull.number}"}}
 
     def markPullRequestReadyForReview(self, _, input):
