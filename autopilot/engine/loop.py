@@ -35,7 +35,7 @@ class Engine:
         self._approvals = ApprovalPoller(ctx)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._since: dict[str, float] = {}
-        self._rechecked: dict[str, str | None] = {}  # the item that each was parked on
+        self._rechecked = state.rechecked
         self._live: dict[str, LiveStatus] | None = None
         control.on_stop = state.changed.set
 

@@ -30,6 +30,7 @@ class RunState:
         self.records = store.records
         self.waiting: dict[str, str] = {}  # what each idle node waits for
         self.worktree_failed: set[str] = set()  # this run does not try these again
+        self.rechecked: dict[str, str | None] = {}  # the item that each was parked on
         self.changed = asyncio.Event()
         self._ctx = ctx
 
@@ -42,6 +43,13 @@ class RunState:
     @property
     def held(self) -> bool:
         return bool(self.watcher and self.watcher.holds)
+
+    def is_recheck(self, id: str) -> bool:
+        """Whether a parked node is only being looked at again: no person has resumed it."""
+        asked = self.records[id].asked
+        if not (asked and self._ctx.inbox.get(asked)):  # an answer closes a notice
+            return False
+        return self.rechecked.get(id) == asked or not self._ctx.attended
 
     def may_merge_under(self, graph: WorkGraph) -> bool:
         """A last look at the plan's files, for an edit of a moment ago."""

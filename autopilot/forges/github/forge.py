@@ -63,6 +63,8 @@ class GitHubForge(HostedForge):
         self.failure_log = self._ci.failure_log
         self.set_status = self._ci.set_status
         self.merge = self._merger.merge
+        self.dequeue = self._merger.dequeue
+        self.queue_removal = self._merger.queue_removal
 
     async def checks(self, commit: Sha) -> list[Check]:
         return await self._ci.checks(commit, self._rules.required_apps())
