@@ -144,6 +144,8 @@ def installation(github, request):
 @route("POST", "/app/installations/{installation_id}/access_tokens", "app")
 def installation_token(github, request, installation_id):
     found(installation_id == INSTALLATION or None)
+    if request.body.get("repositories", [github.name]) != [github.name]:
+        raise Refusal(422, "A repository of that name is not in the installation")
     token = Token(f"{APP_SLUG}[bot]", github.access.app_permissions, None, github.clock() + 3600)
     github.access.tokens[token.value] = token
     issued = {"token": token.value, "expires_at": stamp(token.expires)}

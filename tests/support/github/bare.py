@@ -17,6 +17,7 @@ while read old new ref; do
   if [ -n "$NO_WORKFLOWS" ] && git rev-list "$new" --not --all -- .github/workflows | read _; then
     echo "no workflows on $ref "; exit 1
   fi
+  [ -z "$RULES" ] || echo "$old $new $ref" | "$PYTHON" -I -S "$HOOK" || exit 1
 done
 """
 

@@ -18,6 +18,7 @@ import threading
 import time
 import traceback
 from email.utils import formatdate
+from urllib.parse import urlencode
 
 from tests.support.github import description, graph
 from tests.support.github.access import Access
@@ -26,6 +27,7 @@ from tests.support.github.ci import Ci
 from tests.support.github.faults import Dropped, Faults
 from tests.support.github.protection import Protection
 from tests.support.github.pulls import Pulls
+from tests.support.github.rulesets import Rulesets
 from tests.support.github.talk import Talk
 from tests.support.github.transport import Listener
 from tests.support.github.wire import Answer, Refusal, found, match, stamp
@@ -33,7 +35,7 @@ from tests.support.github.wire import Answer, Refusal, found, match, stamp
 
 class GitHubServer:
     owner, name, login = "acme", "widgets", "pilot"
-    repo = f"{owner}/{name}"
+    repo, id = f"{owner}/{name}", 5150
 
     def __init__(self, folder, *, validate=True, clock=time.time):
         if description.in_use():
@@ -47,7 +49,8 @@ class GitHubServer:
         self.bare = Bare(folder / f"{self.name}.git")
         self.access, self.ci, self.talk = Access(self), Ci(self), Talk(self)
         self.pulls, self.faults = Pulls(self), Faults()
-        self.protections = []
+        self.protections, self.rulesets = [], Rulesets()
+        self.archived, self._old_names = False, set()
         self.methods = {"squash", "merge", "rebase"}
         self.free_plan = False
         self.refuse_pushes = ""  # what a pre-receive hook says
@@ -88,6 +91,11 @@ class GitHubServer:
         pinned = checks if isinstance(checks, dict) else dict.fromkeys(checks)
         self.protections.append(Protection(branch, pinned, **rules))
 
+    def rename(self, repo):
+        """Or transfer. The API redirects the old name, and git serves it."""
+        self._old_names.add(self.repo)
+        self.repo, (self.owner, self.name) = repo, repo.split("/")
+
     def later(self, seconds, action):
         """Runs `action` before the first request that comes that late by the server's clock."""
         with self.lock:
@@ -115,7 +123,8 @@ class GitHubServer:
     def summary(self):
         """Every PR embeds this, so a push to any branch changes the ETag of them all."""
         named = {"name": self.name, "full_name": self.repo, "default_branch": "main"}
-        return named | {"private": True, "archived": False, "pushed_at": stamp(self.pushed_at)}
+        state = {"private": True, "archived": self.archived, "pushed_at": stamp(self.pushed_at)}
+        return named | state
 
     def download(self, text):
         """A link to another origin, valid for one minute."""
@@ -162,13 +171,24 @@ class GitHubServer:
             request.operation = graph.operation_name(request)
             return lambda: self._metered(request, "graphql", lambda: graph.answer(self, request))
         if request.path.startswith("/api/v3/"):
-            route, parameters = match(request.method, request.path.removeprefix("/api/v3"))
+            path = request.path.removeprefix("/api/v3")
+            path = path.replace(f"/repositories/{self.id}", f"/repos/{self.repo}", 1)
+            if "/".join(path.split("/")[2:4]) in self._old_names:
+                request.operation = "redirect"
+                return lambda: self._redirect(request, path.split("/")[4:])
+            route, parameters = match(request.method, path)
             assert route, f"the test server has no {request.method} {request.path}"
             request.operation = route.operation
             return lambda: self._rest(request, route, parameters)
         services = {"git-receive-pack": "git push", "git-upload-pack": "git fetch"}
         request.operation = services.get(request.path.rpartition("/")[2], "git refs")
         return lambda: self._git(request)
+
+    def _redirect(self, request, rest):
+        url = "/".join([f"{self.url}/api/v3/repositories/{self.id}", *rest])
+        url += f"?{urlencode(request.query)}" if request.query else ""
+        status = 301 if request.method == "GET" else 307
+        return Answer(status, {"message": "Moved", "url": url}, {"Location": url})
 
     def _rest(self, request, route, parameters):
         def handle():
@@ -211,16 +231,17 @@ class GitHubServer:
 
     def _git(self, request):
         request.token = token = self.access.identify(request)
-        rest = request.path.removeprefix(f"/{self.repo}").removeprefix(".git")
-        found(rest != request.path or None)
-        pushing = "git-receive-pack" in (request.query.get("service"), rest[1:])
+        _, owner, name, rest = request.path.split("/", 3)
+        found(f"{owner}/{name.removesuffix('.git')}" in (self.repo, *self._old_names) or None)
+        pushing = "git-receive-pack" in (request.query.get("service"), rest)
         self.access.require(token, "contents:write" if pushing else "contents")
         hook = {
             "REFUSE": self.refuse_pushes,
             "PROTECTED": " ".join(f"refs/heads/{rule.branch}" for rule in self.protections),
             "NO_WORKFLOWS": "" if token.may("workflows:write") else "1",
+            "WEB": self.web,
         }
-        answer = self.bare.serve(request, rest, hook)
+        answer = self.bare.serve(request, f"/{rest}", hook | self.rulesets.for_hook())
         self.sync()
         return answer
 

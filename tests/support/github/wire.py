@@ -27,7 +27,7 @@ class Request:
 
     @property
     def writes(self):
-        reads = ("GET", "query", "git fetch", "git refs", "POST /app/")
+        reads = ("GET", "query", "git fetch", "git refs", "POST /app/", "redirect")
         return not self.operation.startswith(reads)
 
 
