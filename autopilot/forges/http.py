@@ -1,4 +1,4 @@
-"""A forge's HTTP API. Whatever goes wrong comes out as a Halt, and nothing is ever sent twice."""
+"""A forge's HTTP API. Whatever goes wrong comes out as a Halt, and no write is ever done twice."""
 
 import asyncio
 import time
@@ -19,6 +19,7 @@ ApiJson = dict[str, Any]
 _DEADLINE = 120  # for a whole exchange, however slowly it trickles
 _CACHE_BYTES = 8_000_000
 _MAX_PAGES = 200
+_MOVED = (301, 307, 308)  # 302 and 303 may follow a write that took effect
 
 
 def error_message(response: httpx.Response) -> str:
@@ -160,9 +161,10 @@ class Api:
         return response
 
     async def _exchange(self, request: httpx.Request, last: int | None) -> httpx.Response:
-        # Following a redirect would send a write again. httpx keeps the token from other origins.
-        follow = request.method == "GET"
-        response = await self._client.send(request, stream=True, follow_redirects=follow)
+        if request.method != "GET":
+            return await self._write(request)
+        # httpx keeps the token from other origins.
+        response = await self._client.send(request, stream=True, follow_redirects=True)
         try:
             if last is None or not response.is_success:
                 await response.aread()
@@ -173,6 +175,17 @@ class Api:
             return httpx.Response(response.status_code, content=kept, request=request)
         finally:
             await response.aclose()
+
+    async def _write(self, request: httpx.Request) -> httpx.Response:
+        """A renamed repository does nothing but say where to ask. httpx might ask with a GET."""
+        response = await self._client.send(request)
+        moved = response.next_request if response.status_code in _MOVED else None
+        if not moved or _origin(moved.url) != _origin(request.url):
+            return response
+        again = httpx.Request(
+            request.method, moved.url, headers=request.headers, content=request.content
+        )
+        return await self._client.send(again)
 
     def _raise_for_status(
         self, request: httpx.Request, response: httpx.Response, allow: Collection[int]
@@ -203,6 +216,10 @@ class Api:
         used_up = headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal()
         # A reset that has passed means that the clocks disagree.
         return int(reset) + 1 if used_up and int(reset) >= self.clock() else None
+
+
+def _origin(url: httpx.URL) -> tuple[str, bytes]:
+    return url.scheme, url.netloc
 
 
 def _is_rate_limit(response: httpx.Response) -> bool:

@@ -31,7 +31,13 @@ _NEEDS_A_PERSON = re.compile(
     re.IGNORECASE,
 )
 _CONNECTION_LOST = re.compile(r"^(error: RPC failed|fatal: the remote end hung up)", re.MULTILINE)
-_SERVER_ERROR = re.compile(r"cannot lock ref|failed to (lock|update ref)|Internal Server Error")
+_SERVER_ERROR = re.compile(
+    r"cannot lock ref|failed to (lock|update ref)|Internal Server Error|due to timeout"
+)
+_NAME_TAKEN = re.compile(r"exists; cannot create")  # a branch `a` is in the way of `a/b`
+_REDIRECTED = re.compile(r"returned error: 30[1278]")
+_NO_BRANCH = ":refs/heads/autopilot-doctor-trial"
+_MAX_WORDS = 8000
 _WORKFLOW_REFUSED = re.compile(r"refusing to allow .* workflow")
 
 
@@ -60,6 +66,7 @@ class Remote:
         self._token = token
         self._backoff = Backoff(clock)
         self._timeout = timeout
+        self._renamed = False  # the forge redirects the remote's URL, to another of its own
 
     async def tip(self, branch: str) -> Sha | None:
         """Fetches the branch. None if there is no such branch."""
@@ -112,6 +119,12 @@ class Remote:
         else:
             raise self._refusal(result)
 
+    async def try_pushing(self) -> None:
+        """Sends nothing. Raises Halt if the key, or the URL for pushes, may only read."""
+        result = await self._git("push", "--dry-run", "--no-verify", "--", self._name, _NO_BRANCH)
+        if result.code:
+            raise self._halt("push to", result)
+
     async def _upload_lfs_files(self, commit: Sha) -> None:
         """As git-lfs's own pre-push hook would."""
         objects = await common_folder(self._repo) / "lfs" / "objects"
@@ -122,7 +135,7 @@ class Remote:
 
     def _refusal(self, result: GitResult) -> Exception:
         rejected = "\n".join(line for line in result.out.splitlines() if line.startswith("!\t"))
-        if _WORKFLOW_REFUSED.search(rejected):
+        if _WORKFLOW_REFUSED.search(f"{rejected}\n{result.err}"):
             return Halt(
                 "person",
                 "The token may not push workflow files. "
@@ -131,10 +144,12 @@ class Remote:
         if (
             result.code != 1
             or _CONNECTION_LOST.search(result.err)
-            or _SERVER_ERROR.search(rejected)
+            or (_SERVER_ERROR.search(rejected) and not _NAME_TAKEN.search(result.out + result.err))
         ):
             return self._halt("push to", result)
-        return PushRejected(tail(printable(f"{result.out}\n{result.err}").strip(), 8000))
+        words, half = printable(f"{result.out}\n{result.err}").strip(), _MAX_WORDS // 2
+        # A forge names its rule at the start, and a hook gives its verdict at the end.
+        return PushRejected(words[:half] + tail(words[half:], half))
 
     async def _list(self, pattern: str) -> list[list[str]]:
         result = await self._git("ls-remote", "--symref", "--", self._name, pattern)
@@ -152,13 +167,32 @@ class Remote:
         return self._backoff.begin(reason)  # a wait that never ends reaches a person too
 
     async def _git(self, *args: str) -> GitResult:
+        result = await self._attempt(args, follow=self._renamed)
+        if result.code and _REDIRECTED.search(result.err) and self._url and not self._renamed:
+            await self._check_redirect(self._url)
+            return await self._attempt(args, follow=True)
+        return result
+
+    async def _check_redirect(self, forge: str) -> None:
+        """After a redirect, git sends its later requests to the new host, with the token."""
+        # The old protocol lists refs in one request, from which curl drops it for another host.
+        listing = ("-c", "protocol.version=0", "ls-remote", "--", self._name, "HEAD")
+        result = await self._attempt(listing, follow=True)
+        self._renamed = f"redirecting to {forge.rstrip('/')}/" in result.err
+        if not self._renamed:
+            reason = f"{self._name} redirects git to an address that is not under {forge}"
+            raise Halt("person", f"{reason}. Put the new one in the remote's URL and forge.url")
+
+    async def _attempt(self, args: tuple[str, ...], *, follow: bool) -> GitResult:
         self._backoff.check()
         config, secrets = dict(_CONFIG), Secrets()
         if self._url and self._token:
             token = await self._token()
             login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
             secrets = Secrets(frozenset({token, login}))
-            config |= await self._authorization(self._url.rstrip("/") + "/", login)
+            scope = self._url.rstrip("/") + "/"
+            config |= await self._authorization(scope, login)
+            config[f"http.{scope}.followRedirects"] = "initial" if follow else "false"
         result = await self._repo.git.attempt(
             *args, config=config, env=_NO_PROMPTS, timeout=self._timeout, allow_timeout=True
         )

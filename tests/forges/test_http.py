@@ -74,7 +74,7 @@ async def test_a_page_that_is_not_json_is_an_outage():
     assert (await Script(Response(200, text="<html>")).stop()).kind == "wait"
 
 
-@pytest.mark.parametrize("status", [401, 403, 404, 422, 307])
+@pytest.mark.parametrize("status", [401, 403, 404, 422, 302])
 async def test_a_refusal_needs_a_person_and_hides_the_token(status):
     script = Script(Response(status, json={"message": "No s3cret"}, headers={"location": "/y"}))
 
@@ -83,6 +83,23 @@ async def test_a_refusal_needs_a_person_and_hides_the_token(status):
     assert stop.kind == "person"
     assert "No ***" in stop.reason
     assert len(script.requests) == 1
+
+
+@pytest.mark.parametrize("status", [301, 307])
+async def test_a_write_follows_a_move_once_and_only_on_the_same_server(status):
+    def moved(to):
+        return Response(status, headers={"location": to})
+
+    script = Script(moved("/y"), Response(201))
+    assert (await script.api.write("POST", "/x", {"a": 1})).status_code == 201
+    first, second = script.requests
+    assert (second.method, second.url.path, second.content) == ("POST", "/y", first.content)
+    assert second.headers == first.headers
+
+    for places in (["https://other.test/y"], ["http://forge.test/y"], ["/y", "/z"]):
+        script = Script(*map(moved, places))
+        assert (await script.stop("POST")).kind == "person"
+        assert len(script.requests) == len(places)
 
 
 async def test_an_unchanged_full_page_may_gain_a_successor():

@@ -1,13 +1,18 @@
 import base64
 import shutil
 import socket
+from contextlib import closing
 
 import pytest
 
 from autopilot.core.stops import Halt
 from autopilot.forges.forge import PushRejected
 from autopilot.forges.remote import Remote, fixed_token
+from autopilot.git.command import GitResult
 from autopilot.git.repository import Repository
+from tests.support.github.server import GitHubServer
+from tests.support.github.transport import Listener
+from tests.support.github.wire import Answer
 from tests.support.programs import need
 from tests.support.repo import Repo
 
@@ -82,3 +87,39 @@ async def test_a_silent_server_is_a_wait_and_a_missing_one_needs_a_person(repo):
             with pytest.raises(Halt) as raised:
                 await Remote(Repository(repo.path), "origin", timeout=timeout).tip("main")
             assert raised.value.stop.kind == kind
+
+
+@pytest.mark.parametrize(
+    ("verdict", "said", "kind"),
+    [
+        ("Unable to determine if a workflow can be updated due to timeout", "", "wait"),
+        ("push declined", "remote: - refusing to allow an App to update workflow x", "person"),
+    ],
+)
+def test_a_refusal_that_is_about_no_commit_is_a_stop(remote, verdict, said, kind):
+    refusal = remote._refusal(GitResult(1, f"!\ta:b\t[remote rejected] ({verdict})", said))
+    assert refusal.stop.kind == kind
+
+
+async def test_a_long_refusal_keeps_its_start_and_its_end(repo, server, remote):
+    server.write({"hooks/pre-receive": "#!/bin/sh\necho GH013; seq 3000; echo over; exit 1\n"})
+
+    with pytest.raises(PushRejected, match=r"(?s)GH013.*over") as raised:
+        await remote.push("new", repo.tip(), lease=None)
+
+    assert len(str(raised.value)) <= 8000
+
+
+async def test_git_takes_the_token_to_no_server_that_the_forge_redirects_to(repo, tmp_path):
+    with GitHubServer(tmp_path / "other", validate=False) as other:
+        other.push("main", {"a": "a"})
+        tokens, token = [], other.access.tokens[other.token]
+        other.access.identify = lambda asked: tokens.append(asked.headers["Authorization"]) or token
+        moved = {"Location": f"{other.clone_url}/info/refs?service=git-upload-pack"}
+        with closing(Listener(lambda request: Answer(301, headers=moved))) as forge:
+            repo.git("remote", "add", "origin", f"{forge.url}/acme/widgets.git")
+            remote = Remote(Repository(repo.path), "origin", forge.url, fixed_token("s3cret"))
+            with pytest.raises(Halt, match="redirects git") as raised:
+                await remote.tip("main")
+
+    assert raised.value.stop.kind == "person" and set(tokens) == {None}

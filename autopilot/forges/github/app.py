@@ -2,15 +2,15 @@
 
 import asyncio
 from pathlib import Path
-from typing import Any
 
+import httpx
 from github.Auth import AppAuth
 
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.settings import AppSettings
 from autopilot.core.stops import Halt
 from autopilot.forges.backoff import Clock
-from autopilot.forges.github.client import HEADERS, endpoints
+from autopilot.forges.github.client import HEADERS, endpoints, redirected_to
 from autopilot.forges.http import Api, error_message
 from autopilot.storage.state_paths import SETTINGS
 
@@ -46,18 +46,19 @@ class GitHubApp:
         return self._auth.create_jwt()
 
     async def _renew(self) -> None:
-        if self._installation is None:
-            self._installation = (await self._request("GET", f"/repos/{self._repo}/installation"))[
-                "id"
-            ]
-        path = f"/app/installations/{self._installation}/access_tokens"
-        issued = await self._request("POST", path, {"repositories": [self._repo.partition("/")[2]]})
+        # Each time, since a rename voids the name, and a transfer the installation too.
+        found = await self._request("GET", f"/repos/{self._repo}/installation")
+        installation = self._installation or self._api.read(found)["id"]
+        moved, name = redirected_to(found), self._repo.partition("/")[2]
+        scope = {"repository_ids": [moved]} if moved else {"repositories": [name]}
+        path = f"/app/installations/{installation}/access_tokens"
+        issued = self._api.read(await self._request("POST", path, scope))
         self._token, self.permissions = issued["token"], issued.get("permissions", {})
 
-    async def _request(self, method: str, path: str, body: object = None) -> Any:
+    async def _request(self, method: str, path: str, body: object = None) -> httpx.Response:
         answer = await self._api.request(method, path, json=body, allow=(401, 404, 422))
         if answer.is_success:
-            return self._api.read(answer)
+            return answer
         raise Halt(
             "person",
             f"GitHub refused App {self._auth.app_id}: {error_message(answer)}. Check forge.app and "

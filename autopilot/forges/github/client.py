@@ -1,8 +1,9 @@
 """One repository's REST and GraphQL endpoints, with caching and pacing to spare the quota."""
 
 import asyncio
+import re
 import time
-from collections.abc import Awaitable, Callable, Collection, Hashable
+from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
@@ -27,6 +28,12 @@ def endpoints(url: str) -> tuple[str, str]:
     if host == "github.com" or host.endswith(".ghe.com"):
         return f"https://api.{host}", f"https://api.{host}/graphql"
     return f"{url}/api/v3", f"{url}/api/graphql"
+
+
+def redirected_to(response: httpx.Response) -> int | None:
+    """The id of the repository, if it was asked for by a name that it no longer has."""
+    by_id = re.match(r"(?:/api/v3)?/repositories/(\d+)", response.url.path)
+    return int(by_id[1]) if by_id else None
 
 
 class RequestRefused(Halt):
@@ -63,13 +70,31 @@ class GitHubClient(Api):
     def __init__(self, url: str, repo: str, token: TokenSource, poll: float, clock: Clock) -> None:
         rest, self._graphql_url = endpoints(url)
         super().__init__("GitHub", f"{rest}/repos/{repo}", token, headers=HEADERS, clock=clock)
+        self._rest = rest
         self.cache_seconds = _POLLS_CACHED * poll
-        self.owner, _, self.name = repo.partition("/")
+        self.given_name = repo
+        self.owner, _, self.name = repo.partition("/")  # after a rename or a transfer, the new ones
         self._readable: ExpiringCache[bool] = ExpiringCache(self)
         self._login: str | None = None
         # github.com asks for a second between writes. Enterprise Server has no limits by default.
         self._write_gap = 0 if rest.startswith(url) else 1
         self._next_write = 0.0
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, str | int] | None = None,
+        json: object = None,
+        allow: Collection[int] = (),
+    ) -> httpx.Response:
+        response = await super().request(method, path, params=params, json=json, allow=allow)
+        if method == "GET" and redirected_to(response):  # each redirect would cost a request
+            name = self.read(await super().request("GET", ""))["full_name"]
+            self.owner, _, self.name = name.partition("/")
+            self._url = f"{self._rest}/repos/{name}"
+        return response
 
     async def can_read(self, topic: str, path: str, **params: str | int) -> bool:
         """Whether the token may read such paths. Cached, since each refusal costs quota."""
