@@ -2,12 +2,12 @@
 
 import os
 import re
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.settings import ForgeSettings, Settings
 from autopilot.core.stops import Halt
+from autopilot.forges.address import GITHUB, address_of, hosted_remotes
 from autopilot.forges.forge import Forge
 from autopilot.forges.local import LocalForge
 from autopilot.forges.remote import Remote, fixed_token
@@ -16,33 +16,7 @@ from autopilot.git.repository import Repository
 from autopilot.processes.run import Program, run
 from autopilot.storage.state_paths import SETTINGS
 
-GITHUB = "https://github.com"
-
 _TOKEN_NAMES = {"github": ("GITHUB_TOKEN", "GH_TOKEN"), "gitea": ("GITEA_TOKEN",)}
-_GITHUB_HOST = re.compile(r"(www\.|ssh\.)?github\.com(-[\w-]+)?")  # with the usual ssh aliases
-_WEB = re.compile(r"(https?)://(?:[^/]*@)?([^/@]+)(/.+)?/([^/]+/[^/]+)")
-_SSH = re.compile(r"(?:git\+)?(?:ssh|git)://(?:[^/]*@)?([^/:@]+)(?::\d+)?/(?:.+/)?([^/]+/[^/]+)")
-_SCP = re.compile(r"(?:[^/]*@)?([^/:@]+):(?!//)/?(?:.+/)?([^/]+/[^/]+)")
-
-
-@dataclass(frozen=True)
-class Address:
-    url: str | None  # None for an ssh alias, which names no web server
-    repo: str
-
-
-def read_address(remote_url: str) -> Address | None:
-    """The forge and the repository that a remote's URL names. None for a path."""
-    remote_url = remote_url.rstrip("/").removesuffix(".git")
-    if web := _WEB.fullmatch(remote_url):
-        scheme, host, folder, repo = web.groups("")
-        url: str | None = f"{scheme}://{host.lower()}{folder}"
-    elif ssh := _SSH.fullmatch(remote_url) or _SCP.fullmatch(remote_url):
-        host, repo = ssh.groups()
-        url = f"https://{host.lower()}" if "." in host else None
-    else:
-        return None
-    return Address(GITHUB if _GITHUB_HOST.fullmatch(host.lower()) else url, repo)
 
 
 async def forge_settings(repo: Repository, settings: Settings) -> ForgeSettings:
@@ -50,7 +24,7 @@ async def forge_settings(repo: Repository, settings: Settings) -> ForgeSettings:
     forge = settings.forge
     if forge.kind == "local":
         return forge
-    address = await _address(repo, forge.remote)
+    address = await address_of(repo, forge.remote)
     url = (forge.url or "").rstrip("/") or (address.url if address else None)
     kind = forge.kind or ("github" if url == GITHUB else "local")
     if kind == "local":
@@ -62,13 +36,23 @@ async def forge_settings(repo: Repository, settings: Settings) -> ForgeSettings:
     return forge.model_copy(update={"kind": kind, "url": url, "repo": name})
 
 
-async def _address(repo: Repository, remote: str) -> Address | None:
-    if not (written := await repo.config(f"remote.{remote}.url")):
-        return None
-    rewritten = await repo.git.attempt("remote", "get-url", "--", remote)  # by `insteadOf`
-    if rewritten.code not in (0, 2):  # 2: the remote is set outside this repository's own config
-        raise GitError(("remote",), rewritten)
-    return read_address(rewritten.out) or read_address(written)
+async def local_forge_warnings(
+    repo: Repository, declared: ForgeSettings, chosen: ForgeSettings
+) -> list[Problem]:
+    """Somebody whose remote was not recognised would take "#1 merged" for news of their forge."""
+    if declared.kind or chosen.kind != "local" or not (remotes := await hosted_remotes(repo)):
+        return []
+    if declared.remote in remotes:
+        cause = f"the remote {declared.remote} is not recognised as a forge"
+        fix = "Set forge.kind to github or gitea, with forge.url"
+    else:
+        cause = f"no remote named {declared.remote} is on a forge"
+        fix = f"Set forge.remote, as to {remotes[0]}"
+    message = (
+        f"{cause}, so nothing is pushed: PRs exist only in this clone, and merge into its local "
+        f"branch. {fix}. If that is what you want, set `forge: {{kind: local}}`"
+    )
+    return [Problem(message, level="warning")]
 
 
 async def default_base(repo: Repository, settings: Settings, current: str | None = None) -> str:

@@ -1,18 +1,16 @@
 import os
+import shutil
 
 import pytest
 
 from autopilot.core.problems import BadInput
 from autopilot.core.settings import ForgeSettings, Settings
-from autopilot.forges.factory import (
-    Address,
-    default_base,
-    find_token,
-    forge_settings,
-    open_forge,
-    read_address,
-)
+from autopilot.forges.address import Address, read_address
+from autopilot.forges.factory import default_base, find_token, forge_settings, open_forge
 from autopilot.git.repository import Repository
+from tests.support.programs import need
+
+SSH = shutil.which("ssh", path=os.defpath)
 
 
 @pytest.mark.parametrize(
@@ -28,13 +26,36 @@ from autopilot.git.repository import Repository
         ("alias:o/r", None),
     ],
 )
-def test_a_remote_names_its_forge(remote, url):
-    assert read_address(remote) == Address(url, "o/r")
+async def test_a_remote_names_its_forge(repo, remote, url):
+    assert await read_address(Repository(repo.path), remote) == Address(url, "o/r")
 
 
 @pytest.mark.parametrize("remote", ["/srv/o/r.git", "../o/r", "file:///srv/o/r", ""])
-def test_a_path_names_none(remote):
-    assert read_address(remote) is None
+async def test_a_path_names_none(repo, remote):
+    assert await read_address(Repository(repo.path), remote) is None
+
+
+async def test_an_ssh_alias_is_resolved_by_the_ssh_that_git_would_use(repo, tmp_path):
+    hosts = {
+        "github-work": ("github.com", "https://github.com"),
+        "work.github.test": ("ssh.github.com", "https://github.com"),
+        "forge": ("git.example", "https://git.example"),
+        "github.com-corp": ("git.example", "https://git.example"),
+        "git.example": ("gateway.example", "https://git.example"),
+    }
+    config = "".join(f"Host {alias}\n  HostName {real}\n" for alias, (real, _) in hosts.items())
+    (tmp_path / "ssh_config").write_text(config)
+    repo.git("config", "core.sshCommand", f"{need(SSH, 'ssh')} -F {tmp_path}/ssh_config")
+    repository = Repository(repo.path)
+
+    for alias, (_, url) in {**hosts, "unknown": ("", None), "$(touch ran)": ("", None)}.items():
+        assert await read_address(repository, f"git@{alias}:o/r.git") == Address(url, "o/r")
+    assert not (repo.path / "ran").exists()
+
+    repo.git("remote", "add", "origin", "work:o/r")
+    repo.git("config", "url.ssh://git@github-work/.insteadOf", "work:")
+    forge = await forge_settings(repository, Settings())
+    assert (forge.kind, forge.url, forge.repo) == ("github", "https://github.com", "o/r")
 
 
 async def test_the_kind_follows_the_remote(repo):
