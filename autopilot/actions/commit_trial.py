@@ -1,4 +1,4 @@
-"""Tries the team's rules for commits while somebody is there: for `doctor` and `validate`."""
+"""Tries the team's and the forge's rules while somebody is there: for `doctor` and `validate`."""
 
 import re
 from collections.abc import AsyncIterator
@@ -16,6 +16,7 @@ from autopilot.core.spec_identity import spec_trailer
 from autopilot.core.stops import Halt
 from autopilot.engine.commit_rules import CommitRules, Refused, words_of
 from autopilot.engine.context import RunContext
+from autopilot.engine.forge_rules import check_forge_rules
 from autopilot.engine.project import open_project
 from autopilot.forges.forge import Diagnosis
 from autopilot.forges.text import defuse
@@ -28,6 +29,7 @@ from autopilot.runs.identity import RunRef, plan_runs
 _FILE = "autopilot-trial.txt"
 _EDIT = Command(argv=("sh", "-c", f"echo '# A trial' >{_FILE} && git add --force {_FILE}"))
 _BRANCH = "autopilot/doctor/trial"
+_MAX_BRANCHES = 20
 _SUBJECT = "Try a commit"
 
 
@@ -35,9 +37,8 @@ async def try_commit(ctx: RunContext) -> AsyncIterator[Diagnosis]:
     """A real commit on no branch of the user's, and then the titles of the unfinished plans."""
     if not (tip := await ctx.forge.tip(ctx.base_branch)):
         return  # another finding says so
-    read = ((run, read_plan(run.path, ctx.repo.checkout).plan) for run in plan_runs(ctx.repo.home))
-    plans = [(run, plan) for run, plan in read if plan]
-    branch = next((pr.branch for run, plan in plans for pr in _unmerged(run, plan)), _BRANCH)
+    plans = _plans(ctx)
+    branch = _branches(plans)[0]
     rules = replace(_rules(ctx, tip), branch=branch)  # a hook may have rules for its name
     try:
         rules, finding = await _commit(rules, tip)
@@ -51,6 +52,15 @@ async def try_commit(ctx: RunContext) -> AsyncIterator[Diagnosis]:
     for run, plan in plans if await rules.has_hook(*MESSAGE_HOOKS) else ():
         for problem in await _refused_titles(rules, tip, run, plan):
             yield Diagnosis(False, f"{run.path.name}: {problem}")
+
+
+async def try_forge_rules(ctx: RunContext) -> list[Diagnosis]:
+    """For each unmerged PR's branch, or one named as the planner would name it."""
+    manual, found = ctx.settings.merge.mode == "manual", dict[str, Diagnosis]()
+    for branch in _branches(_plans(ctx))[:_MAX_BRANCHES]:
+        for each in await check_forge_rules(ctx, branch, manual=manual):
+            found.setdefault(each.text.replace(branch, ""), each)  # one example of each will do
+    return list(found.values())
 
 
 async def plan_problems(checkout: Path, run: RunRef, plan: Plan) -> list[Problem]:
@@ -70,6 +80,15 @@ async def plan_problems(checkout: Path, run: RunRef, plan: Plan) -> list[Problem
             return [Problem(refused.cause)]
         except Halt as halt:
             return [Problem(f"the titles were not tried: {halt}", level="warning")]
+
+
+def _plans(ctx: RunContext) -> list[tuple[RunRef, Plan]]:
+    read = ((run, read_plan(run.path, ctx.repo.checkout).plan) for run in plan_runs(ctx.repo.home))
+    return [(run, plan) for run, plan in read if plan]
+
+
+def _branches(plans: list[tuple[RunRef, Plan]]) -> list[str]:
+    return [pr.branch for run, plan in plans for pr in _unmerged(run, plan)] or [_BRANCH]
 
 
 def _rules(ctx: RunContext, tip: Sha) -> CommitRules:

@@ -6,6 +6,7 @@ from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.plan import TRAILER
 from autopilot.core.spec_identity import is_commit_of
+from autopilot.engine.forge_rules import check_forge_rules
 from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe_change
 from autopilot.pipeline.commits import require_committable
@@ -24,6 +25,7 @@ async def prepare(ctx: StepContext) -> list[o.Outcome]:
     prepared = o.Prepared(start, parent, existing)
     if existing is None or await ctx.repo.is_ancestor(existing, start):
         await require_committable(ctx, start)
+        await _require_mergeable(ctx)
         return [prepared]
 
     change = await describe_change(ctx.repo, await ctx.repo.merge_base(start, existing), existing)
@@ -45,6 +47,15 @@ async def prepare(ctx: StepContext) -> list[o.Outcome]:
     if own and not _newest_for_spec(ctx, own):
         adopted.append(o.Amended("The spec has changed since work on this PR began."))
     return adopted
+
+
+async def _require_mergeable(ctx: StepContext) -> None:
+    """Before any agent is paid. A person may know better, or mean to change the rule in time."""
+    found = await check_forge_rules(ctx, ctx.node.branch, manual=ctx.manual_merge)
+    if obstacles := ". ".join(each.text for each in found if not each.ok):
+        ctx.repo.forget_identity()
+        question = f"it could not merge: {obstacles}. Then resume, or approve to start regardless"
+        ctx.approval("rules", question, "")
 
 
 async def confirm(ctx: StepContext) -> list[o.Outcome]:

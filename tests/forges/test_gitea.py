@@ -8,7 +8,14 @@ import pytest
 from autopilot.core.settings import ForgeSettings, Settings
 from autopilot.core.stops import Halt
 from autopilot.forges.factory import default_base
-from autopilot.forges.forge import MergeDone, NewPullRequest, NotMerged, PushRejected, Rules
+from autopilot.forges.forge import (
+    IntendedPull,
+    MergeDone,
+    NewPullRequest,
+    NotMerged,
+    PushRejected,
+    Rules,
+)
 from autopilot.forges.gitea.forge import GiteaForge
 from autopilot.git.repository import Repository
 from tests.forges.contract import Contract, Fixtures, HostedContract, Work, until
@@ -114,6 +121,40 @@ async def test_in_an_organization_a_team_that_reads_is_not_trusted(host, tmp_pat
     host.call("DELETE", "branch_protections/main")
     with pytest.raises(Halt, match=r"Change merge\.method"):
         await work.merge(await work.request(pull, "rebase"))
+    await forge.close()
+
+
+async def test_what_would_stop_a_pr_is_found_and_a_renamed_repository_works(tmp_path):
+    host = GiteaHost(tmp_path)
+    forge, edit = await host.forge(), partial(host.server.call, "PATCH", f"/repos/{host.name}")
+    pull = IntendedPull("main", "feature/a", "squash", False, "", "", False)
+
+    async def faults():
+        return " ".join(each.text for each in await forge.obstacles(pull) if not each.ok)
+
+    assert await faults() == ""
+    edit({"has_pull_requests": True, "allow_squash_merge": False})
+    assert "Set merge.method to merge or rebase" in await faults()
+    edit({"has_pull_requests": True, "allow_squash_merge": True, "archived": True})
+    assert "is archived" in await faults()
+    edit({"archived": False})
+
+    only_writer = {"enable_merge_whitelist": True, "merge_whitelist_usernames": [WRITER]}
+    signed = {"rule_name": "main", "require_signed_commits": True}
+    host.call("POST", "branch_protections", signed | only_writer)
+    host.call("POST", "branch_protections", {"rule_name": "feature/*"})
+    assert "may not merge into main" in await faults()
+    host.call("PUT", f"collaborators/{SELF}", {"permission": "admin"})
+    found = await faults()
+    assert all(words in found for words in ("cannot sign", "commit.gpgSign", "forbids pushing"))
+    for rule in ("main", "feature%2F*"):
+        host.call("DELETE", f"branch_protections/{rule}")
+
+    host.name = edit({"name": "renamed"})["full_name"]
+    host._bare = host._bare.with_name("renamed.git")
+    work = Work(host, forge, tmp_path / "work")
+    assert isinstance(await work.merge(await work.request(await work.open())), MergeDone)
+    assert any("is now owner/renamed" in each.text for each in await forge.diagnose("main"))
     await forge.close()
 
 

@@ -98,6 +98,20 @@ async def test_an_app_pushes_comments_and_merges_with_tokens_that_it_renews(rig,
     assert rig.github.pulls[pull.number].author == "night-shift[bot]"
 
 
+async def test_a_transferred_repository_works_under_its_old_name(rig, key, app):
+    rig.github.access.install_app(key.public_key())
+    old, pull = rig.github.repo, rig.pull()
+    rig.github.rename("umbrella/gadgets")
+
+    await rig.connect(app=app, repo=old).set_status(pull.head, "autopilot/x", "passed", "Fine")
+    assert (await rig.connect(app=app, repo=old).find("work")).number == pull.number
+    redirects = len(rig.github.sent("redirect"))
+    assert isinstance(await rig.forge.merge(merging(pull)), MergeDone)
+    assert len(rig.github.sent("redirect")) == redirects and len(rig.github.ci.statuses) == 1
+    [said] = [each.text for each in await rig.forge.diagnose("main") if each.warning]
+    assert "acme/widgets is now umbrella/gadgets" in said
+
+
 async def test_an_app_that_is_set_up_wrongly_says_how(rig, key, app, home):
     [fault] = await faults(rig.connect(app=app))
     assert "installed on acme/widgets" in fault
@@ -132,6 +146,12 @@ async def test_diagnose_tells_a_bad_token_from_a_bad_scope_role_or_name(rig):
     }.items():
         [fault] = await faults(forge)
         assert words in fault
+
+
+async def test_diagnose_finds_that_git_cannot_push_although_the_token_may(rig):
+    rig.repo.git("config", "remote.origin.pushurl", "DISABLED")
+    [fault] = await faults(rig.forge)
+    assert "git could not push to origin" in fault
 
 
 async def test_a_push_that_github_refuses_is_for_a_person_only_if_the_token_is_why(rig):

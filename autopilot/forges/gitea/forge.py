@@ -14,6 +14,7 @@ from autopilot.forges.backoff import Clock
 from autopilot.forges.forge import (
     Check,
     Diagnosis,
+    IntendedPull,
     MergeDone,
     MergeRequest,
     NewPullRequest,
@@ -23,8 +24,10 @@ from autopilot.forges.forge import (
     Rules,
 )
 from autopilot.forges.gitea.comments import GiteaComments, author_of
+from autopilot.forges.gitea.obstacles import find_obstacles
 from autopilot.forges.hosted import STATUS_STATES, HostedForge, parse_pull
 from autopilot.forges.http import Api, ApiJson, error_message
+from autopilot.forges.obstacles import renamed
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.forges.text import TITLE_LIMIT, as_body, as_title
 from autopilot.git.repository import Repository
@@ -57,6 +60,7 @@ class GiteaForge(HostedForge):
         self._comments = GiteaComments(api, f"{url}/user")
         super().__init__(api, remote, self._comments)
         self._opening = SharedLock(repo.home.folder / "opening.lock")
+        self._given_name = forge.repo or ""
         self._found_strict: set[str] = set()
 
     async def publish(self, new: NewPullRequest) -> Pull:
@@ -203,19 +207,20 @@ class GiteaForge(HostedForge):
             f"Gitea did not merge: {message}", needs_person=forbidden, conflict=conflict
         )
 
+    async def obstacles(self, pull: IntendedPull) -> list[Diagnosis]:
+        return [each async for each in find_obstacles(self._api, pull)]
+
     async def _diagnoses(self, base: str) -> AsyncIterator[Diagnosis]:
         login = await self._comments.login()  # Gitea's refusals name the scope that is missing
         yield Diagnosis(True, f"Gitea accepts the token of {login}")
         repository = await self._api.get("")
         await self._api.get("/issues", limit=1)
         name, permissions = repository["full_name"], repository["permissions"]
+        if name.lower() != self._given_name.lower():
+            yield renamed(self._given_name, name)
         errors = []
         if not permissions["push"]:
             errors.append(f"{login} may not write to {name}. Give them write access")
-        if repository["archived"]:
-            errors.append(f"{name} is archived. Unarchive it")
-        if not repository["has_pull_requests"]:
-            errors.append(f"{name} has pull requests turned off. Enable them in its settings")
         if not permissions["admin"] and await self._comments.belongs_to_organization():
             errors.append(
                 f"{login} cannot see who may write to {name}, so comments count only from people "

@@ -6,6 +6,7 @@ from urllib.parse import quote
 from autopilot.forges.forge import Diagnosis
 from autopilot.forges.github.client import GitHubClient
 from autopilot.forges.http import ApiJson
+from autopilot.forges.obstacles import renamed
 
 _NO_COMMIT = "0" * 40
 _NEEDS = {
@@ -15,13 +16,12 @@ _NEEDS = {
     "actions": ("write", "Actions", "read logs and run failed jobs again"),
     "checks": ("read", "Checks", "read check runs"),
 }
-_METHODS = {"squash": "squash_merge", "merge": "merge_commit", "rebase": "rebase_merge"}
 
 
 async def diagnose(
     client: GitHubClient, base: str, app_permissions: Mapping[str, str] | None
 ) -> AsyncIterator[Diagnosis]:
-    name = f"{client.owner}/{client.name}"
+    name = client.given_name
     answer = await client.probe("", 404)
     if not answer.is_success:
         yield Diagnosis(
@@ -31,9 +31,10 @@ async def diagnose(
         )
         return
     repository, login = client.read(answer), await client.login()
-    yield Diagnosis(True, f"GitHub: {name}, as {login}{_methods(repository)}")
-    if repository.get("archived"):
-        yield Diagnosis(False, f"{name} is archived. Unarchive it in its settings")
+    given, name = name, repository["full_name"]
+    yield Diagnosis(True, f"GitHub: {name}, as {login}")
+    if given.lower() != name.lower():
+        yield renamed(given, name)
     if (await client.probe(f"/branches/{quote(base, safe='')}", 403, 404)).status_code == 404:
         yield Diagnosis(False, f"{name} has no branch {base}. Push it, or set `base`")
 
@@ -50,11 +51,6 @@ async def diagnose(
     else:
         async for diagnosis in _fine_grained(client, base):
             yield diagnosis
-
-
-def _methods(repository: ApiJson) -> str:
-    allowed = [method for method, key in _METHODS.items() if repository.get(f"allow_{key}")]
-    return f"; merge.method may be {', '.join(allowed)}" if allowed else ""
 
 
 def _permission(key: str, granted: bool) -> Diagnosis:

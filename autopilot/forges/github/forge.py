@@ -8,12 +8,13 @@ from autopilot.core.base import Sha
 from autopilot.core.settings import ForgeSettings
 from autopilot.core.stops import Halt
 from autopilot.forges.backoff import Clock
-from autopilot.forges.forge import Check, Diagnosis, NewPullRequest, Pull
+from autopilot.forges.forge import Check, Diagnosis, IntendedPull, NewPullRequest, Pull
 from autopilot.forges.github import doctor
 from autopilot.forges.github.ci import GitHubCi
 from autopilot.forges.github.client import GitHubClient
 from autopilot.forges.github.comments import GitHubComments
 from autopilot.forges.github.merging import PullMerger
+from autopilot.forges.github.obstacles import find_obstacles
 from autopilot.forges.github.rules import BranchRules
 from autopilot.forges.hosted import HostedForge, parse_pull
 from autopilot.forges.http import ApiJson, error_message
@@ -88,11 +89,14 @@ class GitHubForge(HostedForge):
         return parse_pull(pull, queued=await self._merger.is_queued(pull))
 
     async def _newest(self, branch: str, *, thorough: bool = True) -> ApiJson | None:
+        owner = self._api.owner
+        listed = await self._api.pages("/pulls", state="all", head=f"{owner}:{branch}")
+        if owner != self._api.owner:  # the answer showed that the repository was transferred
+            return await self._newest(branch)
         # GitHub ignores a filter that it cannot read, so check each.
-        head = f"{self._api.owner}:{branch}"
         ours = [
             pull
-            for pull in await self._api.pages("/pulls", state="all", head=head)
+            for pull in listed
             if pull["head"]["ref"] == branch
             and (pull["head"]["repo"] or {}).get("full_name") == pull["base"]["repo"]["full_name"]
         ]
@@ -128,6 +132,13 @@ class GitHubForge(HostedForge):
             asked = {"team_reviewers" if organisation else "reviewers": [name]}
             await self._api.write("POST", f"/pulls/{number}/requested_reviewers", asked, (422,))
 
+    async def obstacles(self, pull: IntendedPull) -> list[Diagnosis]:
+        if not (repository := await self._api.optional("")):
+            return []  # `diagnose` says why
+        of_base = await self._rules.of_base(pull.base)
+        of_branch = await self._rules.of_new_branch(pull.branch)
+        return list(find_obstacles(pull, repository, of_base, of_branch))
+
     async def _diagnoses(self, base: str) -> AsyncIterator[Diagnosis]:
         if self._app:
             await self._app.token()
@@ -137,6 +148,7 @@ class GitHubForge(HostedForge):
             yield diagnosis
         if all_ok:
             await self._remote.peek(base)  # raises Halt unless git can reach it too
+            await self._remote.try_pushing()  # an ssh key may be another account's
 
     async def close(self) -> None:
         await super().close()
