@@ -7,7 +7,8 @@ from autopilot.core.criteria import FailedRun, Verdict
 from autopilot.core.delivery import Acceptance, AmendmentRound
 from autopilot.core.findings import Finding
 from autopilot.core.handoff import Question, Reported
-from autopilot.core.state import Draft, Failure, Session
+from autopilot.core.secrets import Secrets
+from autopilot.core.state import Draft, Failure, Location, Session
 from autopilot.core.stops import Stop
 
 
@@ -123,6 +124,20 @@ class Unstacked:
 @dataclass(frozen=True)
 class Pushed:
     tip: Sha | None
+
+
+@dataclass(frozen=True)
+class PushRefused:
+    """For what a file holds. The unpushed commits must be replaced before the next push."""
+
+    secrets_at: list[Location]
+
+
+@dataclass(frozen=True)
+class SecretsFound:
+    """By the forge. Its agents may have quoted them in what the PR is to say."""
+
+    secrets: Secrets
 
 
 @dataclass(frozen=True)
@@ -315,6 +330,8 @@ Outcome = (
     | Regenerated
     | Unstacked
     | Pushed
+    | PushRefused
+    | SecretsFound
     | Judged
     | Flaky
     | Passed

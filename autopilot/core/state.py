@@ -26,6 +26,7 @@ _MAX_OPTIONAL = 10
 PlanStatus = Literal["pending", "in_progress", "done", "blocked"]
 PrStatus = Literal["pending", "implementing", "review", "merged", "blocked", "skipped"]
 FailureKind = Literal["check", "hook", "guard", "protected", "conflict", "ci", "review"]
+Location = tuple[Sha, str, int]  # a commit, a path and a line
 Gate = Literal["check", "publish", "ci", "merge"]  # in the order in which a PR passes them
 
 
@@ -119,6 +120,8 @@ class NodeState(Stored):
     session: Session | None = None
     authors: list[str] = Field(default_factory=list)  # the agents that edited it
     pushed: Sha | None = None  # the branch's tip on the forge as last seen: our lease
+    rewrite_due: bool = False  # the forge refused a file in commits that are still unpushed
+    secrets_at: list[Location] = Field(default_factory=list)  # where the forge has found any
     published: Sha | None = None  # the head that the PR was last brought up to date with
     forge_stale: bool = Field(default=False, alias="news")  # its statuses and comment there
     merging: Sha | None = None  # the tree that a merge request in flight must land

@@ -1,16 +1,20 @@
 """What each outcome does to a PR's record."""
 
 from collections.abc import Iterable
-from typing import assert_never
+from typing import TypeVar, assert_never
 
 from autopilot.core import flaky, limits, notes, repairs
 from autopilot.core import outcomes as o
+from autopilot.core.base import Stored
 from autopilot.core.handoff import Reported
 from autopilot.core.lifecycle import Policy
 from autopilot.core.retry import Tries
+from autopilot.core.secrets import Secrets
 from autopilot.core.state import Evidence, Failure, NodeState, ReviewSummary
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
+
+_Text = TypeVar("_Text", bound=Stored)
 
 _MERGED_TOO_SOON = (
     "it merged before an agent had acted on the latest note, answer or change of spec"
@@ -33,13 +37,17 @@ def apply(
     return change.record
 
 
+def _masked(text: _Text, secrets: Secrets) -> _Text:
+    return text.model_validate_json(secrets.mask(text.model_dump_json()))
+
+
 class _Transition:
     def __init__(self, record: NodeState, policy: Policy, now: float) -> None:
         self.record, self.policy, self.now = record, policy, now
 
     def take(self, outcome: o.Outcome) -> None:
         record = self.record
-        remark = o.Flagged | o.LeftOut
+        remark = o.Flagged | o.LeftOut | o.SecretsFound
         if not isinstance(
             outcome, Stop | o.Resumed | o.Spent | o.DraftSaved | o.MergeRequested | remark
         ):
@@ -96,6 +104,13 @@ class _Transition:
                 record.stacked_on = record.evidence.cleared = None
             case o.Pushed(tip):
                 record.pushed = tip
+            case o.PushRefused(secrets_at):
+                record.rewrite_due = True
+                record.secrets_at = list(dict.fromkeys([*record.secrets_at, *secrets_at]))
+            case o.SecretsFound(secrets):
+                record.handoff = record.handoff and _masked(record.handoff, secrets)
+                record.revisions = [_masked(each, secrets) for each in record.revisions]
+                record.failed_once = [_masked(each, secrets) for each in record.failed_once]
             case o.Judged(verdicts):
                 for each in flaky.flaky_passes(verdicts):
                     self.take(each)
@@ -119,7 +134,7 @@ class _Transition:
             case o.Published(number, url):
                 record.number, record.url, record.status = number, url, "review"
                 record.published = record.pushed = record.head
-                record.forge_stale = True
+                record.forge_stale, record.rewrite_due = True, False
                 repairs.gate_passed(record, "publish")
             case o.Unpublished():
                 record.number = record.url = record.published = record.evidence.cleared = None

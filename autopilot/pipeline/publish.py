@@ -25,8 +25,8 @@ async def publish(ctx: StepContext) -> list[o.Outcome]:
         if ended := await ended_by_person(ctx, pull):
             return ended
         await _check_target(ctx, pull)  # before the push, since the target decides what CI runs
-    if refused := await refusals.of_pre_push(ctx):
-        return refused
+    if first := await refusals.without_refused_commits(ctx) or await refusals.of_pre_push(ctx):
+        return first
     try:
         await forge.push(ctx.node.branch, ctx.head, lease=record.pushed)
     except BranchMoved:
@@ -34,7 +34,8 @@ async def publish(ctx: StepContext) -> list[o.Outcome]:
         return await _handle_moved_branch(ctx, theirs) if theirs else [o.Pushed(None)]
     except PushRejected as rejection:
         return await refusals.of_server(ctx, str(rejection))
-    body = ctx.secrets.mask(pr_text.body(ctx)) if forge.hosted else ""
+    found = await refusals.found_by_the_forge(ctx)  # the body quotes the spec, which may hold them
+    body = found.mask(ctx.secrets.mask(pr_text.body(ctx))) if forge.hosted else ""
     async with ctx.branch_locks[ctx.target] if record.stacked_on else nullcontext():
         pull = await forge.publish(
             NewPullRequest(

@@ -2,17 +2,20 @@
 
 from autopilot.core import outcomes as o
 from autopilot.core import refusals
-from autopilot.core.base import Sha
 from autopilot.core.claims import is_pattern
+from autopilot.core.secrets import Secrets
 from autopilot.core.state import Draft, Failure
-from autopilot.core.text import tail
+from autopilot.core.stops import Stop
+from autopilot.core.text import start_of, tail
 from autopilot.engine.commit_rules import Refused, words_of
 from autopilot.engine.step_context import StepContext
-from autopilot.git.diff import describe_change
 from autopilot.git.hooks import MESSAGE_HOOKS
 from autopilot.jobs import git_hooks
 from autopilot.jobs.job import MAX_OUTPUT_CHARS, Refusal
 from autopilot.pipeline import commits
+from autopilot.pipeline.unpushed import Unpushed, are_outdated, read_unpushed, recommit
+
+_MAX_VIOLATIONS = 1500
 
 
 async def of_commit(ctx: StepContext, refusal: Refusal, draft: Draft) -> Refused | None:
@@ -51,10 +54,56 @@ async def of_pre_push(ctx: StepContext) -> list[o.Outcome]:
 
 
 async def of_server(ctx: StepContext, words: str) -> list[o.Outcome]:
-    if not refusals.is_server_rule(words):
-        return [_repair(ctx, words)]
-    fix = "Change the title, the `commit` setting, git's signing or the forge's rule"
-    return await _recommit_or_stop(ctx, Refused("the forge refuses the push", words, fix))
+    if refusals.is_about_files(words):
+        return await _of_files(ctx, words)
+    if fix := refusals.fix_for_server_rule(words):
+        said = ctx.secrets.mask(start_of(refusals.violations(words), _MAX_VIOLATIONS))
+        refused = Refused("a rule of the forge refuses the push", said, fix)
+        return await _recommit_or_stop(ctx, refused)
+    return [_repair(ctx, words)]
+
+
+async def without_refused_commits(ctx: StepContext) -> list[o.Outcome]:
+    """Replaces them, and the repairs on top, by one commit. Empty if the head may be pushed."""
+    if not ctx.record.rewrite_due:
+        return []
+    # Saved first, since the new commit's message may be made of that text.
+    await ctx.state.update(ctx.id, [o.SecretsFound(await found_by_the_forge(ctx))])
+    unpushed = await read_unpushed(ctx)
+    return [await recommit(ctx, unpushed)] if len(unpushed.own) > 1 else []
+
+
+async def _of_files(ctx: StepContext, words: str) -> list[o.Outcome]:
+    for link in refusals.unblock_links(words):
+        ctx.journal.write(ctx.id, "note", f"if what the forge found is no secret, allow it: {link}")
+    words = ctx.secrets.mask(refusals.without_unblock_links(words))
+    what = "a secret" if refusals.is_about_a_secret(words) else "a file that its rules forbid"
+    unpushed, refused = await read_unpushed(ctx), o.PushRefused(refusals.secret_locations(words))
+    named = {commit for commit, _, _ in refused.secrets_at}
+    if unpushed.theirs and not (named and named.isdisjoint(unpushed.theirs)):
+        cause = f"the forge refuses the push for {what}"
+        return [refused, _left_to_a_person(ctx, unpushed, cause, words)]
+    if len(unpushed.own) > 1:
+        return [refused]  # a later commit may have taken it out, and then no agent is needed
+    summary = f"The forge refused the push for {what}"
+    return [refused, Failure(kind="guard", summary=summary, evidence=words, gate="publish")]
+
+
+def _left_to_a_person(ctx: StepContext, unpushed: Unpushed, cause: str, words: str) -> Stop:
+    """Blocked, since that gives them a worktree."""
+    ctx.journal.write(ctx.id, "note", words)
+    fix = f"In its worktree, amend the commits after {unpushed.start[:12]}, then `retry`"
+    return Stop(kind="blocked", reason=f"{cause}, and a person's commits are not rewritten. {fix}")
+
+
+async def found_by_the_forge(ctx: StepContext) -> Secrets:
+    """Whatever looks like a key, on the lines where it has found a secret."""
+    values = []
+    for commit, path, number in ctx.record.secrets_at:
+        text = await ctx.repo.resolve(commit) and await ctx.repo.read(commit, path)
+        for line in (text or "").split("\n")[number - 1 : number]:
+            values += refusals.possible_secrets(line)
+    return Secrets(frozenset(values))
 
 
 def _asks_for_an_edit(ctx: StepContext, words: str) -> bool:
@@ -74,24 +123,13 @@ def _repair(ctx: StepContext, words: str) -> Failure:
 
 
 async def _recommit_or_stop(ctx: StepContext, refused: Refused) -> list[o.Outcome]:
-    """A new title, trailer or key helps only once the unpushed work is committed again."""
-    repo, pushed = ctx.repo, ctx.record.pushed
-    if not await _is_outdated(ctx, ctx.head):
-        return [refused.stop]
-    parents = [pushed] if pushed and await repo.contains(ctx.head, pushed) else []
-    if not (parents and await repo.is_ancestor(ctx.base, parents[0])):
-        parents.append(ctx.base)
-    head = await commits.commit_moved(ctx, await repo.tree(ctx.head), parents)
-    if await _is_outdated(ctx, head):  # a hook rewords it, so this would never end
-        return [refused.stop]
-    return [o.Rebased(await describe_change(repo, ctx.base, await ctx.pin(head)))]
-
-
-async def _is_outdated(ctx: StepContext, commit: Sha) -> bool:
-    headers, _, message = (await ctx.repo.git("cat-file", "commit", commit)).partition("\n\n")
-    titles = [each.partition("\n")[0] for each in commits.messages(ctx)]
-    return (
-        not any(title in message for title in titles)
-        or not all(trailer in message for trailer in await commits.rules(ctx).trailers())
-        or ("\ngpgsig" not in headers and await ctx.repo.signs())
-    )
+    """A new title, trailer, address or key helps only once the work is committed again."""
+    ctx.repo.forget_identity()
+    unpushed = await read_unpushed(ctx)
+    if await are_outdated(ctx, unpushed.own):
+        rebased = await recommit(ctx, unpushed)
+        if not await are_outdated(ctx, [rebased.change.head]):  # or a hook rewords it, for ever
+            return [rebased]
+    elif await are_outdated(ctx, unpushed.theirs):
+        return [_left_to_a_person(ctx, unpushed, "the push is still refused", refused.cause)]
+    return [refused.stop]

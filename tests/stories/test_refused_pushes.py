@@ -1,0 +1,211 @@
+"""Pushes and set-ups that the GitHub test server refuses, with a scripted agent."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.hosted import hosted
+from tests.support.programs import need
+from tests.support.project import PLAN, pr
+from tests.support.repo import Repo
+
+slow = pytest.mark.slow
+
+KEY = "sk_test_" + "4f9a" * 4
+LEAKS = f"echo 'key = {KEY}' > a.txt"
+MENDS = "echo 'key = from the environment' > a.txt"
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with hosted("github", tmp_path / "hosted") as hub:
+        hub.settings(ci={"expected": False})
+        hub.plan(pr("a"))
+        hub.github.rulesets.scans_for_secrets = True
+        yield hub
+
+
+def roles(project):
+    return [role for role, _ in project.calls()]
+
+
+def saying(text):
+    return f"answer '{json.dumps({'summary': text})}'"
+
+
+def all_on_the_forge(hub):
+    said = [hub.pull("a").body, *hub.said("a")]
+    return "\n".join([hub.github.bare.git("log", "--all", "--patch", "--cc"), *said])
+
+
+@slow
+@pytest.mark.parametrize("method", ["squash", "rebase"])
+def test_a_secret_is_taken_out_of_every_commit_even_across_a_kill(hub, method):
+    hub.settings(merge={"method": method})
+    hub.plan(pr("a", criteria=[f"It can log in with {KEY}"]))
+    hub.agent("implement", f"{LEAKS}; {saying(f'It logs in with {KEY}')}")
+    hub.agent("repair", f"reach mending; await go; {MENDS}; {saying(f'Dropped {KEY}')}")
+
+    run = hub.begin()
+    hub.reached("mending")
+    os.kill(run.pid, signal.SIGKILL)
+    assert "unblock-secret/" in hub.end(expect=None).stdout
+    assert "unblock-secret/" not in hub.prompts() + json.dumps(hub.state())
+    hub.release("go")
+    hub.run()
+
+    assert len(hub.calls("repair")) == 1 and "path: a.txt:1" in hub.prompt("repair", "a")
+    assert hub.on_main("a.txt") == "key = from the environment"
+    assert "It logs in with ***" in hub.pull("a").body and KEY not in all_on_the_forge(hub)
+    assert len(hub.github.sent("git push")) == 3  # refused, taken, and the branch's deletion
+
+
+@slow
+def test_a_later_push_keeps_what_is_published(hub):
+    heads = []
+    hub.settings(ci={})
+    hub.ci(lambda sha, branch: heads.append(sha) or ("failure" if sha == heads[0] else "success"))
+    hub.agent("repair", f"if [ $N = 1 ]; then {LEAKS}; echo kept > b.txt; else {MENDS}; fi")
+
+    hub.run()
+
+    assert hub.github.bare.git("rev-parse", f"{heads[-1]}^@") == heads[0]
+    assert hub.on_main("b.txt") == "kept" and KEY not in all_on_the_forge(hub)
+
+
+@slow
+def test_a_file_that_a_later_commit_has_dropped_needs_no_agent(hub):
+    hub.github.rulesets.add("*", file_path_restriction={"restricted_file_paths": ["broken"]})
+    hub.agent("implement", "usual; touch broken")
+    hub.agent("repair", "rm broken")
+
+    hub.run()
+
+    assert roles(hub) == ["implement", "repair"] and "GH013" not in hub.prompts()
+
+
+@slow
+def test_repairs_are_bounded_and_a_persons_commit_is_never_rewritten(hub):
+    hub.settings(limits={"repairs": 2})
+    hub.agent("implement", LEAKS)
+    hub.agent("repair", "echo $N >> a.txt")
+    assert "still failing after 2 repairs" in hub.run(expect=1).stdout
+
+    worktree = Repo(Path(hub.record("a")["worktree"]))
+    theirs = worktree.commit({"a.txt": "mended by hand\n"})
+    hub.cli("retry", PLAN, "a")
+    assert "a person's commits are not rewritten" in hub.run(expect=1).stdout
+    assert worktree.tip("HEAD") == theirs and len(hub.calls("repair")) == 2
+
+    worktree.git("reset", "--soft", hub.record("a")["base"])
+    hub.cli("retry", PLAN, "a")
+    hub.run()
+    assert hub.on_main("a.txt") == "mended by hand" and KEY not in all_on_the_forge(hub)
+
+
+@slow
+def test_rules_go_to_a_person_one_by_one_and_cost_no_repair(hub, tmp_path):
+    rulesets, git = hub.github.rulesets, hub.repo.git
+    at_work = {"operator": "ends_with", "pattern": "@work.test"}
+    hub.agent("implement", "reach working; await go; usual")
+    hub.begin()
+    hub.reached("working")
+    rulesets.add("feature/*", creation={})
+    hub.release("go")
+    said = hub.end(expect=3).stdout
+    assert "Exempt the branches of PRs" in said and "creations being restricted" in said
+
+    rulesets.all.clear()
+    rulesets.add("*", required_signatures={}, commit_author_email_pattern=at_work)
+    hub.begin("--wait")
+    hub.until(lambda: "Set commit.gpgSign" in (hub.record("a")["error"] or ""))
+    keygen = need(shutil.which("ssh-keygen"), "ssh-keygen")
+    subprocess.run([keygen, "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True)
+    signing = {"gpg.format": "ssh", "user.signingKey": tmp_path / "key", "commit.gpgSign": 1}
+    for name, value in signing.items():
+        git("config", name, value)
+    hub.until(lambda: "Set git's user.email" in (hub.record("a")["error"] or ""))
+    git("config", "user.email", "me@work.test")
+    hub.end()
+
+    assert roles(hub) == ["implement"] and not hub.record("a").get("repairs_total")
+    assert "SSH SIGNATURE" in hub.github.bare.git("cat-file", "commit", hub.pull("a").head)
+
+
+@slow
+def test_a_persons_unpushed_commit_is_theirs_to_amend_for_a_rule(hub):
+    hub.agent("implement", "usual; touch broken")
+    hub.run(expect=1)
+    worktree = Repo(Path(hub.record("a")["worktree"]))
+    worktree.git("rm", "broken")
+    worktree.git("commit", "--message", "Mend it")
+    theirs, at_work = worktree.tip("HEAD"), {"operator": "ends_with", "pattern": "@work.test"}
+    hub.github.rulesets.add("*", commit_author_email_pattern=at_work)
+    hub.repo.git("config", "user.email", "me@work.test")
+
+    hub.cli("retry", PLAN, "a")
+
+    assert "amend the commits after" in hub.run(expect=1).stdout
+    assert worktree.tip("HEAD") == theirs
+
+
+@slow
+def test_a_servers_own_hook_gets_a_repair_on_top(hub):
+    hub.github.refuse_pushes = "lint: a.txt is too short"
+    hub.agent("repair", "reach mending; await go; echo longer > a.txt")
+    hub.begin()
+    hub.reached("mending")
+    refused, hub.github.refuse_pushes = hub.record("a")["head"], ""
+    hub.release("go")
+    hub.end()
+
+    assert "too short" in hub.prompt("repair", "a")
+    assert hub.github.bare.holds(hub.pull("a").head, refused)
+
+
+@slow
+def test_a_set_up_that_cannot_merge_is_caught_before_any_agent_is_paid(hub):
+    hub.github.methods = {"merge"}
+    hub.github.protect(checks=["autopilot/greenlight"], approvals=1)
+    said = hub.cli("doctor", expect=2).stdout
+    assert "✗ merge.method is squash" in said and "will wait for 1 approval" in said
+    assert "✗ main requires the status autopilot/greenlight, which these settings never" in said
+    assert "Set merge.method to merge" in hub.run(expect=3).stdout and hub.calls() == []
+
+    hub.github.protections.clear()
+    hub.github.rename("umbrella/gadgets")
+    hub.settings(merge={"method": "merge"})
+    assert "is now umbrella/gadgets" in hub.cli("doctor").stdout
+    hub.cli("resume")
+    assert hub.landed() == ["a"] and hub.inbox() == []
+
+
+@slow
+def test_a_person_may_have_it_start_regardless(hub):
+    hub.github.rulesets.add("main", update={"update_allows_fetch_and_merge": False})
+    hub.run(expect=3)
+    [item] = hub.inbox()
+    hub.cli("approve", item["id"])
+    hub.begin()
+    assert hub.opened("a").title == "Add a"
+
+
+@slow
+def test_a_remote_that_is_not_recognised_is_pointed_out_and_can_be_named_later(hub):
+    forge = hub._settings["forge"]
+    hub.settings(forge={}, base="main")
+    hub.github.push("other", {"other.txt": "other"})
+    hub.github.pulls.land(hub.github.pulls.open("writer", "other", "main", "Another #1"))
+
+    warning = "the remote origin is not recognised as a forge, so nothing is pushed"
+    assert warning in hub.cli("doctor").stdout
+    assert warning in hub.run("--no-merge", expect=3).stderr and hub.record("a")["number"] == 1
+
+    hub.settings(forge=forge)
+    assert warning not in hub.run().stderr
+    assert hub.record("a")["number"] == 2 and hub.on_main("a.txt") == "a"
