@@ -113,7 +113,7 @@ async def test_rules_are_read_from_rulesets_and_from_classic_protection(tmp_path
             assert_finds(await rig.connect(github.token).obstacles(MERGE), expected)
 
         assert not (await rig.forge.rules("main")).resolved_threads
-        rulesets.classic = {"required_conversation_resolution"}
+        github.protections[0].resolved_threads = True
         for role in ("write", "admin"):
             github.access.roles[github.login] = role
             assert (await rig.connect(github.token).rules("main")).resolved_threads

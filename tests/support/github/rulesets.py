@@ -16,7 +16,6 @@ from tests.support.github.wire import REPO, route
 FIRST_ID = 100
 IN_GRAPHQL = {
     "requiresCodeOwnerReviews": "require_code_owner_reviews",
-    "requiresConversationResolution": "required_conversation_resolution",
     "requiresLinearHistory": "required_linear_history",
     "requiresSignatures": "required_signatures",
 }
