@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import get_args
 
-from autopilot.actions.commit_trial import try_commit
+from autopilot.actions.commit_trial import try_commit, try_forge_rules
 from autopilot.actions.doctor_verify import VerifyTrial
 from autopilot.actions.wiring import scratch_context
 from autopilot.agents.accounts import billed_accounts
@@ -39,6 +39,8 @@ async def diagnose(checkout: Path) -> AsyncIterator[Diagnosis]:
             yield finding
         async with scratch_context(project, offline=False) as ctx:
             for finding in await ctx.forge.diagnose(project.base_branch):
+                yield finding
+            for finding in await try_forge_rules(ctx):
                 yield finding
             async for finding in _try_verify(ctx):
                 yield finding

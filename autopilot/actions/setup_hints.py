@@ -6,7 +6,8 @@ import re
 from urllib.parse import urlsplit
 
 from autopilot.core.settings import ForgeSettings, Settings
-from autopilot.forges.factory import GITHUB, forge_settings
+from autopilot.forges.address import GITHUB
+from autopilot.forges.factory import forge_settings
 from autopilot.git.repository import Repository
 
 _GITEA_HOST = re.compile(r"(^|\.)codeberg\.org$|gitea|forgejo")
@@ -41,7 +42,8 @@ async def forge_line(repo: Repository) -> str:
         return f"{gitea}  # from the name of the remote origin's host. Set GITEA_TOKEN"
     if folder and host and not _OTHER_HOST.search(host):
         return f"{gitea}  # from {folder}/ and the remote origin. Set GITEA_TOKEN"
-    local = "forge: {kind: local}  # the remote origin is not recognised, so nothing is pushed"
+    # Left for the user to confirm. Until then, each run says that its PRs stay in this clone.
+    local = "# forge: {kind: local}  # the remote origin is not recognised, so nothing is pushed"
     return local if _OTHER_HOST.search(host) else f"{local}\n# {gitea}  # if it is Gitea or Forgejo"
 
 

@@ -12,7 +12,7 @@ from autopilot.config.secrets import known_secrets
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
-from autopilot.forges.factory import default_base, find_token, forge_settings
+from autopilot.forges.factory import default_base, find_token, forge_settings, local_forge_warnings
 from autopilot.gates.leaks import without_examples
 from autopilot.git.deadlines import follow_job_timeout
 from autopilot.git.repository import Repository
@@ -59,6 +59,7 @@ async def open_project(
     declared, problems = settings_in_force(checkout, earlier, elsewhere)
     follow_job_timeout(declared.limits.job_timeout)
     forge = await forge_settings(repo, declared)
+    problems += await local_forge_warnings(repo, declared.forge, forge)
     settings = selection.with_agents(declared).model_copy(update={"forge": forge})
     base = settings.base or earlier.base or await default_base(repo, settings)
     # `cancel` and `skip` must work on a run whose base is gone.

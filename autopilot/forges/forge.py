@@ -124,6 +124,19 @@ class NotMerged:
 
 
 @dataclass(frozen=True)
+class IntendedPull:
+    """How a PR is going to be made and merged."""
+
+    base: str
+    branch: str
+    method: MergeMethod | None  # None: a person merges it
+    signed: bool
+    author_email: str
+    committer_email: str
+    force_pushes: bool  # to follow the base. Otherwise that takes a merge commit
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     ok: bool
     text: str  # on failure, with the fix
@@ -198,6 +211,9 @@ class Forge(Protocol):
 
     async def diagnose(self, base: str) -> list[Diagnosis]:
         """For `doctor`. Writes nothing."""
+
+    async def obstacles(self, pull: IntendedPull) -> list[Diagnosis]:
+        """The settings and rules that would stop such a PR, and warnings of those that delay it."""
 
     async def close(self) -> None: ...
 

@@ -10,6 +10,7 @@ from autopilot.forges.feedback import Feedback
 from autopilot.forges.forge import (
     Check,
     Diagnosis,
+    IntendedPull,
     MergeDone,
     MergeRequest,
     NewPullRequest,
@@ -150,6 +151,9 @@ class LocalForge:
         return [Diagnosis(False, f"There is no local branch {base}. Create it, or set `base`")]
 
     # There are no rules, no CI and no readers here.
+
+    async def obstacles(self, pull: IntendedPull) -> list[Diagnosis]:
+        return []
 
     async def rules(self, branch: str) -> Rules:
         return Rules()

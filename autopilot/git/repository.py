@@ -146,6 +146,10 @@ class Repository:
             self._signs = await self.config("commit.gpgSign", "--type=bool") == "true"
         return self._signs
 
+    def forget_identity(self) -> None:
+        """After asking a person to change their name, address or key."""
+        self._signs, self._has_signed, self._committer = None, False, None
+
     async def try_signing(self, parent: Sha) -> None:
         """Raises GitError if the user signs their commits and the key cannot be used."""
         if await self.signs() and not self._has_signed:

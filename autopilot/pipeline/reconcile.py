@@ -32,6 +32,9 @@ async def _against_the_forge(ctx: StepContext) -> list[o.Outcome]:
     numbered_here = record.number and not forge.hosted and not record.claimed
     if numbered_here and not await forge.find(ctx.node.branch):
         outcomes.append(o.Unpublished())  # a local PR does not travel with a clone
+    elif record.published and forge.hosted and not (record.url or record.claimed):
+        # It began on the local forge. On this one, its number is another PR's.
+        outcomes += [o.Unpublished(), o.Pushed(None)]
     elif record.number and record.finished:
         pull = await forge.get_pull(record.number)
         if pull.state == "merged":

@@ -16,7 +16,7 @@ from autopilot.core.base import Sha, Stored
 from autopilot.core.stops import Halt
 from autopilot.core.text import one_line, tail
 from autopilot.engine.project import Project
-from autopilot.forges.factory import GITHUB
+from autopilot.forges.address import GITHUB
 from autopilot.forges.remote import Remote, fixed_token
 from autopilot.git.command import GitResult
 from autopilot.jobs.job import AgentCall, Job, JobResult

@@ -68,9 +68,9 @@ def test_whatever_a_workflow_holds_stays_text(project):
         ("git@codeberg.org:a/b.git", "docs", "gitea", "https://codeberg.org"),
         ("https://me:pw@gitea.test:3000/a/b", "docs", "gitea", "https://gitea.test:3000"),
         ("ssh://git@code.test:2222/a/b.git", ".forgejo", "gitea", "https://code.test"),
-        ("https://code.test/a/b.git", "docs", "local", None),
-        ("https://gitlab.test/a/b.git", ".gitea", "local", None),
-        ("alias:a/b.git", ".gitea", "local", None),
+        ("https://code.test/a/b.git", "docs", None, None),
+        ("https://gitlab.test/a/b.git", ".gitea", None, None),
+        ("alias:a/b.git", ".gitea", None, None),
         ("https://github.com/a/b.git", ".gitea", "github", None),
     ],
 )
