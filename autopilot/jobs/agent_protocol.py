@@ -1,11 +1,19 @@
 """What a runner needs to know about agents, without knowing any of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from autopilot.jobs.job import AgentCall, AgentReport, Progress
+
+
+@dataclass(frozen=True)
+class WriteAccess:
+    """What a job's commands may write. Where one path is inside another, the deeper decides."""
+
+    writable: tuple[Path, ...]
+    guarded: tuple[Path, ...]
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,8 @@ class AgentCommand:
     noise: str | None = None  # regex: lines, on either stream, that do not count as progress
     final: str | None = None  # regex: the stdout line after which it should exit, or be made to
     writable: tuple[Path, ...] = ()  # beside the worktree and the job's folder, in a sandbox
+    # For a CLI with a sandbox of its own: the `argv` that tells it what the job may write.
+    argv_with: Callable[[WriteAccess], tuple[str, ...]] | None = None
 
 
 class Transcript(Protocol):

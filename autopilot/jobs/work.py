@@ -14,7 +14,14 @@ from autopilot.git.hooks import HookFinder
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
 from autopilot.jobs import git_hooks
-from autopilot.jobs.agent_protocol import AgentAdapters, AgentCommand, Transcript, Unstartable
+from autopilot.jobs.agent_protocol import (
+    AgentAdapters,
+    AgentCommand,
+    Transcript,
+    Unstartable,
+    WriteAccess,
+)
+from autopilot.jobs.caches import open_caches, programs_within
 from autopilot.jobs.environment import WorktreeEnvironment
 from autopilot.jobs.job import AgentCall, AgentReport, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.output import LineFollower, command_stdout, end_of, last_line
@@ -48,6 +55,10 @@ class Workspace:
     def overlay_folder(self) -> Path:
         """Beside the worktree's record in the pool, and removed with it."""
         return self.repo.home.folder / "pool" / f"{self.path.name}.python"
+
+    @property
+    def _cargo_folder(self) -> Path:
+        return self.overlay_folder.with_suffix(".cargo")
 
     @property
     def inherited(self) -> dict[str, str]:
@@ -91,6 +102,8 @@ class Workspace:
         if check:
             launch = replace(launch, argv=self.redirection().command(launch.argv))
             env["CI"] = "true"  # or a test runner may watch for changes, and never end
+        if launch.argv_with and self.worktree:
+            launch = replace(launch, argv=launch.argv_with(self._access(env, self.worktree)))
         if not (self.settings.sandbox and self.worktree):
             return replace(launch, env=env)
         program = launch.argv[0]
@@ -110,25 +123,35 @@ class Workspace:
             # cargo goes by files' times, so it would take another worktree's build for this one's.
             for name in inherited.keys() & _CARGO_FOLDERS:
                 if not (self.path / inherited[name]).is_relative_to(self.path):
-                    inherited[name] = str(self.overlay_folder.with_suffix(".cargo"))
+                    inherited[name] = str(self._cargo_folder)
         ours = {"AUTOPILOT_PORT": str(self.port), "PWD": str(self.path)}
         if self.worktree:  # or `git config --global` would change the user's
             ours["GIT_CONFIG_GLOBAL"] = str(self.worktree.private.global_config)
         return blanks | inherited | config_environment() | ours
+
+    def _access(self, env: dict[str, str], worktree: PooledWorktree) -> WriteAccess:
+        own = [self.path, worktree.private.folder, worktree.private.entry]
+        own += [overlay.path for overlay in read_overlays(self.overlay_folder)]
+        if str(self._cargo_folder) in env.values():
+            self._cargo_folder.mkdir(exist_ok=True)
+            own.append(self._cargo_folder)
+        guarded = (self.repo.checkout, worktree.user.common, user_folder())
+        caches = open_caches(env, guarded)
+        programs = programs_within(caches, env)
+        return WriteAccess((*own, *caches), (*guarded, self.path / ".git", *programs))
 
     def _confined(
         self, launch: AgentCommand, env: dict[str, str], worktree: PooledWorktree
     ) -> tuple[str, ...]:
         tmp = self.stages.folder / "tmp"
         tmp.mkdir(exist_ok=True)
-        overlays = read_overlays(self.overlay_folder)
-        launch = replace(launch, writable=(*launch.writable, *(each.path for each in overlays)))
+        overlays, access = read_overlays(self.overlay_folder), self._access(env, worktree)
         return confined(
             launch.argv,
             cwd=self.path,
             tmp=tmp,
-            writable=(self.path, worktree.private.folder, *launch.writable),
-            guarded=(self.repo.checkout, worktree.user.common, user_folder(), self.path / ".git"),
+            writable=(*access.writable, *launch.writable),
+            guarded=access.guarded,
             named=(*launch.argv, *env.values(), *(str(s) for o in overlays for s in o.sites)),
         )
 

@@ -35,6 +35,23 @@ async def test_every_stage_can_write_only_what_is_its_own(repo, run, home, bubbl
     assert (result.accepted, repo.files(result.commit)) == (True, ["README.md", "a"])
 
 
+async def test_a_check_can_write_caches_but_no_program_or_login_near_them(
+    repo, run, home, bubblewrap, monkeypatch
+):
+    tool = home / ".cache/uv/archive/tool"  # as `uvx` leaves it
+    programs = {tool / "bin/npm": "#!/bin/sh", home / ".cargo/bin/cargo": "#!/bin/sh"}
+    repo.write(programs | {tool / "pyvenv.cfg": "", home / ".cargo/credentials.toml": ""})
+    monkeypatch.setenv("PATH", f"{tool}/bin:{home}/.cargo/bin", prepend=":")
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(home / "target"))
+    opened = ["~/.cache/uv/x", "~/.npm/x", "~/.cargo/registry/x", "$CARGO_TARGET_DIR/x"]
+    shut = ["~/.cache/x", "~/.cargo/bin/x", "~/.cargo/credentials.toml", f"{tool}/x"]
+    tries = "".join(f"touch {path} 2>/dev/null && echo '{path}'\n" for path in shut + opened)
+
+    result = await run(command(tries, repo.tip()), sandbox=True)
+
+    assert result.stdout.split() == opened
+
+
 async def test_what_a_job_plants_is_not_run_outside(repo, run, home, bubblewrap):
     repo.git("config", "extensions.worktreeConfig", "true")
     plant = f"""
