@@ -1,30 +1,38 @@
 """Codex, through `codex exec`."""
 
-import glob
 import json
+import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+import time
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from autopilot.agents.adapter import CliAdapter, ErrorClass, ProviderError, classify_status
-from autopilot.agents.json_extract import Json, amount, dig, json_object, text_at, total
+from autopilot.agents.adapter import Account, CliAdapter, ProviderError
+from autopilot.agents.codex_account import billed_account
+from autopilot.agents.codex_config import as_flags, flag_config, merged, user_config
+from autopilot.agents.codex_errors import classify, reset_time, too_long
+from autopilot.agents.codex_permissions import permission_settings, restrains
+from autopilot.agents.codex_project import CONFIG, project_config, provide_project
+from autopilot.agents.codex_session import last_turn
+from autopilot.agents.executable import split_argv
+from autopilot.agents.json_extract import Json, text_at, total
 from autopilot.agents.strict_schema import strict_schema
-from autopilot.jobs.agent_protocol import AgentCommand
+from autopilot.core.settings import AgentSettings
+from autopilot.jobs.agent_protocol import AgentCommand, Unstartable, WriteAccess
 from autopilot.jobs.job import AgentReport
 from autopilot.storage.atomic_write import write_atomically
 
-# Its error events hold a message and nothing else.
-_STATUS = re.compile(r"(?:unexpected status|last status:) (\d{3})")
-_REFUSED = re.compile(
-    r"^Quota exceeded|^Missing environment variable|(sign|log) in again|upgrade to Plus:"
-    r"|out of credits"
-)
-_LIMIT = re.compile(
-    r"hit your usage limit|[Rr]ate limit|high demand|at capacity|overloaded"
-    r"|waiting for network|stream disconnected|Connection failed|timed out"
-)
+_UNATTENDED = {
+    "approval_policy": "never",
+    "allow_login_shell": False,  # one would reset PATH, losing the project's tools
+    "check_for_update_on_startup": False,
+}
+_SANDBOX_FLAGS = {
+    *("--sandbox", "-s", "--approve-for-me"),
+    *("--dangerously-bypass-approvals-and-sandbox", "--yolo"),
+}
+_BLOCKED_WRITE = re.compile(r"Read-only file system|Operation not permitted", re.IGNORECASE)
 _NETWORK_WAITS = 3  # it would wait for ever
 
 
@@ -34,38 +42,60 @@ class CodexAdapter(CliAdapter):
 
     _errors = 0  # in a row
 
+    @classmethod
+    async def account(
+        cls, agent: AgentSettings, program: tuple[str, ...], env: Mapping[str, str]
+    ) -> Account | None:
+        return await billed_account(program, split_argv(agent)[1], env)
+
     def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand:
         schema = strict_schema(self.call.request.get("schema") or {})
         schema_file = self.folder / "agent-schema.json"
         if schema:
             write_atomically(schema_file, json.dumps(schema), durable=False)
-        folder = json.dumps(str(worktree.resolve()), ensure_ascii=False)
-        # Its own sandbox cannot always start inside ours, which confines the same writes.
-        confined = self.sandbox and worktree != self.checkout
-        mode = "danger-full-access" if confined else "workspace-write"
-        argv = (
-            *program,
-            *("exec", "--json"),
-            # Every role may write and use the network: tests keep caches and listen on ports.
-            *self.option(mode, "--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox"),
-            *("-c", "sandbox_workspace_write.network_access=true"),
-            *("-c", "approval_policy=never"),
-            *("-c", "allow_login_shell=false"),  # one would reset PATH, losing the project's tools
-            *("-c", "check_for_update_on_startup=false"),
-            # Otherwise it marks the repository as trusted, in the user's own config.toml, and
-            # starts the MCP servers of whatever is in the worktree.
-            *("-c", f'projects={{{folder}={{trust_level="untrusted"}}}}'),
-            *self.option(str(schema_file) if schema else None, "--output-schema"),
-            *self.option(self.agent.model, "--model", "-m"),
-            *self.flags,
-            *(("resume", self.resume_id) if self.resume_id else ()),
-            "-",
-        )
-        return self.command(argv, {}, self._home)
+        project = project_config(self.checkout)
+        config = merged(merged(user_config(self._home, self.flags), project), self._flag_config)
+        settings = _UNATTENDED | provide_project(self.checkout, worktree, project)
+        # Its own default searches a stored index, and opens no live page.
+        settings["web_search"] = config.get("web_search", "live") if self.web_access else "disabled"
+
+        def argv(access: WriteAccess) -> tuple[str, ...]:
+            return (
+                *(*program, "exec", "--json", *as_flags(settings)),
+                *self._sandbox_flags(access, worktree, project, config),
+                *self.option(str(schema_file) if schema else None, "--output-schema"),
+                *self.option(self.agent.model, "--model", "-m"),
+                *self.flags,
+                *(("resume", self.resume_id) if self.resume_id else ()),
+                "-",
+            )
+
+        least = WriteAccess(writable=(worktree,), guarded=(self.checkout,))
+        return replace(self.command(argv(least), {}, self._home), argv_with=argv)
+
+    def _sandbox_flags(
+        self, access: WriteAccess, worktree: Path, project: Json, config: Json
+    ) -> tuple[str, ...]:
+        given = {flag.partition("=")[0] for flag in self.flags} & _SANDBOX_FLAGS
+        if given or self._flag_config.keys() & {"sandbox_mode", "default_permissions"}:
+            return as_flags({"sandbox_workspace_write.network_access": True})
+        if self.sandbox and not restrains(project):
+            # Its own sandbox cannot always start inside ours, which confines the same writes.
+            return "--sandbox", "danger-full-access"
+        if self.sandbox and os.geteuid() == 0:
+            raise Unstartable(
+                f"the permissions in {CONFIG} need Codex's own sandbox, which root cannot start "
+                "inside autopilot's; run as another user, or set `sandbox: false`"
+            )
+        return as_flags(permission_settings(access, self.checkout, worktree, project, config))
 
     @property
     def _home(self) -> Path:
         return self.state_folder("CODEX_HOME", ".codex")
+
+    @property
+    def _flag_config(self) -> Json:
+        return flag_config(self.flags)
 
     def read(self, event: Json) -> str | None:
         match event.get("type"):
@@ -78,7 +108,7 @@ class CodexAdapter(CliAdapter):
                 return self._retry(text_at(event, "message"))
             case "turn.failed":
                 message = text_at(event, "error", "message")
-                self.error = ProviderError(_classify(message), message)
+                self.error = ProviderError(classify(message), message)
             case "turn.completed":
                 self.finished = True
                 if not self.resumed:  # else it counts the earlier jobs too
@@ -86,61 +116,31 @@ class CodexAdapter(CliAdapter):
         return None
 
     def report(self, exit_code: int | None, stderr: str) -> AgentReport:
-        counts = self._counts_of_this_turn()
-        self.tokens = self.tokens or _tokens(counts)
-        if self.error and self.error.outcome == "limit" and counts:
-            self.error = replace(self.error, retry_at=_reset(counts[-1].get("rate_limits")))
-        return super().report(exit_code, stderr)
+        turn = last_turn(self._home, self.session_id)
+        self.tokens = self.tokens or turn.tokens
+        self.denied = (*turn.denials(stderr), *self.denied)
+        if self.error:
+            reset = reset_time(self.error.detail, turn.counts, turn.ended_at or time.time())
+            self.error = replace(self.error, retry_at=reset)
+        report = super().report(exit_code, stderr)
+        if self.error and too_long(self.error.detail):
+            report.session = None
+        return report
 
     def _item(self, item: object) -> str:
         if text_at(item, "type") == "agent_message":
             self.text = text_at(item, "text")
-        return text_at(item, "command") or text_at(item, "text") or text_at(item, "type")
+        elif text_at(item, "status") == "failed":  # its sandbox leaves no other trace of a denial
+            lines = text_at(item, "aggregated_output").splitlines()
+            if blocked := next(filter(_BLOCKED_WRITE.search, lines), None):
+                self.denied += (f"{text_at(item, 'command')[:80]}: {blocked.strip()}",)
+        subjects = ("command", "text", "query", "type")
+        return next(filter(None, (text_at(item, key) for key in subjects)), "")
 
     def _retry(self, message: str) -> str:
         self._errors += 1
-        self.error = ProviderError(_classify(message), message)
+        self.error = ProviderError(classify(message), message)
         offline = "waiting for network" in message and self._errors >= _NETWORK_WAITS
         refused = self.error.outcome == "refused" and self._errors >= 2
         self.hopeless = offline or refused
         return message
-
-    def _counts_of_this_turn(self) -> list[Json]:
-        """Only its session file has the exact reset time, and the usage of a failed turn."""
-        counts: list[Json] = []
-        for event in self._session_file():
-            if event.get("type") == "task_started":
-                counts.clear()
-            elif event.get("type") == "token_count":
-                counts.append(event)
-        return counts
-
-    def _session_file(self) -> Iterator[Json]:
-        name = f"rollout-*-{glob.escape(self.session_id)}.jsonl"
-        for path in self._home.glob(f"sessions/*/*/*/{name}"):
-            with suppress(OSError), path.open("rb") as lines:
-                events = (json_object(line) for line in lines if b'"event_msg"' in line[:200])
-                yield from (dig(event, "payload") or {} for event in events)
-
-
-def _classify(message: str) -> ErrorClass:
-    if status := _STATUS.search(message):
-        return classify_status(int(status[1]))
-    if _REFUSED.search(message):
-        return "refused"
-    return "limit" if _LIMIT.search(message) else "crashed"
-
-
-def _tokens(counts: list[Json]) -> int:
-    """A count is repeated when only the limits change, so each running total is taken once."""
-    requests = {
-        total(dig(count, "info", "total_token_usage"), "total_tokens"): count for count in counts
-    }
-    return sum(total(dig(c, "info", "last_token_usage"), "total_tokens") for c in requests.values())
-
-
-def _reset(limits: object) -> float | None:
-    """When the last of the full windows (five hours, a week) opens again."""
-    windows = (dig(limits, "primary"), dig(limits, "secondary"))
-    resets = (amount(dig(w, "resets_at")) for w in windows if total(w, "used_percent") >= 100)
-    return max(filter(None, resets), default=None)

@@ -9,6 +9,7 @@ from tests.support.model_server_wire import (
     Failure,
     Limit,
     NoCredit,
+    Raw,
     Refuse,
     Shell,
     Tool,
@@ -17,6 +18,30 @@ from tests.support.model_server_wire import (
     new_id,
     text_of,
 )
+
+FREE_TEXT_TOOLS = ("apply_patch", "exec")  # the second runs a script that calls the other tools
+
+
+def add_file(path):
+    return Tool(
+        "apply_patch", {"input": f"*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch"}
+    )
+
+
+def http_error(status, headers=None, /, **error):
+    return Raw(*error_reply(status, headers, **error))
+
+
+def stream_error(code, message="scripted failure"):
+    """The request is accepted, and the response then fails."""
+    response = {"id": new_id("resp"), "error": {"code": code, "message": message}}
+    return Raw(200, STREAM, event_stream({"type": "response.failed", "response": response}))
+
+
+def full_window(until):
+    """Headers that say that the week's allowance is used up."""
+    window = {"used-percent": 100, "window-minutes": 10080, "reset-at": int(until)}
+    return {f"x-codex-secondary-{name}": value for name, value in window.items()}
 
 
 class OpenAi:
@@ -28,7 +53,7 @@ class OpenAi:
         for item in body["input"]:
             if item.get("role") == "user":
                 said += [("user", part.get("text", "")) for part in item["content"]]
-            elif item.get("type") == "function_call_output":
+            elif item.get("type") in ("function_call_output", "custom_tool_call_output"):
                 said.append(("tool", str(item["output"])))
         return said
 
@@ -58,6 +83,9 @@ class OpenAi:
             case Shell(command):
                 call = {"name": "exec_command", "arguments": json.dumps({"cmd": command})}
                 item = {"type": "function_call", "call_id": new_id("call"), **call}
+            case Tool(name, {"input": text}) if name in FREE_TEXT_TOOLS:
+                call = {"name": name, "input": text}
+                item = {"type": "custom_tool_call", "call_id": new_id("call"), **call}
             case Tool(name, arguments):
                 call = {"name": name, "arguments": json.dumps(arguments)}
                 item = {"type": "function_call", "call_id": new_id("call"), **call}
