@@ -56,6 +56,8 @@ async def _stored_login(
     except OSError:
         return None
     said = (ended.out + ended.err).decode(errors="replace")
+    if "Not logged in" in said and config.get("openai_base_url"):
+        return None  # a proxy may need no login
     if "Not logged in" in said:
         unused = ": it does not use OPENAI_API_KEY" if env.get("OPENAI_API_KEY") else ""
         return Account(f"Codex is not logged in{unused}. {_LOG_IN}, or set CODEX_API_KEY", "error")

@@ -20,12 +20,16 @@ def permission_settings(
     access: WriteAccess, checkout: Path, worktree: Path, project: Json, config: Json
 ) -> Json:
     """It extends the profile that `config` selects: the user's settings, under the project's."""
-    writable = [*access.writable, *_writable_roots(config)]
-    paths = {os.path.realpath(path): "write" for path in writable}
-    paths |= {str(worktree.resolve() / name): "write" for name in _PROTECTED}
+    worktree, checkout = worktree.resolve(), checkout.resolve()
+    writable = [os.path.realpath(path) for path in (*access.writable, *_writable_roots(config))]
+    protected = [str(worktree / name) for name in _PROTECTED]
+    writable += [p for p in protected if Path(os.path.realpath(p)).is_relative_to(worktree)]
+    # Every command would fail on a file that is opened, or on a missing one that is denied.
+    paths = {path: "write" for path in writable if not os.path.isfile(path)}
     paths |= {os.path.realpath(path): "read" for path in access.guarded}
     # A file such as `.env` is mostly in the checkout alone, where its rule would not reach.
-    paths |= {str(checkout.resolve() / name): "deny" for name in _denied(_profiles(config))}
+    denied = [checkout / name for name in _denied(_profiles(config))]
+    paths |= {str(path): "deny" for path in denied if "*" in str(path) or os.path.exists(path)}
     profile = {
         "extends": config["default_permissions"] if _profiles(config) else ":workspace",
         "filesystem": paths,

@@ -43,9 +43,13 @@ def provide_project(checkout: Path, worktree: Path, config: Json) -> Json:
     worktree = worktree.resolve()
     root = worktree.parent
     for name in _LINKED:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError):
-            (root / name).symlink_to(checkout / name)
+        link = root / name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if os.path.isdir(checkout / name):
+            with suppress(FileExistsError):
+                link.symlink_to(checkout / name)
+        else:
+            link.unlink(missing_ok=True)
     lines = (f"{toml(key)} = {toml(value)}\n" for key, value in config.items())
     write_atomically(root / CONFIG, "".join(lines), durable=False)
     return {

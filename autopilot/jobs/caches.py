@@ -5,6 +5,7 @@ Each is as narrow as its tool allows, since the one above often holds programs o
 """
 
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +23,9 @@ class Cache:
     inside: str = "."  # the parts of it that are opened
 
 
-_GRADLE = "caches wrapper daemon native jdks workers notifications .tmp"
+_GRADLE = "caches wrapper native jdks workers notifications .tmp"
+# Files. Where cargo cannot write them it goes on unlocked, and jobs side by side would collide.
+_CARGO_LOCKS = ".package-cache .package-cache-mutate"
 _CACHES = (
     Cache("uv", "UV_CACHE_DIR", "{xdg_cache}/uv"),
     Cache("pip pip3", "PIP_CACHE_DIR", "{cache}/pip"),
@@ -40,7 +43,7 @@ _CACHES = (
     Cache("yarn", "YARN_GLOBAL_FOLDER", "{yarn_data}/berry"),
     Cache("bun", "BUN_INSTALL_CACHE_DIR", "{home}/.bun/install/cache"),
     Cache("deno", "DENO_DIR", "{cache}/deno"),
-    Cache("cargo", "CARGO_HOME", "{home}/.cargo", inside="registry git"),
+    Cache("cargo", "CARGO_HOME", "{home}/.cargo", inside=f"registry git {_CARGO_LOCKS}"),
     Cache("go", "GOCACHE", "{cache}/go-build"),
     Cache("go", "GOMODCACHE", ""),
     Cache("go", "GOPATH", "{home}/go", inside="pkg"),
@@ -73,10 +76,9 @@ def open_caches(env: Mapping[str, str], guarded: Sequence[Path]) -> list[Path]:
         if too_wide or any(map(folder.is_relative_to, guarded)):
             continue
         installed = (shutil.which(name, path=env.get("PATH")) for name in cache.programs.split())
-        if not os.path.isdir(folder) and any(installed):
-            with suppress(OSError):  # the tool will say what it cannot write
-                folder.mkdir(parents=True)
-        found += [folder] if os.path.isdir(folder) else []
+        if not os.path.exists(folder) and any(installed):
+            _create(folder)
+        found += [folder] if os.path.exists(folder) else []
     return list(dict.fromkeys(found))
 
 
@@ -88,6 +90,12 @@ def programs_within(folders: Sequence[Path], env: Mapping[str, str]) -> list[Pat
         for entry in entries
         if any(map(entry.is_relative_to, folders)) and os.path.isdir(entry)
     ]
+
+
+def own_gradle_daemons(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """A shared daemon would build outside the sandbox, or inside another job's."""
+    option = shlex.quote(f"-Dorg.gradle.daemon.registry.base={folder}")
+    return {"GRADLE_OPTS": f"{env.get('GRADLE_OPTS', '')} {option}".strip()}
 
 
 def cache_folders(
@@ -109,6 +117,15 @@ def cache_folders(
         folder = Path(named.split(os.pathsep)[0] or default)  # GOPATH is a list
         if folder.is_absolute():  # else it is in the worktree, or a word such as `off`
             yield from ((cache, folder / part) for part in cache.inside.split())
+
+
+def _create(path: Path) -> None:
+    with suppress(OSError):  # the tool will say what it cannot write
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.name in _CARGO_LOCKS.split():
+            path.touch()
+        else:
+            path.mkdir()
 
 
 def _home(env: Mapping[str, str]) -> Path:

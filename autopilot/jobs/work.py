@@ -21,7 +21,7 @@ from autopilot.jobs.agent_protocol import (
     Unstartable,
     WriteAccess,
 )
-from autopilot.jobs.caches import open_caches, programs_within
+from autopilot.jobs.caches import open_caches, own_gradle_daemons, programs_within
 from autopilot.jobs.environment import WorktreeEnvironment
 from autopilot.jobs.job import AgentCall, AgentReport, Job, JobResult, OnProgress, Progress
 from autopilot.jobs.output import LineFollower, command_stdout, end_of, last_line
@@ -102,7 +102,9 @@ class Workspace:
         if check:
             launch = replace(launch, argv=self.redirection().command(launch.argv))
             env["CI"] = "true"  # or a test runner may watch for changes, and never end
-        if launch.argv_with and self.worktree:
+        if self.worktree and (self.settings.sandbox or launch.argv_with):
+            env |= own_gradle_daemons(env, self.worktree.private.folder / "gradle")
+        if self.worktree and launch.argv_with:
             launch = replace(launch, argv=launch.argv_with(self._access(env, self.worktree)))
         if not (self.settings.sandbox and self.worktree):
             return replace(launch, env=env)

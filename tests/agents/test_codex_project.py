@@ -127,18 +127,35 @@ async def test_it_may_write_its_worktree_its_git_and_caches_but_not_the_checkout
 
 
 @slow
-async def test_the_projects_permissions_hold_though_the_pr_has_none(model, ask, repo):
+@pytest.mark.parametrize("sandbox", [False, True])
+async def test_the_projects_permissions_hold_though_the_pr_has_none(sandbox, model, ask, repo):
+    if sandbox and (os.geteuid() == 0 or sandbox_error()):
+        pytest.skip("one sandbox inside another needs bubblewrap, and a user other than root")
     repo.commit({"secret.txt": "hidden words", "vendor/lib.txt": ""})
     repo.write({".codex/config.toml": f"{PROFILE}[permissions.house.network]\nenabled = false"})
     listen = """python -c 'import socket; socket.create_server(("127.0.0.1", 0)); print(6 * 7)'"""
     tries = f"cat secret.txt {repo.path}/secret.txt; touch vendor/x mine.txt; {listen}"
     model.on("Begin", Shell(tries), Answer({}))
 
-    result = await ask(model.agent("codex"), "Begin")
+    result = await ask(model.agent("codex"), "Begin", sandbox=sandbox)
 
     output = model.requests[-1].outputs[0].partition("Output:")[2]
     assert "hidden words" not in output and "\n42" not in output
     assert repo.git("diff", "--name-only", "main", result.commit) == "mine.txt"
+
+
+@slow
+async def test_files_and_links_where_it_expects_folders_do_not_stop_it(model, ask, repo, home):
+    (repo.path / ".agents").symlink_to("docs")
+    repo.git("add", ".agents")
+    repo.commit({"docs/skills/a/SKILL.md": skill("linked"), ".codex": ""})
+    repo.write({home / ".cargo/.package-cache": ""})
+    model.on("Begin", Shell("touch .agents/skills/a/more.md"), Answer({}))
+
+    result = await ask(model.agent("codex"), "Begin")
+
+    assert json.dumps(model.requests[0].body).count("About linked") == 1
+    assert repo.git("diff", "--name-only", "main", result.commit) == "docs/skills/a/more.md"
 
 
 @slow

@@ -43,7 +43,8 @@ async def test_a_check_can_write_caches_but_no_program_or_login_near_them(
     repo.write(programs | {tool / "pyvenv.cfg": "", home / ".cargo/credentials.toml": ""})
     monkeypatch.setenv("PATH", f"{tool}/bin:{home}/.cargo/bin", prepend=":")
     monkeypatch.setenv("CARGO_TARGET_DIR", str(home / "target"))
-    opened = ["~/.cache/uv/x", "~/.npm/x", "~/.cargo/registry/x", "$CARGO_TARGET_DIR/x"]
+    opened = ["~/.cargo/.package-cache", "${GRADLE_OPTS#*registry.base=}"]
+    opened += ["~/.cache/uv/x", "~/.npm/x", "~/.cargo/registry/x", "$CARGO_TARGET_DIR/x"]
     shut = ["~/.cache/x", "~/.cargo/bin/x", "~/.cargo/credentials.toml", f"{tool}/x"]
     tries = "".join(f"touch {path} 2>/dev/null && echo '{path}'\n" for path in shut + opened)
 
