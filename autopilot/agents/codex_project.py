@@ -41,6 +41,7 @@ def project_config(checkout: Path) -> Json:
 def provide_project(checkout: Path, worktree: Path, config: Json) -> Json:
     """Returns the settings that make Codex use it. Jobs side by side write the same files."""
     worktree = worktree.resolve()
+    assert worktree != checkout.resolve(), "the folder above a checkout may be the user's home"
     root = worktree.parent
     for name in _LINKED:
         link = root / name
