@@ -52,12 +52,17 @@ class Google:
                 part = {"functionCall": {"name": name, "args": arguments}}
             case _:
                 part = {"text": text_of(move)}
+        return Google.reply([part])
+
+    @staticmethod
+    def reply(parts, finish="STOP", tokens_in=TOKENS_IN):
+        """The status, headers and text, which also make a `Raw` move."""
         chunk = {
-            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+            "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish}],
             "usageMetadata": {
-                "promptTokenCount": TOKENS_IN,
+                "promptTokenCount": tokens_in,
                 "candidatesTokenCount": TOKENS_OUT,
-                "totalTokenCount": TOKENS_IN + TOKENS_OUT,
+                "totalTokenCount": tokens_in + TOKENS_OUT,
             },
         }
         return 200, STREAM, f"data: {json.dumps(chunk)}\n\n"
