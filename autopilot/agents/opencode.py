@@ -1,10 +1,25 @@
 """opencode, through `opencode run`."""
 
+import json
+import os
 import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-from autopilot.agents.adapter import CliAdapter, ProviderError, classify_status, tool_activity
+from autopilot.agents.adapter import (
+    Account,
+    CliAdapter,
+    ProviderError,
+    classify_status,
+    tool_activity,
+)
 from autopilot.agents.json_extract import Json, amount, dig, text_at, total
+from autopilot.agents.opencode_account import on_subscription, opencode_account
+from autopilot.agents.opencode_config import INLINE, job_config
+from autopilot.agents.refusals import is_refusal
+from autopilot.core.settings import AgentSettings
 from autopilot.core.state import Session
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
 from autopilot.jobs.job import AgentReport, Progress
@@ -16,10 +31,14 @@ _FAILED_REQUEST = re.compile(
     r'timestamp=\S+ level=ERROR .*?message="stream error" .*?session\.id=(?P<session>\w+)'
     r' small=false .*?mode=(?P<mode>\w+) .*?error\.error="(?P<error>.*)"'
 )
-_LIMIT = re.compile(r"(rate|usage)[ _]limit|limit (has been )?reached|too many requests", re.I)
+# Its event then says only "Unexpected server error". A provider with no login has no models.
+_NO_MODEL = re.compile(r'timestamp=\S+ level=ERROR .*? error="ProviderModelNotFoundError: ([^"]*)')
+_LIMIT = re.compile(r"(rate|usage)[ _-]limit|limit (has been )?reached|too many requests", re.I)
 _NO_CREDIT = re.compile(r"credit balance|insufficient[ _](quota|balance|credit)|billing", re.I)
+_DENIED = re.compile(r"The user (has specified a rule|rejected permission)")
 
 _WORKTREE_FILE = "agent-worktree"
+_SUBSCRIPTION_FILE = "on-subscription"
 _STATE = {
     "XDG_DATA_HOME": ".local/share",
     "XDG_STATE_HOME": ".local/state",
@@ -49,6 +68,15 @@ class OpencodeAdapter(CliAdapter):
     NOISE = r"^(?!\{)"
 
     _stderr = ""
+    _no_model = ""
+    _overflowed = False  # it then compacts the conversation and goes on, yet exits with 1
+    _summarising = False  # the next step to end is that compaction, and no answer
+
+    @classmethod
+    async def account(
+        cls, agent: AgentSettings, program: tuple[str, ...], env: Mapping[str, str]
+    ) -> Account | None:
+        return await opencode_account(agent, program, env)
 
     def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand:
         if plugin := _foreign_plugin(worktree, self.checkout):
@@ -57,6 +85,10 @@ class OpencodeAdapter(CliAdapter):
                 "checkout's. Read it and copy it there, or give this role another agent"
             )
         write_atomically(self.folder / _WORKTREE_FILE, str(worktree), durable=False)
+        inherited = {**os.environ, **self.agent.env}
+        config = job_config(self.checkout, self.folder, inherited, web_access=self.web_access)
+        if on_subscription(self.agent, inherited):
+            (self.folder / _SUBSCRIPTION_FILE).touch()
         # A session belongs to its folder: resumed from another, it goes on editing the old one.
         same_place = getattr(self.call.resume, "worktree", None) == str(worktree)
         argv = (
@@ -73,16 +105,20 @@ class OpencodeAdapter(CliAdapter):
         env = {
             # Otherwise it starts the worktree's MCP servers and rewrites its opencode.json.
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+            "OPENCODE_DISABLE_EXTERNAL_SKILLS": "1",  # the config names the checkout's instead
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
         }
         state = (self.state_folder(*place) / "opencode" for place in _STATE.items())
-        return self.command(argv, env, *state)
+        command = self.command(argv, env, *state)
+        return replace(command, env={**command.env, INLINE: json.dumps(config, default=str)})
 
     def feed(self, line: str) -> Progress | None:
         if failed := _FAILED_REQUEST.match(line):
             if failed["mode"] != "subagent":
                 self.session_id = self.session_id or failed["session"]
             self._request_failed(failed["error"])
+        elif missing := _NO_MODEL.match(line):
+            self._no_model = missing[1]
         elif line.strip() and not line.startswith(("{", "timestamp=")):
             self._stderr = f"{self._stderr}\n{line}"[-4000:]
         return super().feed(line)
@@ -97,12 +133,14 @@ class OpencodeAdapter(CliAdapter):
                 self.text = f"{self.text}\n{text_at(part, 'text')}".strip()
                 return self.text
             case "tool_use":
-                return tool_activity(text_at(part, "tool"), dig(part, "state", "input"))
+                return self._tool_call(part)
             case "step_finish":
                 self._step(part)
                 return ""
             case "error":
                 self.finished, self.error = False, _classify(event.get("error"))
+                if text_at(event, "error", "name") == "ContextOverflowError":
+                    self._overflowed = self._summarising = True
         return None
 
     def session(self) -> Session:
@@ -111,31 +149,55 @@ class OpencodeAdapter(CliAdapter):
         return super().session().model_copy(update={"worktree": worktree})
 
     def report(self, exit_code: int | None, stderr: str) -> AgentReport:
-        return super().report(exit_code, stderr or self._stderr)
+        if self._no_model and self.error:
+            fix = "Run `opencode auth login`, or take a name from `opencode models`"
+            self.error = ProviderError("refused", f"{fix}. {self._no_model}")
+        recovered = self._overflowed and self.finished and exit_code == 1
+        return super().report(0 if recovered else exit_code, stderr or self._stderr)
+
+    @cached_property
+    def _on_subscription(self) -> bool:
+        return (self.folder / _SUBSCRIPTION_FILE).exists()
+
+    def _tool_call(self, part: object) -> str:
+        tool, arguments = text_at(part, "tool"), dig(part, "state", "input")
+        if tool == "invalid" and "unavailable tool" in text_at(arguments, "error"):
+            self.denied += (text_at(arguments, "tool"),)  # a tool that is denied is not offered
+        elif _DENIED.match(text_at(part, "state", "error")):
+            self.denied += (tool_activity(tool, arguments),)
+        return tool_activity(tool, arguments)
 
     def _request_failed(self, error: str) -> None:
         """It will now retry, which a new step then shows, or give up with an error event."""
-        limited = bool(_LIMIT.search(error))
-        refused = not limited and bool(_NO_CREDIT.search(error))
-        self.finished, self.hopeless = False, limited or refused
+        refused = _is_refused(error)
+        self.finished, self.hopeless = False, refused or bool(_LIMIT.search(error))
         if self.hopeless or error.startswith("AI_APICallError"):
             self.error = ProviderError("refused" if refused else "limit", error)
 
     def _step(self, part: object) -> None:
-        self.finished = text_at(part, "reason") == "stop"
+        reason = text_at(part, "reason")
+        self.finished, self._summarising = reason == "stop" and not self._summarising, False
+        if reason == "length":
+            self.error = ProviderError("crashed", "its reply was cut at the model's output limit")
         self.tokens += total(dig(part, "tokens"), "input", "output", "reasoning")
         self.tokens += total(dig(part, "tokens", "cache"), "read", "write")
-        if cost := amount(dig(part, "cost")):  # it says 0 when it has no price for the model
+        cost = amount(dig(part, "cost")) or 0
+        if self._on_subscription:
+            self.cost_usd, self.covered_usd = 0, self.covered_usd + cost
+        elif cost:  # it says 0 when it has no price for the model
             self.cost_usd = (self.cost_usd or 0) + cost
+
+
+def _is_refused(message: str) -> bool:
+    """A rate limit's message may point to billing too."""
+    return is_refusal(message) or bool(_NO_CREDIT.search(message) and not _LIMIT.search(message))
 
 
 def _classify(error: object) -> ProviderError:
     data = dig(error, "data")
     message = text_at(data, "message") or text_at(error, "name")
     status = amount(dig(data, "statusCode"))
-    if text_at(error, "name") == "ProviderAuthError" or (
-        _NO_CREDIT.search(message) and not _LIMIT.search(message)
-    ):
+    if text_at(error, "name") == "ProviderAuthError" or _is_refused(message):
         return ProviderError("refused", message)
     unreachable = status is None and dig(data, "isRetryable") is True
     return ProviderError("limit" if unreachable else classify_status(status), message)
