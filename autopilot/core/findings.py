@@ -1,7 +1,7 @@
 """Review findings, and how a repeat is recognised."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 from autopilot.core.base import Stored
@@ -9,6 +9,7 @@ from autopilot.core.base import Stored
 Severity = Literal["blocker", "major", "minor"]
 
 _SAME_TOPIC = 0.75  # share of words in common
+_BOLD_TITLE = re.compile(r"\s*\*\*([^*]+[^*:])\*\*(?!:)")
 _WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
 
 
@@ -22,7 +23,7 @@ class Finding(Stored):
     source: str | None = None  # the id of the comment on the forge, if that is where it came from
     status: Literal["open", "addressed", "fixed", "declined", "refuted", "noted"] = "open"
     reply: str = ""  # why it was declined or refuted
-    answered: bool = False  # on the forge
+    answered: bool = False  # on the forge, and its thread there is resolved
     upheld: bool = False  # a judge rejected the reason for declining it
     offered: bool = False  # a minor that has gone along with a repair
 
@@ -40,41 +41,79 @@ class Finding(Stored):
     def similarity(self, other: "Finding") -> float:
         """The share of words in common, in one file. Lines are ignored, since repairs move them."""
         if self.source or other.source:
-            return float(self.source == other.source)
+            return 0
         if self.file != other.file:
             return 0
         mine, theirs = (set(re.findall(r"\w+", f.text.lower())) for f in (self, other))
         return len(mine & theirs) / len(mine | theirs) if mine or theirs else 1
 
+    def makes_same_point(self, other: "Finding") -> bool:
+        """For a bot's findings. It keeps a title when it rewords the rest, or the lines move."""
+        if self.file and other.file and not _same_path(self.file, other.file):
+            return False
+        if _words(self.text) == _words(other.text):
+            return True
+        same_line = self.line is not None and self.line == other.line
+        return any(
+            len(one.title) > 1
+            and (one.title == two.title or (same_line and {*one.title} <= {*_words(two.text)}))
+            for one, two in ((self, other), (other, self))
+        )
 
-def merge_findings(
-    history: Sequence[Finding], raised: Sequence[Finding], *, whole_review: bool = True
-) -> list[Finding]:
-    """The history with newly raised findings worked in.
+    def outweighs(self, other: "Finding") -> bool:
+        """Whether it holds a PR back at least as much."""
+        return self.severity != "minor" or other.severity == "minor"
 
-    A repeat keeps its id. What the author addressed, and a whole review left unraised, is fixed.
+    @property
+    def title(self) -> list[str]:
+        """The words of its first line, or of the bold start of that, without a place."""
+        line = self.text.partition("\n")[0][:500]
+        bold = _BOLD_TITLE.match(line)
+        return _words(re.sub(r"\S+:\d\S*", "", bold[1] if bold else line))
+
+
+def worst(severities: Iterable[Severity]) -> Severity:
+    return min(severities, key=_WORST_FIRST.index)
+
+
+def with_new(history: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
+    numbered = enumerate(new, len(history) + 1)
+    return [*history, *(finding.model_copy(update={"id": f"f{n}"}) for n, finding in numbered)]
+
+
+def merge_findings(history: Sequence[Finding], raised: Sequence[Finding]) -> list[Finding]:
+    """The history with the findings of a review by agents worked in.
+
+    A repeat keeps its id. What the author addressed, and the review left unraised, is fixed.
     """
     findings, raised = [finding.model_copy() for finding in history], _distinct(raised)
     repeated = _repeated(history, raised)
     for n, new in enumerate(raised):
         if n not in repeated:
             status = "noted" if new.severity == "minor" else "open"
-            findings.append(
-                new.model_copy(update={"id": f"f{len(findings) + 1}", "status": status})
-            )
-        elif not new.source:
+            findings = with_new(findings, [new.model_copy(update={"status": status})])
+        else:
             _raise_again(findings[repeated[n]], new)
     for finding in findings:
-        if whole_review and finding.status == "addressed":
+        if finding.status == "addressed":
             finding.status = "fixed"
     return findings
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
+
+
+def _same_path(one: str, other: str) -> bool:
+    """A summary may give only the end of a path."""
+    return f"/{one}".endswith(f"/{other}") or f"/{other}".endswith(f"/{one}")
 
 
 def _distinct(raised: Sequence[Finding]) -> list[Finding]:
     """Within one round, similar findings both count: "`a` is unchecked", "`b` is unchecked"."""
     kept: dict[object, Finding] = {}
     for new in raised:
-        key = new.source or (new.file, new.line, *new.text.lower().split())
+        key = (new.file, new.line, *new.text.lower().split())
         kept[key] = min(kept.get(key, new), new, key=lambda f: _WORST_FIRST.index(f.severity))
     return list(kept.values())
 
@@ -97,7 +136,7 @@ def _repeated(history: Sequence[Finding], raised: Sequence[Finding]) -> dict[int
 def _raise_again(old: Finding, new: Finding) -> None:
     """In its new words, since those are what the author and the judge must answer."""
     if new.severity != "minor":
-        old.severity = min(old.severity, new.severity, key=_WORST_FIRST.index)
+        old.severity = worst([old.severity, new.severity])
         old.status = "declined" if old.status == "declined" else "open"
     elif old.status == "addressed":
         old.severity, old.status = "minor", "noted"

@@ -61,11 +61,19 @@ class BotSettings(Strict):
     """A review bot on the forge. Signals are phrases, matched in any case."""
 
     login: str
+    other_logins: Names = ()
     trigger: str | None = None  # the comment that asks it to review
-    clean: Texts = ()
+    clean: Texts = ()  # a comment says that the review is done
+    pending: Texts = ("currently processing", "review in progress")
     rate_limited: Texts = ()
-    ignore: Texts = ()  # chatter that is neither a finding nor a verdict
+    skipped: Texts = ("review skipped", "unable to review")
+    ignore: Texts = ()  # in the title of an item or a collapsed section that is no finding
     wait: Deadline = 20 * 60
+
+    @property
+    def logins(self) -> frozenset[str]:
+        names = (self.login, *self.other_logins)
+        return frozenset(name.removesuffix("[bot]").lower() for name in names)
 
 
 class ReviewSettings(Strict):

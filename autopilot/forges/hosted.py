@@ -46,6 +46,17 @@ class HostedComments(ABC):
                 await self._api.write("PATCH", f"/issues/comments/{own['id']}", body)
         return written_at(own)
 
+    async def _by_others(self, comments: list[ApiJson]) -> list[tuple[ApiJson, bool]]:
+        """Each with whether autopilot had replied before it, in its thread if it has one."""
+        found, answered = [], set()
+        for comment in comments:
+            thread = comment.get("path") and (comment.get("in_reply_to_id") or comment["id"])
+            if (key := await self._own_key(comment)) is None:
+                found.append((comment, thread in answered))
+            elif key.startswith("reply:"):
+                answered.add(thread)
+        return found
+
     async def _find_own(self, comments: list[ApiJson], key: str) -> ApiJson | None:
         return next(iter([each for each in comments if await self._own_key(each) == key]), None)
 
@@ -145,3 +156,8 @@ def parse_pull(pull: ApiJson, *, queued: bool = False) -> Pull:
 
 def written_at(comment: ApiJson) -> float:
     return datetime.fromisoformat(comment.get("submitted_at") or comment["created_at"]).timestamp()
+
+
+def edited_at(comment: ApiJson) -> float:
+    stamp = comment.get("updated_at")
+    return datetime.fromisoformat(stamp).timestamp() if stamp else 0

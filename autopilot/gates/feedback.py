@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Literal
 
 from autopilot.core.base import Sha
 from autopilot.core.findings import Finding, Severity
 from autopilot.core.settings import BotSettings
 from autopilot.core.text import printable
 from autopilot.forges.feedback import Feedback
+from autopilot.gates.bot_items import Item, as_one_item, items_in
 
 _HIDDEN = re.compile(r"<!--.*?-->", re.DOTALL)
 _PRAISE = re.compile(
@@ -16,57 +16,29 @@ _PRAISE = re.compile(
 )
 _BLOCKER = re.compile(r"\bP[01]\b|\bcritical\b", re.IGNORECASE)
 _MINOR = re.compile(r"\bP3\b|\bnit(pick)?\b|!\[low\]|\W\s*(minor|trivial)_|^\W*minor\b", re.I)
-_NAMED_COMMIT = re.compile(r"reviewed commit\W+([0-9a-f]{7,40})", re.IGNORECASE)
+_LONGEST = 4000
 
 
-def findings_in(feedback: Sequence[Feedback], bots: Mapping[str, BotSettings]) -> list[Finding]:
-    """The requests of people with write access and of the selected bots."""
-    findings, verdicts = [], latest_verdicts(feedback)
+def findings_in(
+    feedback: Sequence[Feedback],
+    bots: Mapping[str, BotSettings],
+    known: Sequence[Finding] = (),
+    heads: Collection[Sha] = (),
+) -> list[Finding]:
+    """What people with write access and the selected bots ask for, beyond the `known` findings."""
+    triggers, verdicts = {bot.trigger for bot in bots.values()}, latest_verdicts(feedback)
+    found: list[Finding] = []
     for item in feedback:
-        bot = next((bot for bot in bots.values() if _is_by(item, bot)), None)
-        if not bot and (item.bot or not item.writer):
+        if bot_of(item, bots) or item.bot or not item.writer or item.verdict == "dismissed":
             continue
-        if item.verdict and verdicts.get(item.author, item).verdict == "approved":
+        if item.verdict and verdicts[item.author].verdict == "approved":
             continue  # whatever they objected to, they no longer do
-        text = printable(_HIDDEN.sub("", item.text)).strip()
-        if item.resolved or item.verdict == "dismissed" or _PRAISE.fullmatch(text):
-            continue
-        if bot:
-            signals = (*bot.clean, *bot.rate_limited, *bot.ignore)
-            if item.channel != "inline" and _says(item, signals):
-                continue
-        elif text in {bot.trigger for bot in bots.values()}:
-            continue
-        findings.append(
-            Finding(
-                severity="major" if item.verdict else _severity(text),
-                file=item.file,
-                line=item.line,
-                text=text[:4000],
-                by=item.author,
-                source=item.id,
-            )
-        )
-    return findings
-
-
-def gate_answer(
-    feedback: Iterable[Feedback], bot: BotSettings, heads: Collection[Sha], asked_at: float
-) -> Literal["answered", "rate_limited"] | None:
-    """Whether the bot has reviewed this very patch. Its findings are counted separately."""
-    answer: Literal["answered", "rate_limited"] | None = None
-    for item in feedback:
-        if not _is_by(item, bot):
-            continue
-        named = _NAMED_COMMIT.search(item.text)
-        commit = named[1] if named else item.commit
-        if item.channel != "inline" and _says(item, bot.rate_limited):
-            answer = answer or ("rate_limited" if item.at >= asked_at else None)
-            continue
-        about_this = any(h.startswith(commit) for h in heads) if commit else item.at >= asked_at
-        if about_this and (item.channel != "conversation" or _says(item, bot.clean)):
-            answer = "answered"
-    return answer
+        if visible_text(item) not in triggers:
+            found += _from_person(item, known)
+    for bot in {bot.logins: bot for bot in bots.values()}.values():
+        found += _from_bot([item for item in feedback if is_by(item, bot)], bot, known, heads)
+    order = [item.id for item in feedback]
+    return sorted(found, key=lambda finding: order.index(str(finding.source)))
 
 
 def latest_verdicts(feedback: Iterable[Feedback]) -> dict[str, Feedback]:
@@ -87,15 +59,126 @@ def approvals_lacking(
     return f"it has {given} of {needed} required approvals on the forge" if given < needed else None
 
 
-def _is_by(item: Feedback, bot: BotSettings) -> bool:
+def is_by(item: Feedback, bot: BotSettings) -> bool:
     # Anyone may register a bot's name as their own, so the account's type or access must agree.
-    login = bot.login.removesuffix("[bot]").lower()
-    return item.author.lower() == login and (item.bot or item.writer)
+    return item.author.lower() in bot.logins and (item.bot or item.writer)
 
 
-def _says(item: Feedback, phrases: Iterable[str]) -> bool:
-    text = item.text.lower().replace("’", "'")
-    return any(phrase.lower() in text for phrase in phrases)
+def bot_of(item: Feedback, bots: Mapping[str, BotSettings]) -> BotSettings | None:
+    return next((bot for bot in bots.values() if is_by(item, bot)), None)
+
+
+def visible_text(item: Feedback) -> str:
+    return printable(_HIDDEN.sub("", item.text)).strip()
+
+
+def is_praise(item: Feedback) -> bool:
+    return bool(_PRAISE.fullmatch(visible_text(item)))
+
+
+def _from_person(item: Feedback, known: Sequence[Finding]) -> list[Finding]:
+    """A comment that was edited after it was read is a new finding."""
+    text = visible_text(item)
+    new = _finding(item, Item("major" if item.verdict else _severity(text), lines=[text]))
+    read = [finding.text.split() for finding in known if finding.source == item.id]
+    if is_praise(item) or read[-1:] == [new.text.split()] or (_withdrawn(item) and not read):
+        return []
+    return [new]
+
+
+def _from_bot(
+    said: Sequence[Feedback], bot: BotSettings, known: Sequence[Finding], heads: Collection[Sha]
+) -> list[Finding]:
+    sources = {item.id: item for item in said}
+    known = [finding for finding in known if finding.source and finding.by.lower() in bot.logins]
+    threads = [item for item in said if item.channel == "inline" and not item.reply]
+    in_threads = {item.id for item in threads}
+    found: list[Finding] = []
+    withdrawn: list[Finding] = []
+
+    def covering(item: Feedback, findings: Iterable[Finding]) -> list[Finding]:
+        return [f for f in findings if _covers(f, sources.get(str(f.source)), item, heads)]
+
+    for item in threads:
+        new = _finding(item, as_one_item(visible_text(item)))
+        if is_praise(item) or any(old.source == item.id and old.outweighs(new) for old in known):
+            continue
+        # A summary can arrive before the comments that it lists, and be dealt with first.
+        if old := _repeated(new, covering(item, (f for f in known if f.source not in in_threads))):
+            new.status, new.reply = old.status, old.reply
+        (withdrawn if _withdrawn(item) else found).append(new)
+
+    for item in said:
+        if item.id in in_threads or item.verdict == "dismissed" or _withdrawn(item):
+            continue
+        earlier = covering(item, [*known, *found, *withdrawn])
+        for new in _each_once([_finding(item, each) for each in _items(item, bot, threads)]):
+            if old := _repeated(new, earlier):
+                earlier.remove(old)  # two items with one title are two findings
+            else:
+                found.append(new)
+    return found
+
+
+def _covers(old: Finding, source: Feedback | None, item: Feedback, heads: Collection[Sha]) -> bool:
+    """Whether `old` would answer for a repeat in `item`. A fix does not, once it was reviewed."""
+    if old.source == item.id:
+        return True
+    if item.reply:
+        return False  # the bot insists
+    if old.status != "fixed":
+        return True
+    if item.channel == "conversation":  # the forge does not say which commit it is about
+        return not (item.after_answer and source and source.channel == "conversation")
+    return item.commit not in heads
+
+
+def _items(item: Feedback, bot: BotSettings, threads: Sequence[Feedback]) -> list[Item]:
+    text = visible_text(item)
+    items = items_in(text, reply=item.reply)
+    explained = items or any(thread.commit == item.commit for thread in threads)
+    if item.verdict == "changes_requested" and not (explained or is_praise(item)):
+        return [Item("major", lines=[text])]
+    return [each for each in items if not _ignored(each, bot)]
+
+
+def _each_once(findings: Sequence[Finding]) -> list[Finding]:
+    """A comment may list its items in brief, and then again in full."""
+    kept: list[Finding] = []
+    for new in sorted(findings, key=lambda finding: finding.line is None):
+        same_place = [old for old in kept if new.line in (None, old.line)]
+        if not _repeated(new, same_place):
+            kept.append(new)
+    return kept
+
+
+def _ignored(item: Item, bot: BotSettings) -> bool:
+    titles = "\n".join([*item.sections, item.lines[0]]).lower().replace("’", "'")
+    return any(phrase.lower() in titles for phrase in bot.ignore)
+
+
+def _repeated(new: Finding, earlier: Sequence[Finding]) -> Finding | None:
+    """The nearest finding that `new` adds nothing to."""
+    same = [old for old in earlier if old.makes_same_point(new) and old.outweighs(new)]
+    return min(same, key=lambda old: abs((old.line or 0) - (new.line or 0)), default=None)
+
+
+def _withdrawn(item: Feedback) -> bool:
+    """A reply does not reopen a thread that autopilot has resolved, so it may not be settled."""
+    return item.resolved and not item.after_answer
+
+
+def _finding(said: Feedback, item: Item) -> Finding:
+    severity = item.severity or "major"
+    return Finding(
+        severity=severity,
+        status="noted" if severity == "minor" else "open",
+        file=item.file or said.file,
+        line=item.line or said.line,
+        text=(item.text or visible_text(said))[:_LONGEST],
+        by=said.author,
+        source=said.id,
+    )
 
 
 def _severity(text: str) -> Severity:

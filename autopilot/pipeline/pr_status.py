@@ -3,6 +3,7 @@
 from autopilot.core import outcomes as o
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import OWN_STATUS_PREFIX
+from autopilot.gates.threads import replies_due
 from autopilot.pipeline import pr_text
 
 
@@ -15,11 +16,22 @@ async def update_pr_status(ctx: StepContext) -> list[o.Outcome]:
         return [o.StatusUpdated()]  # the rest is about a commit that the forge does not have yet
     for name, (result, text) in pr_text.statuses(ctx).items():
         await forge.set_status(ctx.head, OWN_STATUS_PREFIX + name, result, text)
-    answered = set()
-    for finding in record.findings:
-        if finding.source and not finding.answered and finding.status in ("fixed", "declined"):
-            fixed = finding.status == "fixed"
-            text = f"Addressed in {ctx.head}." if fixed else f"Not changed: {finding.reply}"
-            await forge.reply(ctx.number, finding.source, mask(text), resolve=fixed)
-            answered.add(finding.id)
-    return [o.StatusUpdated(frozenset(answered))]
+    return [o.StatusUpdated(await _answer_findings(ctx))]
+
+
+async def _answer_findings(ctx: StepContext) -> frozenset[str]:
+    """The ids of those that need nothing more."""
+    record, forge = ctx.record, ctx.forge
+    if not any(f.source and not f.answered and f.status != "open" for f in record.findings):
+        return frozenset()
+    # Last of all, so that a reason stays in view while anything else holds the PR.
+    cleared = record.evidence.cleared == ctx.head
+    must_resolve = cleared and (await forge.rules(ctx.target)).resolved_threads
+    said = await forge.feedback(ctx.number)
+    replies = replies_due(said, record.findings, ctx.reviewers.bots, must_resolve=must_resolve)
+    for reply in replies:
+        finding = reply.finding
+        to = f"{finding.source}#{finding.id}" if reply.partial else str(finding.source)
+        text = ctx.secrets.mask(pr_text.reply(finding, ctx.head, quoted=reply.partial))
+        await forge.reply(ctx.number, to, text, resolve=reply.resolve)
+    return frozenset(reply.finding.id for reply in replies if reply.final)

@@ -1,5 +1,6 @@
-"""What a PR says on the forge: its body, its statuses and its one comment."""
+"""What a PR says on the forge: its body, its statuses, its one comment and its replies."""
 
+from autopilot.core.base import Sha
 from autopilot.core.findings import Finding
 from autopilot.core.text import counted, fenced, one_line, tail
 from autopilot.engine.commit_body import commit_body
@@ -62,6 +63,15 @@ def comment(ctx: StepContext) -> str:
     if record.approach:
         lines += ["", "### Vetted approach", "", fenced(record.approach)]
     return "\n".join(lines)
+
+
+def reply(finding: Finding, head: Sha, *, quoted: bool) -> str:
+    text = {
+        "fixed": f"Addressed in {head}.",
+        "declined": f"Not changed: {finding.reply}",
+        "noted": "Noted in the run's report. It is minor, so it does not hold this PR back.",
+    }[finding.status]
+    return f"> {_code(str(finding).splitlines()[0])}\n\n{text}" if quoted else text
 
 
 def _flaky_runs(ctx: StepContext) -> list[str]:

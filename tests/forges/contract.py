@@ -255,6 +255,15 @@ class HostedContract(Fixtures):
         assert sum("Renamed it" in text for text in texts) == 1
         assert {one.id for one in await forge.feedback(number)} == {one.id for one in heard}
 
+        for part in ("f1", "f2", "f2"):
+            await forge.reply(number, f"{review.id}#{part}", f"About {part}", resolve=False)
+        answers = [one.text[:8] for one in host.comments(number) if "About" in one.text]
+        assert answers == ["About f1", "About f2"]
+        host.comment(number, "I insist")
+        assert [one.text for one in await forge.feedback(number) if one.after_answer] == [
+            "I insist"
+        ]
+
     async def test_protection_holds_a_merge_until_checks_and_approval(self, host, forge, work):
         base = f"release/{work.name}"
         await forge.push(base, await forge.tip("main"), lease=None)

@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import pytest
 
+from autopilot.core.findings import with_new
 from autopilot.core.settings import BotSettings
 from autopilot.forges.feedback import Feedback
-from autopilot.gates.feedback import approvals_lacking, findings_in, gate_answer
+from autopilot.gates.feedback import approvals_lacking, findings_in
+from tests.support import bot_texts
+from tests.support.bot_texts import collapsed, greptile_badge, rabbit_item, rabbit_review
 
 HEAD, TWIN, OLD = "a" * 40, "b" * 40, "c" * 40
 ASKED = 100
@@ -12,7 +17,10 @@ BOT = BotSettings(
     clean=["didn't find"],
     rate_limited=["over quota"],
     ignore=["walkthrough"],
+    other_logins=["Hare"],
 )
+BOTS = {"rabbit": BOT}
+LEAK = rabbit_item("3-4", "🔴 Critical", "Close the file.")
 
 
 def said(text="Rename it", channel="conversation", **changes):
@@ -32,7 +40,17 @@ def review(verdict, text="", **changes):
 
 
 def severities(*feedback):
-    return [finding.severity for finding in findings_in(feedback, {"rabbit": BOT})]
+    return [finding.severity for finding in findings_in(feedback, BOTS)]
+
+
+def heard(*feedback, status=None):
+    """The findings of an earlier poll, after the repair that gave them this status."""
+    found = with_new([], findings_in(feedback, BOTS))
+    return [each.model_copy(update={"status": status or each.status}) for each in found]
+
+
+def news(known, *feedback):
+    return [finding.text for finding in findings_in(feedback, BOTS, known, [HEAD])]
 
 
 @pytest.mark.parametrize("channel", ["conversation", "inline", "review"])
@@ -42,12 +60,13 @@ def severities(*feedback):
         ({}, True),
         ({"writer": False}, False),
         ({"author": "rabbit", "bot": True, "writer": False}, True),
+        ({"author": "Hare", "bot": True, "writer": False}, True),
         ({"author": "rabbit", "writer": False}, False),  # a stranger who took the bot's name
         ({"author": "unselected", "bot": True}, False),
     ],
 )
 def test_only_writers_and_selected_bots_count(channel, who, counts):
-    assert severities(said(channel=channel, **who)) == ["major"] * counts
+    assert severities(said("Major: rename it", channel, **who)) == ["major"] * counts
 
 
 @pytest.mark.parametrize(
@@ -74,6 +93,20 @@ def test_only_writers_and_selected_bots_count(channel, who, counts):
         (review("changes_requested", "nit: rename it"), ["major"]),
         (bot_said("![P1 Badge](x) Guard the input", "inline"), ["blocker"]),
         (bot_said("_⚠️ Potential issue_ | _🟡 Minor_", "inline"), ["minor"]),
+        (bot_said("### It leaks\n\n**Low Severity**\n\nClose it", "inline"), ["minor"]),
+        (bot_said("It is on the critical path, and no nit", "inline"), ["major"]),
+        (bot_said("Whatever it may think of saying next"), []),
+        (bot_said("It adds a file", "review"), []),
+        (bot_said("It is unsafe", "review", verdict="changes_requested"), ["major"]),
+        (bot_said("nit: name it", "review", verdict="approved"), ["minor"]),
+        (bot_said("P1: close it", "review", verdict="dismissed"), []),
+        (bot_said(f"Didn't find any\n## Walkthrough\n{rabbit_review(LEAK)}"), ["blocker"]),
+        (bot_said(collapsed("Walkthrough", "- **Major:** adds a parser")), []),
+        (bot_said("- **Major:** see the walkthrough\n- **P1:** close it"), ["blocker"]),
+        (bot_said(bot_texts.RABBIT_THANKS, "inline", reply=True), []),
+        (bot_said("> P1: close it\n\nAgreed", "inline", reply=True), []),
+        (bot_said("Thanks.\n\n**P1:** it leaks", "inline", reply=True), ["blocker"]),
+        (said("I insist", "inline", reply=True, after_answer=True, resolved=True), ["major"]),
     ],
 )
 def test_what_is_a_finding_and_how_grave(item, wanted):
@@ -93,28 +126,81 @@ def test_a_finding_keeps_its_place_and_is_bounded_and_plain():
     assert finding.text.startswith("Rename it") and len(finding.text) == 4000
 
 
-@pytest.mark.parametrize(
-    ("feedback", "wanted"),
-    [
-        ([], None),
-        ([bot_said("Didn't find any")], "answered"),
-        ([bot_said("Didn't find any", at=ASKED - 1)], None),
-        ([bot_said("Didn't find any", bot=False)], None),
-        ([said("Didn't find any")], None),
-        ([bot_said("Working on it")], None),
-        ([bot_said(f"Didn't find any. **Reviewed commit:** `{OLD[:10]}`")], None),
-        ([bot_said(f"Didn't find any. **Reviewed commit:** `{HEAD[:10]}`", at=0)], "answered"),
-        ([bot_said(channel="review", commit=TWIN, at=0)], "answered"),
-        ([bot_said(channel="review", commit=OLD)], None),
-        ([bot_said("This goes over quota", "inline", commit=HEAD)], "answered"),
-        ([bot_said("Over quota", "review", commit=HEAD)], "rate_limited"),
-        ([bot_said("Over quota", at=ASKED - 1)], None),
-        ([bot_said("Over quota"), bot_said("Didn't find any")], "answered"),
-        ([bot_said("Didn't find any"), bot_said("Over quota")], "answered"),
-    ],
-)
-def test_a_gate_has_answered_only_about_this_patch(feedback, wanted):
-    assert gate_answer(feedback, BOT, [HEAD, TWIN], ASKED) == wanted
+def test_an_item_is_one_finding_through_edits_and_repeated_reviews():
+    first = bot_said(rabbit_review(LEAK), "review", commit=OLD)
+    [finding] = known = heard(first, status="fixed")
+    assert (finding.severity, finding.file, finding.line) == ("blocker", "a.txt", 3)
+
+    moved = LEAK.replace("3-4", "9-10").replace("It matters", "It really does matter")
+    another = rabbit_item("1", "🟠 Major", "Lock the file.")
+    assert news(known, first, bot_said(rabbit_review(moved), "review", commit=OLD, id="2")) == []
+    assert news(known, bot_said(rabbit_review(another, moved))) == [
+        "**Lock the file.**\nIt matters."
+    ]
+
+
+@pytest.mark.parametrize(("status", "raised"), [("fixed", 1), ("declined", 0), ("open", 0)])
+def test_a_review_of_the_repaired_code_can_say_that_the_fix_failed(status, raised):
+    known = heard(bot_said(rabbit_review(LEAK), "review", commit=OLD), status=status)
+    again = bot_said(rabbit_review(LEAK), "review", commit=HEAD, id="2")
+    new = findings_in([again], BOTS, known, [HEAD])
+    assert len(new) == raised and news(with_new(known, new), again) == []
+
+
+def test_so_can_a_new_comment_that_follows_autopilots_answer():
+    first = bot_said("P1: close the file")
+    known, again = heard(first, status="fixed"), replace(first, id="2")
+    assert news(known, first, again) == []
+    assert news(known, first, replace(again, after_answer=True)) == ["close the file"]
+
+
+def test_one_title_in_several_places_is_several_findings():
+    twice = bot_said(rabbit_review(LEAK, LEAK.replace("3-4", "50")))
+    elsewhere = bot_said(rabbit_review(LEAK, file="b.txt"), id="2")
+    known = heard(twice, elsewhere)
+    assert [(f.file, f.line) for f in known] == [("a.txt", 3), ("a.txt", 50), ("b.txt", 3)]
+    assert news(known, twice, elsewhere) == []
+
+
+def test_an_item_that_a_comment_gives_twice_is_one_finding():
+    overview_and_detail = bot_said(f"- P1: Close the file.\n\n{rabbit_review(LEAK)}")
+    [finding] = known = heard(overview_and_detail)
+    assert finding.line == 3 and news(known, overview_and_detail) == []
+
+
+@pytest.mark.parametrize("channel", ["inline", "conversation"])
+def test_a_nit_that_the_bot_makes_graver_is_raised_again(channel):
+    known = heard(bot_said("P3: close the file", channel))
+    assert news(known, bot_said("P3: close the file\n\nThanks", channel)) == []
+    assert news(known, bot_said("P1: close the file", channel)) == ["close the file"]
+
+
+def test_an_item_that_repeats_an_inline_comment_is_not_raised_twice():
+    badge, place = greptile_badge("P1"), {"file": "a.py", "line": 3, "commit": OLD}
+    summary = bot_said(f'1. {badge}&nbsp;**File leaks** <a href="#2">▶</a>')
+    inline = bot_said(f"{badge} **File leaks.** It is never closed.", "inline", id="2", **place)
+    assert [finding.source for finding in heard(summary, inline)] == ["2"]
+    assert news(heard(summary, inline, status="fixed"), summary, inline) == []
+    assert severities(summary, replace(inline, resolved=True)) == []
+
+    # The summary came first, and has had its repair. The thread still gets its answer.
+    [late] = findings_in([summary, inline], BOTS, heard(summary, status="fixed"), [HEAD])
+    assert (late.source, late.status) == ("2", "fixed")
+
+
+def test_a_bot_that_insists_with_a_severity_is_heard_once_more():
+    opening = bot_said("P1: close the file", "inline")
+    reply = replace(opening, id="2", reply=True, after_answer=True)
+    assert news(heard(opening, status="declined"), opening, reply) == ["close the file"]
+    assert news(heard(opening, reply, status="declined"), opening, reply) == []
+
+
+@pytest.mark.parametrize("how", [{}, {"channel": "inline", "resolved": True}])
+def test_a_persons_edit_is_a_new_finding(how):
+    known = heard(said("Use x > 0"), status="fixed")
+    assert news(known, said("Use  x > 0\r\n", **how)) == news(known, said("LGTM", **how)) == []
+    assert news(known, said("Use x >= 0", **how)) == ["Use x >= 0"]
+    assert news([*known, *heard(said("Use x >= 0"))], said("Use x > 0", **how)) == ["Use x > 0"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from autopilot.core.text import one_line
 from autopilot.forges.feedback import Channel, Feedback, ReviewVerdict
-from autopilot.forges.hosted import HostedComments, written_at
+from autopilot.forges.hosted import HostedComments, edited_at, written_at
 from autopilot.forges.http import Api, ApiJson
 
 _SUBMITTED = {"APPROVED", "REQUEST_CHANGES", "COMMENT"}  # not drafts, nor requests for a review
@@ -28,9 +28,8 @@ class GiteaComments(HostedComments):
 
     async def feedback(self, number: int) -> list[Feedback]:
         found = [
-            _feedback("conversation", comment)
-            for comment in await self._conversation(number)
-            if not await self._own_key(comment)
+            replace(_feedback("conversation", comment), after_answer=after_answer)
+            for comment, after_answer in await self._by_others(await self._conversation(number))
         ]
         path = f"/pulls/{number}/reviews"
         reviews = [one for one in await self._api.pages(path) if one["state"] in _SUBMITTED]
@@ -43,7 +42,10 @@ class GiteaComments(HostedComments):
         writers = {author_of(review) for review in reviews if review["official"]}
         writers |= await self._writers({item.author for item in found} - writers)
         found.sort(key=lambda item: item.at)
-        return [replace(item, writer=item.author in writers) for item in found]
+        return [
+            replace(item, writer=item.author in writers, reply=_is_reply(item, found[:n]))
+            for n, item in enumerate(found)
+        ]
 
     async def _writers(self, logins: set[str]) -> set[str]:
         writers = set()
@@ -93,8 +95,16 @@ def _feedback(channel: Channel, comment: ApiJson) -> Feedback:
         author=author_of(comment),
         text=comment["body"],
         at=written_at(comment),
+        edited_at=edited_at(comment),
         bot=(comment.get("user") or {}).get("id") == _ACTIONS_USER,
     )
+
+
+def _is_reply(item: Feedback, earlier: list[Feedback]) -> bool:
+    """The API does not say. It is one if its author opened that line and another spoke last."""
+    place = (item.commit, item.file, item.line)
+    before = [each.author for each in earlier if (each.commit, each.file, each.line) == place]
+    return bool(item.file and before) and before[0] == item.author != before[-1]
 
 
 def _from_review(review: ApiJson) -> Feedback:

@@ -1,9 +1,11 @@
 """A PR's conversation, inline threads and reviews."""
 
+from dataclasses import replace
+
 from autopilot.core.base import Sha
 from autopilot.forges.feedback import Channel, Feedback, ReviewVerdict
 from autopilot.forges.github.client import ExpiringCache, GitHubClient
-from autopilot.forges.hosted import HostedComments, written_at
+from autopilot.forges.hosted import HostedComments, edited_at, written_at
 from autopilot.forges.http import ApiJson
 from autopilot.forges.text import as_comment
 
@@ -43,15 +45,11 @@ class GitHubComments(HostedComments):
         inline = [
             comment for comment in inline if comment.get("pull_request_review_id") not in unsent
         ]
-        resolved = await self._resolved(number, inline)
         found = [
-            await self._read("conversation", c) for c in comments if not await self._own_key(c)
+            replace(await self._read("conversation", comment), after_answer=after_answer)
+            for comment, after_answer in await self._by_others(comments)
         ]
-        found += [
-            await self._read("inline", comment, resolved=_thread_of(comment) in resolved)
-            for comment in inline
-            if not await self._own_key(comment)
-        ]
+        found += await self._read_inline(number, inline)
         # GitHub wraps each lone inline comment, our replies too, in a review that says nothing.
         found += [
             await self._read("review", review)
@@ -66,8 +64,9 @@ class GitHubComments(HostedComments):
             await self._post_once(path, await self._client.pages(path), key, text)
             return
         inline = await self._client.pages(f"/pulls/{number}/comments")
+        asked = to.partition("#")[0]
         thread = next(
-            (_thread_of(comment) for comment in inline if f"inline:{comment['id']}" == to), None
+            (_thread_of(each) for each in inline if f"inline:{each['id']}" == asked), None
         )
         first = next((comment for comment in inline if comment["id"] == thread), None)
         if first is None:
@@ -91,9 +90,20 @@ class GitHubComments(HostedComments):
         login = await self._client.login()
         return _user(comment)["login"] in (login, f"{login}[bot]")
 
-    async def _read(
-        self, channel: Channel, comment: ApiJson, *, resolved: bool = False
-    ) -> Feedback:
+    async def _read_inline(self, number: int, inline: list[ApiJson]) -> list[Feedback]:
+        resolved = await self._resolved(number, inline)
+        return [
+            replace(
+                await self._read("inline", comment),
+                thread=f"inline:{_thread_of(comment)}",
+                reply=_thread_of(comment) != comment["id"],
+                after_answer=after_answer,
+                resolved=_thread_of(comment) in resolved,
+            )
+            for comment, after_answer in await self._by_others(inline)
+        ]
+
+    async def _read(self, channel: Channel, comment: ApiJson) -> Feedback:
         login, bot = _user(comment)["login"], _user(comment)["type"] == "Bot"
         commit = comment.get("original_commit_id")  # `commit_id` moves forward with each push
         if channel == "review":
@@ -104,13 +114,13 @@ class GitHubComments(HostedComments):
             author=login.removesuffix("[bot]"),
             text=comment.get("body") or "",
             at=written_at(comment),
+            edited_at=edited_at(comment),
             bot=bot,
             writer=not bot and await self._writers.get(login, lambda: self._may_write(login)),
             commit=commit,
             verdict=_VERDICTS.get(comment.get("state", "")),
             file=comment.get("path"),
             line=comment.get("original_line"),
-            resolved=resolved,
         )
 
     async def _may_write(self, login: str) -> bool:
@@ -122,7 +132,9 @@ class GitHubComments(HostedComments):
         """The ids of the first comments of resolved threads."""
         if not inline:
             return set()
-        version = [comment["id"] for comment in inline]
+        # REST does not show a thread being resolved or reopened, only that the PR is blocked by it.
+        blocked = (await self._client.get(f"/pulls/{number}"))["mergeable_state"] == "blocked"
+        version = blocked, [comment["id"] for comment in inline]
         threads = await self._threads.get(number, lambda: self._read_threads(number), version)
         return {c["id"] for c in inline if threads.get(c["node_id"], {}).get("isResolved")}
 

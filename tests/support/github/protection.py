@@ -15,6 +15,7 @@ class Protection:
     approvals: int = 0
     dismiss_stale: bool = False
     merge_queue: bool = False
+    resolved_threads: bool = False
     ruleset: bool = False  # else classic protection, which exempts administrators
 
 
@@ -48,6 +49,7 @@ def protection(github, request, branch):
     if not (rule := classic(github, branch)):
         raise Refusal(404, "Branch not protected")
     body = {"enforce_admins": {"enabled": False}}
+    body["required_conversation_resolution"] = {"enabled": rule.resolved_threads}
     if rule.checks:
         body["required_status_checks"] = _status_checks(rule) | {"strict": rule.strict}
     if rule.approvals:
@@ -104,13 +106,13 @@ def _rules_of(ruleset):
         ]
         strict = {"strict_required_status_checks_policy": ruleset.strict}
         yield "required_status_checks", {"required_status_checks": checks, **strict}
-    if ruleset.approvals:
+    if ruleset.approvals or ruleset.resolved_threads:
         reviews = {
             "required_approving_review_count": ruleset.approvals,
             "dismiss_stale_reviews_on_push": ruleset.dismiss_stale,
             "require_code_owner_review": False,
             "require_last_push_approval": False,
-            "required_review_thread_resolution": False,
+            "required_review_thread_resolution": ruleset.resolved_threads,
         }
         yield "pull_request", reviews
     if ruleset.merge_queue:

@@ -12,6 +12,7 @@ class Note:
     author: str
     body: str
     at: float
+    edited_at: float | None = None
     commit: str | None = None
     state: str | None = None  # of a review
     path: str | None = None
@@ -56,6 +57,10 @@ class Talk:
             to.number, author, body, to.path, to.line, parent=to.id, commit=to.commit
         )
 
+    def edit(self, note, body):
+        with self.github.lock:
+            note.body, note.edited_at = body, self.github.clock()
+
     def threads(self, number):
         return [note for note in self.inline if note.number == number and not note.parent]
 
@@ -85,7 +90,8 @@ def _said(github, note):
 
 
 def _comment(github, note):
-    return _said(github, note) | {"created_at": stamp(note.at)}
+    times = {"created_at": stamp(note.at), "updated_at": stamp(note.edited_at or note.at)}
+    return _said(github, note) | times
 
 
 def _inline(github, note):
@@ -130,7 +136,7 @@ def edit_comment(github, request, comment_id):
     note = _find(github.talk.comments, comment_id)
     if len(request.body["body"]) > 65536:
         raise invalid("Body is too long (maximum is 65536 characters)")
-    note.body = request.body["body"]
+    github.talk.edit(note, request.body["body"])
     return _comment(github, note)
 
 
