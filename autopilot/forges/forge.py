@@ -196,7 +196,10 @@ class Forge(Protocol):
         """All three channels, oldest first."""
 
     async def reply(self, number: int, to: str, text: str, *, resolve: bool) -> None:
-        """Answers the feedback with that id, once, and resolves its thread where that exists."""
+        """Answers the feedback with that id, once, and resolves its thread where that exists.
+
+        With `#` and a name after the id, it is one of several answers, and is posted as it is.
+        """
 
     async def comment(self, number: int, key: str, text: str, *, verbatim: bool = False) -> float:
         """Writes the one comment with this key, or edits it. Returns when it was first written.

@@ -28,7 +28,8 @@ GRAPHQL_FIELDS = {
     ),
     "Repository": "pullRequest mergeQueue ref",
     "Ref": "refUpdateRule",
-    "RefUpdateRule": "requiredApprovingReviewCount",
+    "RefUpdateRule": "requiredApprovingReviewCount requiresCodeOwnerReviews viewerCanPush "
+    "requiresConversationResolution requiresLinearHistory requiresSignatures",
     "MergeQueue": "id",
     "MergeQueueEntry": "id",
     "PullRequest": "id isDraft isInMergeQueue merged reviewThreads timelineItems",

@@ -48,7 +48,11 @@ class Root:
 
         def ref(_, qualifiedName):
             rule = classic(github, qualifiedName.removeprefix("refs/heads/"))
-            return {"refUpdateRule": rule and {"requiredApprovingReviewCount": rule.approvals}}
+            shown = rule and {
+                "requiredApprovingReviewCount": rule.approvals or None,
+                "requiresConversationResolution": rule.resolved_threads,
+            }
+            return {"refUpdateRule": shown and github.rulesets.classic_in_graphql() | shown}
 
         def pull(_, number):
             github.access.require(self.token, "pull_requests")

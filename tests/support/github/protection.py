@@ -57,7 +57,7 @@ def protection(github, request, branch):
             "required_approving_review_count": rule.approvals,
             "dismiss_stale_reviews": rule.dismiss_stale,
         }
-    return body
+    return body | github.rulesets.classic_in_rest()
 
 
 @route("PUT", REPO + "/branches/{branch}/protection", "administration:write")
@@ -95,7 +95,7 @@ def rules(github, request, branch):
         for number, ruleset in enumerate(rulesets, 1)
         for kind, parameters in _rules_of(ruleset)
     ]
-    return page(github, request, listed)
+    return page(github, request, listed + github.rulesets.listed(branch))
 
 
 def _rules_of(ruleset):

@@ -102,6 +102,9 @@ class Pulls:
                     return "blocked", f'Required status check "{name}" is expected.'
             if rule.approvals and (approvals < rule.approvals or objections):
                 return "blocked", f"At least {rule.approvals} approving review is required."
+            threads = self.github.talk.threads(pull.number)
+            if rule.resolved_threads and not all(thread.resolved for thread in threads):
+                return "blocked", "A conversation must be resolved before this can be merged."
             base = self.github.tips[pull.base]
             if rule.strict and not rule.merge_queue and not self.github.bare.holds(pull.head, base):
                 return "behind", "Head branch is out of date."
