@@ -16,9 +16,10 @@ from dataclasses import astuple, dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.model_api_anthropic import Anthropic
+from tests.support.model_api_chat import ChatCompletions
 from tests.support.model_api_google import Google
 from tests.support.model_api_openai import OpenAi
-from tests.support.model_server_clis import agent_settings
+from tests.support.model_server_clis import acp_settings, agent_settings
 from tests.support.model_server_wire import (
     Answer,
     Failure,
@@ -87,6 +88,10 @@ class ModelServer:
         """The entry under `agents` in autopilot.yaml for that CLI, pointed at this server."""
         return agent_settings(kind, self.url)
 
+    def acp_agent(self, cli):
+        """The same, for a CLI in its ACP mode."""
+        return acp_settings(cli, self.url)
+
     def asked(self, phrase):
         return [request for request in self.requests if phrase in request.prompt]
 
@@ -116,6 +121,8 @@ def dialect_for(path):
         return Anthropic
     if path == "/v1/responses":
         return OpenAi
+    if path == "/v1/chat/completions":
+        return ChatCompletions
     return Google if path.endswith(":streamGenerateContent") else None
 
 
@@ -143,7 +150,16 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_error(404)
 
-    do_HEAD = do_CONNECT = do_GET  # it is also the CLIs' proxy, so that nothing leaves the machine
+    do_HEAD = do_GET
+
+    def do_CONNECT(self):
+        """It is also the CLIs' proxy, so that nothing leaves the machine."""
+        if f"http://{self.path}" != self.server.model.url:
+            self.send_error(404)
+            return
+        self.send_response(200)  # Qwen Code ignores NO_PROXY. Its request follows
+        self.end_headers()
+        self.close_connection = False
 
     def log_message(self, *_):
         pass

@@ -14,9 +14,17 @@ EXTRA = "install the `test` extra"
 
 def agent_settings(kind, url):
     """Their state goes to the test's own HOME."""
-    entry = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}[kind](
-        url
-    )
+    clis = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}
+    return _entry(kind, clis[kind](url), url)
+
+
+def acp_settings(cli, url):
+    entry = {"gemini": _gemini, "opencode": _opencode, "qwen": _qwen}[cli](url)
+    entry["argv"].append("acp" if cli == "opencode" else "--acp")
+    return _entry("acp", entry, url)
+
+
+def _entry(kind, entry, url):
     # Whatever else a CLI would call goes to the server too, and is turned down.
     proxy = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}
     return {"kind": kind, **entry, "env": proxy | entry["env"]}
@@ -74,6 +82,25 @@ def _opencode(url):
         **{f"OPENCODE_DISABLE_{name}": "1" for name in off},
     }
     return {"model": "anthropic/claude-sonnet-4-5", "argv": [str(program)], "env": env}
+
+
+def _qwen(url):
+    need(shutil.which("node"), "Node.js", "install it")
+    program = need(TOOLS / "qwen/node_modules/.bin/qwen", "Qwen Code")
+    settings = {
+        "security": {"auth": {"selectedType": "openai"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False},
+    }
+    (Path.home() / ".qwen").mkdir(exist_ok=True)
+    (Path.home() / ".qwen/settings.json").write_text(json.dumps(settings))
+    env = {
+        "OPENAI_BASE_URL": f"{url}/v1",
+        "OPENAI_API_KEY": "scripted-login",
+        "OPENAI_MODEL": "qwen3-coder-plus",
+        "QWEN_CODE_NO_RELAUNCH": "true",
+    }
+    return {"argv": [str(program)], "env": env}
 
 
 def _plainest(path):
