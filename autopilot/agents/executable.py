@@ -15,14 +15,30 @@ INSTALL = {
     "opencode": "npm install -g opencode-ai",
 }
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|ruby|perl|php|(ba|da|z)?sh")
+_LAUNCHER = re.compile(r"env|npx|npm|pnpm|yarn|bunx|deno|dlx|exec|uvx?|pipx|tool|run|docker|ssh")
+_PACKAGE = re.compile(r"(?:.*/)?([a-z][\w-]*?)(?:-(?:acp|agent|ai|cli|code))*(?:\.\w+|@.*|==.*)?")
 
 
 def split_argv(agent: AgentSettings) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The words that start the agent, and the user's extra flags for a CLI."""
-    if agent.kind == "command":
+    if agent.kind in ("acp", "command"):
         return agent.argv, ()
     program = tuple(takewhile(lambda word: not word.startswith("-"), agent.argv))
     return program or (agent.kind,), agent.argv[len(program) :]
+
+
+def program_name(agent: AgentSettings) -> str | None:
+    """What its program goes by: `qwen` for both `/opt/qwen` and `npx @qwen-code/qwen-code@1`."""
+    for word in agent.argv:
+        name = Path(word).name
+        if not (_LAUNCHER.fullmatch(name) or _INTERPRETER.fullmatch(name) or _is_option(word)):
+            found = _PACKAGE.fullmatch(word)
+            return found[1] if found else None
+    return None
+
+
+def _is_option(word: str) -> bool:
+    return re.match(r"-|\w+=(?!=)", word) is not None
 
 
 def find_program(agent: AgentSettings, checkout: Path) -> tuple[str, ...] | None:

@@ -1,11 +1,14 @@
 """Hands each call to the adapter for its kind of agent."""
 
+import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from autopilot.agents import claude, codex, command, gemini, opencode
+from autopilot.agents.acp.adapter import AcpAdapter
 from autopilot.agents.adapter import Adapter
-from autopilot.agents.executable import find_program, not_installed
+from autopilot.agents.executable import find_program, not_installed, program_name
 from autopilot.agents.selection import with_agents
 from autopilot.core.settings import AgentKind, Settings
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
@@ -16,8 +19,10 @@ ADAPTERS: dict[AgentKind, type[Adapter]] = {
     "codex": codex.CodexAdapter,
     "gemini": gemini.GeminiAdapter,
     "opencode": opencode.OpencodeAdapter,
+    "acp": AcpAdapter,
     "command": command.CommandAdapter,
 }
+_SPEAK_ACP: dict[str | None, AgentKind] = {"gemini": "gemini", "opencode": "opencode"}
 
 
 class AdapterRegistry:
@@ -31,6 +36,8 @@ class AdapterRegistry:
         if program is None:
             raise Unstartable(not_installed(call.agent, adapter.agent, self._checkout))
         launch = adapter.launch(program, worktree)
+        more = (self._checkout / os.path.expanduser(path) for path in adapter.agent.writable)
+        launch = replace(launch, writable=(*launch.writable, *more))
         # A sandbox can only open up what exists, and on its first run a CLI has no folders yet.
         for path in launch.writable:
             if self._settings.sandbox and path.suffix != ".json":
@@ -44,5 +51,10 @@ class AdapterRegistry:
                 f"this machine has no agent `{call.agent}`; add it to `agents` in autopilot.yaml"
             )
         settings, agent = self._settings, self._settings.agents[call.agent]
-        adapter = ADAPTERS[agent.kind]
-        return adapter(call, agent, self._checkout, folder, settings.sandbox, settings.web_access)
+        shared = (self._checkout, folder, settings.sandbox, settings.web_access)
+        if agent.kind != "acp":
+            return ADAPTERS[agent.kind](call, agent, *shared)
+        native = None
+        if cli := _SPEAK_ACP.get(program_name(agent)):
+            native = ADAPTERS[cli](call, agent.model_copy(update={"kind": cli}), *shared)
+        return AcpAdapter(call, agent, *shared, settings.limits.idle_timeout, native)

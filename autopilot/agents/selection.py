@@ -6,7 +6,13 @@ import shutil
 from pathlib import Path
 from typing import get_args
 
-from autopilot.agents.executable import INSTALL, find_program, not_installed, split_argv
+from autopilot.agents.executable import (
+    INSTALL,
+    find_program,
+    not_installed,
+    program_name,
+    split_argv,
+)
 from autopilot.core.base import EDITING_ROLES, Role
 from autopilot.core.problems import Problem
 from autopilot.core.settings import AgentKind, AgentSettings, RunnerSettings, Settings
@@ -126,7 +132,8 @@ def family(settings: Settings, name: str) -> str:
     for maker, pattern in _MODEL_NAMES.items():
         if re.search(pattern, model):
             return maker
-    return _MAKERS.get(agent.kind) or model.partition("/")[0] or name
+    cli = program_name(agent) if agent.kind == "acp" else None
+    return _MAKERS.get(cli or agent.kind) or model.partition("/")[0] or cli or name
 
 
 def provider(settings: Settings, name: str) -> str:
@@ -138,10 +145,10 @@ def provider(settings: Settings, name: str) -> str:
         return folder_name("command", json.dumps([agent.argv, agent.env], sort_keys=True))
     program, flags = split_argv(agent)
     account = [f"{k}={v}" for k, v in sorted(agent.env.items()) if _ACCOUNT_VARIABLE.search(k)]
-    if Path(program[-1]).name != agent.kind:  # a wrapper, which may well log in elsewhere
+    if Path(program[-1]).name != agent.kind:  # `acp`, or a wrapper that may log in elsewhere
         account += program
     if any(_ACCOUNT_FLAG.match(flag) for flag in flags):
         account += flags
-    if agent.kind == "opencode" and agent.model:  # provider/model
-        account.append(agent.model.partition("/")[0])
+    if agent.model and (agent.kind == "opencode" or (agent.kind == "acp" and "/" in agent.model)):
+        account.append(agent.model.partition("/")[0])  # provider/model
     return folder_name(agent.kind, json.dumps(account)) if account else agent.kind

@@ -1,5 +1,3 @@
-import itertools
-
 import pytest
 
 from autopilot.agents.registry import AdapterRegistry
@@ -21,10 +19,11 @@ def model():
 @pytest.fixture
 async def ask(repo):
     """Runs one job on that agent, through the local runner. `implement` keeps its edits."""
-    numbers, runners = itertools.count(), []
+    jobs, runners = [], []
 
-    async def ask(agent, prompt="", role="implement", *, sandbox=False, idle=60, seen=None, **call):
-        settings = Settings(agents={"it": agent}, sandbox=sandbox)
+    async def ask(agent, prompt="", role="implement", *, idle=60, seen=None, **call):
+        chosen = {key: call.pop(key) for key in ("sandbox", "web_access") if key in call}
+        settings = Settings(agents={"it": agent}, limits={"idle_timeout": idle}, **chosen)
         harness = AdapterRegistry(settings, repo.path)
         runners.append(LocalRunner(Repository(repo.path), settings, harness, Secrets()))
         edits = role == "implement"
@@ -32,15 +31,17 @@ async def ask(repo):
             "request", {"schema": (WorkAnswer if edits else Review).model_json_schema()}
         )
         job = Job(
-            id=f"run/pr1/{role}-{next(numbers)}",
+            id=f"run/pr1/{role}-{len(jobs)}",
             commit=repo.tip(),
             work=AgentCall(agent="it", role=role, task="pr1", prompt=prompt, **call),
             keep=CommitSpec(message="Work", parents=(repo.tip(),)) if edits else None,
             timeout=120,
             idle_timeout=idle,
         )
+        jobs.append(job)
         return await runners[-1].run(job, ([] if seen is None else seen).append)
 
+    ask.cancel = lambda: runners[-1].cancel(jobs[-1].id)
     yield ask
     for runner in runners:
         await runner.close()
