@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 
 from autopilot.core.base import Sha, Size
+from autopilot.core.cost import Cost
 from autopilot.core.criteria import FailedRun, Verdict
 from autopilot.core.delivery import Acceptance, AmendmentRound
 from autopilot.core.findings import Finding
 from autopilot.core.handoff import Question, Reported
-from autopilot.core.state import Draft, Failure, Session
+from autopilot.core.secrets import Secrets
+from autopilot.core.state import Draft, Failure, Location, Session
 from autopilot.core.stops import Stop
 
 
@@ -123,6 +125,20 @@ class Unstacked:
 @dataclass(frozen=True)
 class Pushed:
     tip: Sha | None
+
+
+@dataclass(frozen=True)
+class PushRefused:
+    """For what a file holds. The unpushed commits must be replaced before the next push."""
+
+    secrets_at: list[Location]
+
+
+@dataclass(frozen=True)
+class SecretsFound:
+    """By the forge. Its agents may have quoted them in what the PR is to say."""
+
+    secrets: Secrets
 
 
 @dataclass(frozen=True)
@@ -246,7 +262,13 @@ class Spent:
     seconds: float = 0
     cost_usd: float | None = None
     unpriced_jobs: int = 0
+    covered_usd: float = 0
     tokens: int = 0
+    denied: tuple[str, ...] = ()  # tool calls that the agents' CLIs refused
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(self.cost_usd, self.unpriced_jobs, self.covered_usd)
 
 
 @dataclass(frozen=True)
@@ -315,6 +337,8 @@ Outcome = (
     | Regenerated
     | Unstacked
     | Pushed
+    | PushRefused
+    | SecretsFound
     | Judged
     | Flaky
     | Passed

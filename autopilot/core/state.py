@@ -26,6 +26,7 @@ _MAX_OPTIONAL = 10
 PlanStatus = Literal["pending", "in_progress", "done", "blocked"]
 PrStatus = Literal["pending", "implementing", "review", "merged", "blocked", "skipped"]
 FailureKind = Literal["check", "hook", "guard", "protected", "conflict", "ci", "review"]
+Location = tuple[Sha, str, int]  # a commit, a path and a line
 Gate = Literal["check", "publish", "ci", "merge"]  # in the order in which a PR passes them
 
 
@@ -94,6 +95,7 @@ class NodeState(Stored):
     url: str | None = None
     step: str | None = None  # what it is doing or will do next; for display
     seq: int = 0  # counts steps and never resets; part of every job id
+    passed_over: list[str] = Field(default_factory=list)  # agents that kept failing at it
     stop: Stop | None = None
     waiting_since: float | None = None
     asked: str | None = None  # its latest inbox item
@@ -106,7 +108,9 @@ class NodeState(Stored):
     active_seconds: float = 0
     cost_usd: float | None = None
     unpriced_jobs: int = 0  # agent jobs whose cost is unknown, and so missing from `cost_usd`
+    covered_usd: float = 0  # the list price of what a subscription paid for
     tokens: int = 0
+    denied: list[str] = Field(default_factory=list)  # the latest tool calls that a CLI refused
 
     base: Sha | None = None  # the commit that the work sits on
     head: Sha | None = None
@@ -119,6 +123,8 @@ class NodeState(Stored):
     session: Session | None = None
     authors: list[str] = Field(default_factory=list)  # the agents that edited it
     pushed: Sha | None = None  # the branch's tip on the forge as last seen: our lease
+    rewrite_due: bool = False  # the forge refused a file in commits that are still unpushed
+    secrets_at: list[Location] = Field(default_factory=list)  # where the forge has found any
     published: Sha | None = None  # the head that the PR was last brought up to date with
     forge_stale: bool = Field(default=False, alias="news")  # its statuses and comment there
     merging: Sha | None = None  # the tree that a merge request in flight must land

@@ -1,25 +1,30 @@
 """What each outcome does to a PR's record."""
 
 from collections.abc import Iterable
-from typing import assert_never
+from typing import TypeVar, assert_never
 
 from autopilot.core import flaky, limits, notes, repairs
 from autopilot.core import outcomes as o
+from autopilot.core.base import Stored
 from autopilot.core.handoff import Reported
 from autopilot.core.lifecycle import Policy
 from autopilot.core.retry import Tries
+from autopilot.core.secrets import Secrets
 from autopilot.core.state import Evidence, Failure, NodeState, ReviewSummary
 from autopilot.core.stops import Stop
 from autopilot.core.text import one_line
+
+_Text = TypeVar("_Text", bound=Stored)
 
 _MERGED_TOO_SOON = (
     "it merged before an agent had acted on the latest note, answer or change of spec"
 )
 _NOTE_CHANGED_NOTHING = "the agent changed nothing after the note that came with `retry`"
 _MAX_REVISIONS = 20
+_MAX_DENIED = 10
 _OUTLAST_THE_WORK = (
     *("title", "seq", "asked", "flags", "note", "answered", "pending_hooks"),
-    *("cost_usd", "unpriced_jobs", "tokens"),
+    *("cost_usd", "unpriced_jobs", "covered_usd", "tokens"),
 )
 
 
@@ -33,13 +38,17 @@ def apply(
     return change.record
 
 
+def _masked(text: _Text, secrets: Secrets) -> _Text:
+    return text.model_validate_json(secrets.mask(text.model_dump_json()))
+
+
 class _Transition:
     def __init__(self, record: NodeState, policy: Policy, now: float) -> None:
         self.record, self.policy, self.now = record, policy, now
 
     def take(self, outcome: o.Outcome) -> None:
         record = self.record
-        remark = o.Flagged | o.LeftOut
+        remark = o.Flagged | o.LeftOut | o.SecretsFound
         if not isinstance(
             outcome, Stop | o.Resumed | o.Spent | o.DraftSaved | o.MergeRequested | remark
         ):
@@ -96,6 +105,13 @@ class _Transition:
                 record.stacked_on = record.evidence.cleared = None
             case o.Pushed(tip):
                 record.pushed = tip
+            case o.PushRefused(secrets_at):
+                record.rewrite_due = True
+                record.secrets_at = list(dict.fromkeys([*record.secrets_at, *secrets_at]))
+            case o.SecretsFound(secrets):
+                record.handoff = record.handoff and _masked(record.handoff, secrets)
+                record.revisions = [_masked(each, secrets) for each in record.revisions]
+                record.failed_once = [_masked(each, secrets) for each in record.failed_once]
             case o.Judged(verdicts):
                 for each in flaky.flaky_passes(verdicts):
                     self.take(each)
@@ -119,7 +135,7 @@ class _Transition:
             case o.Published(number, url):
                 record.number, record.url, record.status = number, url, "review"
                 record.published = record.pushed = record.head
-                record.forge_stale = True
+                record.forge_stale, record.rewrite_due = True, False
                 repairs.gate_passed(record, "publish")
             case o.Unpublished():
                 record.number = record.url = record.published = record.evidence.cleared = None
@@ -312,8 +328,11 @@ class _Transition:
         if stop.kind == "retry" and (why := limits.out_of_time(record, self.policy)):
             self._block(why, stop.reason)
             return
-        used = Tries(record.retry_count, record.waiting_since)
+        used = Tries(record.retry_count, record.waiting_since, tuple(record.passed_over))
         stop, used = self.policy.decide(stop, used, self.now)
+        if list(used.passed_over) != record.passed_over:
+            record.passed_over = list(used.passed_over)
+            self.take(o.Flagged(f"{stop.reason}. It kept failing, so the next agent took over"))
         record.retry_count, record.waiting_since = used.failures, used.waiting_since
         if stop.kind == "blocked":
             self._block(stop.reason, amendable=stop.amendable)
@@ -371,6 +390,7 @@ class _Transition:
         record.retry_count = record.repairs = record.conflicts = record.rounds = 0
         record.active_seconds = 0
         record.failures_seen, record.trees_seen, record.lapsed = [], [], []
+        record.passed_over = []
         if record.approach is None:
             record.objections = []
         record.evidence = Evidence(
@@ -385,7 +405,9 @@ class _Transition:
         record = self.record
         record.active_seconds = round(record.active_seconds + spent.seconds, 3)
         record.unpriced_jobs += spent.unpriced_jobs
+        record.covered_usd = round(record.covered_usd + spent.covered_usd, 6)
         record.tokens += spent.tokens
+        record.denied = list(dict.fromkeys([*record.denied, *spent.denied]))[-_MAX_DENIED:]
         if spent.cost_usd is not None:
             record.cost_usd = round((record.cost_usd or 0) + spent.cost_usd, 6)
 
