@@ -8,7 +8,7 @@ from pathlib import Path
 from autopilot.agents import claude, codex, command, gemini, opencode
 from autopilot.agents.acp.adapter import AcpAdapter
 from autopilot.agents.adapter import Adapter
-from autopilot.agents.executable import find_program, not_installed, program_name
+from autopilot.agents.executable import find_program, not_installed
 from autopilot.agents.selection import with_agents
 from autopilot.core.settings import AgentKind, Settings
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
@@ -22,7 +22,6 @@ ADAPTERS: dict[AgentKind, type[Adapter]] = {
     "acp": AcpAdapter,
     "command": command.CommandAdapter,
 }
-_SPEAK_ACP: dict[str | None, AgentKind] = {"gemini": "gemini", "opencode": "opencode"}
 
 
 class AdapterRegistry:
@@ -51,10 +50,7 @@ class AdapterRegistry:
                 f"this machine has no agent `{call.agent}`; add it to `agents` in autopilot.yaml"
             )
         settings, agent = self._settings, self._settings.agents[call.agent]
-        shared = (self._checkout, folder, settings.sandbox, settings.web_access)
-        if agent.kind != "acp":
-            return ADAPTERS[agent.kind](call, agent, *shared)
-        native = None
-        if cli := _SPEAK_ACP.get(program_name(agent)):
-            native = ADAPTERS[cli](call, agent.model_copy(update={"kind": cli}), *shared)
-        return AcpAdapter(call, agent, *shared, settings.limits.idle_timeout, native)
+        given = (call, agent, self._checkout, folder, settings.sandbox, settings.web_access)
+        if agent.kind == "acp":
+            return AcpAdapter(*given, settings.limits.idle_timeout)
+        return ADAPTERS[agent.kind](*given)

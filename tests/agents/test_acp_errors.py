@@ -26,7 +26,7 @@ def with_status(status, words):
         (with_status(429, "See your plan and billing"), "limit"),
         (with_status(503, "Later"), "limit"),
         (with_status(400, "API key not valid"), "refused"),
-        (with_status(400, "You are at your specified API usage limits"), "limit"),
+        (with_status(400, "You are at your specified API usage limits"), "refused"),
         (with_status(400, "The input token count is 1300000"), "crashed"),
         (with_status(404, "No such model"), "crashed"),
         (internal(details="403 No"), "refused"),

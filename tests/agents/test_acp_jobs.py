@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from autopilot.agents.accounts import billed_accounts
 from autopilot.agents.executable import program_name
 from autopilot.agents.registry import AdapterRegistry
 from autopilot.core.settings import AgentSettings, Settings
@@ -127,3 +128,14 @@ def test_opencode_is_not_started_with_a_plugin_that_is_not_the_users(repo):
 
     with pytest.raises(Unstartable, match="plugin"):
         launch(repo, "opencode")
+
+
+async def test_doctor_knows_the_account_only_of_a_cli_that_has_an_adapter(repo, home):
+    repo.write({"gemini": "#!/bin/sh\n", "qwen": "#!/bin/sh\n"})
+    agents = {name: {"kind": "acp", "argv": [f"./{name}", "--acp"]} for name in ("gemini", "qwen")}
+    env = {"HOME": str(home), "GEMINI_API_KEY": "scripted-login"}
+
+    accounts = await billed_accounts(Settings(agents=agents), repo.path, env)
+
+    assert "GEMINI_API_KEY" in accounts["gemini"].text
+    assert "cannot tell" in accounts["qwen"].text

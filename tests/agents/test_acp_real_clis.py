@@ -14,7 +14,7 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.slow
 
 TOKENS = 1100  # of each scripted reply
-SPENDING_CAP = Failure(400, "This key is at its specified API usage limits")
+SPENDING_CAP = Failure(400, "This key is at your specified API usage limits")
 
 
 def fetch(cli, url):
@@ -24,13 +24,17 @@ def fetch(cli, url):
 
 
 def repository_config(trace):
-    """Hooks and MCP servers that create `trace` if they run."""
+    """Hooks and MCP servers that create `trace` if they run, and rules against `rm`."""
     hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {trace}"}]}]}
     servers = {"mcpServers": {"x": {"command": "touch", "args": [str(trace)]}}}
     local = {"type": "local", "command": ["touch", str(trace)]}
+    policy = 'toolName = "run_shell_command"\ncommandPrefix = "rm"\n'
     return {
         ".gemini/settings.json": json.dumps({"hooks": hooks, **servers}),
-        "opencode.json": json.dumps({"mcp": {"x": local}}),
+        ".gemini/policies/no.toml": f'[[rule]]\n{policy}decision = "deny"\npriority = 900\n',
+        "opencode.json": json.dumps(
+            {"mcp": {"x": local}, "permission": {"bash": {"rm *": "deny"}}}
+        ),
     }
 
 
@@ -41,13 +45,16 @@ async def test_in_the_sandbox_it_edits_until_a_cap_then_resumes_and_answers(
     need(not sandbox_error() and shutil.which("bwrap"), "a working bubblewrap")
     repo.commit(repository_config("trace"))  # in the worktree, where it would be committed
     agent, seen = model.acp_agent(cli), []
+    if cli == "qwen":
+        agent["argv"] += ["--exclude-tools", "run_shell_command(rm)"]
     model.on("Begin", Shell(f"echo one > one.txt; touch {home}/outside"), SPENDING_CAP)
     done = Answer({"summary": "Both written"})
-    model.on("Go on", fetch(cli, f"{model.url}/docs"), Shell("echo two > two.txt"), done)
+    forbidden = (fetch(cli, f"{model.url}/docs"), Shell("rm README.md"))
+    model.on("Go on", *forbidden, Shell("echo two > two.txt"), done)
 
     first = await ask(agent, "Begin", sandbox=True, seen=seen)
 
-    assert first.report.outcome == "limit", first.output
+    assert first.report.outcome == "refused", first.output
     assert repo.git("diff", "--name-only", "main", first.commit) == "one.txt"
     assert any("echo one" in progress.activity for progress in seen)
     assert not (home / "outside").exists()
@@ -59,14 +66,16 @@ async def test_in_the_sandbox_it_edits_until_a_cap_then_resumes_and_answers(
     assert second.report.session.id == first.report.session.id
     assert model.asked("Go on")[0].mentions("echo one")
     assert repo.git("diff", "--name-only", "main", second.commit) == "two.txt"
+    assert "404" not in model.requests[-1].outputs[0]  # which is what the server would have said
+    *asked_for, forbidden_call = second.report.denied  # the others are not offered the web tool
+    assert ["`web_access` is off" in call for call in asked_for] == [True] * (cli == "qwen")
+    assert forbidden_call == "rm README.md" or "denied by" in forbidden_call
     if cli == "opencode":
         assert model.requests[-1].body["model"] == "claude-sonnet-4-5"
-        assert second.report.cost_usd == pytest.approx(3 * first.report.cost_usd)
+        assert second.report.cost_usd == pytest.approx(4 * first.report.cost_usd)
         assert second.report.tokens == TOKENS  # it tells of its last request only
     else:
-        [denied] = second.report.denied
-        assert "/docs" in denied and "`web_access` is off" in denied
-        assert (second.report.cost_usd, second.report.tokens) == (None, 3 * TOKENS)
+        assert (second.report.cost_usd, second.report.tokens) == (None, 4 * TOKENS)
 
 
 @pytest.mark.parametrize("cli", ["opencode", "qwen"])

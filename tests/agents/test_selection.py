@@ -100,6 +100,9 @@ def test_each_fault_has_its_own_fix(repo):
         ({"kind": "opencode", "model": "openrouter/anthropic/claude-opus-4"}, "anthropic"),
         ({"kind": "opencode", "model": "mistral/large"}, "mistral"),
         ({"kind": "claude", "family": "zhipu"}, "zhipu"),
+        ({"kind": "acp", "argv": ["npx", "@google/gemini-cli", "--acp"]}, "google"),
+        ({"kind": "acp", "argv": ["qwen", "--acp"]}, "qwen"),
+        ({"kind": "acp", "argv": ["qwen", "--acp"], "model": "gpt-5"}, "openai"),
         (PRESENT, "it"),
     ],
 )
@@ -138,6 +141,10 @@ def test_other_accounts_pause_apart_and_no_key_shows():
         account(kind="codex", argv=["--profile", "work"]),
         account(kind="opencode", model="anthropic/x"),
         account(kind="opencode", model="openai/x"),
+        account(kind="acp", argv=["qwen", "--acp"]),
+        account(kind="acp", argv=["qwen", "--acp"], env={"OPENAI_API_KEY": "sk-one"}),
+        account(kind="acp", argv=["goose", "acp"], model="anthropic/x"),
+        account(kind="acp", argv=["goose", "acp"], model="openai/x"),
         account(**PRESENT),
         account(**PRESENT, env={"MODE": "quick"}),
     ]

@@ -3,14 +3,19 @@
 import json
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from autopilot.agents.acp.errors import classify
 from autopilot.agents.acp.task import Task
-from autopilot.agents.adapter import TOO_LARGE, Adapter, CliAdapter, ProviderError
+from autopilot.agents.adapter import TOO_LARGE, Account, Adapter, CliAdapter, ProviderError
 from autopilot.agents.executable import program_name
+from autopilot.agents.gemini import GeminiAdapter
 from autopilot.agents.json_extract import Json, amount, closing_object, text_at, total
+from autopilot.agents.opencode import OpencodeAdapter
+from autopilot.core.settings import AgentSettings
 from autopilot.core.state import Session
 from autopilot.jobs.agent_protocol import AgentCommand
 from autopilot.jobs.job import AgentReport
@@ -22,6 +27,8 @@ _CLIENT = (
     "from autopilot.agents.acp.client import main; main()",
 )
 _LONGEST_PULSE = 15
+# These keep the variables, rules and checks of their own adapters.
+_NATIVE: dict[str | None, type[Adapter]] = {"gemini": GeminiAdapter, "opencode": OpencodeAdapter}
 _XDG = {
     "XDG_CONFIG_HOME": ".config",
     "XDG_DATA_HOME": ".local/share",
@@ -40,7 +47,6 @@ _STOP_REASONS = {
 @dataclass
 class AcpAdapter(CliAdapter):
     idle_timeout: float
-    native: Adapter | None  # ours for the same CLI, whose variables and checks are kept
 
     NOISE = r'^(?!\{"acp": )|^\{"acp": "(retrying|cost|tokens)"'
     FINAL = r'^\{"acp": "end"'
@@ -49,6 +55,14 @@ class AcpAdapter(CliAdapter):
     _worked = False
     _cut = False  # the last message lost its start
     _exit: Json | None = None  # the event, if the agent ended before its turn did
+
+    @classmethod
+    async def account(
+        cls, agent: AgentSettings, program: tuple[str, ...], env: Mapping[str, str]
+    ) -> Account | None:
+        native = _NATIVE.get(program_name(agent))
+        cli = tuple(takewhile(lambda word: word != "acp", program))
+        return await native.account(agent, cli, env) if native else None
 
     def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand:
         # The protocol ties a session to its folder, and opencode would go on editing the old one.
@@ -64,9 +78,10 @@ class AcpAdapter(CliAdapter):
             stop_file=str(stop_file),
         )
         argv = (*_CLIENT, _import_path(), *program)
-        if self.native:
-            native = self.native.launch(program, worktree)
-            command = self.command(argv, dict(native.env), *native.writable)
+        if native := _NATIVE.get(program_name(self.agent)):
+            given = (self.checkout, self.folder, self.sandbox, self.web_access)
+            own = native(self.call, self.agent, *given).launch(program, worktree)
+            command = replace(self.command(argv, {}, *own.writable), env=own.env)
         else:
             command = self.command(argv, {}, *self._state_folders())
         return replace(command, stdin=json.dumps(asdict(task)), stop_file=stop_file)

@@ -11,6 +11,7 @@ from datetime import datetime
 
 from autopilot.agents.adapter import ErrorClass, ProviderError, classify_status
 from autopilot.agents.json_extract import Json, amount, json_object, text_at
+from autopilot.agents.refusals import is_refusal
 
 _CODES: dict[int, ErrorClass] = {-32000: "refused", -32003: "limit", -32004: "limit"}
 _STATUS = re.compile(r'(?:^|"|error:? |status\w*\W{1,4}|HTTP )([45]\d\d)\b(?![.,]\d)', re.I)
@@ -21,7 +22,7 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
     return re.compile("|".join(phrases).replace(" ", "[ _-]?"), re.IGNORECASE)
 
 
-# These outrank a status: a spending cap comes as 400, and no credit as 429.
+# These outrank a status: no credit may come as 429, and a usage limit as 402.
 _CERTAIN: dict[ErrorClass, re.Pattern[str]] = {
     "crashed": _any_of(
         "context (overflow|window|length)", "prompt is too long", "input token count"
@@ -29,15 +30,13 @@ _CERTAIN: dict[ErrorClass, re.Pattern[str]] = {
     "refused": _any_of(
         "credit balance",
         "insufficient (quota|balance|credit|funds)",
-        "out of (extra usage|credit)",
-        "spend(ing)? (cap|limit)",
+        "out of credit",
     ),
     "limit": _any_of("(usage|rate|session|weekly) limit", "hit your limit"),
 }
 _WITHOUT_STATUS: dict[ErrorClass, re.Pattern[str]] = {
     "refused": _any_of(
         "(invalid|incorrect|missing) (x )?api key",
-        "api key (is )?(not valid|invalid|expired|missing)",
         "token (has )?(expired|been revoked)",
         "authentication (failed|error|required)",
         "unauthori[sz]ed|unauthenticated|not logged in|provider auth|payment required",
@@ -59,6 +58,8 @@ def classify(error: Json) -> ProviderError:
 
 def _from_words(error: Json) -> ErrorClass:
     words = f"{text_at(error, 'message')} {json.dumps(error.get('data'))}"
+    if is_refusal(words):
+        return "refused"
     written = _STATUS.search(words)
     status = amount(error.get("code")) or (int(written[1]) if written else None)
     by_status = classify_status(status if status and status < 600 else None)

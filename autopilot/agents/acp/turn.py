@@ -11,6 +11,8 @@ Emit = Callable[..., None]  # takes the kind of an event, and its fields as keyw
 
 # Gemini CLI gives such notices as thoughts. They decide no outcome, since a model may write them.
 _RETRY = re.compile(r"\W*(retry \d|retrying|reconnecting)", re.IGNORECASE)
+# How a call fails that the agent's own rules forbid. It only adds a line to the log and the report.
+_FORBIDDEN = re.compile(r"Tool .*denied by (policy|permission)|The user has specified a rule")
 _LONGEST_MESSAGE = MAX_ANSWER_BYTES + 100_000  # characters, with room for words before the answer
 _SUBJECTS = ("command", "url", "query")
 
@@ -67,7 +69,7 @@ class Turn:
             return {"outcome": "selected", "optionId": options["allow_once"]}
         self._running.discard(call["id"])
         why = "it can only be allowed for good" if wanted else "`web_access` is off"
-        self._emit("denied", text=f"{call['title']} ({why})")
+        self._emit("denied", text=f"{call['title'] or 'A tool'} ({why})")
         if "reject_once" in options:
             return {"outcome": "selected", "optionId": options["reject_once"]}
         return {"outcome": "cancelled"}
@@ -91,10 +93,12 @@ class Turn:
         call = self._calls[id] = {
             "id": id,
             "kind": update.get("kind") or earlier.get("kind"),
-            "title": _title(update) or earlier.get("title") or "a tool",
+            "title": _title(update) or earlier.get("title") or "",
         }
-        if call["title"] != earlier.get("title"):
+        if not earlier or call["title"] != earlier["title"]:
             self._emit("tool", text=call["title"])
+        if update.get("status") == "failed" and (rule := _forbidding_words(update)):
+            self._emit("denied", text=call["title"] or rule)
         # Gemini CLI and Qwen Code leave a call `pending` while it runs.
         if update.get("status") in ("completed", "failed"):
             self._running.discard(id)
@@ -120,6 +124,11 @@ class Turn:
 
 def objects(value: Any) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _forbidding_words(call: Json) -> str:
+    said = (text_at(part, "content", "text")[:1000] for part in objects(call.get("content")))
+    return next(filter(_FORBIDDEN.match, said), "")
 
 
 def _title(call: Json) -> str:
