@@ -17,7 +17,7 @@ from autopilot.core.commit_message import TRAILER_LINE
 from autopilot.core.hooks import Hooks
 from autopilot.core.retry import RetryPolicy
 
-AgentKind = Literal["claude", "codex", "gemini", "opencode", "command"]
+AgentKind = Literal["claude", "codex", "gemini", "opencode", "acp", "command"]
 
 
 class AppSettings(Strict):
@@ -41,14 +41,17 @@ class ForgeSettings(Strict):
 class AgentSettings(Strict):
     kind: AgentKind
     model: str | None = None
-    argv: tuple[str, ...] = ()  # `command`: the program. Others: where the CLI is, and extra flags
+    argv: tuple[str, ...] = ()  # `acp`, `command`: the program. Others: the CLI, and extra flags
     env: dict[str, str] = Field(default_factory=dict)
     family: str | None = None  # who made the model; default: from `kind`
+    writable: Texts = ()  # more files and folders that it may write in the sandbox
 
     @model_validator(mode="after")
     def _names_a_program(self) -> Self:
         if self.kind == "command" and not self.argv:
             raise ValueError("a `command` agent needs `argv`, like [./my-agent, --fast]")
+        if self.kind == "acp" and not self.argv:
+            raise ValueError("an `acp` agent needs `argv`, like [qwen, --acp]")
         return self
 
 

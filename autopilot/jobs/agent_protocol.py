@@ -24,6 +24,7 @@ class AgentCommand:
     noise: str | None = None  # regex: lines, on either stream, that do not count as progress
     final: str | None = None  # regex: the stdout line after which it should exit, or be made to
     writable: tuple[Path, ...] = ()  # beside the worktree and the job's folder, in a sandbox
+    stop_file: Path | None = None  # is created to ask it to stop, a moment before it is ended
     # For a CLI with a sandbox of its own: the `argv` that tells it what the job may write.
     argv_with: Callable[[WriteAccess], tuple[str, ...]] | None = None
 

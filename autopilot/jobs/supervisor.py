@@ -37,6 +37,7 @@ class SupervisorConfig:
     idle_timeout: float | None
     noise: str | None
     final: str | None
+    stop_file: str | None
     final_grace: float
     term_grace: float
     masks: dict[bytes, bytes]
@@ -83,6 +84,7 @@ class Supervisor:
     def run(self) -> None:
         ending = self._requested_ending() or self._start() or self._watch()
         exit_code = self._exit_code
+        self._ask_to_stop()
         if not (self._reaps_orphans and self._childless):
             process_tree.end(self._config.marker, self._config.term_grace, os.getpid(), self._poll)
             self._reap()  # the last may have died since we looked, and init can be slow to do it
@@ -145,6 +147,18 @@ class Supervisor:
             self._poll(max(0, min(deadline, self._next_look(commands), now + 3600) - now))
         # A shutdown signals everyone at once: that is not the program's own failure.
         return "lost" if self._signalled and self._exit_code else "exited"
+
+    def _ask_to_stop(self) -> None:
+        """By a file, since a signal would end the sandbox and all that is in it."""
+        if not self._config.stop_file or self._child < 0 or self._finished is not None:
+            return
+        try:
+            os.close(os.open(self._config.stop_file, os.O_CREAT | os.O_EXCL, 0o600))
+        except OSError:
+            return
+        deadline = time.monotonic() + self._config.final_grace
+        while self._exit_code is None and (left := deadline - time.monotonic()) > 0:
+            self._poll(left)
 
     def _next_look(self, commands: RunningCommands) -> float:
         """When to look for running commands: a few times in a silence, and last as it runs out."""

@@ -29,7 +29,7 @@ from autopilot.storage.async_locks import holding, take
 from autopilot.storage.stored_json import read_stored
 
 LOG_BYTES = 8_000_000
-FINAL_GRACE = 3.0  # for an agent to exit after its final line
+FINAL_GRACE = 3.0  # for an agent to exit after its final line, or once it is asked to
 TERM_GRACE = 5.0  # between TERM and KILL
 
 # Imported rather than run as a script, so that its bytecode is cached.
@@ -203,6 +203,7 @@ class Stages:
             "idle_timeout": spec.idle_timeout,
             "noise": launch.noise,
             "final": launch.final,
+            "stop_file": str(launch.stop_file) if launch.stop_file else None,
             "final_grace": FINAL_GRACE,
             "term_grace": TERM_GRACE,
             "masks": masking.masks,
