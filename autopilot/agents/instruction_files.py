@@ -14,7 +14,8 @@ from autopilot.git.command import run_git_blocking
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 MAX_FILE_CHARS = 32_000
 
-_IN_A_FOLDER = (*INSTRUCTION_FILES, ".claude/CLAUDE.md", "CLAUDE.local.md")
+_PERSONAL = ("CLAUDE.local.md", "AGENTS.override.md")
+_IN_A_FOLDER = (*INSTRUCTION_FILES, ".claude/CLAUDE.md", *_PERSONAL)
 _MAX_IMPORT_DEPTH = 5
 # Code is matched only to be passed over: `@name` in it is no import.
 _IMPORT = re.compile(
@@ -73,7 +74,7 @@ def read_capped(path: Path) -> str | None:
 
 def _folders(checkout: Path) -> list[PurePosixPath]:
     """The subfolders with instructions of their own. git knows which to leave unsearched."""
-    patterns = [f":(glob)*/**/{name}" for name in (*INSTRUCTION_FILES, "CLAUDE.local.md")]
+    patterns = [f":(glob)*/**/{name}" for name in (*INSTRUCTION_FILES, *_PERSONAL)]
     listed = run_git_blocking(checkout, "ls-files", "-zco", "--exclude-standard", "--", *patterns)
     parents = {PurePosixPath(path).parent for path in listed.out.split("\0") if path}
     folders = {folder.parent if folder.name == ".claude" else folder for folder in parents}

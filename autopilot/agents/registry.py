@@ -5,22 +5,26 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from autopilot.agents import claude, codex, command, gemini, opencode
 from autopilot.agents.acp.adapter import AcpAdapter
 from autopilot.agents.adapter import Adapter
+from autopilot.agents.claude.adapter import ClaudeAdapter
+from autopilot.agents.codex.adapter import CodexAdapter
+from autopilot.agents.command import CommandAdapter
 from autopilot.agents.executable import find_program, not_installed
+from autopilot.agents.gemini.adapter import GeminiAdapter
+from autopilot.agents.opencode.adapter import OpencodeAdapter
 from autopilot.agents.selection import with_agents
 from autopilot.core.settings import AgentKind, Settings
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
 from autopilot.jobs.job import AgentCall
 
 ADAPTERS: dict[AgentKind, type[Adapter]] = {
-    "claude": claude.ClaudeAdapter,
-    "codex": codex.CodexAdapter,
-    "gemini": gemini.GeminiAdapter,
-    "opencode": opencode.OpencodeAdapter,
+    "claude": ClaudeAdapter,
+    "codex": CodexAdapter,
+    "gemini": GeminiAdapter,
+    "opencode": OpencodeAdapter,
     "acp": AcpAdapter,
-    "command": command.CommandAdapter,
+    "command": CommandAdapter,
 }
 
 

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from autopilot.agents import schemas
-from autopilot.agents.claude import ClaudeAdapter
-from autopilot.agents.codex import CodexAdapter
+from autopilot.agents.claude.adapter import ClaudeAdapter
+from autopilot.agents.codex.adapter import CodexAdapter
 from autopilot.agents.registry import AdapterRegistry
 from autopilot.agents.strict_schema import strict_schema
 from autopilot.core.settings import Settings

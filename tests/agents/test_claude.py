@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from autopilot.agents.claude_hooks import is_declared_edit
-from autopilot.agents.claude_project import deny_rules
-from autopilot.agents.claude_usage import Usage
+from autopilot.agents.claude.hooks import is_declared_edit
+from autopilot.agents.claude.project import deny_rules
+from autopilot.agents.claude.usage import Usage
 from autopilot.config.secrets import known_secrets
 from autopilot.core.settings import Settings
 from autopilot.core.state import Session

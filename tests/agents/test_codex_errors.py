@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from autopilot.agents.codex import CodexAdapter
-from autopilot.agents.codex_errors import classify, reset_time, too_long
+from autopilot.agents.codex.adapter import CodexAdapter
+from autopilot.agents.codex.errors import classify, reset_time, too_long
 from autopilot.core.settings import AgentSettings
 from tests.support.model_api_openai import OpenAi, full_window, http_error, stream_error
 from tests.support.model_server import Limit, Raw, Refuse, Shell

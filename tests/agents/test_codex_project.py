@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from autopilot.agents.codex_config import toml
+from autopilot.agents.codex.config import toml
 from autopilot.agents.registry import AdapterRegistry
 from autopilot.core.settings import Settings
 from autopilot.jobs.agent_protocol import Unstartable

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from autopilot.agents.claude import ClaudeAdapter
+from autopilot.agents.claude.adapter import ClaudeAdapter
 from autopilot.agents.registry import AdapterRegistry
 from autopilot.core.settings import AgentSettings, Settings
 from autopilot.jobs.sandbox import sandbox_error

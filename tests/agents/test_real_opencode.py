@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from autopilot.agents.opencode import OpencodeAdapter
+from autopilot.agents.opencode.adapter import OpencodeAdapter
 from autopilot.core.settings import AgentSettings
 from tests.support.fixed_replies import fixed_replies, google_login
 from tests.support.model_server import Answer, Failure, Say, Shell, Tool

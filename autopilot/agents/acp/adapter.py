@@ -12,9 +12,9 @@ from autopilot.agents.acp.errors import classify
 from autopilot.agents.acp.task import Task
 from autopilot.agents.adapter import TOO_LARGE, Account, Adapter, CliAdapter, ProviderError
 from autopilot.agents.executable import program_name
-from autopilot.agents.gemini import GeminiAdapter
+from autopilot.agents.gemini.adapter import GeminiAdapter
 from autopilot.agents.json_extract import Json, amount, closing_object, text_at, total
-from autopilot.agents.opencode import OpencodeAdapter
+from autopilot.agents.opencode.adapter import OpencodeAdapter
 from autopilot.core.settings import AgentSettings
 from autopilot.core.state import Session
 from autopilot.jobs.agent_protocol import AgentCommand

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from autopilot.agents.adapter import Account
-from autopilot.agents.codex_config import as_flags, flag_config, merged, user_config
+from autopilot.agents.codex.config import as_flags, flag_config, merged, user_config
 from autopilot.agents.json_extract import Json, dig, json_object, text_at
 from autopilot.processes.run import Program, run
 

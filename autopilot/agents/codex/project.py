@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from autopilot.agents.codex_config import read_config, toml
+from autopilot.agents.codex.config import read_config, toml
 from autopilot.agents.json_extract import Json, text_at
 from autopilot.jobs.agent_protocol import Unstartable
 from autopilot.storage.atomic_write import write_atomically

@@ -15,8 +15,8 @@ from autopilot.agents.adapter import (
     classify_status,
     tool_activity,
 )
-from autopilot.agents.gemini_account import FREE_LOGIN, gemini_account, saved_variables
-from autopilot.agents.gemini_home import RepositoryRules
+from autopilot.agents.gemini.account import FREE_LOGIN, gemini_account, saved_variables
+from autopilot.agents.gemini.home import RepositoryRules
 from autopilot.agents.json_extract import Json, text_at, total
 from autopilot.agents.refusals import is_refusal
 from autopilot.core.settings import AgentSettings

@@ -24,7 +24,7 @@ _PLUGIN = "project"  # Claude Code puts it before the names: `project:reviewer`
 _SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 _RULE = re.compile(r"(\w+)\((.+)\)", re.DOTALL)
 # Without -E and -P, a module in the worktree could stand in for one of ours.
-_HOOKS = (sys.executable, "-E", "-P", "-m", "autopilot.agents.claude_hooks")
+_HOOKS = (sys.executable, "-E", "-P", "-m", "autopilot.agents.claude.hooks")
 
 
 class _Permissions(BaseModel):

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from autopilot.agents.adapter import Account, CliAdapter, ProviderError, tool_activity
-from autopilot.agents.claude_account import billed_account, current_login
-from autopilot.agents.claude_project import deny_rules, write_plugin
-from autopilot.agents.claude_usage import Usage
+from autopilot.agents.claude.account import billed_account, current_login
+from autopilot.agents.claude.project import deny_rules, write_plugin
+from autopilot.agents.claude.usage import Usage
 from autopilot.agents.executable import split_argv
 from autopilot.agents.json_extract import Json, amount, dig, text_at, total
 from autopilot.core.base import EDITING_ROLES

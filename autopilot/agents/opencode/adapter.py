@@ -16,8 +16,8 @@ from autopilot.agents.adapter import (
     tool_activity,
 )
 from autopilot.agents.json_extract import Json, amount, dig, text_at, total
-from autopilot.agents.opencode_account import on_subscription, opencode_account
-from autopilot.agents.opencode_config import INLINE, job_config
+from autopilot.agents.opencode.account import on_subscription, opencode_account
+from autopilot.agents.opencode.config import INLINE, job_config
 from autopilot.agents.refusals import is_refusal
 from autopilot.core.settings import AgentSettings
 from autopilot.core.state import Session

@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from autopilot.agents.adapter import Account, CliAdapter, ProviderError
-from autopilot.agents.codex_account import billed_account
-from autopilot.agents.codex_config import as_flags, flag_config, merged, user_config
-from autopilot.agents.codex_errors import classify, reset_time, too_long
-from autopilot.agents.codex_permissions import permission_settings, restrains
-from autopilot.agents.codex_project import CONFIG, project_config, provide_project
-from autopilot.agents.codex_session import last_turn
+from autopilot.agents.codex.account import billed_account
+from autopilot.agents.codex.config import as_flags, flag_config, merged, user_config
+from autopilot.agents.codex.errors import classify, reset_time, too_long
+from autopilot.agents.codex.permissions import permission_settings, restrains
+from autopilot.agents.codex.project import CONFIG, project_config, provide_project
+from autopilot.agents.codex.session import last_turn
 from autopilot.agents.executable import split_argv
 from autopilot.agents.json_extract import Json, text_at, total
 from autopilot.agents.strict_schema import strict_schema

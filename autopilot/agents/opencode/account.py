@@ -10,7 +10,7 @@ from autopilot.agents.adapter import Account
 from autopilot.agents.cli_files import read_jsonc
 from autopilot.agents.executable import split_argv
 from autopilot.agents.json_extract import Json, dig, json_object, text_at
-from autopilot.agents.opencode_config import home_of, user_config
+from autopilot.agents.opencode.config import home_of, user_config
 from autopilot.core.settings import AgentSettings
 from autopilot.jobs.agent_protocol import Unstartable
 from autopilot.processes.run import Program, run
