@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.jobs.harness import agent, command, ignore
+from tests.support.environment import make_home
 from tests.support.venvs import Venv
 
 # What `pip install -e .` comes to.
@@ -114,14 +115,19 @@ async def test_a_venv_that_setup_makes_comes_before_the_users(repo, run, commit,
     assert result.exit_code == 0
 
 
+@pytest.mark.parametrize("homes_name", ["", "a name"])
 async def test_a_state_folder_with_a_space_works_or_says_why_not(
-    repo, run, commit, activate, monkeypatch, home
+    repo, run, commit, activate, monkeypatch, home, homes_name
 ):
+    monkeypatch.setenv("HOME", str(make_home(home / homes_name)))
     monkeypatch.setenv("XDG_STATE_HOME", f"{home}/Application Support")
     activate(Venv(repo.path / ".venv").install_editable(repo.path / "src"))
     assert (await run(command("runtests", commit))).stdout == "commit\n"
     absolute = await run(command(f"{repo.path}/bin/tool", commit, "absolute"))
-    assert absolute.ending == "unstartable" and "Use a relative path" in absolute.output
+    if homes_name:  # which leaves the worktrees no place without a space
+        assert absolute.ending == "unstartable" and "Use a relative path" in absolute.output
+    else:
+        assert absolute.stdout == "commit\n"
 
 
 async def test_variables_and_commands_lead_to_the_worktree(repo, run, commit, monkeypatch, home):
