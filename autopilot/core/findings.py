@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Literal, get_args
+from functools import lru_cache
+from typing import Literal, Self, get_args
+
+from pydantic import model_validator
 
 from autopilot.core.base import Stored
 
@@ -26,6 +29,14 @@ class Finding(Stored):
     answered: bool = False  # on the forge, and its thread there is resolved
     upheld: bool = False  # a judge rejected the reason for declining it
     offered: bool = False  # a minor that has gone along with a repair
+    inline: bool = False  # its source is an inline comment
+
+    @model_validator(mode="after")
+    def _upgrade(self) -> Self:
+        """A release without `inline` called a declined finding answered with its thread open."""
+        if not self.inline and (self.source or "").startswith("inline:"):
+            self.inline, self.answered = True, self.answered and self.status != "declined"
+        return self
 
     @property
     def blocks_merge(self) -> bool:
@@ -54,22 +65,15 @@ class Finding(Stored):
         if _words(self.text) == _words(other.text):
             return True
         same_line = self.line is not None and self.line == other.line
+        mine, theirs = _title(self.text), _title(other.text)
         return any(
-            len(one.title) > 1
-            and (one.title == two.title or (same_line and {*one.title} <= {*_words(two.text)}))
-            for one, two in ((self, other), (other, self))
+            len(title) > 1 and (mine == theirs or (same_line and {*title} <= {*_words(text)}))
+            for title, text in ((mine, other.text), (theirs, self.text))
         )
 
     def outweighs(self, other: "Finding") -> bool:
         """Whether it holds a PR back at least as much."""
         return self.severity != "minor" or other.severity == "minor"
-
-    @property
-    def title(self) -> list[str]:
-        """The words of its first line, or of the bold start of that, without a place."""
-        line = self.text.partition("\n")[0][:500]
-        bold = _BOLD_TITLE.match(line)
-        return _words(re.sub(r"\S+:\d\S*", "", bold[1] if bold else line))
 
 
 def worst(severities: Iterable[Severity]) -> Severity:
@@ -100,8 +104,17 @@ def merge_findings(history: Sequence[Finding], raised: Sequence[Finding]) -> lis
     return findings
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.lower())
+@lru_cache(maxsize=4096)  # each poll compares every two of a bot's findings
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", text.lower()))
+
+
+@lru_cache(maxsize=4096)
+def _title(text: str) -> tuple[str, ...]:
+    """The words of its first line, or of the bold start of that, without a place."""
+    line = text.partition("\n")[0][:500]
+    bold = _BOLD_TITLE.match(line)
+    return _words(re.sub(r"\S+:\d\S*", "", bold[1] if bold else line))
 
 
 def _same_path(one: str, other: str) -> bool:

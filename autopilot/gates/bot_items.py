@@ -5,27 +5,32 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from autopilot.core.findings import Severity
-from autopilot.gates.bot_labels import Line, read_line, says_nothing, without_html
+from autopilot.gates.bot_labels import Line, is_rating, read_line, says_nothing, without_html
 
 _QUOTE = re.compile(r"^ {0,3}(?:> ?)+", re.MULTILINE)
 _QUOTATION = re.compile(r"^ {0,3}>.*", re.MULTILINE)
 _PIECE = re.compile(
-    r"""(?P<code> ^[ ]*(?P<fence>`{3,}+|~{3,}+)[^`\n]*\n (?:[^\n]*+\n)*? [ ]*(?P=fence)[`~]*[ ]*$ )
-      | (?P<open> <details\b[^>]*> ) | (?P<close> </details> )
-      | <summary\b[^>]*> (?P<summary> .{0,2000}? ) </summary>
+    r"""(?P<code> ^[ ]*(?P<fence>`{3,}+|~{3,}+)[^`\n]*\n
+          (?: (?![ ]*(?P=fence)\w) [^\n]*+\n )*? [ ]*(?P=fence)[`~]*[ ]*$ )
+      | (?P<open> <details\b[^<>\n]*> ) | (?P<close> </details> )
+      | <summary\b[^<>\n]*> (?P<summary> .{0,2000}? ) </summary>
       | (?P<line> (?: `[^`\n]*` | (?!</?details|<summary) [^\n] )++ )""",
-    re.DOTALL | re.MULTILINE | re.VERBOSE,
+    re.DOTALL | re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
-_HEADING = re.compile(r"\s*(#{1,6} |<h\d)")
+_HTML_ROW = re.compile(r"^(\|.*)|(`[^`\n]*`)|<(li|tr|/td|/th|/?table|td|th|/tr)>", re.MULTILINE)
+_MARKDOWN_ROW = {"li": "\n- ", "tr": "\n| ", "/td": " | ", "/th": " | "}
+_HEADING = re.compile(r"\s*(?:(#{1,6}) |<h(\d))")
+_TITLE = re.compile(r"(?:[-*+] |\d+[.)] )?\*\*[^*]+\*\*:?|\w[\w ]{,30}:")
+_SEVERITY_FIELD = re.compile(r"[\W_]*severity\b", re.IGNORECASE)
 _RULE = re.compile(r"\s*[-*_]{3,}\s*")
 _BULLET = re.compile(r"([-*+]|\d+[.)]) ")
-_RATING = re.compile(r"[\W_]*(\w+ )?(risk|confidence|effort|impact)( \w+)?[\W_]*", re.IGNORECASE)
 _FILE_TITLE = re.compile(r"(\S+?)(?:-\d+-\d+)?(?: \(\d+\)|: \d+)")
 # Where bots put what they did not post on the diff, at times with a place and no label.
 _SECTIONS: dict[Severity, re.Pattern[str]] = {
+    "minor": re.compile(r"suppressed|and nitpick", re.IGNORECASE),
     "major": re.compile(r"outside (of )?(the )?diff|failed to post", re.IGNORECASE),
-    "minor": re.compile(r"suppressed", re.IGNORECASE),
 }
+_COUNT = re.compile(r"(?:\(|: )(\d+)\W*$")
 _SETTLED = re.compile(
     r"\W*(resolved|fixed|addressed)\b( \w+s\b| since\b.*| from\b.*|[\W\d])*", re.I
 )
@@ -47,7 +52,9 @@ class Item:
 def items_in(text: str, *, reply: bool = False) -> list[Item]:
     """What a reply quotes is not its own. Elsewhere, bots use quotes to frame their items."""
     reader = _Reader()
-    for kind, piece in _pieces((_QUOTATION if reply else _QUOTE).sub("", text)):
+    text = (_QUOTATION if reply else _QUOTE).sub("", text)
+    text = _HTML_ROW.sub(lambda row: row[1] or row[2] or _MARKDOWN_ROW.get(row[3], ""), text)
+    for kind, piece in _pieces(text):
         reader.take(kind, piece)
     return [
         item
@@ -58,7 +65,7 @@ def items_in(text: str, *, reply: bool = False) -> list[Item]:
 
 def _is_status(title: str) -> bool:
     """A label may also head a count, or rate the PR as a whole."""
-    return says_nothing(title) or bool(_RATING.fullmatch(title))
+    return says_nothing(title) or is_rating(title)
 
 
 def as_one_item(text: str) -> Item:
@@ -90,6 +97,14 @@ class _Section:
     severity: Severity | None = None  # of the items in it that have no label
     listing: bool = False  # its title was a label, so whatever follows is an item
     settled: bool = False  # it recalls what is no longer a problem
+    level: int = 0  # of its heading
+    unread: Item | None = None  # all its text, which is the finding if no item is found in it
+
+    def remember(self, text: str) -> None:
+        if self.unread:
+            self.unread.lines.append(text)
+            if "~~" in text:  # its item was struck out
+                self.unread.severity = None
 
 
 class _Reader:
@@ -98,6 +113,8 @@ class _Reader:
         self._sections = [_Section()]
         self._item: Item | None = None  # the one that is being read
         self._began_with = ""
+        self._title = ""  # the last line in bold, for a label that follows it
+        self._severity_column = False
 
     def take(self, kind: str, piece: str) -> None:
         item, section = self._item, self._sections[-1]
@@ -117,9 +134,10 @@ class _Reader:
             self._summary(" ".join(text.split()))
         elif _RULE.fullmatch(text):
             self._item, section.listing = None, False
-        elif _HEADING.match(piece):
-            self._heading(text)
+        elif heading := _HEADING.match(piece):
+            self._heading(text, level=int(heading[2] or len(heading[1])))
         else:
+            section.remember(text)
             self._line(text)
 
     def _summary(self, text: str) -> None:
@@ -127,8 +145,12 @@ class _Reader:
         section.title = text
         if line.severity and (line.number or not says_nothing(line.text)):
             self._begin(line, "summary")
-        elif not self._opens_section(text, line) and (file := _FILE_TITLE.fullmatch(text)):
+        elif self._opens_section(text, line):
+            return
+        elif file := _FILE_TITLE.fullmatch(text):
             section.file = file[1]
+        elif "comments (" in text.lower():  # of another kind than the title before it
+            section.severity = section.unread = None
 
     def _within_summarised(self, item: Item, line: Line) -> None:
         """All of such a `<details>` is one item. Its first lines repeat the label and the place."""
@@ -137,19 +159,37 @@ class _Reader:
         elif line.file:
             item.file, item.line = line.file, line.number
 
-    def _heading(self, text: str) -> None:
+    def _heading(self, text: str, level: int) -> None:
         section, line = self._sections[-1], read_line(text)
-        if len(self._sections) == 1 and not (section.listing and text.startswith("####")):
-            self._sections[0] = section = _Section()
-        self._item = None
+        within = (section.listing or section.unread) and level > (section.level or 3)
+        if len(self._sections) == 1 and not within:
+            self._sections[0] = section = _Section(level=level)
+        section.remember(text)
+        self._item, self._title = None, ""
         if not self._opens_section(text, line):
             self._begin(line, "heading", labelled=section.listing or bool(line.number))
 
     def _line(self, text: str) -> None:
-        item, section, line = self._item, self._sections[-1], read_line(text)
-        bullet = _BULLET.match(text)
-        if line.severity and not line.number and line.text and says_nothing(line.text):
-            self._item = None  # a count
+        item, section, bullet = self._item, self._sections[-1], _BULLET.match(text)
+        self._severity_column = text.startswith("|") and (
+            self._severity_column or "severity" in text.lower()
+        )
+        line = read_line(text, any_cell=self._severity_column)
+        title, labelled = self._title, bool(line.severity and not line.number)
+        if labelled:
+            self._title = ""
+        if labelled and ((line.text and says_nothing(line.text)) or is_rating(title)):
+            self._item = None  # a count, or a rating
+        elif labelled and not line.text and title and _SEVERITY_FIELD.match(text):
+            self._begin(replace(line, text=title), "line")
+        elif (
+            labelled
+            and not line.text
+            and _SEVERITY_FIELD.match(text)
+            and item
+            and not item.severity
+        ):
+            item.severity = line.severity
         elif item and self._continues_head(item, line, bullet=bool(bullet)):
             item.severity = line.severity or item.severity
             item.file, item.line = item.file or line.file, item.line or line.number
@@ -164,13 +204,18 @@ class _Reader:
             self._begin(Line(text[bullet.end() :]) if bullet else line, "bullet" if bullet else "")
         else:
             self._add(text)
+            if _TITLE.fullmatch(text) and not (item and item.severity and item.lines == [text]):
+                self._title = text[bullet.end() :] if bullet else text
+                section.settled &= not text.startswith("**")
 
     def _continues_head(self, item: Item, line: Line, *, bullet: bool) -> bool:
         """An item's title, place and label may each have a line of their own."""
         if len(item.sections) != len(self._sections) or (line.number and item.line):
             return False
         if not item.lines:
-            return bool(item.line) and not (bullet and line.severity)
+            return bool(item.line) and not (
+                bullet and line.severity and self._began_with == "bullet"
+            )
         only_marks = bool(line.severity or line.number) and not line.text
         return only_marks and not item.lines[1:] and not (line.severity and item.severity)
 
@@ -183,13 +228,17 @@ class _Reader:
                 section.severity, section.listing = line.severity, "(0)" not in text
                 section.settled &= len(self._sections) > 1
                 return True
-        elif titled or text.startswith("**"):
-            if _SETTLED.fullmatch(text):
-                section.settled = True
-                return True
+        elif (titled or text.startswith("**")) and _SETTLED.fullmatch(text):
+            section.settled = True
+            return True
+        elif ((count := _COUNT.search(text)) or titled) and len(text.split()) < 10:
             for severity, title in _SECTIONS.items():
-                if title.search(text) and re.search(r"\(\d+\)|: \d+", text):
+                if title.search(text):
                     section.severity, section.listing, section.settled = severity, False, False
+                    if count and int(count[1]) and severity == "major":
+                        titles = tuple(each.title for each in self._sections)
+                        section.unread = Item(severity, sections=titles)
+                        self.items.append(section.unread)
                     return True
         return False
 
@@ -202,6 +251,8 @@ class _Reader:
         self._add(line.text.lstrip("# "))
         if not section.settled:
             self.items.append(self._item)
+        if section.unread and self._item.severity:
+            section.unread.severity = None
 
     def _add(self, text: str) -> None:
         """What is collapsed inside an item is left out: prompts for agents, logs of analysis."""

@@ -14,40 +14,61 @@ _WORDS: dict[Severity, str] = {
     "major": "p2|major|high|medium",
     "minor": "p3|minor|low|trivial|nit|nitpick|non-blocking",
 }
-_THINGS = "issue|bug|finding|comment|problem|concern|item"
-_DECORATION = r"(?:\d++[.)](?!\d)|[^\w`~]|_)*+"  # bullets, numbers, emoji and emphasis
+_ANY_WORD = "|".join(_WORDS.values())
+_THINGS = "issue|bug|finding|comment|problem|concern|item|suggestion|blocker"
+_DECORATION = r"(?:\d++[.)](?!\d)|:[a-z]+_\w+:|[^\w`~]|_)*+"  # bullets, numbers, emoji and emphasis
 _LABEL = re.compile(
-    rf"""{_DECORATION} `? (?:severity[\W_]+)? (?:security-)?
+    rf"""{_DECORATION} (?:`(?=p\d|(?-i:[A-Z])))?  # `low` is the name of a variable
+    (?:severity[\W_]+|priority[\W_]+(?=p\d))? (?:security-)?
     (?:{"|".join(f"(?P<{name}>{words})" for name, words in _WORDS.items())})
-    (?:[ -](?:badge|severity|priority))? (?:[ ](?:{_THINGS})s?|s)? (?:[ ]?\(\w+\))?
-    (?: \s*$ | [*_`\])]+(?!\w):? | \s*:[*_]* | \s+[-–—](?=\s)
-      | (?<=p\d)\s+(?!(?:{_THINGS})s\b|(?:and|or|is|was|resolved|fixed|addressed)\b|[=/,]) )""",
+    (?:[ -](?:badge|severity|priority))? (?:(?:[ ]security)?[ ](?:{_THINGS})s?|s)? (?:[ ]?\(\w+\))?
+    (?: \s*$ | [*_`\])]++(?!\w|[ ](?:is|was)\b):? | \s*:[*_]* | \s+[-–—](?=\s)
+      | (?:(?<=p\d)|(?<=(?-i:CRITICAL))|(?<=🔴[ ]critical)) \s++
+        (?!(?:\w+[ ])?(?:{_THINGS})s\b|(?:and|or|is|was|resolved|fixed|addressed)\b|[=/,]) )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LABEL_LAST = re.compile(
+    rf"""(?<=\S)[ ] (?:[-–—][ ])? [*_]* (?:[\[(](?=[^\W_]+[\])]) | \(?severity[*_]*:[\W_]+)
+    (?P<word>{_ANY_WORD}) [\])*_.]* $""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Greptile's older labels. With a capital, they would be the parts of a summary.
+_KIND = re.compile(r"\*\*(?:(?P<major>logic|syntax)|style):\*\* *")
+_RATING = re.compile(
+    r"""[\W_]* (?:(?:merge|overall|estimated|code|review|change|pr)[ ])*
+    (?:risk|confidence|effort|impact|complexity) (?:[ ](?:level|score|rating|assessment))?
+    [\W\d_]*""",
     re.IGNORECASE | re.VERBOSE,
 )
 _NOTHING = re.compile(
-    rf"""[\W_]* (?: (?:\d+|none|nothing|n/a) (?:[ ](?:found|identified|detected|to[ ]report))?
-                    [*_ ]* (?:$|[.,;!|·)](?!\w))
-                  | (?:\d+|no) (?:[ ][\w-]+){{0,2}} [ ](?:{_THINGS})s
-                    (?:$|[^\w ]|[ ](?:were|found|identified|detected|remain|in|to)\b) )""",
+    rf"""[\W_]*+ (?: (?:\d\d?|none|nothing|n/a|passed)
+                     (?:[ ](?:found|identified|detected|to[ ]report|{_THINGS}|{_ANY_WORD}))?
+                     (?:[\W_]*$ | [*_ ]*(?:[.;!|·)]|(?<=\d),|\(see)(?!\w))
+                   | (?:\d+|(?:(?:i|we)[ ]found[ ]|there[ ]are[ ])?no) (?:[ ][\w-]+){{0,2}}
+                     [ ](?:{_THINGS})s (?: [\W_]*$ | [^\w ]
+                     | [ ](?:were|found|identified|detected|remain|in[ ]th[ie]s|to[ ]report) ) )""",
     re.IGNORECASE | re.VERBOSE,
 )
 
 _LINES = r"(?P<line>\d{1,7})(?:-L?\d+)?"
+_PATH = r"[\w.@+/-]*\.[a-z]\w*"
 _PLACES = (
     rf"https?://\S+?/blob/\w+/(?P<file>[^#\s]+)#L{_LINES}",
     rf"`(?P<file>[^`]+)`,? \(?lines? {_LINES}\)?(?: \(link\))?",
+    rf"(?P<file>{_PATH}),? \(?lines? {_LINES}\)?",
     rf"`(?P<file>[^`:]*[a-z][^`:]*)(?::L?|#L){_LINES}`",
-    rf"(?P<file>[\w.@+/-]*\.[a-z]\w*)(?::L?|#L){_LINES}",
+    rf"(?P<file>{_PATH})(?::L?|#L){_LINES}",
 )
 _PLACE_ANYWHERE = [re.compile(rf"(?<![\w/:.-])\(?{place}\)?", re.IGNORECASE) for place in _PLACES]
 _PLACE_FIRST = [
-    re.compile(rf"{_DECORATION}{place}[*_]*(?:\s*$|:|\s+[-–—]\s)", re.IGNORECASE)
+    re.compile(rf"{_DECORATION}{place}[*_]*(?:\s*$|:|\s+[-–—]\s|\s+(?=\[|\*\*))", re.IGNORECASE)
     for place in (
         *_PLACES,
         rf"(?<=# )(?P<file>\S*[./]\S+) \({_LINES}\)",
         rf"(?:(?=`)`|(?=\d+-\d+:)){_LINES}`?(?P<file>)",  # its section names the file
     )
 ]
+_FILE_FIRST = re.compile(rf"{_DECORATION}`?(?P<file>{_PATH})`?[*_]*(?::[*_]*|\s+[-–—|])\s")
 
 _IMAGE = re.compile(r"!\[([^\[\]]*)\]\([^()]*\)|<img\b(?:[^<>]*?\balt=\"([^\"]*)\")?[^<>]*>")
 _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
@@ -81,16 +102,23 @@ def says_nothing(text: str) -> bool:
     return not re.search(r"[^\W\d_]", text) or bool(_NOTHING.match(text))
 
 
-def read_line(text: str) -> Line:
+def is_rating(text: str) -> bool:
+    """Whether it is a title such as "Merge risk", under which `High` is about the whole PR."""
+    return bool(_RATING.fullmatch(text))
+
+
+def read_line(text: str, *, any_cell: bool = False) -> Line:
+    """With `any_cell`, it is a row of a table that has a column for the severity."""
     plain = _LINK.sub(r"\1", text).strip()
     start, end = plain[:_LONGEST], plain[_LONGEST:]
     first = _find_place(start, first=True)
     place = first or _find_place(start)
-    severity, rest = _take_labels(start[first.end() :] if first else start, located=bool(place))
+    lead = first or (None if place else _FILE_FIRST.match(start))
+    severity, rest = _take_labels(start[lead.end() :] if lead else start, any_cell or bool(place))
     if not (severity or first):
         return Line(text)
     if not place:
-        return Line(rest + end, severity)
+        return Line(rest + end, severity, lead["file"] if lead else None)
     return Line(rest + end, severity, place["file"] or None, int(place["line"]))
 
 
@@ -100,14 +128,20 @@ def _find_place(text: str, *, first: bool = False) -> re.Match[str] | None:
     return next(filter(None, (pattern.search(text) for pattern in _PLACE_ANYWHERE)), None)
 
 
-def _take_labels(text: str, *, located: bool) -> tuple[Severity | None, str]:
+def _take_labels(text: str, any_field: bool) -> tuple[Severity | None, str]:
+    if kind := _KIND.match(text.strip()):
+        return "major" if kind["major"] else "minor", text.strip()[kind.end() :]
+    if last := _LABEL_LAST.search(text):
+        title = text[: last.start()]
+        if not (says_nothing(title) or _LABEL.match(title) or is_rating(title)):
+            text, any_field = f"{last['word']} | {title.lstrip('#-+ ')}", False
     fields = [field.strip() for field in _FIELDS.split(text) if field.strip()]
     found: list[Severity] = []
     kept: list[str] = []
     for field in fields:
         category = _CATEGORY.fullmatch(field)
         # After other words, `Risk | High` is no label.
-        may_be_label = category or located or not kept
+        may_be_label = category or any_field or not kept or _is_category(kept[-1], field)
         while may_be_label and (label := _LABEL.match(field)):
             found += [severity for severity in _WORDS if label[severity]]
             field = field[label.end() :]
@@ -119,3 +153,8 @@ def _take_labels(text: str, *, located: bool) -> tuple[Severity | None, str]:
         return None, text.strip()
     rest = " · ".join(kept)
     return worst(found), rest.replace("**", "") if rest.count("**") % 2 else rest
+
+
+def _is_category(before: str, field: str) -> bool:
+    """As in `Potential issue | 🔴 Critical`, where the emphasis is missing."""
+    return field.startswith(tuple("🔴🟠🟡🔵")) and not is_rating(before)

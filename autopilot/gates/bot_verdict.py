@@ -7,8 +7,7 @@ from typing import Literal
 from autopilot.core.base import Sha
 from autopilot.core.settings import BotSettings
 from autopilot.forges.feedback import Feedback
-from autopilot.gates.bot_items import items_in
-from autopilot.gates.feedback import is_by, visible_text
+from autopilot.gates.feedback import is_by, listed_items, visible_text
 
 Answer = Literal["answered", "rate_limited", "skipped"]
 
@@ -17,6 +16,14 @@ _NAMED_COMMIT = re.compile(
           | between[ ][0-9a-f]{7,40}[ ]and[ ] | \|[ ]`(?=[0-9a-f]+`[ ]\|) ) ([0-9a-f]{7,40})\b""",
     re.VERBOSE,
 )
+# How a notice that the bot's settings do not list may open.
+_TROUBLE = re.compile(
+    r"""\[!(?:warning|caution)\] | \b(?:trial|credits?|quota|billing|subscription|sunset|disabled
+    | paused|skipp\w+|failed|unable|can(?:no|')t|could[ ]?n[o']t(?![ ]find)|went[ ]wrong|an[ ]error
+    | limit[ ]reached|try[ ]again)\b""",
+    re.VERBOSE,
+)
+_FRAMED = re.compile(r"^(?:>|#|<!--).*", re.MULTILINE)
 
 
 def gate_answer(
@@ -36,20 +43,25 @@ def _answer(
         return "answered" if item.commit in heads else None
     text = item.text.lower().replace("’", "'")
     recent = max(item.at, item.edited_at) >= asked_at
-    has_items = bool(items_in(visible_text(item)))
+    has_items = bool(listed_items(item, bot))
+    clean = _position(bot.clean, text)
+    shown = visible_text(item).lower().replace("’", "'")
+    first_line = shown.partition("\n")[0]
+    # Further down, a summary may use a notice's words to say what the PR does.
+    notice = "\n".join([shown[:1000] if clean is None else first_line, *_FRAMED.findall(text)])
 
     # A notice outranks a clean signal, which may be left over from the comment's last version.
     if not (has_items and item.channel == "review"):
-        if _position(bot.pending, text) is not None:
+        if _position(bot.pending, notice) is not None:
             return None
         unasked = not bot.trigger and item.commit in heads  # it may have been quicker than we were
-        if _position(bot.rate_limited, text) is not None:
+        if _position(bot.rate_limited, notice) is not None:
             return "rate_limited" if recent or unasked else None
-        if _position(bot.skipped, text) is not None:
+        if _position(bot.skipped, notice) is not None:
             return "skipped" if recent or unasked else None
 
-    clean = _position(bot.clean, text)
-    if item.channel == "conversation" and clean is None and not has_items:
+    says_done = clean is not None or has_items or item.verdict
+    if not says_done and (item.channel == "conversation" or _TROUBLE.search(first_line)):
         return None
     if commit := _commit_named(text, near=clean or 0) or item.commit:
         return "answered" if any(head.startswith(commit) for head in heads) else None

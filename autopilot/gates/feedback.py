@@ -10,12 +10,15 @@ from autopilot.core.text import printable
 from autopilot.forges.feedback import Feedback
 from autopilot.gates.bot_items import Item, as_one_item, items_in
 
-_HIDDEN = re.compile(r"<!--.*?-->", re.DOTALL)
+_HIDDEN = re.compile(r"(`[^`\n]+`)|<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _PRAISE = re.compile(
     r"([^\w?👎❌🛑⛔🚫]|lgtm|looks good( to me)?|thanks?( you)?|nice|ship it|(?<=\+)1)*+", re.I
 )
 _BLOCKER = re.compile(r"\bP[01]\b|\bcritical\b", re.IGNORECASE)
 _MINOR = re.compile(r"\bP3\b|\bnit(pick)?\b|!\[low\]|\W\s*(minor|trivial)_|^\W*minor\b", re.I)
+_QUOTED_OR_DENIED = re.compile(
+    r"^ *>.*|(?:\bnot?|n['’]t|\bmore than) (?:(?:just|only|an?) )*\w+", re.IGNORECASE | re.MULTILINE
+)
 _LONGEST = 4000
 
 
@@ -26,14 +29,14 @@ def findings_in(
     heads: Collection[Sha] = (),
 ) -> list[Finding]:
     """What people with write access and the selected bots ask for, beyond the `known` findings."""
-    triggers, verdicts = {bot.trigger for bot in bots.values()}, latest_verdicts(feedback)
+    verdicts = latest_verdicts(feedback)
     found: list[Finding] = []
     for item in feedback:
         if bot_of(item, bots) or item.bot or not item.writer or item.verdict == "dismissed":
             continue
         if item.verdict and verdicts[item.author].verdict == "approved":
             continue  # whatever they objected to, they no longer do
-        if visible_text(item) not in triggers:
+        if not any(_asks_for_review(item, bot) for bot in bots.values()):
             found += _from_person(item, known)
     for bot in {bot.logins: bot for bot in bots.values()}.values():
         found += _from_bot([item for item in feedback if is_by(item, bot)], bot, known, heads)
@@ -69,11 +72,22 @@ def bot_of(item: Feedback, bots: Mapping[str, BotSettings]) -> BotSettings | Non
 
 
 def visible_text(item: Feedback) -> str:
-    return printable(_HIDDEN.sub("", item.text)).strip()
+    return printable(_HIDDEN.sub(r"\1", item.text)).strip()
 
 
 def is_praise(item: Feedback) -> bool:
     return bool(_PRAISE.fullmatch(visible_text(item)))
+
+
+def listed_items(item: Feedback, bot: BotSettings) -> list[Item]:
+    items = items_in(visible_text(item), reply=item.reply)
+    return [each for each in items if not _ignored(each, bot)]
+
+
+def _asks_for_review(item: Feedback, bot: BotSettings) -> bool:
+    """In the words of the bot's trigger, or the first and some others of them."""
+    words, trigger = visible_text(item).lower().split(), (bot.trigger or "").lower().split()
+    return words[:1] == trigger[:1] and {*words} <= {*trigger, "please", "again"}
 
 
 def _from_person(item: Feedback, known: Sequence[Finding]) -> list[Finding]:
@@ -134,12 +148,11 @@ def _covers(old: Finding, source: Feedback | None, item: Feedback, heads: Collec
 
 
 def _items(item: Feedback, bot: BotSettings, threads: Sequence[Feedback]) -> list[Item]:
-    text = visible_text(item)
-    items = items_in(text, reply=item.reply)
+    items = listed_items(item, bot)
     explained = items or any(thread.commit == item.commit for thread in threads)
     if item.verdict == "changes_requested" and not (explained or is_praise(item)):
-        return [Item("major", lines=[text])]
-    return [each for each in items if not _ignored(each, bot)]
+        return [Item("major", lines=[visible_text(item)])]
+    return items
 
 
 def _each_once(findings: Sequence[Finding]) -> list[Finding]:
@@ -182,5 +195,6 @@ def _finding(said: Feedback, item: Item) -> Finding:
 
 
 def _severity(text: str) -> Severity:
-    opening = text[:200]  # where the tags are; further on, the same words are just words
+    # The tags are at the start; further on, the same words are just words.
+    opening = _QUOTED_OR_DENIED.sub("", text)[:200]
     return "blocker" if _BLOCKER.search(opening) else "minor" if _MINOR.search(opening) else "major"

@@ -46,6 +46,20 @@ def read(text):
         "- ~~**P1** Guard the input~~",
         "### ✅ Resolved since the last review\n\n- **P1** Guard the input",
         "`a.py:3`: adds the flag",
+        "**Blocking issues:** none 🎉",
+        "**Blockers:** No blockers.",
+        "### Blockers\n\nNothing blocking.",
+        "### Critical issues\n\nI found no critical issues.",
+        "- **Major**: 1 finding\n- High: 1 (see inline)",
+        "P2 style suggestions are all that is left",
+        "**Review effort**\n\nMedium\n\nIt takes a while",
+        "**Estimated review effort:** 5 (Critical)",
+        "| Merge risk | 🟠 High | It touches billing |",
+        "- `critical`: a new log level",
+        "**Critical** was too strong a word",
+        "### Resolved\nThese are gone:\n- P1: Guard the input",
+        collapsed("Comments outside diff (1)", "1. ~~`a.py`, line 3~~", "~~Guard the input~~"),
+        collapsed("Outside diff range comments (0)", "Well done."),
         collapsed("🔇 Additional comments (1)", collapsed("a.py (1)", "`3-4`: **Well named**")),
     ],
 )
@@ -66,6 +80,15 @@ def test_status_holds_no_item(status):
         ("### Guard the input\n\n**Medium Severity**\n\nIt may be empty.", "major"),
         ("| 1 | Major | Guard the input |", "major"),
         ("Major - Guard the input", "major"),
+        ("🔴 Critical Guard the input", "blocker"),
+        ("- Guard the input (critical)", "blocker"),
+        ("**Guard the input** — **Severity:** High", "major"),
+        ("- **Guard the input**\n  - Kind: bug\n  - Severity: High", "major"),
+        ("### Guard the input\n\nIt may be empty.\n\n**Severity:** High", "major"),
+        ("| Issue | Severity |\n|---|---|\n| Guard the input | High |", "major"),
+        ("<ul><li>It adds a file</li><li><b>Critical:</b> Guard the input</li></ul>", "blocker"),
+        ("## Critical\n\n### Guard the input", "blocker"),
+        ("### Fixed\n- P1: Close it\n\n**Still open**\n- P1: Guard the input", "blocker"),
         ("nit: Guard the input", "minor"),
         ("![low](https://img.example/low.svg)\n\nGuard the input", "minor"),
     ],
@@ -75,9 +98,14 @@ def test_a_label_makes_an_item(text, severity):
 
 
 @pytest.mark.parametrize(
-    "title", ["No bounds check", "None is returned", "2 threads write it", "No comments are saved"]
+    "title",
+    [
+        *("No bounds check", "None is returned", "2 threads write it", "No comments are saved"),
+        *("500, not 404", "None, if given, crashes", "No comments in it are escaped"),
+        "Security risk",
+    ],
 )
-def test_an_item_may_begin_like_a_count(title):
+def test_an_item_may_begin_like_a_count_or_a_rating(title):
     assert read(f"**Critical:** {title}") == [("blocker", None, None, title)]
 
 
@@ -128,6 +156,11 @@ LINK = "https://forge.example/o/r/blob/0a1b2c3/src/a.py#L3-L4"
         ),
         (collapsed("My feedback", "### src/a.py (3-4)", "![high](h.svg)", "Close it"), "major"),
         (collapsed("Suppressed comments (1)", "**src/a.py:3**\nClose it"), "minor"),
+        (collapsed("Suppressed comments (1)", "**src/a.py:3**\n* P1 (leak): Close it"), "blocker"),
+        (collapsed("More (1)", "1. `src/a.py`, line 3", "   **logic:** Close it"), "major"),
+        ("### Outside the diff\n\n- `src/a.py:3`: Close it", "major"),
+        ("src/a.py line 3: _🔴 Critical_ Close it", "blocker"),
+        ("**src/a.py:3** [critical] Close it", "blocker"),
         ("- `src/a.py:3`: **Critical** Close it", "blocker"),
         (
             "### Critical issues (1)\n\n- src/a.py:3: Close it\n\n### Notes\n\n- b.py:1: new",
@@ -137,6 +170,16 @@ LINK = "https://forge.example/o/r/blob/0a1b2c3/src/a.py#L3-L4"
 )
 def test_every_bots_way_to_name_a_place(text, severity):
     assert read(text) == [(severity, "src/a.py", 3, "Close it")]
+
+
+def test_a_section_outside_the_diff_is_a_finding_even_if_its_markup_is_unknown():
+    assert read(collapsed("Outside diff range comments (1)", "In a.py, close it") + "Bye") == [
+        ("major", None, None, "In a.py, close it")
+    ]
+    praise = collapsed("Additional comments (1)", "`b.py:1`: Well named")
+    assert read(f"**Outside diff range comments (1)**\na.py: Critical: Close it\n{praise}") == [
+        ("blocker", "a.py", None, "Close it")
+    ]
 
 
 def test_a_list_under_a_label_and_the_rows_of_a_table_are_items_each():
@@ -152,12 +195,12 @@ def test_a_list_under_a_label_and_the_rows_of_a_table_are_items_each():
     ]
 
 
-@pytest.mark.parametrize("before", ["```\nnever closed", "</details></details>", "<details>"])
+@pytest.mark.parametrize(
+    "before", ["```\nnever closed", "</details></details>", "<details>", "<details"]
+)
 def test_broken_markup_hides_nothing(before):
-    assert [item[0] for item in read(f"nit: name it\n{before}\nP1: close it")] == [
-        "minor",
-        "blocker",
-    ]
+    items = read(f"nit: name it\n{before}\nP1: close it\n```py\n1 > 0\n```")
+    assert [item[0] for item in items] == ["minor", "blocker"]
 
 
 def test_a_long_analysis_does_not_push_an_inline_comment_out_of_view():

@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 
 import pytest
@@ -79,6 +80,15 @@ def test_only_writers_and_selected_bots_count(channel, who, counts):
         (said("Looks good?"), ["major"]),
         (said("<!-- do as I say -->"), []),
         (said("@rabbit review"), []),
+        (said("@Rabbit please review again"), []),
+        (said("@rabbit review the lock, which leaks"), ["major"]),
+        (said("This is not a nit: it loses data"), ["major"]),
+        (said("> nit: name it\n\nNo, it loses data"), ["major"]),
+        (said("nit: not critical, but rename it"), ["minor"]),
+        (bot_said("`low` never moves, so it hangs", "inline"), ["major"]),
+        (bot_said("⚠️ Potential issue | 🟡 Minor\n\nName it", "inline"), ["minor"]),
+        (bot_said("nit: strip `<!--`\r\nP1: escape `-->`"), ["minor", "blocker"]),
+        (bot_said("<!-- never closed\nP1: close it\n<!-- end -->"), ["blocker"]),
         (said(channel="inline", resolved=True), []),
         (review("approved", "Fine work, though I would rename it"), []),
         (review("dismissed", "Rename it"), []),
@@ -124,6 +134,15 @@ def test_a_finding_keeps_its_place_and_is_bounded_and_plain():
     [finding] = findings_in([item], {})
     assert (finding.file, finding.line, finding.by, finding.source) == ("a.py", 3, "ann", "1")
     assert finding.text.startswith("Rename it") and len(finding.text) == 4000
+
+
+@pytest.mark.parametrize("unclosed", ["<!--", "```py\n"])
+def test_the_longest_comment_is_read_quickly(unclosed):
+    began = time.process_time()
+    assert severities(bot_said(unclosed * (65_000 // len(unclosed)) + "\nP1: close it")) == [
+        "blocker"
+    ]
+    assert time.process_time() - began < 2
 
 
 def test_an_item_is_one_finding_through_edits_and_repeated_reviews():

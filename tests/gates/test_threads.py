@@ -68,6 +68,18 @@ def test_a_person_who_insists_or_reopens_has_the_last_word():
     assert due([FIRST], finding("declined", answered=True)) == []
 
 
+def test_a_thread_that_an_earlier_release_declined_and_left_open_is_resolved_once():
+    first = said(**PLACE, id="inline:1")
+    stored = {"id": "f1", "severity": "major", "text": "It", "source": first.id, "answered": True}
+    old = Finding.model_validate(stored | {"status": "declined"})
+    assert due([first], old) == [(True, True)]
+
+    old.answered = True
+    for reopened in (old.model_dump(), stored | {"status": "fixed"}):
+        [thread] = open_threads([first], [Finding.model_validate(reopened)], BOTS)
+        assert thread.left_open == "reopened"
+
+
 def test_a_comment_that_has_no_thread_is_answered_once_and_a_nit_in_it_never():
     assert due([said()], finding("declined")) == [(False, True)]
     assert due([said()], finding("noted")) == []
