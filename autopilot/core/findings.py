@@ -13,6 +13,9 @@ Severity = Literal["blocker", "major", "minor"]
 
 _SAME_TOPIC = 0.75  # share of words in common
 _BOLD_TITLE = re.compile(r"\s*\*\*([^*]+[^*:])\*\*(?!:)")
+_KIND_ABOVE_TITLE = re.compile(
+    r"\A(?:_|[^\x00-\x7f\w])[^\n*`]{,80}\n(?=\*\*)"
+)  # "⚠️ Potential issue"
 _WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
 
 
@@ -112,7 +115,7 @@ def _words(text: str) -> tuple[str, ...]:
 @lru_cache(maxsize=4096)
 def _title(text: str) -> tuple[str, ...]:
     """The words of its first line, or of the bold start of that, without a place."""
-    line = text.partition("\n")[0][:500]
+    line = _KIND_ABOVE_TITLE.sub("", text).partition("\n")[0][:500]
     bold = _BOLD_TITLE.match(line)
     return _words(re.sub(r"\S+:\d\S*", "", bold[1] if bold else line))
 

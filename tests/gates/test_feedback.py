@@ -181,6 +181,13 @@ def test_one_title_in_several_places_is_several_findings():
     assert news(known, twice, elsewhere) == []
 
 
+@pytest.mark.parametrize("kind", ["_🛠️ Refactor suggestion_", "⚠️ Potential issue | 🟠 Major"])
+def test_two_items_of_one_kind_are_not_one_item(kind):
+    inline = bot_said(f"{kind}\n\n**Lock the file.**", "inline", file="a.txt", line=1)
+    body = bot_said(rabbit_review(f"`3-4`: {kind}\n\n**Close the file.**"), "review", id="2")
+    assert severities(inline, body) == ["major", "major"]
+
+
 def test_an_item_that_a_comment_gives_twice_is_one_finding():
     overview_and_detail = bot_said(f"- P1: Close the file.\n\n{rabbit_review(LEAK)}")
     [finding] = known = heard(overview_and_detail)
