@@ -6,7 +6,7 @@ from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.criteria import VERIFY, Criterion, Verdict, combine, digest
 from autopilot.core.flaky import flaky_passes
-from autopilot.core.state import Draft, Failure, Gate
+from autopilot.core.state import Failure, Gate
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line, tail
 from autopilot.engine.step_context import StepContext
@@ -16,6 +16,7 @@ from autopilot.gates.sizing import size_of
 from autopilot.gates.verifier import explain, with_results
 from autopilot.git.diff import Diff, read_diff
 from autopilot.pipeline.rebase import rebase
+from autopilot.pipeline.unpushed import unfit_to_draft
 
 _UNTESTED = "no command tested it: set `verify`, or give its spec a test command"
 
@@ -27,7 +28,7 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
         return [Stop(kind="blocked", reason=reason, amendable=True)]
     diff = await read_diff(ctx.repo, ctx.base, ctx.head)
     if failure := await _guard(ctx, diff):
-        return [*await _unpushed_to_draft(ctx), failure] if failure.kind == "guard" else [failure]
+        return [*await unfit_to_draft(ctx), failure] if failure.kind == "guard" else [failure]
 
     criteria = [criterion for criterion in ctx.criteria if criterion.type != "human"]
     if tests_kept := guards.tests_kept(diff, ctx.pr.files, criteria):
@@ -122,14 +123,3 @@ async def _guard(ctx: StepContext, diff: Diff) -> Failure | None:
         evidence = await ctx.diff_for_person(protected)
         ctx.approval("protected", f"{summary}. Allow that?", evidence)
     return None
-
-
-async def _unpushed_to_draft(ctx: StepContext) -> list[o.Outcome]:
-    """Makes a draft of unpushed commits. With a repair on top, their secret would be pushed too."""
-    pushed, repo = ctx.record.pushed, ctx.repo
-    if pushed == ctx.head:
-        return []
-    parents = [pushed] if pushed and await repo.contains(ctx.head, pushed) else []
-    if not (parents and await repo.is_ancestor(ctx.base, parents[0])):
-        parents.append(ctx.base)
-    return [o.DraftSaved(Draft(commit=ctx.head, parents=parents, base=ctx.base))]

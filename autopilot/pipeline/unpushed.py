@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
+from autopilot.core.state import Draft
 from autopilot.engine.step_context import StepContext
+from autopilot.gates.guards import unfit_to_commit
 from autopilot.git.repository import Repository
 from autopilot.pipeline import commits
 from autopilot.pipeline.same_work import describe_move
@@ -21,21 +23,27 @@ class Unpushed:
 
 
 async def read_unpushed(ctx: StepContext) -> Unpushed:
-    repo, head, pushed = ctx.repo, ctx.head, ctx.record.pushed
-    public = [pushed, ctx.base] if pushed and await repo.contains(head, pushed) else [ctx.base]
-
-    async def after(kept: Sequence[Sha], *options: str) -> list[Sha]:
-        return list(map(Sha, (await repo.git("rev-list", *options, head, "--not", *kept)).split()))
-
+    public = await _public(ctx)
     without_trailer = ("--invert-grep", "--fixed-strings", f"--grep={ctx.graph.trailer('')}")
-    kept = [*await after(public, *without_trailer), *public]
-    own, newest = await after(kept), (await repo.git("merge-base", "--independent", *kept)).split()
+    kept = [*await _after(ctx, public, *without_trailer), *public]
+    own = await _after(ctx, kept)
     return Unpushed(
         start=public[0],
         own=own,
-        theirs=[commit for commit in await after(public) if commit not in own],
-        parents=[commit for commit in dict.fromkeys(kept) if commit in newest],
+        theirs=[commit for commit in await _after(ctx, public) if commit not in own],
+        parents=await _newest(ctx.repo, kept),
     )
+
+
+async def unfit_to_draft(ctx: StepContext) -> list[o.Outcome]:
+    """The first commit that a guard refuses, and all after it. A repair on top would push them."""
+    kept = await _public(ctx)
+    for commit in await _after(ctx, kept, "--topo-order", "--reverse"):
+        if await unfit_to_commit(ctx.repo, ctx.base, commit, ctx.secrets):
+            draft = Draft(commit=ctx.head, parents=await _newest(ctx.repo, kept), base=ctx.base)
+            return [o.DraftSaved(draft)]
+        kept.insert(0, commit)
+    return []
 
 
 async def recommit(ctx: StepContext, unpushed: Unpushed) -> o.Rebased:
@@ -60,6 +68,23 @@ async def are_outdated(ctx: StepContext, made: Sequence[Sha]) -> bool:
         if not complete or await _identity(repo, commit) != identity:
             return True
     return False
+
+
+async def _public(ctx: StepContext) -> list[Sha]:
+    pushed = ctx.record.pushed
+    in_head = pushed and await ctx.repo.contains(ctx.head, pushed)
+    return [pushed, ctx.base] if pushed and in_head else [ctx.base]
+
+
+async def _after(ctx: StepContext, kept: Sequence[Sha], *options: str) -> list[Sha]:
+    listed = await ctx.repo.git("rev-list", *options, ctx.head, "--not", *kept)
+    return list(map(Sha, listed.split()))
+
+
+async def _newest(repo: Repository, commits: Sequence[Sha]) -> list[Sha]:
+    """Those that none of the others holds."""
+    independent = (await repo.git("merge-base", "--independent", *commits)).split()
+    return [commit for commit in dict.fromkeys(commits) if commit in independent]
 
 
 def _is_of_this_node(ctx: StepContext, message: str) -> bool:
