@@ -124,6 +124,14 @@ async def test_whose_fault_a_failure_is_comes_from_github_and_not_from_the_test(
     assert found == faults | {"forged": None}
 
 
+@pytest.mark.parametrize("status", [403, 404])
+async def test_a_failure_stands_if_its_annotations_are_refused(rig, status):
+    rig.github.ci.job(rig.head, "unit", "failure")
+    rig.github.faults.inject("GET /check-runs/{check_run_id}/annotations", status, times=9)
+    [check] = await rig.forge.checks(rig.head)
+    assert (check.result, check.service_fault) == ("failed", None)
+
+
 async def test_another_apps_check_that_is_cancelled_or_wants_a_person_is_not_the_codes_fault(rig):
     rig.ci.check(rig.head, "build", "cancelled")
     rig.ci.check(rig.head, "licence", "action_required")

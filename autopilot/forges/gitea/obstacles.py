@@ -46,7 +46,7 @@ async def find_obstacles(api: Api, pull: IntendedPull) -> AsyncIterator[Diagnosi
 
 async def _of_protection(api: Api, pull: IntendedPull, of_base: str) -> AsyncIterator[Diagnosis]:
     """Only an administrator may read the rules. Of those that match a branch, the first counts."""
-    rules, base, branch = await api.get("/branch_protections"), pull.base, pull.branch
+    rules, base, branch = await api.optional("/branch_protections") or [], pull.base, pull.branch
     if any(rule["rule_name"] == of_base and rule["require_signed_commits"] for rule in rules):
         if not await _has_signing_key(api):
             fix = "Set SIGNING_KEY in its app.ini, or drop the rule"

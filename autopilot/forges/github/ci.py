@@ -60,9 +60,9 @@ class GitHubCi:
             if not (job := await self._client.optional(f"/actions/jobs/{number}")):
                 return check
             path = f"/check-runs/{number}/annotations"
-            annotations = await self._client.pages(path) if self.sees_check_runs else []
+            said = self.sees_check_runs and await self._client.pages_if_readable(path, path)
             run: ApiJson = next((run for run in runs if run["id"] == job["run_id"]), {})
-            fault = service_faults.of_job(job, annotations, run)
+            fault = service_faults.of_job(job, said or [], run)
             return replace(check, attempt=job.get("run_attempt", 1), service_fault=fault)
 
         return await self._explained.get(check.id, explain, version=check)
