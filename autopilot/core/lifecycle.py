@@ -14,6 +14,7 @@ ROUND_CAPS: dict[Size, int] = {"S": 3, "M": 5, "L": 10}
 
 class Step(StrEnum):
     RECONCILE = "reconcile"  # once for each start of a run
+    WITHDRAW = "withdraw"  # from the forge's merge queue, when a run is cancelled
     PREPARE = "prepare"
     VET = "vet"
     IMPLEMENT = "implement"

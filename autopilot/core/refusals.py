@@ -22,6 +22,7 @@ _FILE_RULE = re.compile(r"GITHUB PUSH PROTECTION|\bGH001\b|is protected from cha
 _EXEMPT = "Exempt the branches of PRs from that rule"
 # What a server asks of a commit or a branch, and not of its files. The first that matches counts.
 _SERVER_RULES = {
+    r"added to a merge queue": "Take the PR out of the merge queue, or let it land as it is",
     r"verified signature|un(signed|verified) commit|must be signed(?!.off)": (
         "Set commit.gpgSign in git, with a key that the forge knows as yours"
     ),

@@ -11,6 +11,7 @@ from autopilot.core import outcomes as o
 from autopilot.core.lifecycle import Step
 from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState
+from autopilot.core.stops import Halt
 from autopilot.core.text import printable
 from autopilot.engine.approval_poller import ApprovalPoller
 from autopilot.engine.context import RunContext
@@ -35,6 +36,7 @@ class Engine:
         self._approvals = ApprovalPoller(ctx)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._since: dict[str, float] = {}
+        self._not_withdrawn: dict[str, str] = {}
         self._rechecked = state.rechecked
         self._live: dict[str, LiveStatus] | None = None
         control.on_stop = state.changed.set
@@ -241,17 +243,32 @@ class Engine:
 
     async def _stop_jobs_if_cancelled(self) -> None:
         if self._control.stopping == "cancel":
+            await self._withdraw_merges()
             await self._listener.close(stop_jobs=True)
             await asyncio.gather(
                 *(self._interrupt(id) for id, r in self._records.items() if r.head)
             )
             await self._ctx.dispatcher.stop()
 
+    async def _withdraw_merges(self) -> list[str]:
+        """The forge would land them after a person has said stop. Returns what went wrong."""
+        ids = [id for id, record in self._records.items() if record.merging]
+        await self._stop_driving(*ids)
+        for id in [id for id in ids if id not in self._not_withdrawn]:
+            try:
+                step = self._state.workflow.steps[Step.WITHDRAW]
+                await self._state.update(id, await step(self._at(id, Step.WITHDRAW)))
+            except Halt as halt:
+                self._not_withdrawn[id] = halt.stop.reason
+                self._ctx.journal.write(id, "note", halt.stop.reason)
+        return list(self._not_withdrawn.values())
+
     async def _handle(self, request: Request) -> str:
         id, retry = request.node, request.action == "retry"
         if request.action == "cancel":
             self._control.stop("cancel")
-            return "Cancelled. Its agents have stopped, and their edits are kept."
+            done = "Cancelled. Its agents have stopped, and their edits are kept."
+            return "\n".join([done, *await self._withdraw_merges()])
         await self._follow_edits()  # the request may be about an edit of a moment ago
         if request.amendment:
             if not self._state.watcher:

@@ -1,10 +1,14 @@
 """A PR in the forge's own merge queue: when to take it out, and what follows if it is dropped."""
 
+import asyncio
+
 from autopilot.core import outcomes as o
+from autopilot.core.problems import BadInput
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import listed
 from autopilot.engine.step_context import StepContext
-from autopilot.forges.forge import Check, Pull, QueueRemoval
+from autopilot.forges.factory import open_forge
+from autopilot.forges.forge import Check, Forge, Pull, QueueingForge, QueueRemoval
 from autopilot.gates import ci
 from autopilot.pipeline.ci_failure import cause_and_fix, failure_to_repair, split_by_fault
 from autopilot.pipeline.forge_reviews import new_findings, waits_for_people
@@ -14,6 +18,7 @@ from autopilot.pipeline.shared_merge import merge_shared
 
 _DROPPED = "The forge's merge queue dropped it"
 _POLLS_AFTER_A_CONFLICT = 10
+_SECONDS_TO_WITHDRAW = 20  # a person is waiting for the run to stop
 _FIX_TRIGGER = (
     "Give its workflow the `merge_group` trigger, or have its app build the queue's branches. "
     "autopilot's own statuses cannot be required on such a branch"
@@ -43,6 +48,35 @@ async def reasons_to_withdraw(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
         except Halt as halt:
             return [halt.stop]
     return []
+
+
+async def take_out(forge: Forge, number: int) -> bool:
+    """False if it was too late."""
+    assert isinstance(forge, QueueingForge), "no other forge has a PR that is queued"
+    await forge.dequeue(number)
+    pull = await forge.get_pull(number)
+    return pull.state == "open" and not pull.queued
+
+
+async def withdraw(ctx: StepContext) -> list[o.Outcome]:
+    """A person has said stop. Raises Halt if the PR may still be in the queue."""
+    if ctx.settings.forge.kind != "github":
+        return []
+    try:
+        # Not the run's, which may be waiting out an outage. With no run, `cancel` is offline.
+        forge = await open_forge(ctx.repo, ctx.settings.forge, ctx.token)
+        try:
+            async with asyncio.timeout(_SECONDS_TO_WITHDRAW):
+                queued = (await forge.get_pull(ctx.number)).queued
+                if not (queued and await take_out(forge, ctx.number)):
+                    return []
+        finally:
+            await forge.close()
+    except (Halt, BadInput, TimeoutError) as error:
+        risk = f"#{ctx.number} may still land: if it is in the forge's merge queue, take it out"
+        raise Halt("person", f"{risk} there ({str(error) or 'no answer in time'})") from None
+    ctx.journal.write(ctx.id, "note", f"took #{ctx.number} out of the forge's merge queue")
+    return [o.MergeRequested(None)]
 
 
 async def stay_out_until_resumed(ctx: StepContext) -> None:

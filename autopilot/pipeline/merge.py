@@ -221,11 +221,9 @@ async def _await_merge_result(ctx: StepContext, *, enqueued: bool = False) -> li
                 break
             if not pull.queued:
                 return await _left_the_queue(ctx, forge, pull, enqueued=enqueued)
-            if reasons := await forge_queue.reasons_to_withdraw(ctx, pull):
-                await forge.dequeue(ctx.number)
-                pull = await forge.get_pull(ctx.number)
-                if pull.state == "open" and not pull.queued:  # or it was too late
-                    return [o.MergeRequested(None), *reasons]
+            reasons = await forge_queue.reasons_to_withdraw(ctx, pull)
+            if reasons and await forge_queue.take_out(forge, ctx.number):
+                return [o.MergeRequested(None), *reasons]
             if time.monotonic() - since > timeout:
                 spent = f"#{ctx.number} has spent limits.max_wait ({show_duration(timeout)})"
                 raise Halt("person", f"{spent} in the forge's merge queue")

@@ -5,6 +5,7 @@ from autopilot.engine.workflow import StepFunction
 from autopilot.pipeline import (
     check,
     edit,
+    forge_queue,
     handoff,
     manual_worktree,
     merge,
@@ -26,6 +27,7 @@ STEPS: dict[str, StepFunction] = {
     Step.QUESTION: handoff.ask,
     Step.COMMIT: edit.commit,
     Step.CHECK: check.check,
+    Step.WITHDRAW: forge_queue.withdraw,
     Step.REVIEW: check.review,
     Step.SIGN_OFF: check.sign_off,
     Step.PUBLISH: publish.publish,

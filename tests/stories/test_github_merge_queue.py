@@ -1,9 +1,12 @@
 """GitHub's own merge queue, on the GitHub test server, with a scripted agent."""
 
+import signal
+
 import pytest
 
 from tests.support.fast_forward import fast_forward
 from tests.support.project import PLAN, pr
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -137,6 +140,50 @@ def test_a_hold_takes_it_out_but_one_that_was_approved_stays_across_a_restart(hu
     pulls.run_queue()
     hub.end()
     assert joins(hub) == 2
+
+
+def test_a_person_who_says_stop_takes_it_out_and_resume_queues_it_again(hub):
+    github, pulls = hub.github, hub.github.pulls
+    github.protect(merge_queue=True, ruleset=True)
+    hub.plan(pr("a"))
+
+    def signal_while_queued(number):
+        run = hub.begin()
+        hub.awaiting("a", QUEUED)
+        run.send_signal(number)
+        return hub.end(expect=130).stdout
+
+    assert "out of the forge's merge queue" in signal_while_queued(signal.SIGINT)
+    assert not pulls[1].queued
+
+    signal_while_queued(signal.SIGTERM)
+    github.faults.inject("mutation dequeuePullRequest", times=float("inf"))
+    assert "may still land" in hub.cli("cancel", PLAN).stdout and pulls[1].queued
+    github.faults.clear()
+    assert "may still land" not in hub.cli("cancel", PLAN).stdout and not pulls[1].queued
+
+    hub.begin()
+    hub.until(lambda: joins(hub) == 3 and pulls[1].queued)
+    hub.cli("cancel", PLAN)
+    hub.end(expect=130)
+    assert not pulls[1].queued
+    hub.cli("skip", PLAN, "a")
+
+
+def test_a_push_to_a_pr_that_a_person_has_queued_is_theirs_to_decide(hub):
+    github, pulls = hub.github, hub.github.pulls
+    github.protect(merge_queue=True, ruleset=True)
+    hub.plan(pr("a"))
+    hub.agent("repair", "echo safe > a.txt")
+    hub.run("--no-merge", expect=3)
+    github.talk.remark(1, "writer", "This loses data", "a.txt", 1)
+    wait_for(lambda: pulls.mergeability(pulls[1])[0])
+    pulls.enqueue(pulls[1], None)
+
+    said = hub.run("--no-merge", expect=3).stdout
+    assert "Take the PR out of the merge queue" in said and "Exempt" not in said
+    pulls.run_queue()
+    assert "did not merge with it is kept" in hub.run().stdout and len(hub.calls("repair")) == 1
 
 
 def test_an_invalid_edit_of_the_plan_or_an_edit_of_its_spec_takes_it_out(hub):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.playbooks.books import FILE, PASSES, book, task
 from tests.support.hosted import hosted
 from tests.support.programs import need
 from tests.support.project import PLAN, pr
@@ -63,6 +64,38 @@ def test_a_secret_is_taken_out_of_every_commit_even_across_a_kill(hub, method):
     assert hub.on_main("a.txt") == "key = from the environment"
     assert "It logs in with ***" in hub.pull("a").body and KEY not in all_on_the_forge(hub)
     assert len(hub.github.sent("git push")) == 3  # refused, taken, and the branch's deletion
+
+
+@slow
+def test_a_playbooks_pr_is_pushed_without_the_secret_of_an_earlier_task(hub):
+    tasks = task("a", checks=PASSES), task("b", "a", checks=PASSES)
+    hub.repo.write({FILE: book(*tasks, task("ship", "b", executor="custom:create-pr"))})
+    hub.agent("task", f"{LEAKS}; {saying(f'It logs in with {KEY}')}", task="a")
+    hub.agent("repair", MENDS)
+
+    hub.cli("playbook", "run", FILE)
+
+    assert hub.on_main("a.txt") == "key = from the environment" and hub.on_main("b.txt")
+    said = [hub.github.pulls[1].body, hub.github.bare.git("log", "--all", "--patch")]
+    assert len(hub.calls("repair")) == 1 and KEY not in "".join(said)
+
+
+@slow
+def test_a_known_secret_costs_a_person_only_the_commits_from_it_on(hub):
+    [token] = hub.host.env.values()
+    hub.settings(merge={"method": "merge"})
+    hub.plan(pr("a", criteria=["Test command: `ls fix`"]))
+    hub.run(expect=1)
+    worktree = Repo(Path(hub.record("a")["worktree"]))
+    clean = worktree.commit({"fix": "by hand"})
+    worktree.commit({"notes": token})
+    worktree.commit({"more": "by hand"})
+    hub.agent("repair", "rm notes")
+
+    hub.cli("retry", PLAN, "a", "--run")
+
+    assert hub.github.bare.holds("main", clean) and hub.on_main("more") == "by hand"
+    assert token not in all_on_the_forge(hub)
 
 
 @slow
@@ -175,6 +208,9 @@ def test_a_set_up_that_cannot_merge_is_caught_before_any_agent_is_paid(hub):
     said = hub.cli("doctor", expect=2).stdout
     assert "✗ merge.method is squash" in said and "will wait for 1 approval" in said
     assert "✗ main requires the status autopilot/greenlight, which these settings never" in said
+    hub.github.protect(checks=["autopilot/tech-vetting"], merge_queue=True, ruleset=True)
+    assert "never set on the commits of its merge queue" in hub.cli("doctor", expect=2).stdout
+    hub.github.protections.pop()
     assert "Set merge.method to merge" in hub.run(expect=3).stdout and hub.calls() == []
 
     hub.github.protections.clear()
@@ -209,3 +245,24 @@ def test_a_remote_that_is_not_recognised_is_pointed_out_and_can_be_named_later(h
     hub.settings(forge=forge)
     assert warning not in hub.run().stderr
     assert hub.record("a")["number"] == 2 and hub.on_main("a.txt") == "a"
+
+
+@slow
+def test_what_had_merged_on_the_local_forge_is_asked_for_on_the_hosted_one(hub):
+    forge = hub._settings["forge"]
+    hub.settings(forge={}, base="main")
+    hub.plan(pr("a"), pr("b", depends_on=["a"]))
+    hub.agent("implement", "usual; touch broken", task="b")
+    hub.run(expect=1)
+    hub.github.push("other", {"other.txt": "other"})
+    hub.github.pulls.open("writer", "other", "main", "Another #1")
+
+    hub.settings(forge=forge)
+    hub.agent("repair", "rm broken")
+    hub.cli("retry", PLAN, "b")
+    assert "its work is no longer on main" in hub.run(expect=3).stdout
+    hub.github.bare.git("fetch", str(hub.repo.path), "main:main")
+    hub.run()
+
+    assert hub.landed() == ["a", "b"] and len(hub.calls("implement")) == 2
+    assert hub.host.comments(1) == [] and hub.github.pulls[1].state == "open"

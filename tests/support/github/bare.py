@@ -11,6 +11,11 @@ from tests.support.github.wire import Answer
 PRE_RECEIVE = """#!/bin/sh
 [ -z "$REFUSE" ] || { echo "$REFUSE"; exit 1; }
 while read old new ref; do
+  case " $QUEUED " in *" $ref "*)
+    echo "error: GH006: Protected branch update failed for $ref."
+    echo "- Its pull request has been added to a merge queue. Branches that"
+    echo "  are queued for merging cannot be updated."; exit 1;;
+  esac
   case " $PROTECTED " in *" $ref "*)
     echo "error: GH006: Protected branch update failed for $ref."; exit 1;;
   esac

@@ -238,6 +238,9 @@ class GitHubServer:
         hook = {
             "REFUSE": self.refuse_pushes,
             "PROTECTED": " ".join(f"refs/heads/{rule.branch}" for rule in self.protections),
+            "QUEUED": " ".join(
+                f"refs/heads/{pull.branch}" for pull in self.pulls.open_ones() if pull.queued
+            ),
             "NO_WORKFLOWS": "" if token.may("workflows:write") else "1",
             "WEB": self.web,
         }
