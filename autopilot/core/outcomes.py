@@ -215,6 +215,13 @@ class MergeRequested:
 
 
 @dataclass(frozen=True)
+class RemovalSeen:
+    """From the forge's merge queue, before the PR asks to join it again."""
+
+    id: str | None
+
+
+@dataclass(frozen=True)
 class Merged:
     commit: Sha
     landed_untested: bool = False
@@ -352,6 +359,7 @@ Outcome = (
     | Cleared
     | SignedOff
     | MergeRequested
+    | RemovalSeen
     | Merged
     | Unconfirmed
     | Missing

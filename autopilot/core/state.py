@@ -128,6 +128,7 @@ class NodeState(Stored):
     published: Sha | None = None  # the head that the PR was last brought up to date with
     forge_stale: bool = Field(default=False, alias="news")  # its statuses and comment there
     merging: Sha | None = None  # the tree that a merge request in flight must land
+    old_removal: str | None = None  # from the forge's merge queue, before that request
     landed: Sha | None = None  # the commit on the base branch
     landed_untested: bool = Field(default=False, alias="suspect")  # nor has the base passed since
     cleaned: bool = False

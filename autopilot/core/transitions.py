@@ -48,7 +48,7 @@ class _Transition:
 
     def take(self, outcome: o.Outcome) -> None:
         record = self.record
-        remark = o.Flagged | o.LeftOut | o.SecretsFound
+        remark = o.Flagged | o.LeftOut | o.SecretsFound | o.RemovalSeen
         if not isinstance(
             outcome, Stop | o.Resumed | o.Spent | o.DraftSaved | o.MergeRequested | remark
         ):
@@ -160,6 +160,8 @@ class _Transition:
                 record.evidence.approved = record.patch
             case o.MergeRequested(tree):
                 record.merging = tree
+            case o.RemovalSeen(id):
+                record.old_removal = id
             case o.Merged(commit, landed_untested):
                 record.status, record.landed = "merged", commit
                 record.landed_untested, record.missing = landed_untested, False

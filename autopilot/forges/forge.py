@@ -112,6 +112,7 @@ class QueueRemoval:
     kind: Literal["by_person", "failed", "timed_out", "conflict", "other"] = "other"
     reason: str = "it gave no reason"
     commit: Sha | None = None  # that the queue tested: the base, those ahead, and this PR
+    id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,19 @@ async def stay_out_until_resumed(ctx: StepContext) -> None:
             raise Halt("person", item.question, item=item.id)
 
 
+async def note_old_removal(ctx: StepContext) -> None:
+    """If the request to join is lost, an earlier removal must not pass for its answer."""
+    has_queue = ctx.forge.hosted and (await ctx.forge.rules(ctx.target)).merge_queue
+    if has_queue and (removal := await new_removal(ctx)):
+        await ctx.state.update(ctx.id, [o.RemovalSeen(removal.id)])
+
+
+async def new_removal(ctx: StepContext) -> QueueRemoval | None:
+    assert isinstance(ctx.forge, QueueingForge), "only a forge with a queue is asked"
+    removal = await ctx.forge.queue_removal(ctx.number)
+    return removal if removal and removal.id != ctx.record.old_removal else None
+
+
 async def checks_in_queue(ctx: StepContext, removal: QueueRemoval) -> list[Check]:
     """Those that count, on the commit that the queue tested."""
     if not removal.commit or removal.kind not in ("failed", "timed_out"):

@@ -19,7 +19,6 @@ from autopilot.forges.forge import (
     MergeRequest,
     NotMerged,
     Pull,
-    QueueingForge,
     QueueRemoval,
 )
 from autopilot.gates.verifier import explain
@@ -57,6 +56,7 @@ async def merge(ctx: StepContext) -> list[o.Outcome]:
     if ctx.settings.pr.draft and (undrafted := await mark_ready(ctx)):
         return undrafted
 
+    await forge_queue.note_old_removal(ctx)
     pauses = list(_PAUSES)
     message = await landing_message(ctx)  # outside the merge lock, since hooks may be slow
     while isinstance(result := await _attempt(ctx, entry, graph, message), NotMerged):
@@ -216,11 +216,10 @@ async def _await_merge_result(ctx: StepContext, *, enqueued: bool = False) -> li
     forge, timeout, since = ctx.forge, ctx.settings.limits.max_wait, time.monotonic()
     with ctx.waiting() as awaiting:
         while (pull := await forge.get_pull(ctx.number)).state == "open":
-            has_queue = (await forge.rules(pull.target)).merge_queue
-            if not (has_queue and isinstance(forge, QueueingForge)):
+            if not (await forge.rules(pull.target)).merge_queue:
                 break
             if not pull.queued:
-                return await _left_the_queue(ctx, forge, pull, enqueued=enqueued)
+                return await _left_the_queue(ctx, pull, enqueued=enqueued)
             reasons = await forge_queue.reasons_to_withdraw(ctx, pull)
             if reasons and await forge_queue.take_out(forge, ctx.number):
                 return [o.MergeRequested(None), *reasons]
@@ -235,11 +234,9 @@ async def _await_merge_result(ctx: StepContext, *, enqueued: bool = False) -> li
     return [o.MergeRequested(None)]
 
 
-async def _left_the_queue(
-    ctx: StepContext, forge: QueueingForge, pull: Pull, *, enqueued: bool
-) -> list[o.Outcome]:
+async def _left_the_queue(ctx: StepContext, pull: Pull, *, enqueued: bool) -> list[o.Outcome]:
     """Unless it is known to have been `enqueued`, the request may never have arrived."""
-    removal = await forge.queue_removal(ctx.number) or (QueueRemoval() if enqueued else None)
+    removal = await forge_queue.new_removal(ctx) or (QueueRemoval() if enqueued else None)
     if removal is None:
         return [o.MergeRequested(None)]
     # A run that died may have taken it out itself, which the forge puts down to a person.

@@ -160,7 +160,7 @@ async def test_a_removal_has_a_reason_and_is_void_after_a_push(rig, queue):
         assert await rig.forge.queue_removal(pull.number) is None
         queue.dequeue(pull, reason)
         assert (await rig.forge.queue_removal(pull.number)).kind == kind
-    novel = QueueRemoval("other", "its reason was `novel`", pull.group)
+    novel = QueueRemoval("other", "its reason was `novel`", pull.group, pull.removal["id"])
     assert await rig.forge.queue_removal(pull.number) == novel
     rig.github.push("work", {"more": "work"})
     assert await rig.forge.queue_removal(pull.number) is None

@@ -89,6 +89,7 @@ def test_a_pr_that_a_person_takes_out_stays_out_until_retry(night):
     night.run(expect=1)
     assert joins(night) == 1
     night.cli("retry", PLAN, "a")
+    night.github.faults.inject("mutation enqueuePullRequest")  # so the removal is still its latest
     night.run()
 
 

@@ -33,7 +33,7 @@ query($owner: String!, $name: String!, $number: Int!) {
       timelineItems(last: 1, itemTypes: [
         ADDED_TO_MERGE_QUEUE_EVENT, REMOVED_FROM_MERGE_QUEUE_EVENT,
         PULL_REQUEST_COMMIT, HEAD_REF_FORCE_PUSHED_EVENT
-      ]) { nodes { ... on RemovedFromMergeQueueEvent { reason beforeCommit { oid } } } }
+      ]) { nodes { ... on RemovedFromMergeQueueEvent { id reason beforeCommit { oid } } } }
     }
   }
 }"""
@@ -140,9 +140,8 @@ class PullMerger:
             return None
         reason = one_line(event["reason"] or "").lower()
         other = QueueRemoval(reason=f"its reason was `{reason}`") if reason else QueueRemoval()
-        return replace(
-            _REMOVALS.get(reason, other), commit=(event["beforeCommit"] or {}).get("oid")
-        )
+        commit = (event["beforeCommit"] or {}).get("oid")
+        return replace(_REMOVALS.get(reason, other), commit=commit, id=event["id"])
 
     async def is_queued(self, pull: ApiJson) -> bool:
         number, target = pull["number"], pull["base"]["ref"]

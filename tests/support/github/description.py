@@ -36,7 +36,7 @@ GRAPHQL_FIELDS = {
     "PullRequestTimelineItemsConnection": "nodes",
     "PullRequestCommit": "id",
     "AddedToMergeQueueEvent": "id",
-    "RemovedFromMergeQueueEvent": "reason beforeCommit",
+    "RemovedFromMergeQueueEvent": "id reason beforeCommit",
     "Commit": "oid",
     "PullRequestReviewThreadConnection": "nodes pageInfo",
     "PullRequestReviewThread": "id isResolved comments",

@@ -194,7 +194,8 @@ class Pulls:
         with self.github.lock:
             if pull.queued:
                 pull.queued = False
-                pull.removal = {"reason": reason, "beforeCommit": {"oid": pull.group}}
+                id = f"RFMQE_{pull.number}_{len(pull.events)}"
+                pull.removal = {"id": id, "reason": reason, "beforeCommit": {"oid": pull.group}}
                 pull.events.append("removed_from_merge_queue")
 
     def run_queue(self):
