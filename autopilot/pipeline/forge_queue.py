@@ -1,10 +1,14 @@
 """A PR in the forge's own merge queue: when to take it out, and what follows if it is dropped."""
 
+import asyncio
+
 from autopilot.core import outcomes as o
+from autopilot.core.problems import BadInput
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import listed
 from autopilot.engine.step_context import StepContext
-from autopilot.forges.forge import Check, Pull, QueueRemoval
+from autopilot.forges.factory import open_forge
+from autopilot.forges.forge import Check, Forge, Pull, QueueingForge, QueueRemoval
 from autopilot.gates import ci
 from autopilot.pipeline.ci_failure import cause_and_fix, failure_to_repair, split_by_fault
 from autopilot.pipeline.forge_reviews import new_findings, waits_for_people
@@ -14,6 +18,7 @@ from autopilot.pipeline.shared_merge import merge_shared
 
 _DROPPED = "The forge's merge queue dropped it"
 _POLLS_AFTER_A_CONFLICT = 10
+_SECONDS_TO_WITHDRAW = 20  # a person is waiting for the run to stop
 _FIX_TRIGGER = (
     "Give its workflow the `merge_group` trigger, or have its app build the queue's branches. "
     "autopilot's own statuses cannot be required on such a branch"
@@ -45,6 +50,35 @@ async def reasons_to_withdraw(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
     return []
 
 
+async def take_out(forge: Forge, number: int) -> bool:
+    """False if it was too late."""
+    assert isinstance(forge, QueueingForge), "no other forge has a PR that is queued"
+    await forge.dequeue(number)
+    pull = await forge.get_pull(number)
+    return pull.state == "open" and not pull.queued
+
+
+async def withdraw(ctx: StepContext) -> list[o.Outcome]:
+    """A person has said stop. Raises Halt if the PR may still be in the queue."""
+    if ctx.settings.forge.kind != "github":
+        return []
+    try:
+        # Not the run's, which may be waiting out an outage. With no run, `cancel` is offline.
+        forge = await open_forge(ctx.repo, ctx.settings.forge, ctx.token)
+        try:
+            async with asyncio.timeout(_SECONDS_TO_WITHDRAW):
+                queued = (await forge.get_pull(ctx.number)).queued
+                if not (queued and await take_out(forge, ctx.number)):
+                    return []
+        finally:
+            await forge.close()
+    except (Halt, BadInput, TimeoutError) as error:
+        risk = f"#{ctx.number} may still land: if it is in the forge's merge queue, take it out"
+        raise Halt("person", f"{risk} there ({str(error) or 'no answer in time'})") from None
+    ctx.journal.write(ctx.id, "note", f"took #{ctx.number} out of the forge's merge queue")
+    return [o.MergeRequested(None)]
+
+
 async def stay_out_until_resumed(ctx: StepContext) -> None:
     """Joining again at every recheck would hold up everybody else in the queue."""
     asked = ctx.record.asked
@@ -53,6 +87,19 @@ async def stay_out_until_resumed(ctx: StepContext) -> None:
         pull = await ctx.forge.get_pull(ctx.number)
         if (pull.state, pull.head, pull.queued) == ("open", ctx.head, False):
             raise Halt("person", item.question, item=item.id)
+
+
+async def note_old_removal(ctx: StepContext) -> None:
+    """If the request to join is lost, an earlier removal must not pass for its answer."""
+    has_queue = ctx.forge.hosted and (await ctx.forge.rules(ctx.target)).merge_queue
+    if has_queue and (removal := await new_removal(ctx)):
+        await ctx.state.update(ctx.id, [o.RemovalSeen(removal.id)])
+
+
+async def new_removal(ctx: StepContext) -> QueueRemoval | None:
+    assert isinstance(ctx.forge, QueueingForge), "only a forge with a queue is asked"
+    removal = await ctx.forge.queue_removal(ctx.number)
+    return removal if removal and removal.id != ctx.record.old_removal else None
 
 
 async def checks_in_queue(ctx: StepContext, removal: QueueRemoval) -> list[Check]:
