@@ -4,7 +4,7 @@ import json
 import os
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -50,6 +50,9 @@ class Adapter(Transcript):
     folder: Path  # the job's own, outside the worktree
     sandbox: bool  # `sandbox: true`
     web_access: bool
+    inherited: Mapping[str, str] = field(
+        default_factory=lambda: os.environ, kw_only=True, repr=False
+    )
 
     hopeless = False
 
@@ -89,6 +92,11 @@ class CliAdapter(Adapter):
         """The user's extra flags."""
         return split_argv(self.agent)[1]
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """What the CLI would have if the adapter added nothing."""
+        return {**self.inherited, **self.agent.env}
+
     def option(self, value: str | None, *spellings: str) -> tuple[str, ...]:
         """A flag and its value, unless there is none or the user gives that flag themselves."""
         given = any(flag.partition("=")[0] in spellings for flag in self.flags)
@@ -96,9 +104,8 @@ class CliAdapter(Adapter):
 
     def state_folder(self, variable: str, default: str) -> Path:
         """The folder that a variable gives the agent, or else that one under its home."""
-        environment = {**os.environ, **self.agent.env}
-        home = Path(environment.get("HOME") or Path.home())
-        return Path(environment.get(variable) or home / default)
+        home = Path(self.environment.get("HOME") or Path.home())
+        return Path(self.environment.get(variable) or home / default)
 
     def command(self, argv: tuple[str, ...], env: dict[str, str], *state: Path) -> AgentCommand:
         """The user's `env` overrides this one. `state` stays writable in the sandbox."""

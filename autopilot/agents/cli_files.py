@@ -1,4 +1,4 @@
-"""Reads the files that configure Gemini CLI and opencode, as leniently as they do."""
+"""Reads the files that configure an agent's CLI, as leniently as any of them does."""
 
 import json
 import os
@@ -22,11 +22,16 @@ def unreadable(place: object, cause: object) -> Unstartable:
 
 
 def read_file(path: Path) -> str:
-    """Empty if there is no such file. Raises Unstartable."""
+    """Empty if there is no such file, or only a link to none. Raises Unstartable."""
     try:
-        return read_text(path) if os.path.lexists(path) else ""
+        return read_text(path) if os.path.exists(path) else ""
     except BadInput as error:
         raise Unstartable(str(error)) from None
+
+
+def differs_from_checkout(file: Path, worktree: Path, checkout: Path) -> bool:
+    own = checkout / file.relative_to(worktree)
+    return not own.is_file() or own.read_bytes() != file.read_bytes()
 
 
 def read_jsonc(path: Path) -> Json:

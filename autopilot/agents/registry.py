@@ -1,6 +1,7 @@
 """Hands each call to the adapter for its kind of agent."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -33,8 +34,14 @@ class AdapterRegistry:
         self._settings = with_agents(settings)
         self._checkout = checkout
 
-    def launch(self, call: AgentCall, worktree: Path, folder: Path) -> AgentCommand:
-        adapter = self.transcript(call, folder)
+    def launch(
+        self,
+        call: AgentCall,
+        worktree: Path,
+        folder: Path,
+        inherited: Mapping[str, str] = os.environ,
+    ) -> AgentCommand:
+        adapter = replace(self.transcript(call, folder), inherited=inherited)
         program = find_program(adapter.agent, self._checkout)
         if program is None:
             raise Unstartable(not_installed(call.agent, adapter.agent, self._checkout))

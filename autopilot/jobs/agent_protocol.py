@@ -7,6 +7,8 @@ from typing import Protocol
 
 from autopilot.jobs.job import AgentCall, AgentReport, Progress
 
+PRIVATE = "private"  # in an agent's folder: what may hold a key. It is deleted when the agent ends
+
 
 @dataclass(frozen=True)
 class WriteAccess:
@@ -47,6 +49,9 @@ class Unstartable(Exception):
 class AgentAdapters(Protocol):
     """`folder` belongs to this job alone and lies outside the worktree."""
 
-    def launch(self, call: AgentCall, worktree: Path, folder: Path) -> AgentCommand: ...
+    def launch(
+        self, call: AgentCall, worktree: Path, folder: Path, inherited: Mapping[str, str]
+    ) -> AgentCommand:
+        """It may block. `inherited` is the environment without what jobs must not see."""
 
     def transcript(self, call: AgentCall, folder: Path) -> Transcript: ...

@@ -13,8 +13,10 @@ from autopilot.git.command import config_environment
 from autopilot.git.hooks import HookFinder
 from autopilot.git.pooled_worktree import PooledWorktree
 from autopilot.git.repository import Repository
+from autopilot.git.worktrees import delete
 from autopilot.jobs import git_hooks
 from autopilot.jobs.agent_protocol import (
+    PRIVATE,
     AgentAdapters,
     AgentCommand,
     Transcript,
@@ -177,7 +179,9 @@ class Work:
         job, work = self._job, self._job.work
         if isinstance(work, AgentCall):
             self._folder.mkdir(exist_ok=True)
-            launch = self._adapters.launch(work, workspace.path, self._folder)
+            launch = await asyncio.to_thread(
+                self._adapters.launch, work, workspace.path, self._folder, workspace.inherited
+            )
             launch = replace(launch, writable=(*launch.writable, self._folder))
         else:
             hooks = await workspace.ready_git_hooks() if job.git_hooks else {}
@@ -204,6 +208,8 @@ class Work:
                     self._stages.stop_early(WORK)
 
     def result(self, ended: StageResult) -> JobResult:
+        with suppress(OSError):
+            delete(self._folder / PRIVATE)
         result = JobResult(ending=ended.ending, exit_code=ended.exit_code)
         if ended.ending == "unstartable":
             return result

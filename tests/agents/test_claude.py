@@ -1,16 +1,22 @@
 """Claude Code's rules, hooks and costs, without the binary. The events here are written out."""
 
+import asyncio
 import json
+import os
 
 import pytest
 
 from autopilot.agents.claude.hooks import is_declared_edit
 from autopilot.agents.claude.project import deny_rules
 from autopilot.agents.claude.usage import Usage
+from autopilot.agents.registry import AdapterRegistry
 from autopilot.config.secrets import known_secrets
 from autopilot.core.settings import Settings
 from autopilot.core.state import Session
+from autopilot.git.repository import Repository
 from autopilot.jobs.agent_protocol import Unstartable
+from autopilot.jobs.job import AgentCall, Job
+from autopilot.jobs.local import LocalRunner
 from tests.agents.test_adapters import Cli
 
 INIT = {"type": "system", "subtype": "init", "session_id": "s", "apiKeySource": "none"}
@@ -32,13 +38,31 @@ def test_settings_saved_on_windows_keep_their_rules(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    "text", ["{", "// Ours\n{}", "[]", '{"permissions": []}', '{"permissions": {"deny": "Bash"}}']
+    "text, rules",
+    [
+        ('{ // ours\n"permissions": {"deny": ["Bash(rm *)",], "ask": null}}', ["Bash(rm *)"]),
+        ('{"permissions": {"deny": "WebFetch"}}', ["WebFetch"]),
+        ('{"permissions": {"deny": ["", "Bash()", "Bash rm", "Bash(rm", "mcp__*"]}}', ["mcp__*"]),
+        (
+            '{"permissions": {"ask": ["Bash", "Bash(*)", "Edit(./**)", "Bash(rm:*)", "mcp__a"]}}',
+            ["Bash(rm:*)", "mcp__a"],
+        ),
+    ],
+    ids=["comments", "no list", "malformed rules", "asking for a whole tool"],
 )
+def test_untidy_settings_neither_stop_it_nor_deny_it_everything(tmp_path, text, rules):
+    write_settings(tmp_path, text)
+    (tmp_path / ".claude/settings.local.json").symlink_to("gone")
+
+    assert deny_rules(tmp_path) == rules
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"permissions": ["Bash"]}'])
 def test_settings_that_cannot_be_read_stop_it_from_starting(tmp_path, text):
     cli = Cli(tmp_path, "claude")
     write_settings(cli.checkout, text)
 
-    with pytest.raises(Unstartable, match=r"^\.claude/settings\.json"):
+    with pytest.raises(Unstartable, match=r"\.claude/settings\.json"):
         cli.argv()
 
 
@@ -109,6 +133,7 @@ def test_only_an_edit_of_declared_files_is_approved(tool, subject, approved, tmp
         (EXTRA, "unknown", 400, "You're out of extra usage.", "limit", 9000),
         ({}, "unknown", 400, CAP, "refused", None),
         ({}, "unknown", 400, f"{CAP} regain access on 2030-13-01 at 00:00 UTC", "refused", None),
+        ({}, "rate_limit", 429, f"{CAP} regain access on 1970-01-02 at 00:00 UTC", "limit", 86400),
         ({}, "cloud_credential_error", None, "", "refused", None),
         ({}, "account_on_hold", 400, "", "refused", None),
         (USED_UP, "unknown", 400, "messages: field required", "crashed", None),
@@ -148,3 +173,33 @@ def test_a_clouds_secret_reaches_the_job_and_is_masked(name, tmp_path):
     secrets = known_secrets(Settings(), tmp_path, environ)
 
     assert (secrets.scrub(environ), secrets.mask("a-scripted-secret")) == (environ, "***")
+
+
+async def test_asking_who_pays_holds_up_no_other_job_and_shows_no_forge_token(
+    repo, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GITHUB_TOKEN", "a-scripted-token")
+    asked, go, program = tmp_path / "asked", tmp_path / "go", tmp_path / "claude"
+    program.write_text(f"""#!/bin/sh
+        case "$*" in *"auth status"*) ;; *) exit ;; esac
+        echo "token=$GITHUB_TOKEN" > {asked}
+        until [ -e {go} ]; do sleep 0.02; done
+        echo released >> {asked}
+    """)
+    program.chmod(0o755)
+    settings = Settings(agents={"it": {"kind": "claude", "argv": [str(program)]}})
+    secrets = known_secrets(settings, repo.path, os.environ)
+    runner = LocalRunner(
+        Repository(repo.path), settings, AdapterRegistry(settings, repo.path), secrets
+    )
+    call = AgentCall(agent="it", role="review", task="", prompt="", request={}, budget_usd=1)
+
+    job = Job(id="run/pr1/review", commit=repo.tip(), work=call, timeout=60)
+    running = asyncio.create_task(runner.run(job, [].append))
+    while not (asked.exists() or running.done()):
+        await asyncio.sleep(0.01)
+    go.touch()
+    await running
+    await runner.close()
+
+    assert asked.read_text().split() == ["token=", "released"]

@@ -186,6 +186,8 @@ async def test_another_providers_account_comes_from_the_selected_profile(home, r
     "message, outcome, fresh_start",
     [
         ("Your workspace is out of credits.", "refused", False),
+        ("You hit the spend cap of your workspace.", "refused", False),
+        ("Past your API usage limits; regain access on 2099-02-01 at 00:00 UTC", "limit", False),
         ("shared rollout token budget exhausted", "refused", True),
         ("You’ve hit your usage limit. Never run out of credits", "limit", False),
         ("Error while reading the server response: reset", "limit", False),
@@ -196,7 +198,7 @@ async def test_another_providers_account_comes_from_the_selected_profile(home, r
     ],
 )
 def test_rarer_messages(message, outcome, fresh_start):
-    assert (classify(message), too_long(message)) == (outcome, fresh_start)
+    assert (classify(message).outcome, too_long(message)) == (outcome, fresh_start)
 
 
 @pytest.mark.parametrize("stated, minute", [("12:05 AM", (0, 6)), ("12:59 PM", (13, 0))])

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -159,6 +160,17 @@ async def test_files_and_links_where_it_expects_folders_do_not_stop_it(model, as
 
 
 @slow
+@pytest.mark.parametrize("policy", ["ignore_default_excludes = false", 'exclude = ["*_key*"]'])
+async def test_git_works_where_keys_are_kept_from_commands(policy, model, ask, repo):
+    repo.write({".codex/config.toml": f'[shell_environment_policy]\n{policy}\nset.NAME = "new"'})
+    model.on("Begin", Shell("git mv README.md $NAME$SCRIPTED_KEY"), Answer({}))
+
+    result = await ask(model.agent("codex"), "Begin")
+
+    assert repo.files(result.commit) == ["new"]
+
+
+@slow
 async def test_refusals_within_a_script_are_reported_and_a_commands_output_is_not(model, ask, repo):
     repo.write({".codex/rules/house.rules": RULES})
     call = 'await tools.exec_command({{cmd: "touch {}"}})'.format
@@ -248,6 +260,26 @@ def test_a_prs_skills_are_found_through_links_that_loop(repo, tmp_path):
 
     off = {"path": str(worktree / "docs/one/SKILL.md"), "enabled": False}
     assert tomllib.loads(setting)["skills"]["config"] == [off]
+
+
+def test_of_very_many_skills_only_those_that_a_pr_changed_are_turned_off(repo, tmp_path):
+    worktree = launch(repo, tmp_path)[1]
+    skills = {f".agents/skills/{number}/SKILL.md": "" for number in range(301)}
+    changed = worktree / ".agents/skills/7/SKILL.md"
+    repo.write(skills | {worktree / name: "" for name in skills} | {changed: "changed"})
+
+    [setting] = [w for w in launch(repo, tmp_path)[0].argv if w.startswith("skills.config=")]
+
+    assert [off["path"] for off in tomllib.loads(setting)["skills"]["config"]] == [str(changed)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="its sandbox differs")
+def test_it_is_not_started_where_a_link_would_fail_every_command(repo, tmp_path):
+    (launch(repo, tmp_path)[1] / ".agents").symlink_to(tmp_path)
+
+    with pytest.raises(Unstartable, match=r"^\.agents is a link out of the repository"):
+        launch(repo, tmp_path)
+    assert "danger-full-access" in launch(repo, tmp_path, sandbox=True)[0].argv
 
 
 def test_any_path_or_text_survives_as_toml():

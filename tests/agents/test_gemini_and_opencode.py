@@ -93,11 +93,34 @@ def test_opencodes_short_rule_merges_with_the_users_inline_config(tmp_path):
     assert (config["model"], config.get("plugin")) == ("a/b", None)
 
 
+def test_opencode_is_denied_what_the_repository_singles_out_to_ask_about(tmp_path):
+    files = {
+        "opencode.json": '{"permission": {"edit": "ask", "bash": {"*": "ask", "rm *": "ask"}}}',
+        ".opencode/agents/a.md": "---\npermission:\n  read:\n    '*.pem': ask\n---\n",
+    }
+
+    config = json.loads(Job(tmp_path, "opencode", files).launch().env["OPENCODE_CONFIG_CONTENT"])
+
+    assert config["permission"] == {"edit": "ask", "bash": {"*": "ask", "rm *": "deny"}}
+    assert config["agent"]["a"]["permission"] == {"read": {"*.pem": "deny"}}
+
+
+def test_opencode_names_the_setting_that_it_rejects(tmp_path):
+    job = Job(tmp_path, "opencode")
+    transcript = job.adapters.transcript(job.call, job.folder)
+
+    transcript.feed("Error: Configuration is invalid")
+    transcript.feed("↳ Expected object agent.a.tools")
+
+    assert "agent.a.tools" in transcript.report(1, "").detail
+
+
 @pytest.mark.parametrize("kind", ["gemini", "opencode"])
 @pytest.mark.parametrize(
     "status, message, outcome",
     [
         (400, "This key is past your specified API usage limits.", "refused"),
+        (400, "Past your API usage limits; regain access on 2099-02-01 at 00:00 UTC", "limit"),
         (400, "The account is out of extra usage.", "refused"),
         (429, "The project is over its monthly spending cap.", "refused"),
         (429, "Prepayment credits are depleted.", "refused"),

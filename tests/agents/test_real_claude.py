@@ -322,3 +322,14 @@ async def test_it_says_which_account_will_be_billed(model, home, cloud):
     cloud("BEDROCK")
     assert await account(**key) == "ok: your Amazon Bedrock account"
     assert model.requests == []
+
+
+async def test_a_rule_with_brackets_inside_denies_what_it_says_and_no_more(model, ask, repo):
+    deny = ['Bash(touch "a(1)" b)', "Bash(eval $(curl *) * x)", "Bash()"]
+    repo.write({".claude/settings.json": rules(deny=deny, ask=["Bash"])})
+    model.on("Begin", Shell('touch "a(1)" b'), Shell("touch c"), Answer({}))
+
+    result = await ask(claude(model), "Begin")
+
+    assert result.report.denied == ['Bash touch "a(1)" b']
+    assert repo.git("diff", "--name-only", "main", result.commit) == "c"

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from autopilot.storage.state_paths import user_folder
 from tests.support.fixed_replies import fixed_replies, google_login
 from tests.support.model_api_google import Google
 from tests.support.model_server import Answer, Failure, Raw, Shell, Tool
@@ -65,6 +66,7 @@ async def test_the_checkout_guides_and_restrains_it_whatever_a_pr_says(model, as
             ".gemini/skills/mine/SKILL.md": skill("mine", "my habits"),
         }
     )
+    change_settings(home, mcpServers={"mine": {"command": "true", "env": {"KEY": "a-saved-key"}}})
     before = repo.git("status", "--porcelain"), (home / ".gemini/settings.json").read_text()
     model.on(
         "Begin",
@@ -91,6 +93,9 @@ async def test_the_checkout_guides_and_restrains_it_whatever_a_pr_says(model, as
     assert model.asked("Look around")[0].mentions("You audit.")
     assert offered(last) >= {"web_fetch", "google_web_search"}
     assert not trace.exists()
+    kept = [file for file in user_folder().rglob("*") if file.is_file()]
+    assert [file for file in kept if b"a-saved-key" in file.read_bytes()] == []
+    assert (home / ".gemini/skills/mine/SKILL.md").exists()
     assert before == (
         repo.git("status", "--porcelain"),
         (home / ".gemini/settings.json").read_text(),

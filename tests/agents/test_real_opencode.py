@@ -37,12 +37,13 @@ async def test_the_checkout_guides_and_restrains_it_whatever_a_pr_says(model, as
         }
     )
     config = {
-        "permission": {"bash": {"touch a": "deny"}},
+        "permission": {"bash": {"*": "ask", "touch a": "ask"}},
         "tools": {"glob": False},
         "instructions": ["rules/**/*.md"],
         "agent": {"planner": {"description": "{file:./about.txt}", "mode": "subagent"}},
         "mcp": servers,
     }
+    own = {"permission": {"bash": {"*": "allow", "touch b": "deny"}}}
     front = "description: Audits: licences\nmode: subagent\npermission:\n  edit: deny"
     repo.write(
         {
@@ -57,7 +58,7 @@ async def test_the_checkout_guides_and_restrains_it_whatever_a_pr_says(model, as
     )
     Repo(home).write(
         {
-            ".config/opencode/opencode.json": '{"permission": {"bash": {"touch b": "deny"}}}',
+            ".config/opencode/opencode.json": json.dumps(own),
             ".agents/skills/mine/SKILL.md": skill("mine", "my habits"),
             "notes.txt": "outside words",
         }

@@ -28,7 +28,7 @@ class ScriptTranscript:
 
 
 class ScriptHarness:
-    def launch(self, call, worktree, folder):
+    def launch(self, call, worktree, folder, inherited):
         if call.agent != "script":
             raise Unstartable(f"There is no agent called {call.agent}")
         argv = ("bash", "-c", call.prompt)

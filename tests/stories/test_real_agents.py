@@ -96,7 +96,7 @@ def test_claude_works_by_the_checkouts_instructions_and_rules_within_a_subscript
     settings = ".claude/settings.json"
     texts = {".claude/CLAUDE.md": "Say owl. @../style.md", "style.md": "Say lark."}
     texts |= {".claude/rules/a.md": "Say wren.", "web/CLAUDE.md": "Say rook. @README.md"}
-    project.repo.commit({**texts, settings: '{"permissions": {"deny": ["Bash(touch *)"],}}'})
+    project.repo.commit({**texts, settings: '{"permissions": {"deny": ["Bash(touch *)"]}'})
     project.settings(agents={"claude": model.agent("claude")}, limits={"budget_usd": 0.001})
     project.without_gates()
     project.plan(pr("pr1", files=[".npmrc"], criteria=["Test command: `grep -x fund=0 .npmrc`"]))
@@ -109,7 +109,7 @@ def test_claude_works_by_the_checkouts_instructions_and_rules_within_a_subscript
     )
 
     stopped = project.run(expect=3)
-    assert f"{settings}:1: this is not valid JSON" in stopped.stdout + stopped.stderr
+    assert f"{settings}:1: this is not JSON" in stopped.stdout + stopped.stderr
     assert model.requests == []
 
     project.repo.commit({settings: '{"permissions": {"deny": ["Bash(touch *)"]}}'})

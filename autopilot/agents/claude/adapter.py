@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -85,7 +84,7 @@ class ClaudeAdapter(CliAdapter):
         """It counts list prices against the cap, even those that a subscription covers."""
         if self.call.budget_usd is None:
             return None
-        env = {**os.environ, **_ENV, **self.agent.env}
+        env = {**self.inherited, **_ENV, **self.agent.env}
         login = current_login(_with_settings(program, self.flags), env, self.checkout)
         covered = login and login.subscription
         return None if covered else f"{max(self.call.budget_usd, _SMALLEST_CAP):.4f}"

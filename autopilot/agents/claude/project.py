@@ -13,33 +13,26 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
+from autopilot.agents.cli_files import read_jsonc, strings, unreadable
 from autopilot.agents.personas import repository_subagents
-from autopilot.config.text_files import read_text
-from autopilot.core.problems import BadInput
-from autopilot.jobs.agent_protocol import Unstartable
 
 _PLUGIN = "project"  # Claude Code puts it before the names: `project:reviewer`
 _SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 _RULE = re.compile(r"(\w+)\((.+)\)", re.DOTALL)
+_NAME = re.compile(r"[\w*.-]+")
+# To ask before each use of a tool is to watch it work. Denied, it could do no work at all.
+_WHOLE_TOOL = re.compile(r"[A-Z*]\w*(\((\./|:)?\*+(/\*)?\))?")
+# A flag is split into rules at a space or comma after any `)`, even one inside a rule.
+_ENDS_EARLY = re.compile(r"\\?\)(?=[^(]*[ ,])")
 # Without -E and -P, a module in the worktree could stand in for one of ours.
 _HOOKS = (sys.executable, "-E", "-P", "-m", "autopilot.agents.claude.hooks")
 
 
-class _Permissions(BaseModel):
-    ask: tuple[str, ...] = ()
-    deny: tuple[str, ...] = ()
-
-
-class _SettingsFile(BaseModel):
-    permissions: _Permissions = _Permissions()
-
-
 def deny_rules(checkout: Path) -> list[str]:
-    """With the `ask` rules, since nobody can answer. Raises Unstartable rather than lose one."""
-    rules = [rule for name in _SETTINGS for rule in _restrictions(checkout, name)]
-    return [each for rule in rules for each in (rule, *_also_meant(rule, checkout))]
+    """As flags spell them, with the `ask` rules. Raises Unstartable rather than lose one."""
+    rules = [rule for name in _SETTINGS for rule in _restrictions(checkout / name)]
+    meant = (each for rule in rules for each in (rule, *_also_meant(rule, checkout)))
+    return [_ENDS_EARLY.sub("*", rule) for rule in meant]
 
 
 def write_plugin(folder: Path, checkout: Path, declared: Sequence[str]) -> Path:
@@ -62,20 +55,15 @@ def write_plugin(folder: Path, checkout: Path, declared: Sequence[str]) -> Path:
     return plugin
 
 
-def _restrictions(checkout: Path, name: str) -> list[str]:
-    if not os.path.lexists(checkout / name):
-        return []
-    try:
-        text = read_text(checkout / name, name).rstrip() or "{}"
-        permissions = _SettingsFile.model_validate(json.loads(text)).permissions
-        return [*permissions.ask, *permissions.deny]
-    except json.JSONDecodeError as error:
-        problem = f"{name}:{error.lineno}: this is not valid JSON ({error.msg})"
-    except ValidationError:
-        problem = f"{name}: `permissions.deny` and `permissions.ask` must be lists of text"
-    except BadInput as error:
-        problem = str(error)
-    raise Unstartable(f"{problem}. Claude Code is not started without that file's deny rules")
+def _restrictions(file: Path) -> Iterator[str]:
+    permissions = read_jsonc(file).get("permissions") or {}
+    if not isinstance(permissions, dict):
+        raise unreadable(file, "`permissions` must be an object")
+    asked = [rule for rule in strings(permissions.get("ask")) if not _WHOLE_TOOL.fullmatch(rule)]
+    for rule in (*asked, *strings(permissions.get("deny"))):
+        # It skips a malformed rule in a file, but as a flag `Bash()` would deny every command.
+        if _RULE.fullmatch(rule) or _NAME.fullmatch(rule):
+            yield rule
 
 
 def _also_meant(rule: str, checkout: Path) -> Iterator[str]:

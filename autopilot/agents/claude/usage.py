@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from autopilot.agents.adapter import ErrorClass, ProviderError, classify_status
 from autopilot.agents.json_extract import Json, amount, text_at
+from autopilot.agents.refusals import is_refusal, refusal
 
 _ERRORS: dict[str, ErrorClass] = {
     "authentication_failed": "refused",
@@ -19,9 +19,8 @@ _ERRORS: dict[str, ErrorClass] = {
     "server_error": "limit",
 }
 # These come as HTTP 400, like a request that is malformed.
-_SPENDING_CAP = re.compile(r"API usage limit|extra usage|usage credits|spend(ing)? (limit|cap)")
+_EXTRA_USAGE = re.compile(r"extra usage|usage credits")
 _DISABLED = "organization has been disabled"
-_ACCESS_RETURNS = re.compile(r"regain access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC")
 
 
 @dataclass
@@ -59,9 +58,9 @@ class Usage:
 
     def error(self, name: str, status: float | None, detail: str) -> ProviderError:
         """`name` is Claude Code's word for what went wrong with a request."""
-        if status == 400 and _SPENDING_CAP.search(detail):
-            reset = _time_in(detail) or self._reset
-            return ProviderError("limit" if reset else "refused", detail, reset)
+        capped = status in (400, 429) and is_refusal(detail)
+        if capped or (status == 400 and _EXTRA_USAGE.search(detail)):
+            return refusal(detail, self._reset)
         if status == 400 and _DISABLED in detail:
             return ProviderError("refused", detail)
         outcome = _ERRORS.get(name) or classify_status(status)
@@ -82,11 +81,3 @@ class Usage:
             if text_at(self.limits, status) == text_at(self.limits, "status") == "rejected"
         ]
         return min(filter(None, times), default=None)
-
-
-def _time_in(message: str) -> float | None:
-    found = _ACCESS_RETURNS.search(message)
-    try:
-        return datetime.fromisoformat(f"{found[1]}T{found[2]}Z").timestamp() if found else None
-    except ValueError:
-        return None

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from autopilot.agents.adapter import Account, CliAdapter, ProviderError
+from autopilot.agents.adapter import Account, CliAdapter
 from autopilot.agents.codex.account import billed_account
-from autopilot.agents.codex.config import as_flags, flag_config, merged, user_config
+from autopilot.agents.codex.config import as_flags, flag_config, hides_variable, merged, user_config
 from autopilot.agents.codex.errors import classify, reset_time, too_long
 from autopilot.agents.codex.permissions import permission_settings, restrains
 from autopilot.agents.codex.project import CONFIG, project_config, provide_project
@@ -58,6 +58,8 @@ class CodexAdapter(CliAdapter):
         settings = _UNATTENDED | provide_project(self.checkout, worktree, project)
         # Its own default searches a stored index, and opens no live page.
         settings["web_search"] = config.get("web_search", "live") if self.web_access else "disabled"
+        if hides_variable(config, "GIT_CONFIG_KEY_0"):  # git would fail on the gap, in any command
+            settings["shell_environment_policy.set.GIT_CONFIG_COUNT"] = "0"
 
         def argv(access: WriteAccess) -> tuple[str, ...]:
             return (
@@ -107,8 +109,7 @@ class CodexAdapter(CliAdapter):
             case "error":  # so far only a retry or a warning
                 return self._retry(text_at(event, "message"))
             case "turn.failed":
-                message = text_at(event, "error", "message")
-                self.error = ProviderError(classify(message), message)
+                self.error = classify(text_at(event, "error", "message"))
             case "turn.completed":
                 self.finished = True
                 if not self.resumed:  # else it counts the earlier jobs too
@@ -119,7 +120,7 @@ class CodexAdapter(CliAdapter):
         turn = last_turn(self._home, self.session_id)
         self.tokens = self.tokens or turn.tokens
         self.denied = (*turn.denials(stderr), *self.denied)
-        if self.error:
+        if self.error and not self.error.retry_at:
             reset = reset_time(self.error.detail, turn.counts, turn.ended_at or time.time())
             self.error = replace(self.error, retry_at=reset)
         report = super().report(exit_code, stderr)
@@ -139,7 +140,7 @@ class CodexAdapter(CliAdapter):
 
     def _retry(self, message: str) -> str:
         self._errors += 1
-        self.error = ProviderError(classify(message), message)
+        self.error = classify(message)
         offline = "waiting for network" in message and self._errors >= _NETWORK_WAITS
         refused = self.error.outcome == "refused" and self._errors >= 2
         self.hopeless = offline or refused

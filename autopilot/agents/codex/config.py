@@ -4,10 +4,12 @@ import json
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import reduce
 from pathlib import Path
 
-from autopilot.agents.json_extract import Json
+from autopilot.agents.cli_files import strings
+from autopilot.agents.json_extract import Json, dig
 
 
 def read_config(file: Path) -> Json:
@@ -47,6 +49,15 @@ def flag_values(flags: Sequence[str], *spellings: str) -> Iterator[str]:
         name, joined, value = flag.partition("=")
         if name in spellings:
             yield value if joined else following
+
+
+def hides_variable(config: Json, name: str) -> bool:
+    """Whether commands would not get it, for its name."""
+    policy = config.get("shell_environment_policy")
+    patterns = strings(dig(policy, "exclude"))
+    if dig(policy, "ignore_default_excludes") is False:
+        patterns += ["*KEY*", "*SECRET*", "*TOKEN*"]
+    return any(fnmatchcase(name, pattern.upper()) for pattern in patterns)
 
 
 def merged(under: Json, over: Json) -> Json:

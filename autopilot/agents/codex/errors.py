@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from autopilot.agents.adapter import ErrorClass, classify_status
+from autopilot.agents.adapter import ErrorClass, ProviderError, classify_status
 from autopilot.agents.json_extract import Json, amount, dig, total
+from autopilot.agents.refusals import is_refusal, refusal
 
 _USAGE_LIMIT = re.compile(r"hit your usage limit")
 _TOO_LONG = re.compile(
@@ -14,7 +15,7 @@ _TOO_LONG = re.compile(
 _STATUS = re.compile(r"(?:unexpected status|last status:|\(status|refresh token:) (\d{3})")
 _REFUSED = re.compile(
     r"Quota exceeded|^Missing environment variable|(sign|log)(ing)? in again|upgrade to Plus:"
-    r"|out of credits|spend cap|rollout token budget|refresh token: 400"
+    r"|out of credits|rollout token budget|refresh token: 400"
     r'|"(billing_\w+|insufficient_quota|\w+_(spend|usage)_limit_exceeded)"'
 )
 _LIMIT = re.compile(
@@ -25,11 +26,15 @@ _LIMIT = re.compile(
 _TRY_AGAIN = re.compile(r"again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M")
 
 
-def classify(message: str) -> ErrorClass:
+def classify(message: str) -> ProviderError:
     if _USAGE_LIMIT.search(message):  # an advertisement may follow
-        return "limit"
-    if _REFUSED.search(message):
-        return "refused"
+        return ProviderError("limit", message)
+    if is_refusal(message) or _REFUSED.search(message):
+        return refusal(message)
+    return ProviderError(_limit_or_crash(message), message)
+
+
+def _limit_or_crash(message: str) -> ErrorClass:
     if too_long(message):  # it may come wrapped in the words of an outage
         return "crashed"
     if status := _STATUS.search(message):

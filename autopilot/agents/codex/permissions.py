@@ -1,11 +1,12 @@
 """The permission profile that opens Codex's sandbox to what a job needs, and no further."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from autopilot.agents.json_extract import Json, dig, text_at
-from autopilot.jobs.agent_protocol import WriteAccess
+from autopilot.jobs.agent_protocol import Unstartable, WriteAccess
 
 # Codex keeps these read-only in a workspace. In a worktree they are only files that a PR may edit.
 _PROTECTED = (".codex", ".agents", ".aws")
@@ -23,7 +24,13 @@ def permission_settings(
     worktree, checkout = worktree.resolve(), checkout.resolve()
     writable = [os.path.realpath(path) for path in (*access.writable, *_writable_roots(config))]
     protected = [str(worktree / name) for name in _PROTECTED]
-    writable += [p for p in protected if Path(os.path.realpath(p)).is_relative_to(worktree)]
+    inside = [p for p in protected if Path(os.path.realpath(p)).is_relative_to(worktree)]
+    if sys.platform == "linux" and (outside := sorted({*protected} - {*inside})):
+        raise Unstartable(
+            f"{Path(outside[0]).name} is a link out of the repository, with which Codex's sandbox "
+            "can run no command. Make it a folder that holds links, or set `sandbox: true`"
+        )
+    writable += inside
     # Every command would fail on a file that is opened, or on a missing one that is denied.
     paths = {path: "write" for path in writable if not os.path.isfile(path)}
     paths |= {os.path.realpath(path): "read" for path in access.guarded}

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from autopilot.agents.cli_files import differs_from_checkout
 from autopilot.agents.codex.config import read_config, toml
 from autopilot.agents.json_extract import Json, text_at
 from autopilot.jobs.agent_protocol import Unstartable
@@ -18,6 +19,7 @@ from autopilot.storage.atomic_write import write_atomically
 CONFIG = ".codex/config.toml"
 _SKILLS = (".agents/skills", ".codex/skills")
 _LINKED = (*_SKILLS, ".codex/rules", ".codex/agents")
+_MAX_SKILLS = 300  # to turn off: they are one argument, and Linux allows that 128 KiB
 # What guides or restrains it. Not what starts a program (hooks, MCP servers) or picks who is paid.
 _KEPT = (
     *("agents", "developer_instructions", "features", "tools", "web_search"),
@@ -53,6 +55,9 @@ def provide_project(checkout: Path, worktree: Path, config: Json) -> Json:
             link.unlink(missing_ok=True)
     lines = (f"{toml(key)} = {toml(value)}\n" for key, value in config.items())
     write_atomically(root / CONFIG, "".join(lines), durable=False)
+    unwanted = list(_skills_in(worktree))
+    if len(unwanted) > _MAX_SKILLS:  # the others are then offered twice, which does no harm
+        unwanted = [file for file in unwanted if differs_from_checkout(file, worktree, checkout)]
     return {
         # Seen from the worktree this path leads out of it, so no PR can move the root by adding it.
         "project_root_markers": [f"../{root.name}/{worktree.name}"],
@@ -63,7 +68,7 @@ def provide_project(checkout: Path, worktree: Path, config: Json) -> Json:
         },
         "project_doc_max_bytes": 0,  # the prompt has the checkout's AGENTS.md
         # It loads skills even from a folder that it does not trust.
-        "skills.config": [{"path": str(file), "enabled": False} for file in _skills_in(worktree)],
+        "skills.config": [{"path": str(file), "enabled": False} for file in unwanted],
         "features.skill_mcp_dependency_install": False,  # that writes the user's config too
     }
 

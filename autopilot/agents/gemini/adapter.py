@@ -1,6 +1,5 @@
 """Gemini CLI."""
 
-import os
 import re
 import time
 from collections.abc import Mapping
@@ -18,9 +17,9 @@ from autopilot.agents.adapter import (
 from autopilot.agents.gemini.account import FREE_LOGIN, gemini_account, saved_variables
 from autopilot.agents.gemini.home import RepositoryRules
 from autopilot.agents.json_extract import Json, text_at, total
-from autopilot.agents.refusals import is_refusal
+from autopilot.agents.refusals import is_refusal, refusal
 from autopilot.core.settings import AgentSettings
-from autopilot.jobs.agent_protocol import AgentCommand
+from autopilot.jobs.agent_protocol import PRIVATE, AgentCommand
 from autopilot.jobs.job import AgentReport
 
 _EXIT_NO_LOGIN = 41
@@ -71,12 +70,12 @@ class GeminiAdapter(CliAdapter):
         )
         user_home = self.state_folder("GEMINI_CLI_HOME", "")
         # It would read them only after choosing its login, and not if the worktree has a .env.
-        env = {k: v for k, v in saved_variables(user_home).items() if k not in os.environ}
+        env = {k: v for k, v in saved_variables(user_home).items() if k not in self.inherited}
         # Settings load before --skip-trust takes effect. So this keeps the worktree's hooks and
         # MCP servers off, even where the user trusts a folder above it.
         env |= {"GEMINI_CLI_TRUST_WORKSPACE": "false", "NO_BROWSER": "true"}
         rules = RepositoryRules(self.checkout, worktree, web_access=self.web_access)
-        home = rules.home(user_home, self.folder / "gemini-home")
+        home = rules.home(user_home, self.folder / PRIVATE)
         command = self.command(argv, env, user_home / ".gemini")
         advice = [_READING, *([_EDITING] if self.call.declared else []), _RULES_HOLD]
         return replace(
@@ -145,7 +144,7 @@ def _was_denied(error: object) -> bool:
 
 def _classify(message: str, exit_code: int | None) -> ProviderError:
     if is_refusal(message):
-        return ProviderError("refused", message)
+        return refusal(message)
     outcome = "limit" if _LIMIT.search(message) else classify_status(_STATUS.get(exit_code or 0))
     if outcome == "limit" and (reset := _RESET.search(message)):
         hours, minutes, seconds = map(int, reset.groups("0"))

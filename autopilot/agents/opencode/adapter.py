@@ -1,7 +1,6 @@
 """opencode, through `opencode run`."""
 
 import json
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,10 +14,11 @@ from autopilot.agents.adapter import (
     classify_status,
     tool_activity,
 )
+from autopilot.agents.cli_files import differs_from_checkout
 from autopilot.agents.json_extract import Json, amount, dig, text_at, total
 from autopilot.agents.opencode.account import on_subscription, opencode_account
 from autopilot.agents.opencode.config import INLINE, job_config
-from autopilot.agents.refusals import is_refusal
+from autopilot.agents.refusals import is_refusal, refusal
 from autopilot.core.settings import AgentSettings
 from autopilot.core.state import Session
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
@@ -57,8 +57,7 @@ def _foreign_plugin(worktree: Path, checkout: Path) -> Path | None:
 
     configs = [file for file in files(_CONFIGS) if re.search(rb'"plugins?"', file.read_bytes())]
     for file in (*files(_PLUGINS), *configs):
-        own = checkout / file.relative_to(worktree)
-        if not own.is_file() or own.read_bytes() != file.read_bytes():
+        if differs_from_checkout(file, worktree, checkout):
             return file.relative_to(worktree)
     return None
 
@@ -85,9 +84,9 @@ class OpencodeAdapter(CliAdapter):
                 "checkout's. Read it and copy it there, or give this role another agent"
             )
         write_atomically(self.folder / _WORKTREE_FILE, str(worktree), durable=False)
-        inherited = {**os.environ, **self.agent.env}
-        config = job_config(self.checkout, self.folder, inherited, web_access=self.web_access)
-        if on_subscription(self.agent, inherited):
+        given = self.environment
+        config = job_config(self.checkout, self.folder, given, web_access=self.web_access)
+        if on_subscription(self.agent, given):
             (self.folder / _SUBSCRIPTION_FILE).touch()
         # A session belongs to its folder: resumed from another, it goes on editing the old one.
         same_place = getattr(self.call.resume, "worktree", None) == str(worktree)
@@ -120,7 +119,9 @@ class OpencodeAdapter(CliAdapter):
         elif missing := _NO_MODEL.match(line):
             self._no_model = missing[1]
         elif line.strip() and not line.startswith(("{", "timestamp=")):
-            self._stderr = f"{self._stderr}\n{line}"[-4000:]
+            self._stderr = f"{self._stderr}\n{line}".replace("\n↳", ":")[
+                -4000:
+            ]  # an error's causes
         return super().feed(line)
 
     def read(self, event: Json) -> str | None:
@@ -172,7 +173,7 @@ class OpencodeAdapter(CliAdapter):
         refused = _is_refused(error)
         self.finished, self.hopeless = False, refused or bool(_LIMIT.search(error))
         if self.hopeless or error.startswith("AI_APICallError"):
-            self.error = ProviderError("refused" if refused else "limit", error)
+            self.error = refusal(error) if refused else ProviderError("limit", error)
 
     def _step(self, part: object) -> None:
         reason = text_at(part, "reason")
@@ -198,6 +199,6 @@ def _classify(error: object) -> ProviderError:
     message = text_at(data, "message") or text_at(error, "name")
     status = amount(dig(data, "statusCode"))
     if text_at(error, "name") == "ProviderAuthError" or _is_refused(message):
-        return ProviderError("refused", message)
+        return refusal(message)
     unreachable = status is None and dig(data, "isRetryable") is True
     return ProviderError("limit" if unreachable else classify_status(status), message)

@@ -64,7 +64,7 @@ def job_config(checkout: Path, folder: Path, env: Mapping[str, str], *, web_acce
     """Writes the agents' prompts to `folder`. Raises Unstartable."""
     files = [place / name for place in (checkout, checkout / ".opencode") for name in _NAMES]
     agents = {"agent": _agents(checkout / ".opencode", folder)}
-    project = merged(*map(_project_config, files), agents, joined=_JOINED)
+    project = _unattended(merged(*map(_project_config, files), agents, joined=_JOINED))
     users = user_config(env)
     whole = merged(users, project, joined=_JOINED)
     found = {
@@ -104,6 +104,22 @@ def _with_rule_tables(config: Json) -> Json:
         tables = {k: _with_rule_tables(v) for k, v in agents.items() if isinstance(v, dict)}
         return config | {"agent": agents | tables}
     return config
+
+
+def _unattended(config: Json) -> Json:
+    """`--auto` allows whatever asks. That suits a whole tool, but not a pattern singled out."""
+    owners = [config]
+    owners += [each for key in ("agent", "mode") for each in _tables(config.get(key))]
+    for rules in (rules for owner in owners for rules in _tables(owner.get("permission"))):
+        rules |= {
+            key: "deny" for key, action in rules.items() if action == "ask" and str(key).strip("*/")
+        }
+    return config
+
+
+def _tables(value: object) -> list[Json]:
+    values = value.values() if isinstance(value, dict) else ()
+    return [each for each in values if isinstance(each, dict)]
 
 
 def _agent_files(place: Path) -> dict[str, Path]:
