@@ -68,10 +68,12 @@ class AgentInvoker:
         finished = await self._dispatcher.run(request.job_id, lambda: self._job(request, model))
         call = finished.job.work
         assert isinstance(call, AgentCall)
-        answer = self._stop_for(finished, call, request) or _validated(finished.result, call, model)
-        others = set(self._candidates(request)) - {call.agent, *request.passed_over}
-        if isinstance(answer, Stop) and answer.kind == "retry" and others:
-            answer.agent = call.agent
+        answer = self._stop_for(finished, call, request) or validated(finished.result, call, model)
+        if isinstance(answer, str):
+            answer = Stop(kind="retry", reason=f"the {call.role} agent ({call.agent}) {answer}")
+        if isinstance(answer, Stop) and answer.kind == "retry":
+            others = set(self._candidates(request)) - {call.agent, *request.passed_over}
+            answer.agent = call.agent if any(map(self._available_soon, others)) else None
         return AgentAttempt(call.agent, finished.result, answer)
 
     @cached_property
@@ -175,7 +177,13 @@ class AgentInvoker:
         names = request.agents or selection.candidates(settings, request.role, request.subagent)
         if settings.runner.kind == "local":  # a worker has agents of its own
             names = [n for n in names if selection.usable(settings, n, self._checkout)] or names
-        return [name for name in names if name not in request.passed_over] or names
+        preferred = [name for name in names if name not in request.passed_over]
+        return preferred if any(map(self._available_soon, preferred)) else names
+
+    def _available_soon(self, agent: str) -> bool:
+        """Whether it can work now, or after a wait that needs no person."""
+        pause, latest = self._pause(agent), time.time() + self._settings.limits.max_wait
+        return pause is None or (not pause.refused and pause.until <= latest)
 
     def _pause(self, agent: str) -> rate_limits.ProviderPause | None:
         return rate_limits.current(selection.provider(self._settings, agent))
@@ -186,13 +194,13 @@ def _schema(model: type[Answer]) -> dict[str, Any]:
     return model.model_json_schema()
 
 
-def _validated(result: JobResult, call: AgentCall, model: type[A]) -> A | Stop:
+def validated(result: JobResult, call: AgentCall, model: type[A]) -> A | str:
+    """The answer, or what the agent did wrong."""
     answer = result.report.answer if result.report else None
-    problem = "gave no answer in JSON"
     try:
         if answer is not None or call.role in EDITING_ROLES:
             return model.model_validate(answer or {})
     except ValidationError as error:
         first = error.errors()[0]
-        problem = f"gave a malformed answer ({'.'.join(map(str, first['loc']))}: {first['msg']})"
-    return Stop(kind="retry", reason=f"the {call.role} agent ({call.agent}) {problem}")
+        return f"gave a malformed answer ({'.'.join(map(str, first['loc']))}: {first['msg']})"
+    return "gave no answer in JSON"

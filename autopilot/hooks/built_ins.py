@@ -58,7 +58,8 @@ async def review_code(ctx: RunContext, hook_run: HookRun) -> HookResult:
     findings = [reported.finding(agent) for reported in answer.findings]
     findings.sort(key=lambda finding: not finding.blocks_merge)
     shown = [one_line(str(finding), 300) for finding in findings[:_MAX_FINDINGS_SHOWN]]
-    detail = "\n".join([counted(len(findings), "finding"), *shown])
+    handovers = (f"{name} kept failing, so another took over" for name in hook_run.passed_over)
+    detail = "\n".join([", ".join([counted(len(findings), "finding"), *handovers]), *shown])
     return HookResult("failed" if any(f.blocks_merge for f in findings) else "ran", detail)
 
 

@@ -7,6 +7,8 @@ import pytest
 from tests.support.project import pr
 
 SPEC = "# A\n\n## Files to Create/Modify\n- `a.txt`\n\n## Acceptance Criteria\n- [ ] `true`\n"
+VETTED = json.dumps({"approach": "Write it", "findings": []})
+A_WEEKS_LIMIT = 'echo "{\\"retry_at\\": $(($(date +%s) + 604800))}" > $AUTOPILOT_RESULT; exit 75'
 
 
 @pytest.fixture
@@ -67,3 +69,31 @@ def test_a_planner_that_keeps_crashing_hands_over_too(project, broken):
 
     assert broken.calls() == ["broken plan"] and "Wrote docs/loops/" in done.stdout
     assert "the next agent takes over" in done.stdout + done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("unavailable", ["exit 77", A_WEEKS_LIMIT], ids=["refused", "limit"])
+def test_an_agent_that_was_passed_over_is_asked_before_a_person_is(project, broken, unavailable):
+    second = f"[ $AUTOPILOT_ROLE = vet ] || {{ {unavailable}; }}; echo '{VETTED}'"
+    agents = {"scripted": project.scripted, **broken(second, "second")}
+    project.settings(agents=agents, roles={"default": list(agents)}, limits={"retries": 0})
+    project.plan(pr("a"))
+    project.agent("vet", "exit 1")
+
+    project.run()
+
+    assert broken.calls() == ["second vet", "second implement"] and project.merged() == ["a"]
+
+
+def test_a_hooks_reviewer_hands_over_and_the_report_says_so(project, broken):
+    agents = {**broken("exit 1"), "scripted": project.scripted}
+    roles = {"default": "scripted", "review": list(agents)}
+    hooks = {"before_merge": [{"trigger": "code-reviewer"}]}
+    project.settings(agents=agents, roles=roles, hooks=hooks, limits={"retries": 0})
+    project.without_gates()
+    project.plan(pr("a"))
+
+    report = project.run().stdout
+
+    assert broken.calls() == ["broken review"] and project.merged() == ["a"]
+    assert "ran, 0 findings, broken kept failing, so another took over" in report
