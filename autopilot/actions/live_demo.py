@@ -1,5 +1,6 @@
 """`demo --live`: the demo's todo with the user's own agents, within tight limits."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import yaml
 
 from autopilot.actions.demo import BASE_SETTINGS, TODO, build_demo
 from autopilot.actions.planning import open_planner
-from autopilot.actions.role_results import SeenJob, seen_jobs
+from autopilot.actions.role_results import TEST_RUNS, SeenJob, seen_jobs
 from autopilot.agents import selection
 from autopilot.agents.executable import find_program, split_argv
 from autopilot.config.settings import read_settings
@@ -22,7 +23,14 @@ from autopilot.storage.state_paths import SETTINGS, RepoStateDir
 
 BUDGET_USD = 3.0
 # These bound the agents that report no cost, and stop at a usage limit rather than sit it out.
-_LIMITS = {"job_timeout": "10m", "max_wait": "2m", "retries": 1, "repairs": 2, "amendments": 1}
+_LIMITS = {
+    "job_timeout": "10m",
+    "idle_timeout": "5m",
+    "max_wait": "2m",
+    "retries": 1,
+    "repairs": 2,
+    "amendments": 1,
+}
 _NOTE = "This is a short trial of the set-up. Use a single PR, and ask no questions."
 
 
@@ -50,7 +58,9 @@ def own_agents(checkout: Path, only: str | None) -> Settings:
 
 def _anchored(agent: AgentSettings, checkout: Path) -> AgentSettings:
     program, flags = split_argv(agent)
-    return agent.model_copy(update={"argv": (*(find_program(agent, checkout) or program), *flags)})
+    argv = (*(find_program(agent, checkout) or program), *flags)
+    writable = (*(str(checkout / os.path.expanduser(path)) for path in agent.writable), TEST_RUNS)
+    return agent.model_copy(update={"argv": argv, "writable": writable})
 
 
 @dataclass
@@ -63,6 +73,7 @@ class LiveDemo:
     @classmethod
     async def build(cls, folder: Path | None, settings: Settings, budget_usd: float) -> "LiveDemo":
         demo = cls(settings, budget_usd, await build_demo(folder, live=True))
+        (demo.checkout / TEST_RUNS).touch()  # a sandbox can only open up what exists
         demo._write_settings()
         return demo
 
@@ -73,11 +84,11 @@ class LiveDemo:
             try:
                 return await planner.plan(request, unattended=True)
             finally:  # their folders go with the planner, and so does what it has spent
-                self._planning_jobs = self.jobs()
+                self._planning_jobs = await self.jobs()
                 self._write_settings()
 
-    def jobs(self) -> list[SeenJob]:
-        return self._planning_jobs + seen_jobs(RepoStateDir(self.checkout))
+    async def jobs(self) -> list[SeenJob]:
+        return self._planning_jobs + await seen_jobs(RepoStateDir(self.checkout))
 
     def _write_settings(self) -> None:
         spent = total(job.cost for job in self._planning_jobs).usd or 0

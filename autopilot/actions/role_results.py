@@ -5,26 +5,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from autopilot.agents.invoker import validated
+from autopilot.agents.schemas import Answer, Judgement, Review, Vetting, WorkAnswer
 from autopilot.agents.selection import candidates
 from autopilot.core.base import EDITING_ROLES, Role
 from autopilot.core.cost import Cost, total
 from autopilot.core.settings import Settings
 from autopilot.core.text import one_line, tail
+from autopilot.git.command import Git
 from autopilot.jobs.folder import LOG, RESULT, job_folder, job_marker
 from autopilot.jobs.job import AgentCall, Job, JobResult
+from autopilot.plans.delivery.accept import Rulings
+from autopilot.plans.planning.proposal import Proposal
 from autopilot.storage.state_paths import RepoStateDir
 from autopilot.storage.stored_json import read_stored
 
 TEST_RUNS = ".git/test-runs"  # in the demo's checkout
 _ROLES: tuple[Role, ...] = ("plan", "vet", "implement", "repair", "review", "judge")
+_FORMS: dict[str, type[Answer]] = {  # by the title of their schema
+    form.__name__: form for form in (Proposal, Vetting, WorkAnswer, Review, Judgement, Rulings)
+}
 
 Ability = Literal["yes", "no", "not seen", "-"]
 
 
 @dataclass(frozen=True)
 class SeenJob:
-    role: Role
-    agent: str
+    call: AgentCall
     result: JobResult
     edited: bool
     ran_tests: bool
@@ -33,19 +40,20 @@ class SeenJob:
     def failure(self) -> str | None:
         result, report = self.result, self.result.report
         if not report:
-            return one_line(tail(result.output, 300), 300)
+            return one_line(tail(result.output, 300), 300) or result.ending
         if result.ending != "exited" or report.outcome != "answered":
             return (
                 report.detail if result.ending == "exited" else f"{result.ending}: {report.detail}"
             )
-        return None if report.answer or self.role in EDITING_ROLES else "it gave no answer in JSON"
+        form = _FORMS.get(self.call.request["schema"].get("title"), Answer)
+        answer = validated(result, self.call, form)
+        return f"it {answer}" if isinstance(answer, str) else None
 
     @property
     def cost(self) -> Cost:
-        report = self.result.report
-        return (
-            Cost(report.cost_usd, report.cost_usd is None, report.covered_usd) if report else Cost()
-        )
+        if report := self.result.report:
+            return Cost(report.cost_usd, report.cost_usd is None, report.covered_usd)
+        return Cost(unpriced_jobs=self.result.ending == "cancelled")
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,8 @@ class RoleResult:
             return "-"
         if any(job.edited for job in self.jobs):
             return "yes"
-        return "no" if self.role == "implement" else "not seen"  # a repair may decline a finding
+        # A repair may decline a finding, and a turn that failed may not have got that far.
+        return "no" if self.role == "implement" and self.answer == "yes" else "not seen"
 
     @property
     def tests(self) -> Ability:
@@ -87,27 +96,34 @@ class RoleResult:
         return total(job.cost for job in self.jobs)
 
 
-def seen_jobs(home: RepoStateDir) -> list[SeenJob]:
-    """The agents' jobs that have ended and whose folders are still there, the oldest first."""
+async def seen_jobs(home: RepoStateDir) -> list[SeenJob]:
+    """The agents' jobs whose folders are still there, the oldest first."""
     recorded = _text(home.checkout / TEST_RUNS)
     seen = []
     for file in sorted(
         job_folder(home, "").glob("*/*/*/job.json"), key=lambda f: f.stat().st_mtime
     ):
         job, result = read_stored(file, Job), read_stored(file.with_name(RESULT), JobResult)
-        if job and result and isinstance(call := job.work, AgentCall):
+        if job and isinstance(call := job.work, AgentCall):
+            result = result or JobResult(ending="cancelled")  # by Ctrl-C, and it has yet to end
             proof = f"The tests ran in {job_marker(file.parent)}"
             ran_tests = proof in recorded or proof in _text(file.with_name(LOG))
-            edited = result.commit not in (None, job.commit)
-            seen.append(SeenJob(call.role, call.agent, result, edited, ran_tests))
+            seen.append(SeenJob(call, result, await _edited(home, job, result), ran_tests))
     return seen
+
+
+async def _edited(home: RepoStateDir, job: Job, result: JobResult) -> bool:
+    """A new commit does not show that: it may hold only the draft that another agent left."""
+    if not (job.commit and result.commit):
+        return False
+    return bool(await Git(home.checkout)("diff", "--name-only", job.commit, result.commit))
 
 
 def by_role(jobs: Iterable[SeenJob], settings: Settings) -> list[RoleResult]:
     """A row for each agent that took a role, and for each role that nobody had to take."""
     taken: dict[Role, dict[str, list[SeenJob]]] = {role: {} for role in _ROLES}
     for job in jobs:
-        taken.setdefault(job.role, {}).setdefault(job.agent, []).append(job)
+        taken.setdefault(job.call.role, {}).setdefault(job.call.agent, []).append(job)
     return [
         RoleResult(role, agent, its_jobs)
         for role, agents in taken.items()

@@ -23,7 +23,9 @@ from autopilot.core.settings import Settings
 from autopilot.core.text import listed, one_line
 from autopilot.git.locate import find_checkout
 from autopilot.plans.planning.planner import refuse_blockers
+from autopilot.runs.identity import plan_runs
 from autopilot.runs.run_spec import RunOptions
+from autopilot.storage.state_paths import RepoStateDir
 
 _HEADINGS = ("Role", "Agent", "Edit", "Run tests", "Answer", "Cost")
 
@@ -48,8 +50,9 @@ def live_demo(folder: Path | None, agent: str | None, budget_usd: float, *, yes:
     except BadInput as error:  # the planner's, not the user's
         say_stderr(*error.problems)
         status = ExitStatus.BLOCKED
-    rows = by_role(demo.jobs(), settings)
-    say("", f"To see more: cd {shlex.quote(str(demo.checkout))}; autopilot report")
+    rows = by_role(asyncio.run(demo.jobs()), settings)
+    if plan_runs(RepoStateDir(demo.checkout)):
+        say("", f"To see more: cd {shlex.quote(str(demo.checkout))}; autopilot report")
     say("", *_remarks(rows), *_table(rows))
     return status or (ExitStatus.BLOCKED if any(row.failed for row in rows) else ExitStatus.OK)
 

@@ -2,12 +2,16 @@
 
 import json
 import re
+import shutil
+import signal
 
 import pytest
 import yaml
 
+from autopilot.jobs.sandbox import sandbox_error
 from autopilot.storage.state_paths import shipped
 from tests.support.model_server import Answer, ModelServer, Refuse, Shell
+from tests.support.programs import need
 from tests.support.repo import Repo
 
 pytestmark = pytest.mark.slow
@@ -32,6 +36,7 @@ PROPOSAL = {
     "requirements": [{"id": "r1", "text": "--top draws a chart", "check": None}],
     "prs": [{**PR, "subagent": "general-purpose", "depends_on": [], "covers": ["r1"]}],
 }
+A_TEST = "import unittest\nclass Pipe(unittest.TestCase):\n    def test(self): pass"
 ACCEPTED = {"verdicts": [{"id": id, "passed": True, "reason": "Tried"} for id in ("r1", "todo")]}
 
 
@@ -109,6 +114,40 @@ def test_an_agent_that_cannot_edit_fails_it_and_the_budget_stops_it(project, tmp
 
     assert table(done.stdout)["implement", "mine"] == ["no", "yes", "yes", "$0.50"]
     assert "is spent" in done.stdout and len(project.calls("implement")) == 1
+
+
+def test_each_cell_is_true_in_the_sandbox_and_after_a_hand_over(project, tmp_path):
+    need(not sandbox_error() and shutil.which("bwrap"), "a working bubblewrap")
+    (tmp_path / "plan").write_text(json.dumps(PROPOSAL))
+    script = f"""python3 -m unittest 2>/dev/null; case $AUTOPILOT_ROLE in
+        plan) [ "$AUTOPILOT_TASK" != amend ] && cat "$0" ;;
+        vet) echo '{{"approach": "-", "findings": []}}' ;;
+        implement) [ $1 = two ] || {{ echo '{A_TEST}' > tests/test_pipe.py; exit 1; }} ;;
+        review) echo '{{"findings": "none"}}' ;;
+    esac"""
+    argv = ["sh", "-c", script, str(tmp_path / "plan")]
+    agents = {name: {"kind": "command", "argv": [*argv, name]} for name in ("one", "two")}
+    roles = {"default": "two", "implement": ["one", "two"]}
+    project.settings(agents=agents, roles=roles, sandbox=True)
+
+    out = project.cli("demo", "--live", tmp_path / "demo", expect=1).stdout
+
+    rows = table(out)
+    assert rows["implement", "one"][:3] == ["yes", "yes", "no"]
+    assert rows["implement", "two"][:3] == ["no", "yes", "yes"]  # it only got the other's edits
+    assert rows["review", "two"][:3] == ["-", "yes", "no"]
+    assert "review (two) did not answer: it gave a malformed answer" in out
+
+
+def test_ctrl_c_in_planning_does_not_hide_the_job(project, tmp_path):
+    project.agent("plan", "reach begun; await never")
+    demo = project.start("demo", "--live", tmp_path / "demo")
+    project.reached("begun")
+    demo.send_signal(signal.SIGINT)
+
+    out = project.finish(demo, expect=130).stdout
+
+    assert table(out)["plan", "scripted"][3] == "unknown" and "autopilot report" not in out
 
 
 def test_in_a_terminal_it_asks_before_it_spends(project, terminal, tmp_path):
