@@ -7,6 +7,7 @@ from pathlib import Path
 from autopilot.agents.adapter import Account
 from autopilot.agents.executable import find_program
 from autopilot.agents.registry import ADAPTERS
+from autopilot.agents.selection import CLIS
 from autopilot.core.settings import AgentSettings, Settings
 
 _UNKNOWN = Account("autopilot cannot tell which account it bills")
@@ -19,7 +20,10 @@ async def billed_accounts(
 
     async def account(agent: AgentSettings, program: tuple[str, ...]) -> Account:
         env = {**inherited, **agent.env}
-        return await ADAPTERS[agent.kind].account(agent, program, env) or _UNKNOWN
+        found = await ADAPTERS[agent.kind].account(agent, program, env) or _UNKNOWN
+        if found.level == "error" and (wrapper := Path(program[0]).name) not in CLIS:
+            return Account(f"{found.text}. Ignore this if `{wrapper}` supplies a login", "warning")
+        return found
 
     asked = {
         name: account(agent, program)

@@ -15,7 +15,9 @@ INSTALL = {
     "opencode": "npm install -g opencode-ai",
 }
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|ruby|perl|php|(ba|da|z)?sh")
-_LAUNCHER = re.compile(r"env|npx|npm|pnpm|yarn|bunx|deno|dlx|exec|uvx?|pipx|tool|run|docker|ssh")
+_LAUNCHER = re.compile(
+    r"env|npx|npm|pnpm|yarn|bunx|deno|dlx|exec|uvx?|pipx|poetry|cargo|go|tool|run|docker|ssh"
+)
 _PACKAGE = re.compile(r"(?:.*/)?([a-z][\w-]*?)(?:-(?:acp|agent|ai|cli|code))*(?:\.\w+|@.*|==.*)?")
 
 

@@ -39,14 +39,14 @@ class AdapterRegistry:
         if program is None:
             raise Unstartable(not_installed(call.agent, adapter.agent, self._checkout))
         launch = adapter.launch(program, worktree)
-        more = (self._checkout / os.path.expanduser(path) for path in adapter.agent.writable)
-        launch = replace(launch, writable=(*launch.writable, *more))
         # A sandbox can only open up what exists, and on its first run a CLI has no folders yet.
         for path in launch.writable:
             if self._settings.sandbox and path.suffix != ".json":
                 with suppress(OSError):  # the CLI will say what it cannot write
                     path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return launch
+        # These are not made, since any of them may be meant for a file.
+        more = (self._checkout / os.path.expanduser(path) for path in adapter.agent.writable)
+        return replace(launch, writable=(*launch.writable, *more))
 
     def transcript(self, call: AgentCall, folder: Path) -> Adapter:
         if call.agent not in self._settings.agents:

@@ -37,7 +37,7 @@ class SupervisorConfig:
     idle_timeout: float | None
     noise: str | None
     final: str | None
-    stop_file: str | None
+    stop_file: str | None = None  # a run that began before an upgrade sends none
     final_grace: float
     term_grace: float
     masks: dict[bytes, bytes]
@@ -84,7 +84,7 @@ class Supervisor:
     def run(self) -> None:
         ending = self._requested_ending() or self._start() or self._watch()
         exit_code = self._exit_code
-        self._ask_to_stop()
+        self._ask_to_stop(ending)
         if not (self._reaps_orphans and self._childless):
             process_tree.end(self._config.marker, self._config.term_grace, os.getpid(), self._poll)
             self._reap()  # the last may have died since we looked, and init can be slow to do it
@@ -148,12 +148,13 @@ class Supervisor:
         # A shutdown signals everyone at once: that is not the program's own failure.
         return "lost" if self._signalled and self._exit_code else "exited"
 
-    def _ask_to_stop(self) -> None:
-        """By a file, since a signal would end the sandbox and all that is in it."""
+    def _ask_to_stop(self, ending: str) -> None:
+        """By a file that says why, since a signal would end the sandbox and all that is in it."""
         if not self._config.stop_file or self._child < 0 or self._finished is not None:
             return
         try:
-            os.close(os.open(self._config.stop_file, os.O_CREAT | os.O_EXCL, 0o600))
+            with open(self._config.stop_file, "x") as file:
+                file.write(ending)
         except OSError:
             return
         deadline = time.monotonic() + self._config.final_grace

@@ -78,6 +78,15 @@ async def test_a_tool_call_is_not_idle_but_retries_are_and_a_deaf_agent_is_kille
 
 
 @pytest.mark.slow
+async def test_silence_from_the_start_of_a_turn_is_taken_for_a_limit(ask, tmp_path):
+    steps = [say("[Retry 1/99] 429", "agent_thought_chunk"), WAIT, end("cancelled")]
+
+    result = await ask(ScriptedAgent(tmp_path, session_prompt=steps).settings, idle=6)
+
+    assert (result.ending, result.report.outcome) == ("idle", "limit")
+
+
+@pytest.mark.slow
 async def test_an_agent_that_dies_is_noticed_though_its_child_holds_the_pipe(ask, tmp_path):
     agent = ScriptedAgent(tmp_path, session_prompt=[shell("sleep 100 &"), {"exit": 9}])
 
@@ -95,6 +104,7 @@ async def test_an_agent_that_dies_is_noticed_though_its_child_holds_the_pipe(ask
         ("env MODE=1 bunx opencode-ai acp", "opencode"),
         ("claude-agent-acp", "claude"),
         ("uv tool run some-bot==1.2", "some-bot"),
+        ("cargo run --bin some-bot", "some-bot"),
         ("python3 tools/mine.py", "mine"),
         ("sh -c ../..", None),
     ],
@@ -103,9 +113,10 @@ def test_the_name_of_an_agents_program(argv, name):
     assert program_name(AgentSettings(kind="acp", argv=argv.split())) == name
 
 
-def launch(repo, name, **agent):
+def launch(repo, name, sandbox=False, **agent):
     repo.write({name: "#!/bin/sh\n"})
-    settings = Settings(agents={"it": {"kind": "acp", "argv": [f"./{name}"], **agent}})
+    agents = {"it": {"kind": "acp", "argv": [f"./{name}"], **agent}}
+    settings = Settings(agents=agents, sandbox=sandbox)
     call = AgentCall(agent="it", role="task", task="", prompt="", request={})
     worktree = repo.path.with_name("worktree")
     worktree.mkdir(exist_ok=True)
@@ -115,10 +126,12 @@ def launch(repo, name, **agent):
 def test_the_folders_named_for_an_agent_are_writable_and_any_that_the_settings_add(repo, home):
     first_run = launch(repo, "bot-cli").writable
     (home / ".config/bot").mkdir(parents=True)
-    later = launch(repo, "bot-cli", writable="~/.logins").writable
+    later = launch(repo, "bot-cli", sandbox=True, writable="~/.logins.toml").writable
 
     assert {home / ".bot", home / ".local/state/bot"} < set(first_run)
-    assert later == (home / ".config/bot", home / ".logins")
+    assert later == (home / ".config/bot", home / ".logins.toml")
+    assert not (home / ".logins.toml").exists()  # it must not become a folder
+    assert launch(repo, "local-agent").writable == ()
 
 
 def test_opencode_is_not_started_with_a_plugin_that_is_not_the_users(repo):
@@ -139,3 +152,16 @@ async def test_doctor_knows_the_account_only_of_a_cli_that_has_an_adapter(repo, 
 
     assert "GEMINI_API_KEY" in accounts["gemini"].text
     assert "cannot tell" in accounts["qwen"].text
+
+
+async def test_a_login_that_a_wrapper_may_supply_is_only_a_warning(repo, home):
+    repo.write({"gemini": "#!/bin/sh\n", "with-key": "#!/bin/sh\n"})
+    agents = {
+        "bare": {"kind": "gemini", "argv": ["./gemini"]},
+        "script": {"kind": "gemini", "argv": ["./with-key"]},
+        "env": {"kind": "acp", "argv": ["env", "GEMINI_API_KEY=scripted", "./gemini", "--acp"]},
+    }
+
+    accounts = await billed_accounts(Settings(agents=agents), repo.path, {"HOME": str(home)})
+
+    assert [account.level for account in accounts.values()] == ["error", "warning", "warning"]

@@ -27,6 +27,9 @@ _CLIENT = (
     "from autopilot.agents.acp.client import main; main()",
 )
 _LONGEST_PULSE = 15
+_STOP_FILE = "stop"  # in the job's folder. It holds the ending that the supervisor stops it for
+_SILENT = "it was silent from the start of its turn, as agents are that wait out a usage limit"
+_SHARED_FOLDERS = ("cache", "config", "local", "ssh")  # ~/.local is not `local-agent`'s
 # These keep the variables, rules and checks of their own adapters.
 _NATIVE: dict[str | None, type[Adapter]] = {"gemini": GeminiAdapter, "opencode": OpencodeAdapter}
 _XDG = {
@@ -53,6 +56,7 @@ class AcpAdapter(CliAdapter):
 
     _cwd = ""
     _worked = False
+    _progressed = False  # a thought will do for this, and a notice of a retry will not
     _cut = False  # the last message lost its start
     _exit: Json | None = None  # the event, if the agent ended before its turn did
 
@@ -67,7 +71,7 @@ class AcpAdapter(CliAdapter):
     def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand:
         # The protocol ties a session to its folder, and opencode would go on editing the old one.
         same_place = getattr(self.call.resume, "worktree", None) == str(worktree)
-        stop_file = self.folder / "stop"
+        stop_file = self.folder / _STOP_FILE
         task = Task(
             prompt=self.call.prompt,
             cwd=str(worktree),
@@ -91,8 +95,10 @@ class AcpAdapter(CliAdapter):
         match event.get("acp"):
             case "session":
                 self.session_id, self._cwd = text_at(event, "id"), text_at(event, "cwd")
+            case "working":
+                self._progressed = True
             case "tool":
-                self._worked = True
+                self._worked = self._progressed = True
                 return text
             case "message":
                 self._worked = True
@@ -115,12 +121,18 @@ class AcpAdapter(CliAdapter):
         return super().session().model_copy(update={"worktree": self._cwd})
 
     def report(self, exit_code: int | None, stderr: str) -> AgentReport:
+        if self.session_id and not self._progressed and self._went_idle():
+            self.error = ProviderError("limit", _SILENT)
         if self._exit is None:
             return super().report(exit_code, stderr)
         report = super().report(self._exit["exit_code"], stderr)
         how = report.detail.removesuffix(": no result")
         report.detail = f"it ended {self._exit['when']} ({how}){self._exit['hint']}"
         return report
+
+    def _went_idle(self) -> bool:
+        stop_file = self.folder / _STOP_FILE
+        return stop_file.is_file() and stop_file.read_bytes() == b"idle"
 
     def _end(self, event: Json) -> None:
         reason = text_at(event, "reason")
@@ -146,7 +158,7 @@ class AcpAdapter(CliAdapter):
 
     def _state_folders(self) -> list[Path]:
         """The usual places for a program of its name: those that exist, or on a first run all."""
-        if not (name := program_name(self.agent)):
+        if not (name := program_name(self.agent)) or name in _SHARED_FOLDERS:
             return []
         home = self.state_folder("HOME", "")
         usual = [home / f".{name}", home / f".{name}.json"]
