@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -81,9 +82,15 @@ class RepoStateDir:
         """macOS's state folder has a space, which breaks many a Makefile. A link stays behind."""
         link, parent = self.folder / "worktrees", Path.home() / ".local/state/autopilot-worktrees"
         with suppress(OSError):  # while any worktree is there, they all stay
-            for folder in (*link.glob("kept/*"), link / "kept", link):
+            for folder in (*link.glob("kept/*"), link / "kept"):
                 with suppress(FileNotFoundError):
                     folder.rmdir()
+            # Codex's project files lie beside the worktrees, and each of its jobs makes them anew.
+            if all(entry.name.startswith(".") for entry in link.glob("*")):
+                for name in (".codex", ".agents"):
+                    shutil.rmtree(link / name, ignore_errors=True)
+            with suppress(FileNotFoundError):
+                link.rmdir()
             parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             link.symlink_to(tempfile.mkdtemp(prefix=f"{self.folder.name}-", dir=parent))
 

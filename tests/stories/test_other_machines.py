@@ -11,6 +11,7 @@ import pytest
 
 from autopilot.actions.doctor import diagnose
 from autopilot.actions.schedules import add_schedule
+from autopilot.agents.codex.project import provide_project
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support.manual import ROOT
 from tests.support.programs import TOOLS, need
@@ -66,6 +67,7 @@ def test_worktrees_that_are_there_already_stay_until_they_are_gone(on_a_mac):
     project, home = on_a_mac, RepoStateDir(on_a_mac.path)
     kept = home.worktrees / "kept/old-plan/pr1"
     Repo(kept).write({"unsaved": "work"})
+    provide_project(project.path, home.worktrees / "job", {})  # as a job of Codex's does
 
     assert "the space in that breaks" in project.cli("doctor", expect=2).stdout
     (kept / "unsaved").unlink()

@@ -84,7 +84,9 @@ class AcpAdapter(CliAdapter):
         argv = (*_CLIENT, _import_path(), *program)
         if native := _NATIVE.get(program_name(self.agent)):
             given = (self.checkout, self.folder, self.sandbox, self.web_access)
-            own = native(self.call, self.agent, *given).launch(program, worktree)
+            own = native(self.call, self.agent, *given, inherited=self.inherited).launch(
+                program, worktree
+            )
             command = replace(self.command(argv, {}, *own.writable), env=own.env)
         else:
             command = self.command(argv, {}, *self._state_folders())

@@ -11,7 +11,7 @@ from datetime import datetime
 
 from autopilot.agents.adapter import ErrorClass, ProviderError, classify_status
 from autopilot.agents.json_extract import Json, amount, json_object, text_at
-from autopilot.agents.refusals import is_refusal
+from autopilot.agents.refusals import is_refusal, refusal
 
 _CODES: dict[int, ErrorClass] = {-32000: "refused", -32003: "limit", -32004: "limit"}
 _STATUS = re.compile(r'(?:^|"|error:? |status\w*\W{1,4}|HTTP )([45]\d\d)\b(?![.,]\d)', re.I)
@@ -53,7 +53,10 @@ _WITHOUT_STATUS: dict[ErrorClass, re.Pattern[str]] = {
 def classify(error: Json) -> ProviderError:
     code = error.get("code")
     known = _CODES.get(code) if isinstance(code, int) else None
-    return ProviderError(known or _from_words(error), _detail(error), _reset_time(error))
+    outcome = known or _from_words(error)
+    if outcome == "refused" and is_refusal(_detail(error)):
+        return refusal(_detail(error))  # a spending cap may say when it ends
+    return ProviderError(outcome, _detail(error), _reset_time(error))
 
 
 def _from_words(error: Json) -> ErrorClass:
