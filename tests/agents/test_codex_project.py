@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -130,8 +131,8 @@ async def test_it_may_write_its_worktree_its_git_and_caches_but_not_the_checkout
 @slow
 @pytest.mark.parametrize("sandbox", [False, True])
 async def test_the_projects_permissions_hold_though_the_pr_has_none(sandbox, model, ask, repo):
-    if sandbox and (os.geteuid() == 0 or sandbox_error()):
-        pytest.skip("one sandbox inside another needs bubblewrap, and a user other than root")
+    if sandbox:
+        need(not sandbox_error() and shutil.which("bwrap"), "a working bubblewrap")
     repo.commit({"secret.txt": "hidden words", "vendor/lib.txt": ""})
     repo.write({".codex/config.toml": f"{PROFILE}[permissions.house.network]\nenabled = false"})
     listen = """python -c 'import socket; socket.create_server(("127.0.0.1", 0)); print(6 * 7)'"""
@@ -140,6 +141,10 @@ async def test_the_projects_permissions_hold_though_the_pr_has_none(sandbox, mod
 
     result = await ask(model.agent("codex"), "Begin", sandbox=sandbox)
 
+    if sandbox and os.geteuid() == 0:  # which cannot start one sandbox inside another
+        assert (result.ending, model.requests) == ("unstartable", [])
+        assert "run as another user" in result.output
+        return
     output = model.requests[-1].outputs[0].partition("Output:")[2]
     assert "hidden words" not in output and "\n42" not in output
     assert repo.git("diff", "--name-only", "main", result.commit) == "mine.txt"
