@@ -100,6 +100,7 @@ class WorkGraph:
 class Plan(WorkGraph):
     nodes: Mapping[str, Pr]
     source_todo: str | None = None  # as written
+    issue: int | None = None  # the forge's issue that it delivers
     requirements: tuple[Requirement, ...] = ()
     notes: tuple[str, ...] = ()  # the owner's, which outrank the todo
     # The checkout's `shared` paths, for showing the order. A run goes by its own settings.

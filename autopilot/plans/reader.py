@@ -126,6 +126,7 @@ def _read_folder(file: Path, checkout: Path, key: str) -> tuple[Plan, list[Probl
         key=key,
         nodes={pr.id: pr for pr in prs},
         source_todo=header.source_todo,
+        issue=header.issue,
         todo_text=_todo_text(header.source_todo, checkout, document),
         requirements=header.requirements,
         notes=header.notes,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
 
 from autopilot.core.base import AS_WORDS, Deadline, Names, Size, Strict, Texts
 from autopilot.core.criteria import CriterionType
@@ -92,6 +92,7 @@ class PlanFile(Strict):
     version: int = Field(default=1, ge=1, le=1)
     name: str | None = None
     source_todo: str | None = None
+    issue: PositiveInt | None = None  # on the forge; `source_todo` holds its text
     created_at: str | None = None
     budget_usd: NonNegativeFloat | None = None
     merge: Literal["auto", "manual"] = "auto"  # `auto` lifts no hold of the settings

@@ -31,6 +31,7 @@ class InboxItem(Stored):
     target: str  # the plan, playbook or todo
     run: str = ""  # the name of the run's folder
     node: str = ""
+    issue: int | None = None  # where it is asked, if it belongs to no plan yet
     question: str
     from_agent: bool = False  # an agent's question, which the note of an approval answers
     evidence: str = ""

@@ -159,7 +159,7 @@ def _scheduled(repo: RepoSnapshot, schedule: Schedule, now: float) -> PendingLau
     due = schedule.next_run if schedule.next_run and schedule.next_run.timestamp() <= now else None
     if due:
         at, why = max(due.timestamp(), retry_at(last)), f"schedule {schedule.id}"
-    elif schedule.kind == "todos" and schedule.last_run:
+    elif schedule.plans_todos and schedule.last_run:
         started_at = last.started_at if last else schedule.last_run.started.timestamp()
         answered = repo.answered_at(repo.home.run(schedule.target).name) > started_at
         if not (answered or (last and last.failures)):

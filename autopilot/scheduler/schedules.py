@@ -74,6 +74,11 @@ class Schedule(Stored):
         return RepoStateDir(self.checkout)
 
     @property
+    def plans_todos(self) -> bool:
+        """Whether it makes plans, rather than run one."""
+        return self.kind == "todos"
+
+    @property
     def flags(self) -> list[str]:
         """Those that it gives to the runs that it starts."""
         switches = RunOptions(no_merge=self.no_merge, stack=self.stack).switches

@@ -39,6 +39,7 @@ class PlanRequest:
     notes: tuple[str, ...] = ()  # from the user, oldest first
     earlier: Proposal | None = None  # what is to be revised
     design: DesignContext | None = None  # only for a design
+    issue: int | None = None  # the forge's issue that `todo` was taken from
 
     @property
     def lasting_notes(self) -> list[str]:
