@@ -11,6 +11,7 @@ from autopilot.forges.address import GITHUB, address_of, hosted_remotes
 from autopilot.forges.forge import Forge
 from autopilot.forges.local import LocalForge
 from autopilot.forges.remote import Remote, fixed_token
+from autopilot.forges.tracker import Tracker
 from autopilot.git.command import GitError
 from autopilot.git.repository import Repository
 from autopilot.processes.run import Program, run
@@ -135,6 +136,22 @@ async def open_forge(repo: Repository, forge: ForgeSettings, token: str | None) 
 
     assert token
     return GiteaForge(repo, forge, token)
+
+
+def open_tracker(repo: Repository, forge: ForgeSettings, token: str | None) -> Tracker | None:
+    """None on the local forge, which has no issues. The caller closes it."""
+    if forge.kind in (None, "local"):
+        return None
+    if errors := _settings_errors(forge, token):
+        raise BadInput(*(Problem(message, SETTINGS) for message in errors))
+    if forge.kind == "github":
+        from autopilot.forges.github.tracker import GitHubTracker  # PyGithub is slow to load
+
+        return GitHubTracker(repo, forge, token)
+    from autopilot.forges.gitea.tracker import GiteaTracker
+
+    assert token
+    return GiteaTracker(repo, forge, token)
 
 
 def _settings_errors(forge: ForgeSettings, token: str | None) -> list[str]:

@@ -33,8 +33,37 @@ class Comment:
     own_key: str | None = None  # if autopilot wrote it
 
 
+@dataclass(frozen=True)
+class Revision:
+    """What a title or a body said from `at` on."""
+
+    text: str | None  # None if the forge cannot show it
+    at: float
+    by: str  # empty for a bot or a deleted account
+
+
+@dataclass(frozen=True)
+class Labelling:
+    label: str
+    at: float
+    by: str  # empty for a bot or a deleted account
+
+
+@dataclass(frozen=True)
+class IssueHistory:
+    """Each oldest first. The first title and body are those that the issue was opened with."""
+
+    labellings: tuple[Labelling, ...]
+    titles: tuple[Revision, ...]
+    bodies: tuple[Revision, ...]
+
+
 class Tracker(Protocol):
-    async def issue(self, number: int) -> Issue | None: ...
+    async def issue(self, number: int) -> Issue | None:
+        """None if there is none, or it was deleted or moved to another repository."""
+
+    async def history(self, number: int) -> IssueHistory:
+        """Of an issue that is no PR. On GitHub, this read alone always costs quota."""
 
     async def labelled(self, label: str) -> list[Issue]:
         """The open issues with that label, oldest first, whoever gave it. No PRs."""

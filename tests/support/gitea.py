@@ -9,7 +9,9 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 import uuid
+from datetime import datetime
 from pathlib import Path
 
 import httpx
@@ -155,7 +157,8 @@ class GiteaHost(HostedHost):
 
     def comments(self, number):
         found = self.call("GET", f"issues/{number}/comments")
-        for review in self.call("GET", f"pulls/{number}/reviews"):
+        is_pull = self.call("GET", f"issues/{number}")["pull_request"]
+        for review in self.call("GET", f"pulls/{number}/reviews") if is_pull else ():
             found += self.call("GET", f"pulls/{number}/reviews/{review['id']}/comments")
         found.sort(key=lambda comment: comment["id"])
         return [HostedComment(comment["user"]["login"], comment["body"]) for comment in found]
@@ -177,10 +180,49 @@ class GiteaHost(HostedHost):
         self.call("POST", "branch_protections", rule)
 
     def add_label(self, name):
-        self.call("POST", "labels", {"name": name, "color": "#336699"})
+        return self.call("POST", "labels", {"name": name, "color": "#336699"})["id"]
 
     def comment(self, number, text, *, by=WRITER):
-        self.call("POST", f"issues/{number}/comments", {"body": text}, by=by)
+        return self.call("POST", f"issues/{number}/comments", {"body": text}, by=by)["id"]
+
+    def edit_comment(self, id, text, *, by=WRITER):
+        self._after_the_last_change(f"issues/comments/{id}")
+        self.call("PATCH", f"issues/comments/{id}", {"body": text}, by=by)
+
+    def open_issue(self, title, body="", *, by=WRITER, labels=()):
+        issue = {"title": title, "body": body, "labels": [self._label_id(name) for name in labels]}
+        return self.call("POST", "issues", issue, by=by)["number"]
+
+    def label(self, number, name, *, by=WRITER):
+        id = self._label_id(name)
+        self._after_the_last_change(f"issues/{number}")
+        self.unlabel(number, name, by=by)
+        self.call("POST", f"issues/{number}/labels", {"labels": [id]}, by=by)
+
+    def unlabel(self, number, name, *, by=WRITER):
+        self.call("DELETE", f"issues/{number}/labels/{self._label_id(name)}", by=by)
+
+    def edit_issue(self, number, *, title=None, body=None, by=WRITER):
+        self._after_the_last_change(f"issues/{number}")
+        changes = {
+            key: text for key, text in (("title", title), ("body", body)) if text is not None
+        }
+        self.call("PATCH", f"issues/{number}", changes, by=by)
+
+    def issue_state(self, number):
+        return self.call("GET", f"issues/{number}")["state"]
+
+    def set_issue_state(self, number, state, *, by=WRITER):
+        self.call("PATCH", f"issues/{number}", {"state": state}, by=by)
+
+    def _label_id(self, name):
+        known = {label["name"]: label["id"] for label in self.call("GET", "labels")}
+        return known.get(name) or self.add_label(name)
+
+    def _after_the_last_change(self, path):
+        """Gitea's times are whole seconds."""
+        changed = datetime.fromisoformat(self.call("GET", path)["updated_at"]).timestamp()
+        wait_for(lambda: time.time() >= changed + 1 and time.time() % 1 < 0.6)
 
     def review(self, number, verdict=None, text="", *, by=WRITER, inline=()):
         head = self.call("GET", f"pulls/{number}")["head"]["sha"]

@@ -20,7 +20,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from autopilot.core.settings import ForgeSettings
-from autopilot.forges.factory import open_forge
+from autopilot.forges.factory import open_forge, open_tracker
 from autopilot.git.repository import Repository
 from tests.support.repo import Repo
 
@@ -32,6 +32,7 @@ KINDS = {
 
 # The logins that `by=` takes. SELF owns the token; it and WRITER may write; the others may read.
 SELF, WRITER, OUTSIDER, BOT = "pilot", "writer", "outsider", "review-bot"
+TRIAGER = "triager"  # on GitHub only: may label an issue, and may not write
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,15 @@ def make_host(kind, folder, files=None):
     return contextlib.closing(pkgutil.resolve_name(KINDS[kind])(folder, files))
 
 
+@contextlib.asynccontextmanager
+async def closing(client):
+    """For a forge or a tracker."""
+    try:
+        yield client
+    finally:
+        await client.close()
+
+
 class Host(ABC):
     repo: Repo  # the user's checkout
     settings: dict  # the `forge:` section of autopilot.yaml
@@ -69,6 +79,11 @@ class Host(ABC):
         settings = ForgeSettings(**self.settings)
         token = next(iter(self.env.values()), None)
         return await open_forge(Repository(self.repo.path.resolve()), settings, token)
+
+    def tracker(self):
+        """A new client, as after a restart. The caller closes it."""
+        settings, token = ForgeSettings(**self.settings), next(iter(self.env.values()), None)
+        return open_tracker(Repository(self.repo.path.resolve()), settings, token)
 
     @abstractmethod
     def mirror(self):
@@ -183,7 +198,7 @@ class HostedHost(Host):
 
     @abstractmethod
     def comments(self, number):
-        """The PR's conversation and inline comments as `HostedComment`s, oldest first."""
+        """An issue's or a PR's comments, inline ones too, as `HostedComment`s, oldest first."""
 
     @abstractmethod
     def post_status(self, commit, name, result, text=""):
@@ -197,7 +212,36 @@ class HostedHost(Host):
         """Defines a label in the repository."""
 
     @abstractmethod
-    def comment(self, number, text, *, by=WRITER): ...
+    def comment(self, number, text, *, by=WRITER):
+        """On an issue or a PR. Returns its id."""
+
+    @abstractmethod
+    def edit_comment(self, id, text, *, by=WRITER): ...
+
+    @abstractmethod
+    def open_issue(self, title, body="", *, by=WRITER, labels=()):
+        """Returns its number. `labels` are given in the author's name, as by an issue template.
+
+        Gitea leaves out those of an author who may not write.
+        """
+
+    @abstractmethod
+    def label(self, number, name, *, by=WRITER):
+        """Takes it off first, if it is on. It falls in a later second than the last change."""
+
+    @abstractmethod
+    def unlabel(self, number, name, *, by=WRITER): ...
+
+    @abstractmethod
+    def edit_issue(self, number, *, title=None, body=None, by=WRITER):
+        """It falls in a later second than the issue's last change."""
+
+    @abstractmethod
+    def issue_state(self, number):
+        """`open` or `closed`."""
+
+    @abstractmethod
+    def set_issue_state(self, number, state, *, by=WRITER): ...
 
     @abstractmethod
     def review(self, number, verdict=None, text="", *, by=WRITER, inline=()):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tests.support.github.wire import REPO, Answer, Refusal, found, route, stamp
 
-PERMISSIONS = "actions administration checks contents pull_requests statuses workflows"
+PERMISSIONS = "actions administration checks contents issues pull_requests statuses workflows"
 APP_ID, APP_SLUG, INSTALLATION = 77, "night-shift", 4242
 
 

@@ -22,11 +22,20 @@ JSON = "application/json"
 PROSE = {"description", "example", "examples", "summary", "title", "externalDocs", "discriminator"}
 GRAPHQL_FIELDS = {
     "Query": "repository viewer",
+    "Actor": "login",
     "User": "login",
+    "Bot": "login",
     "Mutation": (
         "enqueuePullRequest dequeuePullRequest markPullRequestReadyForReview resolveReviewThread"
     ),
-    "Repository": "pullRequest mergeQueue ref",
+    "Repository": "issue pullRequest mergeQueue ref",
+    "Issue": "title body author editor lastEditedAt userContentEdits timelineItems",
+    "UserContentEditConnection": "nodes",
+    "UserContentEdit": "diff editedAt deletedAt editor",
+    "IssueTimelineItemsConnection": "nodes",
+    "LabeledEvent": "actor createdAt label",
+    "Label": "name",
+    "RenamedTitleEvent": "actor createdAt previousTitle currentTitle",
     "Ref": "refUpdateRule",
     "RefUpdateRule": "requiredApprovingReviewCount requiresCodeOwnerReviews viewerCanPush "
     "requiresConversationResolution requiresLinearHistory requiresSignatures",
@@ -113,7 +122,12 @@ def _trim_graphql(text, fields):
     for name, wanted in fields.items():
         kept = [types[name].fields[field] for field in wanted.split()]
         lines = "\n".join(graphql.print_ast(field.ast_node) for field in kept)
-        parts.append(f"type {name} {{\n{lines}\n}}")
+        kind = "interface" if graphql.is_interface_type(types[name]) else "type"
+        known = [each.name for each in types[name].interfaces if each.name in fields]
+        implements = f"implements {' & '.join(known)}" if known else ""
+        parts.append(f"{kind} {name} {implements} {{\n{lines}\n}}")
+        results = (graphql.get_named_type(field.type) for field in kept)
+        inputs |= {result.name for result in results if graphql.is_scalar_type(result)}
         inputs |= {graphql.get_named_type(a.type).name for f in kept for a in f.args.values()}
         for union in filter(graphql.is_union_type, (graphql.get_named_type(f.type) for f in kept)):
             members = [member.name for member in union.types if member.name in fields]

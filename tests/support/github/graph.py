@@ -4,6 +4,7 @@ import re
 
 import graphql
 
+from tests.support.github.issues import in_graphql
 from tests.support.github.protection import classic
 from tests.support.github.wire import Answer, Refusal, found
 
@@ -58,7 +59,11 @@ class Root:
             github.access.require(self.token, "pull_requests")
             return self._pull(github.pulls[number])
 
-        return {"mergeQueue": queue, "ref": ref, "pullRequest": pull}
+        def issue(_, number):
+            github.access.require(self.token, "issues")
+            return in_graphql(github, github.issues[number])
+
+        return {"mergeQueue": queue, "ref": ref, "pullRequest": pull, "issue": issue}
 
     def _pull(self, pull):
         def threads(_, first, after=None):

@@ -3,7 +3,15 @@
 import time
 
 from tests.support.github.server import GitHubServer
-from tests.support.hosts import BOT, OUTSIDER, WRITER, HostedComment, HostedHost, HostedPull
+from tests.support.hosts import (
+    BOT,
+    OUTSIDER,
+    TRIAGER,
+    WRITER,
+    HostedComment,
+    HostedHost,
+    HostedPull,
+)
 
 STATES = {"pending": "pending", "passed": "success", "failed": "failure"}
 REVIEWS = {"approved": "APPROVED", "changes_requested": "CHANGES_REQUESTED", None: "COMMENTED"}
@@ -16,7 +24,7 @@ def account(login):
 class GitHubHost(HostedHost):
     def __init__(self, folder, files=None, *, validate=True, clock=time.time):
         self.server = server = GitHubServer(folder / "github", validate=validate, clock=clock)
-        server.access.roles |= {WRITER: "write", OUTSIDER: "read"}
+        server.access.roles |= {WRITER: "write", OUTSIDER: "read", TRIAGER: "triage"}
         self.settings = {"kind": "github", "url": server.url, "repo": server.repo}
         self.env = {"GITHUB_TOKEN": server.token}
         # People push straight to the bare repository, past protection and injected faults.
@@ -70,7 +78,28 @@ class GitHubHost(HostedHost):
         """GitHub makes a label when it is first used."""
 
     def comment(self, number, text, *, by=WRITER):
-        self.server.talk.comment(number, account(by), text)
+        return self.server.talk.comment(number, account(by), text).id
+
+    def edit_comment(self, id, text, *, by=WRITER):
+        self.server.talk.edit(self.server.talk.comments[id - 1], text)
+
+    def open_issue(self, title, body="", *, by=WRITER, labels=()):
+        return self.server.issues.open(account(by), title, body, labels)
+
+    def label(self, number, name, *, by=WRITER):
+        self.server.issues.label(number, account(by), name)
+
+    def unlabel(self, number, name, *, by=WRITER):
+        self.server.issues.unlabel(number, name)
+
+    def edit_issue(self, number, *, title=None, body=None, by=WRITER):
+        self.server.issues.edit(number, account(by), title, body)
+
+    def issue_state(self, number):
+        return self.server.issues.state(number)
+
+    def set_issue_state(self, number, state, *, by=WRITER):
+        self.server.issues.set_state(number, state)
 
     def review(self, number, verdict=None, text="", *, by=WRITER, inline=()):
         talk = self.server.talk

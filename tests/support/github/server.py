@@ -25,6 +25,7 @@ from tests.support.github.access import Access
 from tests.support.github.bare import Bare
 from tests.support.github.ci import Ci
 from tests.support.github.faults import Dropped, Faults
+from tests.support.github.issues import Issues
 from tests.support.github.protection import Protection
 from tests.support.github.pulls import Pulls
 from tests.support.github.rulesets import Rulesets
@@ -48,7 +49,7 @@ class GitHubServer:
         self.next_id = itertools.count(10_000).__next__
         self.bare = Bare(folder / f"{self.name}.git")
         self.access, self.ci, self.talk = Access(self), Ci(self), Talk(self)
-        self.pulls, self.faults = Pulls(self), Faults()
+        self.pulls, self.issues, self.faults = Pulls(self), Issues(self), Faults()
         self.protections, self.rulesets = [], Rulesets()
         self.archived, self._old_names = False, set()
         self.methods = {"squash", "merge", "rebase"}
@@ -120,11 +121,15 @@ class GitHubServer:
     def commit(self, ref):
         return self.tips.get(ref, ref)
 
+    @property
+    def api_url(self):
+        return f"{self.url}/api/v3/repos/{self.repo}"
+
     def summary(self):
         """Every PR embeds this, so a push to any branch changes the ETag of them all."""
         named = {"name": self.name, "full_name": self.repo, "default_branch": "main"}
         state = {"private": True, "archived": self.archived, "pushed_at": stamp(self.pushed_at)}
-        return named | state
+        return named | state | {"url": self.api_url, "has_issues": self.issues.enabled}
 
     def download(self, text):
         """A link to another origin, valid for one minute."""

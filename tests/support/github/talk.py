@@ -32,7 +32,8 @@ class Talk:
             raise invalid("Body is too long (maximum is 65536 characters)")
         with self.github.lock:
             self.github.sync()
-            more.setdefault("commit", self.github.pulls[number].head)
+            if number not in self.github.issues.all:
+                more.setdefault("commit", self.github.pulls[number].head)
             channel.append(
                 Note(len(channel) + 1, number, author, body, self.github.clock(), **more)
             )
@@ -94,6 +95,15 @@ def _comment(github, note):
     return _said(github, note) | times
 
 
+def _in_conversation(github, note):
+    kind = "issues" if note.number in github.issues.all else "pull"
+    return _comment(github, note) | {
+        "url": f"{github.api_url}/issues/comments/{note.id}",
+        "issue_url": f"{github.api_url}/issues/{note.number}",
+        "html_url": f"{github.web}/{kind}/{note.number}#issuecomment-{note.id}",
+    }
+
+
 def _inline(github, note):
     return _comment(github, note) | {
         "node_id": f"PRRC_{note.id}",
@@ -119,25 +129,35 @@ def _find(channel, note_id):
     return found(next((note for note in channel if note.id == note_id), None))
 
 
-@route("GET", REPO + "/issues/{issue_number}/comments", "pull_requests")
+@route("GET", REPO + "/issues/comments", "pull_requests")
+def all_comments(github, request):
+    since = request.query.get("since", "")
+    listed = [_in_conversation(github, note) for note in github.talk.comments]
+    return page(github, request, [each for each in listed if each["updated_at"] >= since])
+
+
+@route("GET", REPO + "/issues/{issue_number}/comments")
 def comments(github, request, issue_number):
-    notes = _of(github, github.talk.comments, issue_number)
-    return page(github, request, [_comment(github, note) for note in notes])
+    github.issues.require(request.token, issue_number)
+    notes = [note for note in github.talk.comments if note.number == issue_number]
+    return page(github, request, [_in_conversation(github, note) for note in notes])
 
 
-@route("POST", REPO + "/issues/{issue_number}/comments", "pull_requests:write")
+@route("POST", REPO + "/issues/{issue_number}/comments")
 def create_comment(github, request, issue_number):
+    github.issues.require(request.token, issue_number, "write")
     note = github.talk.comment(issue_number, request.token.login, request.body["body"])
-    return Answer(201, _comment(github, note))
+    return Answer(201, _in_conversation(github, note))
 
 
-@route("PATCH", REPO + "/issues/comments/{comment_id}", "pull_requests:write")
+@route("PATCH", REPO + "/issues/comments/{comment_id}")
 def edit_comment(github, request, comment_id):
     note = _find(github.talk.comments, comment_id)
+    github.issues.require(request.token, note.number, "write")
     if len(request.body["body"]) > 65536:
         raise invalid("Body is too long (maximum is 65536 characters)")
     github.talk.edit(note, request.body["body"])
-    return _comment(github, note)
+    return _in_conversation(github, note)
 
 
 @route("GET", REPO + "/pulls/{pull_number}/comments", "pull_requests")
