@@ -60,6 +60,13 @@ async def plan_todo(
 ) -> Written | Questions | NothingToDo:
     """Plans without asking. Raises BadInput, or Halt of kind `person` or `blocked`."""
     request = todo_request(checkout, todo, count=prs, note=note)
+    return await plan_request(checkout, request, origin=origin)
+
+
+async def plan_request(
+    checkout: Path, request: PlanRequest, *, origin: Origin | None = None
+) -> Written | Questions | NothingToDo:
+    """As `plan_todo`, for a request from anywhere, such as an issue."""
     result = await propose(checkout, request, unattended=True, origin=origin)
     if result.proposal.questions:
         return Questions(list(result.proposal.questions))
@@ -139,6 +146,7 @@ async def write_plan(result: PlanResult, *, manual_merge: bool = False) -> Writt
         manual_merge,
         notes=draft.plan.notes,
         findings=result.objections,
+        issue=result.issue,
     )
     found = [f"Vetting: {finding}" for finding in result.findings or ()]
     run = draft.snapshot.target(key)

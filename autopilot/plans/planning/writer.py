@@ -3,6 +3,7 @@
 import errno
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,15 @@ from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import PLANS
 
 _MAX_NOTE = 20_000  # characters
+_ISSUE_FILE = "issue.todo.md"  # no spec's name has a second dot
+
+
+@dataclass(frozen=True)
+class IssueTodo:
+    """An issue's trusted text, which the plan keeps as its todo."""
+
+    number: int
+    text: str
 
 
 def stem(id: str, words: str) -> str:
@@ -39,6 +49,7 @@ def plan_files(
     *,
     notes: Sequence[str] = (),
     findings: Sequence[Finding] = (),
+    issue: IssueTodo | None = None,
 ) -> dict[str, str]:
     """`notes` are the owner's, for acceptance. `findings` are what vetting left to the PRs."""
     name = one_line(proposal.name) or key
@@ -48,7 +59,8 @@ def plan_files(
     plan = {
         "version": 1,
         "name": name,
-        "source_todo": source_todo,
+        "source_todo": f"{PLANS}/{key}/{_ISSUE_FILE}" if issue else source_todo,
+        "issue": issue.number if issue else None,
         "budget_usd": proposal.budget_usd if isinstance(proposal, Design) else None,
         "merge": "manual" if manual_merge else None,
         "notes": notes if notes and requirements else None,
@@ -66,6 +78,7 @@ def plan_files(
         PLAN_FILE: yaml_text(_given(plan)),
         "state.json": state_text(state),
         **{spec_file(pr): printable(pr.spec).strip() + "\n" for pr in proposal.prs},
+        **({_ISSUE_FILE: issue.text} if issue else {}),
     }
 
 
@@ -98,6 +111,7 @@ def create_folder(
     *,
     notes: Sequence[str],
     findings: Sequence[Finding],
+    issue: IssueTodo | None = None,
 ) -> str:
     """The folder appears whole or not at all, and never over another. Returns its name."""
     plans = snapshot.project.repo.checkout / PLANS
@@ -108,7 +122,14 @@ def create_folder(
             key = snapshot.free_key(proposal.name)
             staged = Path(scratch, key)
             files = plan_files(
-                proposal, snapshot, key, source_todo, manual_merge, notes=notes, findings=findings
+                proposal,
+                snapshot,
+                key,
+                source_todo,
+                manual_merge,
+                notes=notes,
+                findings=findings,
+                issue=issue,
             )
             for name, text in files.items():
                 write_atomically(staged / name, text)
