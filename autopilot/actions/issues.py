@@ -7,6 +7,7 @@ from autopilot.core.problems import BadInput
 from autopilot.engine.project import Project
 from autopilot.forges.factory import open_tracker
 from autopilot.forges.tracker import Tracker
+from autopilot.plans.issues.reference import IssueReference, issue_reference
 from autopilot.plans.issues.trust import TrustedIssue, people_of, trusted_issue
 from autopilot.plans.planning.request import PlanRequest
 from autopilot.storage.state_paths import SETTINGS
@@ -39,6 +40,22 @@ async def read_issue(tracker: Tracker, number: int, *, label: str | None = None)
     history, comments = await tracker.history(number), await tracker.comments(number)
     writers = {who for who in sorted(people_of(history, comments)) if await tracker.can_write(who)}
     return trusted_issue(issue, history, comments, writers, label)
+
+
+async def named_issue(project: Project, reference: IssueReference) -> TrustedIssue:
+    """The one that the user has asked for. Raises BadInput or Halt."""
+    forge, number = project.settings.forge, reference.number
+    async with tracker_of(project) as tracker:
+        if reference.place and reference != issue_reference(
+            f"{forge.url}/{forge.repo}/issues/{number}"
+        ):
+            own = await tracker.issue(number)  # the repository may have been renamed
+            if not own or reference != issue_reference(own.url):
+                raise BadInput(
+                    f"that issue belongs to {reference.place}, and this repository is "
+                    f"{forge.repo}. Run the command in a clone of that one"
+                )
+        return await read_issue(tracker, number)
 
 
 def request_for(project: Project, issue: TrustedIssue, *, note: str = "") -> PlanRequest:

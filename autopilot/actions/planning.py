@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from autopilot.actions.issue_progress import show_new_plan
 from autopilot.actions.runs import start_for_hook
 from autopilot.actions.wiring import connect, scratch_context
 from autopilot.core.hooks import HookEvent
@@ -37,7 +38,7 @@ from autopilot.storage.state_paths import SETTINGS, RepoStateDir
 class Written:
     run: RunRef
     notes: list[str]  # added dependencies and why, warnings, and what vetting found
-    hooks: Sequence[str]  # how its `plan_written` hooks went
+    hooks: Sequence[str]  # how its `plan_written` hooks went, and showing it on its issue
 
 
 @dataclass(frozen=True)
@@ -150,10 +151,14 @@ async def write_plan(result: PlanResult, *, manual_merge: bool = False) -> Writt
     )
     found = [f"Vetting: {finding}" for finding in result.findings or ()]
     run = draft.snapshot.target(key)
-    hooks = await _fire_plan_written(
-        run, replace(draft.plan, manual_merge=manual_merge), draft.snapshot.project
+    plan, project = replace(draft.plan, manual_merge=manual_merge), draft.snapshot.project
+    told = []
+    if issue := result.issue:
+        plan = replace(plan, key=key, issue=issue.number)
+        told = await show_new_plan(project, run, plan, issue.text)
+    return Written(
+        run, result.notes + found, [*told, *await _fire_plan_written(run, plan, project)]
     )
-    return Written(run, result.notes + found, hooks)
 
 
 async def _fire_plan_written(run: RunRef, plan: Plan, project: Project) -> Sequence[str]:

@@ -3,7 +3,9 @@
 import time
 from dataclasses import replace
 
+from autopilot.actions.issue_progress import showing_on_issue
 from autopilot.actions.loading import LoadedRun, load
+from autopilot.actions.playbook_issue import with_issue_text
 from autopilot.actions.wiring import connect
 from autopilot.agents.rate_limits import clear_refused_logins
 from autopilot.engine.context import RunContext, open_context
@@ -92,10 +94,12 @@ async def send_request(run: RunRef, request: Request) -> str:
             connect(loaded.project, offline=True) as (forge, runner),
             open_context(loaded.project, forge, runner, run, run.jobs_name(store.state)) as ctx,
         ):
-            ending = await Engine(ctx, _state(ctx, workflow, store), control).serve_alone()
+            state = _state(ctx, workflow, store)
+            async with showing_on_issue(ctx, state) as end:
+                end.ending = await Engine(ctx, state, control).serve_alone()
         spec = run.spec()
         if spec and spec.ending not in ("cancelled", "done"):  # a request does not undo a `cancel`
-            run.end(spec, ending)
+            run.end(spec, end.to_store)
         await _pass_on_cancel(run, control)
 
     return await send(run, request, serve_alone)
@@ -112,6 +116,7 @@ async def _run(
     wait: bool = False,
     attended: bool = False,
 ) -> Ending:
+    loaded = await with_issue_text(loaded, on_event)
     run, project, definition = loaded.run, loaded.project, loaded.definition
     workflow, store = loaded.as_it_last_ran().open(options)
     spec = RunSpec(
@@ -128,7 +133,8 @@ async def _run(
     async with open_context(project, forge, runner, run, name, on_event, options) as ctx:
         ctx = replace(ctx, attended=attended)
         state = _state(ctx, workflow, store)
-        ending = await Engine(ctx, state, control).run(wait=wait)
+        async with showing_on_issue(ctx, state) as end:
+            ending = end.ending = await Engine(ctx, state, control).run(wait=wait)
         workflow = state.workflow  # it may have been amended
         if ending == "done":
             workflow.finish(ctx)
@@ -136,7 +142,7 @@ async def _run(
             steps = sum(record.seq for record in store.state.nodes.values())
             summary = "\n".join(notification_lines(overview_with_hooks(run, store.state)))
             ctx.notifier.tell(f"finished {steps}", f"{workflow.graph.name} is {ending}", summary)
-    run.end(spec, ending)
+    run.end(spec, end.to_store)
     return ending
 
 

@@ -132,6 +132,10 @@ class HostedTracker(ABC):
         )
 
 
+def issues_turned_off(repository: str) -> str:
+    return f"{repository} has issues turned off. Turn them on in its settings, to plan from them"
+
+
 def epoch(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()
 

@@ -25,6 +25,7 @@ class PlaybookRunConfig(Stored):
     file: str | None = None  # None: it is not read again
     variables: dict[str, str] = Field(default_factory=dict)
     context: str = ""  # from the hook that started it
+    issue_text: str = ""  # of the issue that it implements, as read when the run began
     chain: tuple[str, ...] = ()  # the playbooks whose hooks led to it
     request_id: str = Field(default="", alias="summons")  # unique to that hook's call
     start: Sha | None = None  # where its branch begins; None: at the base

@@ -17,9 +17,10 @@ _MAX_QUOTED = 10_000  # characters, of one output or file
 def for_agent(workflow: "PlaybookWorkflow", name: str) -> dict[str, object]:
     """The values of references/prompts/task.md."""
     failed = {n: r.error for n, r in workflow.records.items() if r.replaced_by == name}
+    config = workflow.config
     return {
-        "playbook": workflow.config.playbook,
-        "context": workflow.config.context,
+        "playbook": config.playbook,
+        "context": "\n\n".join(filter(None, (config.context, config.issue_text))),
         "executor": workflow.tasks[name].run_by,
         "task": workflow.rendered(name),
         "criteria": workflow.graph.nodes[name].criteria,
@@ -31,6 +32,7 @@ def for_agent(workflow: "PlaybookWorkflow", name: str) -> dict[str, object]:
 def for_judge(workflow: "PlaybookWorkflow", name: str) -> str:
     record = workflow.records[name]
     parts = [f"The claims are about the task {name}, which was:\n{workflow.rendered(name).prompt}"]
+    parts += [f"The issue:\n{workflow.config.issue_text}"] if workflow.config.issue_text else []
     parts += [f"The earlier task {n} gave:\n{text}" for n, text in _earlier(workflow, name).items()]
     parts += [f"Its agent asked the owner:\n{question}" for question in record.answered]
     parts += [f"The owner's notes, which outrank the task:\n{record.note}"] if record.note else []

@@ -109,6 +109,8 @@ class PlaybookWorkflow:
             self.rendered(name).prompt.strip(),
             f"This is the work of the playbook {playbook.name}: {playbook.description.strip()}",
         ]
+        if self.config.issue_text:
+            parts += ["## The issue", fenced(self.config.issue_text)]
         for other in self.tasks:
             record = self._store.state.prs.get(other)
             if other != name and record and record.status == "merged":

@@ -3,7 +3,7 @@ description: Plan the work for an issue, build it once a person agrees, and send
 version: "1.0"
 
 variables:
-  issue: ""  # its text, or a URL that your agent can open
+  issue: ""  # '#12' or its URL, on this repository's forge; or else its text
 
 phases:
   - {name: plan, description: Work out what is wanted and agree on it.}
@@ -18,6 +18,9 @@ tasks:
       Study this issue and the code that it concerns. Change no file.
 
       {{ variables.issue }}
+
+      If its text is given below, go by that alone and do not open its page, where anybody can
+      write.
 
       In your summary, give the problem, acceptance criteria that can be tested, the files to
       change and your approach. If you cannot read the issue, say that you are blocked.

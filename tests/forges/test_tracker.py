@@ -3,10 +3,13 @@
 import time
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from autopilot.core.stops import Halt
 from autopilot.forges.forge import NewPullRequest
 from autopilot.forges.text import as_comment
+from tests.support.github.access import APP_ID, APP_SLUG
 from tests.support.hosts import BOT, OUTSIDER, SELF, TRIAGER, WRITER, closing, make_host
 
 COMMENT = "POST /issues/{issue_number}/comments"
@@ -61,6 +64,7 @@ async def test_issues_and_comments_are_read_and_written_once(host):
         for state in ("closed", "closed", "open"):
             await tracker.set_state(first, state)
             assert host.issue_state(first) == state
+        assert await tracker.times_closed(first) == 1
 
 
 async def test_a_new_client_pays_no_quota_until_something_changes(github):
@@ -114,3 +118,33 @@ async def test_a_renamed_repository_is_followed_and_a_moved_issue_is_not(github)
         await tracker.set_state(number, "closed")
         assert await tracker.issue(moved) is None
     assert (github.issue_state(number), len(github.comments(number))) == ("closed", 1)
+
+
+async def test_doctor_warns_of_issues_that_cannot_be_used(host):
+    async def warnings():
+        async with closing(await host.forge()) as forge:
+            found = await forge.diagnose("main")
+        assert all(each.ok for each in found)
+        return " ".join(each.text for each in found if each.warning)
+
+    assert await warnings() == ""
+    if host.settings["kind"] == "github":
+        host.env = {"GITHUB_TOKEN": host.server.access.issue(SELF, issues="read")}
+        assert "Issues: write is missing" in await warnings()
+        host.server.issues.enabled = False
+    else:
+        host.server.call("PATCH", f"/repos/{host.name}", {"has_issues": False})
+    assert "has issues turned off" in await warnings()
+
+
+async def test_an_app_knows_its_own_comment_under_a_new_token(github, tmp_path):
+    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (tmp_path / "app.pem").write_bytes(pem)
+    github.server.access.install_app(key.public_key())
+    github.settings["app"] = {"id": APP_ID, "private_key_file": str(tmp_path / "app.pem")}
+    number = github.open_issue("Export")
+    for text in ("One", "Two"):
+        async with closing(github.tracker()) as tracker:
+            written = await tracker.comment(number, "status", text)
+    assert (written.id, written.author, written.bot, written.text[:3]) == (1, APP_SLUG, True, "Two")

@@ -59,8 +59,7 @@ class GiteaTracker(HostedTracker):
         issue, author = self._to_issue(found), self._person(found)
         seen = self._remember(issue)
         labellings, renames = [], []
-        # Whole, when no page is asked for.
-        for event in await self._api.get(f"/issues/{number}/timeline") or ():
+        for event in await self._timeline(number):
             at, by = epoch(event["created_at"]), self._person(event)
             if event["type"] == "label" and event["body"] == "1" and event["label"]:  # "": removed
                 labellings.append(Labelling(event["label"]["name"], at, by))
@@ -74,8 +73,15 @@ class GiteaTracker(HostedTracker):
         )
         return IssueHistory(tuple(labellings), title_history(issue.title, author, renames), bodies)
 
+    async def times_closed(self, number: int) -> int:
+        return sum(event["type"] == "close" for event in await self._timeline(number))
+
     async def can_write(self, login: str) -> bool:
         return await self._accounts.can_write(login)
+
+    async def _timeline(self, number: int) -> list[ApiJson]:
+        # It comes whole when no page is asked for.
+        return list(await self._api.get(f"/issues/{number}/timeline") or ())
 
     def _remember(self, issue: Issue) -> _Sightings:
         file = self._seen / f"{issue.number}.json"

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from autopilot.forges.forge import Diagnosis
 from autopilot.forges.github.client import GitHubClient
+from autopilot.forges.hosted_tracker import issues_turned_off
 from autopilot.forges.http import ApiJson
 from autopilot.forges.obstacles import renamed
 
@@ -51,6 +52,25 @@ async def diagnose(
     else:
         async for diagnosis in _fine_grained(client, base):
             yield diagnosis
+    if trouble := await _trouble_with_issues(client, repository, app_permissions):
+        yield Diagnosis(True, trouble, warning=True)
+
+
+async def _trouble_with_issues(
+    client: GitHubClient, repository: ApiJson, app_permissions: Mapping[str, str] | None
+) -> str | None:
+    """Only a warning, since plans from files need no issues."""
+    if not repository.get("has_issues", True):
+        return issues_turned_off(repository["full_name"])
+    if app_permissions is not None:
+        granted = app_permissions.get("issues") == "write"
+    else:  # there is no issue 0
+        tried = await client.write("PATCH", "/issues/0", {"state": "open"}, (403, 404, 410, 422))
+        granted = tried.status_code != 403
+    missing = (
+        "The permission Issues: write is missing. Grant it, to plan from issues and close them"
+    )
+    return None if granted else missing
 
 
 def _permission(key: str, granted: bool) -> Diagnosis:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -41,6 +42,8 @@ class PyGithubClient(GitHubClient):
             timeout=_TIMEOUT,
             user_agent="pr-autopilot",
             retry=None,
+            # The authorities that httpx trusts for all other requests.
+            verify=os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR") or True,
             seconds_between_requests=None,
             seconds_between_writes=None,
             api_version=HEADERS["x-github-api-version"],

@@ -70,6 +70,10 @@ class GitHubTracker(HostedTracker):
         titles = title_history(issue["title"], _person(issue["author"]), renames)
         return IssueHistory(tuple(labellings), titles, _bodies(issue))
 
+    async def times_closed(self, number: int) -> int:
+        events = await self._api.pages(f"/issues/{number}/timeline")
+        return sum(event.get("event") == "closed" for event in events)
+
     async def can_write(self, login: str) -> bool:
         """The triage role, which may label, has the permission `read`."""
         access = await self._api.optional(f"/collaborators/{quote(login, safe='')}/permission")

@@ -15,7 +15,13 @@ from autopilot.forges.text import comment_key
 from autopilot.forges.tracker import Comment, Issue, IssueHistory, Labelling, Revision
 from autopilot.forges.visible_text import QUOTATION_LEFT_OUT, visible_characters, visible_text
 
+_COMMENT_BY = "## Comment by "
+_ORIGIN = re.compile(r"\n\nFrom issue .*")
 _COMMAND = re.compile(r"^[ \t]*/autopilot\b.*", re.IGNORECASE | re.MULTILINE | re.DOTALL)
+
+
+class Untrusted(BadInput):
+    """No writer is known to stand behind the issue's text."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,12 @@ class TrustedIssue:
         return hashlib.sha256(self.opening.encode()).hexdigest()[:16]
 
 
+def asks_the_same(todo: str, opening: str) -> bool:
+    """Whether an earlier `todo` began with this title and body, whoever stood behind them."""
+    old, new = (_ORIGIN.sub("", text, count=1).strip() for text in (todo, opening))
+    return old == new or old.startswith(f"{new}\n\n{_COMMENT_BY}")
+
+
 def people_of(history: IssueHistory, comments: Sequence[Comment]) -> set[str]:
     """Those whose access matters."""
     acted = {each.by for each in (*history.titles, *history.bodies)}
@@ -55,7 +67,7 @@ def trusted_issue(
     writers: Collection[str],
     label: str | None,
 ) -> TrustedIssue:
-    """Without `label`, the user has asked for this issue by its number. Raises BadInput."""
+    """Without `label`, the user has asked for this issue by its number. Raises Untrusted."""
     name, author = f"issue #{issue.number}", history.titles[0].by
     by_writer, warnings = author in writers, []
     origin = f"From {name}, opened by {one_line(issue.author)}"
@@ -91,12 +103,12 @@ def _approval(
         approvals = (each for each in standing if each.by in writers)
         return max(approvals, key=lambda each: each.at, default=None)
     if label.casefold() not in map(str.casefold, issue.labels):
-        raise BadInput(f"issue #{issue.number} does not have the label `{label}`")
+        raise Untrusted(f"issue #{issue.number} does not have the label `{label}`")
     given = last.get(label.casefold())
     if given and given.by in writers:
         return given
     who = given.by or "a bot" if given else "somebody"
-    raise BadInput(
+    raise Untrusted(
         f"issue #{issue.number} got the label `{label}` from {who}, who is not known to have write "
         "access. Somebody who has must read the issue, remove the label and add it again"
     )
@@ -125,7 +137,7 @@ def _as_approved(
         cause = f"{what} holds an edit that somebody without write access made after the label"
     else:
         return text
-    raise BadInput(f"{cause}. Read the issue as it is now, then {_label_again(labelling)}")
+    raise Untrusted(f"{cause}. Read the issue as it is now, then {_label_again(labelling)}")
 
 
 def _carries(text: str | None, other: str | None, approved: str | None) -> bool:
@@ -159,5 +171,5 @@ def _comments(opening: str, comments: Sequence[Comment]) -> tuple[str, ...]:
         text = visible_text(comment.text, by_writer=True, may_quote=is_trusted)
         text = _COMMAND.sub("", text).strip()
         if text.replace(QUOTATION_LEFT_OUT, "").strip():
-            kept.append(f"## Comment by {comment.author}\n\n{text}")
+            kept.append(f"{_COMMENT_BY}{comment.author}\n\n{text}")
     return tuple(kept)

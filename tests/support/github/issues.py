@@ -22,6 +22,7 @@ class Issue:
     updated_at: float
     labels: list = field(default_factory=list)
     events: list = field(default_factory=list)  # as GraphQL's timeline has them
+    closings: int = 0
     moved_to: str | None = None  # another repository, where a request for it ends up
 
 
@@ -77,6 +78,7 @@ class Issues:
     def set_state(self, number, state):
         with self.github.lock:
             self._touch(number)
+            self[number].closings += (self.state(number), state) == ("open", "closed")
             self.github.pulls.issues[number] = state
 
     def _note(self, number, kind, by, **more):
@@ -160,6 +162,16 @@ def list_issues(github, request):
 def get_issue(github, request, issue_number):
     github.issues.require(request.token, issue_number)
     return _shown(github, issue_number)
+
+
+@route("GET", REPO + "/issues/{issue_number}/timeline")
+def timeline(github, request, issue_number):
+    """Only its closings."""
+    github.issues.require(request.token, issue_number)
+    actor, count = github.access.user(github.login), github.issues[issue_number].closings
+    closed = {"event": "closed", "actor": actor, "commit_id": None, "commit_url": None}
+    more = {"node_id": "", "url": "", "created_at": "", "performed_via_github_app": None}
+    return page(github, request, [{"id": n} | closed | more for n in range(count)])
 
 
 @route("PATCH", REPO + "/issues/{issue_number}")
