@@ -1,12 +1,13 @@
 """Parses Markdown into blocks with line numbers, and splits a line into prose and code."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
 from markdown_it import MarkdownIt
 
-from autopilot.config.yaml import split_front_matter
+from autopilot.config.yaml import parse_yaml, split_front_matter
 from autopilot.core.problems import BadInput, Problem
 from autopilot.core.text import printable
 
@@ -14,6 +15,7 @@ MAX_LINES = 10_000
 MAX_NESTING = 60  # a list inside a list takes two
 
 _TICK = re.compile(r"^\[[ xX✓✔~-]?\](\s+|$)")
+_TITLE_KEY = re.compile(r"^title:[ \t]*(.*)(?:\n[ \t]+.*)*", re.M)
 _ODD_BULLET = re.compile(r"^([ \t]*)[•◦▪‣●·–☐☑☒][ \t]+", re.M)
 _ODD_SPACE = re.compile(r"[\xa0\u202f]|(?<=[-*+#.\]])\u3000")
 
@@ -31,6 +33,10 @@ class Block:
     def flat(self) -> str:
         """On one line, without a leading tick box."""
         return _TICK.sub("", " ".join(line.strip() for line in self.text.split("\n")))
+
+    @property
+    def has_tick_box(self) -> bool:
+        return self.kind == "list_item" and any(_TICK.match(c.text) for c in self.children[:1])
 
     @property
     def is_list(self) -> bool:
@@ -91,6 +97,18 @@ def title_of(found: list[Block]) -> str:
     """The first top-level heading, else a heading that opens the file."""
     first = next((block for block in found if block.level == 1), found[0] if found else None)
     return first.flat if first and first.kind == "heading" else ""
+
+
+def front_matter_title(text: str) -> str:
+    """Only that key is parsed, since other tools write front matter that is not valid YAML."""
+    found = _TITLE_KEY.search(split_front_matter(text)[0] or "")
+    if not found:
+        return ""
+    with suppress(BadInput):
+        title = parse_yaml(found[0], "").data["title"]
+        if isinstance(title, str | None):
+            return " ".join((title or "").split())
+    return found[1].strip()
 
 
 def spans(text: str) -> list[tuple[str, bool]]:

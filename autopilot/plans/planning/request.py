@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO
 
 from autopilot.config.paths import inside
 from autopilot.core.problems import BadInput
@@ -12,6 +13,7 @@ from autopilot.git.command import Git
 from autopilot.git.repository import Repository
 from autopilot.plans.planning.checks import MAX_PROPOSED_PRS
 from autopilot.plans.planning.proposal import Proposal
+from autopilot.plans.planning.sources import todo_of_file, todo_of_folder, todo_of_stream
 from autopilot.plans.todo import DONE, Todo, read_todo
 from autopilot.storage.state_paths import PLANS, SETTINGS
 
@@ -34,7 +36,7 @@ class DesignContext:
 class PlanRequest:
     title: str  # names the plan, if the planner does not
     todo: str = ""
-    source_todo: str | None = None  # relative to the checkout; None if it is elsewhere
+    source_todo: str | None = None  # relative to the checkout; None unless it is a file there
     count: int | None = None  # of PRs
     notes: tuple[str, ...] = ()  # from the user, oldest first
     earlier: Proposal | None = None  # what is to be revised
@@ -68,15 +70,25 @@ class PlanRequest:
 
 
 def todo_request(
-    checkout: Path, path: Path, *, count: int | None = None, note: str = ""
+    checkout: Path, source: Path | BinaryIO, *, count: int | None = None, note: str = ""
 ) -> PlanRequest:
-    """`path` is absolute, or relative to the checkout."""
+    """`source` is a stream, or a file or folder that is absolute or relative to the checkout."""
     if count is not None and not 1 <= count <= MAX_PROPOSED_PRS:
         raise BadInput(f"a plan cannot have {count} PRs. Ask for 1 to {MAX_PROPOSED_PRS}")
+    todo, file = (
+        _read(checkout, source) if isinstance(source, Path) else (todo_of_stream(source), None)
+    )
+    return PlanRequest(todo.title, todo.text, file, count, (note,) if note.strip() else ())
+
+
+def _read(checkout: Path, path: Path) -> tuple[Todo, str | None]:
+    """The todo, and its name if it is a file of the checkout."""
     path, checkout = (checkout / path).resolve(), checkout.resolve()
-    todo = read_todo(path)
-    source = str(path.relative_to(checkout)) if path.is_relative_to(checkout) else None
-    return PlanRequest(todo.title, todo.text, source, count, (note,) if note.strip() else ())
+    within = path.is_relative_to(checkout)
+    name = str(path.relative_to(checkout) if within else path)
+    if path.is_dir():
+        return todo_of_folder(path, name), None
+    return todo_of_file(path, name), name if within else None
 
 
 async def design_request(checkout: Path, goal: str, *, note: str = "") -> PlanRequest:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, takewhile
 
 from autopilot.config.markdown import Block
@@ -31,6 +31,7 @@ from autopilot.plans.specs.placeholders import as_pattern, series_of
 
 _PATH_COLUMN = re.compile(r"file|path|檔案|文件|路徑|路径|\b(?:from|to|old|new)\b", re.I)
 _LEAD_IN = re.compile(r"[:：][*_]*$|^\*\*[^*`./]+\*\*$")
+_STEP = re.compile(r"\W*step \d", re.I)
 _LEFT_ALONE = (
     "is read as a file to leave alone, so it is not claimed; if the PR edits it, say what changes, "
     "and if not, move it under `## Files to Read`"
@@ -212,6 +213,28 @@ def read_paths(
         if path not in claimed and not covers(tuple(reader.paths), path)
     ]
     return FileList(reader.paths, series_of(reader.as_written), reader.problems, guesses)
+
+
+def before_steps(section: list[Block]) -> list[Block]:
+    """No heading ends a `**Files:**` label's list, so the task's steps often follow it directly."""
+    after_plain = False
+    for n, block in enumerate(section):
+        if block.kind == "paragraph" and _STEP.match(block.text):
+            return section[:n]
+        for k, item in enumerate(block.children if block.kind == "list" else ()):
+            if item.has_tick_box and _is_step(words_of(item.children[0].flat), after_plain):
+                return section[:n] + ([replace(block, children=block.children[:k])] if k else [])
+            after_plain = after_plain or not item.has_tick_box
+    return section
+
+
+def _is_step(words: list[Word], after_plain: bool) -> bool:
+    """A list of files may have tick boxes too, but then it has them from its first bullet."""
+    if after_plain:
+        return not (words and words[0].is_path)
+    return not (
+        targets_of(words, leading_only=True) or (len(words) == 1 and words[0].could_be_path)
+    )
 
 
 def _root_of(section: list[Block]) -> str:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal
 
-from autopilot.config.markdown import Block, blocks, tidy, title_of
+from autopilot.config.markdown import Block, blocks, front_matter_title, tidy, title_of
 from autopilot.config.text_files import MAX_MARKDOWN_BYTES, too_large, unix_lines
 from autopilot.core.plan import Spec
 from autopilot.core.problems import BadInput, Problem
 from autopilot.plans.specs.criteria import read_criteria
 from autopilot.plans.specs.exclusions import forbids, is_plain_prohibition
-from autopilot.plans.specs.file_lists import read_paths
+from autopilot.plans.specs.file_lists import before_steps, read_paths
 from autopilot.plans.specs.labelled_commands import is_test_command
 
 SectionKind = Literal["files", "reads", "scope", "criteria", "remarks", "left alone", "other"]
@@ -100,7 +100,8 @@ def read_spec(text: str, file: str) -> SpecParseResult:
     lists = (block for block in chain(*sections["remarks"]) if block.is_list)
     warnings += [Problem(unchecked, file, block.line, "warning") for block in lists]
     claims = tuple(files.paths) or None
-    spec = Spec(text, title_of(found), tuple(reads), claims, tuple(criteria), files.series)
+    title = front_matter_title(markdown) or title_of(found)
+    spec = Spec(text, title, tuple(reads), claims, tuple(criteria), files.series)
     return SpecParseResult(spec, files.problems + files.guesses + warnings, reads)
 
 
@@ -108,6 +109,7 @@ def _sections(found: list[Block]) -> dict[SectionKind, list[list[Block]]]:
     """The blocks of each section, by its kind. An unknown sub-heading stays in its parent's."""
     sections: dict[SectionKind, list[list[Block]]] = defaultdict(list)
     stack: list[tuple[int, SectionKind, list[Block]]] = [(0, "other", [])]
+    labelled_files: list[list[Block]] = []
     for block in found:
         is_label = block.kind == "paragraph" and bool(_LABEL.fullmatch(block.text))
         if block.kind != "heading" and not is_label:
@@ -122,10 +124,14 @@ def _sections(found: list[Block]) -> dict[SectionKind, list[list[Block]]]:
         if opened := _section_opened(block.flat, section, is_label):
             section, content = opened, []
             sections[section].append(content)
+            if is_label and section == "files":
+                labelled_files.append(content)
         else:
             content.append(block)
         # `# Acceptance tests` or `# Files` as the title says nothing of the sections under it.
         stack.append((2 if level == 1 and block is found[0] else level, section, content))
+    for content in labelled_files:
+        content[:] = before_steps(content)
     return sections
 
 
