@@ -6,6 +6,9 @@ import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from autopilot.actions.planning import plans_of
 from autopilot.cli.plan_wizard import PlanFlags, PlanWizard
@@ -17,7 +20,13 @@ from autopilot.plans.titles import is_generic
 from autopilot.storage.state_paths import RepoStateDir
 
 
-def plan(todo: Path, /, *, prs: int | None = None, flags: PlanFlags | None = None) -> int:
+def plan(
+    todo: Annotated[Path, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    prs: int | None = None,
+    flags: PlanFlags | None = None,
+) -> int:
     """Split a todo into pull requests, and write the plan once you accept it.
 
     Example: `autopilot plan todos/doing/export.md --at 2am`

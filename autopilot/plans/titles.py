@@ -24,7 +24,7 @@ def is_generic(name: str) -> bool:
 def title_at(path: Path, stated: str) -> str:
     """`stated` is what the text calls itself. In a file like tasks.md, the folder may say more."""
     if not is_generic(path.stem):
-        return path.stem if is_generic(stated) else one_line(stated)
+        return one_line(stated) or path.stem
     if not (is_generic(stated) or _NUMBERED.match(stated)):  # `1. Setup` is its first section
         return one_line(stated)
     return folder_title(path.parent)

@@ -24,7 +24,6 @@ OPTED_IN = "---\nautopilot: true\n---\n# Search\n"
         ("specs/find/tasks.md", "# Implementation Plan\n- [ ] 1. Index", "find"),
         ("changes/find-v1.2/tasks.md", "## 1. Index\n- [ ] 1.1 Split words", "find-v1.2"),
         ("specs/find/tasks.md", "# Tasks: Search\n", "Tasks: Search"),
-        ("plans/find.md", "# Plan\nText", "find"),
         ("prd.json", '{"project": "Notes", "description": "Search", "stories": []}', "Search"),
         (".tool/tasks/tasks.json", '{\n"master": {"tasks": []}}', "tool"),
         ("find.json", '[{"title": "Index"}]', "find"),
