@@ -15,6 +15,8 @@ from autopilot.runs.identity import RunRef
 from autopilot.scheduler.cron import first_time, in_words
 from autopilot.scheduler.locks import is_scheduler_running, scheduler_lock
 from autopilot.scheduler.schedules import (
+    EVERY_MINUTE,
+    ISSUES,
     Kind,
     Schedule,
     read_schedules,
@@ -58,10 +60,14 @@ def add_schedule(
     stack: bool = False,
     until: str | None = None,
 ) -> Added:
-    """`target` is a plan, a playbook or a folder of todos. Raises BadInput with every error."""
+    """`target` is a plan, a playbook, a folder of todos or issues:LABEL.
+
+    Raises BadInput with every error.
+    """
     now, given, problems = datetime.now(UTC), dict(variables or {}), list[Problem]()
+    watches = target.startswith(ISSUES) and at is None and cron in (None, EVERY_MINUTE)
     with collecting(problems):
-        first = _first_run(at, cron, tz, now)
+        first = now.astimezone(find_zone(tz)) if watches else _first_run(at, cron, tz, now)
         deadline = None if until is None else _first_deadline(until, tz, first, cron, now)
     with collecting(problems):
         kind, run = _find(home, target)
@@ -77,24 +83,31 @@ def add_schedule(
         branch=branch or None,
         variables=given,
         max=max,
-        cron=cron,
+        cron=EVERY_MINUTE if watches else cron,
         tz=tz,
         no_merge=no_merge,
         stack=stack,
-        until=deadline.isoformat(timespec="seconds") if deadline and not cron else until,
+        until=deadline.isoformat(timespec="seconds")
+        if deadline and (watches or not cron)
+        else until,
         next_run=first,
     )
     home.create()
     save_schedule(schedule)
     start = f"{show_time(first)} (in {show_duration((first - now).total_seconds())})"
-    when = f"{in_words(cron)}, first on {start}" if cron else f"once, on {start}"
-    notes += [f"Its agents stop on {show_time(deadline)}."] if deadline else []
+    when = f"runs {in_words(cron)}, first on {start}" if cron else f"runs once, on {start}"
+    when = "is looked at every minute, from now on" if watches else when
+    ending = "It stops looking, and its agents stop," if watches else "Its agents stop"
+    notes += [f"{ending} on {show_time(deadline)}."] if deadline else []
+    notes += (
+        [f"It keeps at most {counted(max, 'plan')} going at a time."] if watches and max else []
+    )
     notes += ["Each PR waits for you to merge it."] if no_merge else []
     notes += [f"Its runs begin from {branch}, whichever branch you switch to."] if branch else []
     warnings += [] if branch else [_DETACHED]
     warnings += launchd_warnings(home.checkout)
     warnings += [] if is_scheduler_running() else [SCHEDULER_NOT_RUNNING]
-    return Added(schedule, f"Scheduled {schedule.id}: {run.name} runs {when}.", notes, warnings)
+    return Added(schedule, f"Scheduled {schedule.id}: {run.name} {when}.", notes, warnings)
 
 
 def list_schedules(home: RepoStateDir | None = None, *, spent: bool = False) -> list[Schedule]:
@@ -136,7 +149,9 @@ def _first_deadline(
 
 def _find(home: RepoStateDir, text: str) -> tuple[Kind, RunRef]:
     if not text.strip():
-        raise BadInput("name a plan, a playbook or a folder of todos")
+        raise BadInput("name a plan, a playbook, a folder of todos or issues:LABEL")
+    if text.startswith(ISSUES):
+        return "issues", RunRef(home, ISSUES + text.removeprefix(ISSUES).strip())
     target = RunRef.at(home, home.checkout / text)
     if target.path.is_dir() and not (target.visible_state_file or target.own_state_file.exists()):
         return "todos", target
@@ -157,11 +172,15 @@ def _check(
         raise BadInput(f"--var is for playbooks, and {target.name} is not one. Leave it out")
     if stack and "playbook" in (kind, target.kind):
         raise BadInput("--stack is for plans. Leave it out")
-    if most is not None and (kind != "todos" or most < 1):
-        raise BadInput("--max is for a folder of todos, and is 1 or more")
+    if most is not None and (kind not in ("todos", "issues") or most < 1):
+        raise BadInput("--max is for a folder of todos or for issues, and is 1 or more")
     read_settings(target.home.checkout)
     if kind == "todos":
         return _check_todos(target)
+    if kind == "issues":
+        from autopilot.actions.issue_source import check_label
+
+        return check_label(target.home, target.name.removeprefix(ISSUES))
     if kind == "playbook":
         from autopilot.actions.playbooks import check_playbook
 

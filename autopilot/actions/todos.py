@@ -1,55 +1,93 @@
-"""Plans the todos of a folder, and hands each plan to the scheduler."""
+"""Plans the todos of a folder or the issues with a label, and hands each plan to the scheduler."""
 
 import os
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
-from autopilot.actions.planning import Questions, Written, plan_todo, plans_of
+from autopilot.actions.issue_source import issue_source
+from autopilot.actions.planning import Questions, Written
+from autopilot.actions.todo_source import FolderSource, OfferedTodo, TodoSource
 from autopilot.config.secrets import notify_urls
 from autopilot.config.settings import read_settings
 from autopilot.core.problems import BadInput
+from autopilot.core.retry import Tries
 from autopilot.core.settings import Settings
-from autopilot.core.stops import Halt
-from autopilot.engine.project import open_project
+from autopilot.core.stops import Halt, Stop
+from autopilot.engine.project import Project, open_project
 from autopilot.git.repository import Repository
 from autopilot.jobs.journal import Journal
-from autopilot.plans.todo import Todo
+from autopilot.jobs.retry import with_retries
 from autopilot.runs.control import take_control
 from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox, item_id
 from autopilot.runs.notifications import Notifier
 from autopilot.runs.origin import scheduled_origin
 from autopilot.runs.run_spec import RUN_FILE, Origin, RunOptions, RunSpec
-from autopilot.scheduler.todos import TodoRecord, key_of, opted_in
+from autopilot.scheduler.sleep_inhibitor import keeping_awake
+from autopilot.scheduler.todos import TodoRecord
 from autopilot.storage.state_paths import RepoStateDir, modified
 from autopilot.storage.stored_json import read_folder, write_stored
 
+Say = Callable[[str], None]
 
-async def plan_folder(
-    folder: RunRef,
-    options: RunOptions,
-    say: Callable[[str], None],
-    due: str | None,
-    most: int | None,
-    scheduled_on: str | None = None,
-) -> bool:
-    """Resumes what was begun or answered; at a due time, also plans new todos.
 
-    Each plan's run gets `options`. Returns whether a question is open.
-    """
+@dataclass(frozen=True)
+class Turn:
+    """What a schedule asks of one launch."""
+
+    options: RunOptions  # for each plan's run
+    due: str | None = None  # without one, it only resumes what was begun or answered
+    most: int | None = None
+    watching: bool = False  # the next turn is a minute away
+
+
+async def plan_folder(folder: RunRef, turn: Turn, say: Say, scheduled_on: str | None) -> bool:
+    """Returns whether a question is open."""
     if not folder.path.is_dir():
         raise BadInput(f"{folder.name} is not a folder. Put it back, or remove its schedule")
-    # An error here is not blamed on any one todo.
-    origin = await scheduled_origin(Repository(folder.home.checkout), scheduled_on)
-    project = await open_project(folder.home.checkout, earlier=origin)
+    project = await _open(folder, say, scheduled_on)
+    return await _process(folder, FolderSource(folder, say), turn, project, say)
+
+
+async def plan_issues(label: RunRef, turn: Turn, say: Say, scheduled_on: str | None) -> bool:
+    """Returns whether a question is open. It waits out an outage; while watching, raises Halt."""
+    project = await _open(label, say, scheduled_on)
+
+    def before_retry(stop: Stop, _: Tries) -> None:
+        if turn.watching and stop.kind == "wait":
+            raise Halt.of(stop)
+        say(f"Waiting: {stop.reason}")
+
+    try:
+        async with issue_source(project, label, say) as source:
+            work = partial(_process, label, source, turn, project, say)
+            return await with_retries(work, project.settings.limits.retry_policy, before_retry)
+    except Halt as halt:
+        if halt.stop.kind == "wait":
+            raise
+        raise BadInput(str(halt)) from None
+
+
+async def _open(target: RunRef, say: Say, scheduled_on: str | None) -> Project:
+    """An error here is not blamed on any one todo."""
+    origin = await scheduled_origin(Repository(target.home.checkout), scheduled_on)
+    project = await open_project(target.home.checkout, earlier=origin)
     for warning in project.warnings:
         say(str(warning))
-    async with notifying(folder.home, project.settings) as notifier:
-        with take_control(folder):
-            inbox = Inbox(folder.home, notifier.tell_about)
-            return await TodoProcessor(folder, options, project.origin, inbox, say).run(due, most)
+    return project
+
+
+async def _process(
+    target: RunRef, source: TodoSource, turn: Turn, project: Project, say: Say
+) -> bool:
+    async with notifying(target.home, project.settings) as notifier:
+        with take_control(target):
+            inbox = Inbox(target.home, notifier.tell_about)
+            return await TodoProcessor(target, source, turn, project.origin, inbox, say).run()
 
 
 @asynccontextmanager
@@ -69,48 +107,48 @@ class TodoProcessor:
     """Each stage is saved before its effect, and each effect may be repeated."""
 
     def __init__(
-        self,
-        folder: RunRef,
-        options: RunOptions,
-        origin: Origin,
-        inbox: Inbox,
-        say: Callable[[str], None],
+        self, target: RunRef, source: TodoSource, turn: Turn, origin: Origin, inbox: Inbox, say: Say
     ) -> None:
-        self._folder, self._home, self._options = folder, folder.home, options
-        self._origin = origin
-        self._records, self._inbox, self._say = folder.folder / "todos", inbox, say
+        self._target, self._home, self._source = target, target.home, source
+        self._turn, self._options, self._origin = turn, turn.options, origin
+        self._records, self._inbox, self._say = target.folder / "todos", inbox, say
+        self._offered: list[OfferedTodo] = []  # read again after each planner, which takes long
 
-    async def run(self, due: str | None, most: int | None) -> bool:
+    async def run(self) -> bool:
+        self._offered = await self._source.offered()
         for entry in self._entries():
             await self._advance(entry)
-        if due:
-            await self._plan_new(due, most)
+        if self._turn.due:
+            await self._plan_new(self._turn.due)
         return any(entry.stage == "asked" for entry in self._entries())
 
-    async def _plan_new(self, due: str, most: int | None) -> None:
-        todos, problems = opted_in(self._folder.path)
-        for problem in problems:
-            self._say(str(problem))
-        for todo in todos:
-            entries = self._entries()
-            if most is not None and sum(entry.due == due for entry in entries) >= most:
-                return
+    async def _plan_new(self, due: str) -> None:
+        for todo in self._offered:
             if self._options.is_overdue(time.time()):
                 self._say("--until has come, so the other todos wait for the next due time")
                 return
-            if known := next((entry for entry in entries if entry.key == key_of(todo)), None):
-                self._renew_deadline(known, due)
+            entries = self._entries()
+            if known := next((entry for entry in entries if entry.key == todo.key), None):
+                if self._has_room(entries):
+                    self._renew_deadline(known, due)
                 continue
-            name = self._name(todo)
-            plans, ours = plans_of(self._home, name), {entry.plan for entry in entries}
+            entry = TodoRecord(**asdict(todo), due=due, no_merge=self._options.no_merge)
+            plans, ours = self._source.plans(entry), {each.plan for each in entries}
             if open_plan := next((p for p in plans if _is_open(p, ours=p.name in ours)), None):
-                self._say(f"{name} already has the plan {open_plan.name}")
-                continue
-            earlier = [plan.name for plan in plans]
-            entry = TodoRecord(key=key_of(todo), todo=name, due=due, earlier_plans=earlier)
-            entry.no_merge = self._options.no_merge
-            self._save(entry)
-            await self._advance(entry)
+                await self._source.postponed(entry, open_plan, edited=open_plan.name in ours)
+            elif self._has_room(entries):
+                entry.earlier_plans = [plan.name for plan in plans]
+                self._save(entry)
+                await self._advance(entry)
+
+    def _has_room(self, entries: list[TodoRecord]) -> bool:
+        """So many a minute would be no limit, so while watching, the plans that are going count."""
+
+        def counts(entry: TodoRecord) -> bool:
+            spec = self._turn.watching and entry.plan and RunRef(self._home, entry.plan).spec()
+            return entry.due == self._turn.due or bool(spec and spec.restartable)
+
+        return self._turn.most is None or sum(map(counts, entries)) < self._turn.most
 
     async def _advance(self, entry: TodoRecord) -> None:
         if entry.stage == "asked":
@@ -118,15 +156,19 @@ class TodoProcessor:
         if entry.stage == "planning":
             self._find_written(entry)
         if entry.stage in ("planning", "asked") and not self._still_wanted(entry):
-            self._file(entry.key).unlink(missing_ok=True)
-            self._inbox.close(_question_id(entry))
+            self._forget(entry)
             return
         if entry.stage == "planning":
-            await self._plan(entry)
+            with keeping_awake():
+                await self._plan(entry)
         if entry.stage == "asked":
             self._ask(entry)
         if entry.stage == "written":
             self._hand_over(entry)
+        if entry.untold:
+            await self._source.nothing_to_do(entry, entry.untold)
+            entry.untold = ""
+            self._save(entry)
 
     def _take_answer(self, entry: TodoRecord) -> None:
         id = _question_id(entry)
@@ -134,21 +176,20 @@ class TodoProcessor:
             note = reply.note.strip()
             entry.answers.append(f"Asked: {entry.question}\nAnswer: {note}" if note else "")
             entry.stage = "planning" if reply.approved else "rejected"
-            entry.earlier_plans = [plan.name for plan in plans_of(self._home, entry.todo)]
+            entry.earlier_plans = [plan.name for plan in self._source.plans(entry)]
             self._save(entry)
             self._inbox.close(id)
 
     def _find_written(self, entry: TodoRecord) -> None:
         """A kill may have come between writing the plan and noting it."""
-        for plan in plans_of(self._home, entry.todo):
+        for plan in self._source.plans(entry):
             if plan.name not in entry.earlier_plans:
                 entry.stage, entry.plan = "written", plan.name
                 self._save(entry)
 
     def _still_wanted(self, entry: TodoRecord) -> bool:
         """A todo that was edited meanwhile, perhaps in answer, is planned with its new content."""
-        todos = opted_in(self._folder.path)[0]
-        key = next((key_of(todo) for todo in todos if self._name(todo) == entry.todo), None)
+        key = next((each.key for each in self._offered if each.todo == entry.todo), None)
         if key == entry.key:
             return True
         known = any(other.key == key for other in self._entries())
@@ -159,29 +200,37 @@ class TodoProcessor:
         self._file(old_key).unlink(missing_ok=True)
         return True
 
+    def _forget(self, entry: TodoRecord) -> None:
+        self._inbox.close(_question_id(entry))
+        self._file(entry.key).unlink(missing_ok=True)
+
     async def _plan(self, entry: TodoRecord) -> None:
         note = "\n\n".join(filter(None, entry.answers))
         try:
-            result = await plan_todo(
-                self._home.checkout, Path(entry.todo), note=note, origin=self._origin
-            )
+            result = await self._source.plan(entry, note, self._origin)
         except (BadInput, Halt) as error:
-            entry.stage, entry.question = "asked", f"It could not be planned: {error}"
-        else:
-            if isinstance(result, Written):
-                entry.stage, entry.plan = "written", result.run.name
-            elif isinstance(result, Questions):
-                entry.stage, entry.question = "asked", "\n".join(result.questions)
-            else:
-                entry.stage = "nothing to do"
-                self._say(f"{entry.todo}: nothing to do. {result.summary}")
-        self._save(entry)
+            if isinstance(error, Halt) and error.stop.kind == "wait":
+                raise
+            result = Questions([f"It could not be planned: {error}"])
+        if isinstance(result, Written):
+            entry.stage, entry.plan = "written", result.run.name
+        elif isinstance(result, Questions):
+            entry.stage, entry.question = "asked", "\n".join(result.questions)
+        elif result:
+            entry.stage, entry.untold = "nothing to do", result.summary or "No reason was given."
+        self._save(entry) if result else self._forget(entry)
+        with suppress(Halt):  # what has been planned is handed over even so
+            self._offered = await self._source.offered()
 
     def _ask(self, entry: TodoRecord) -> None:
         id = _question_id(entry)
         how = f'To have it planned again: autopilot approve {id} --note "your answer"'
-        question = f"{entry.question}\n{how}"
-        self._inbox.ask(self._folder.question(id, "notice", question, target=entry.todo))
+        item = self._target.question(id, "notice", entry.question, target=entry.todo)
+        if entry.issue:  # it is shown there, with how to answer in a comment
+            item.issue = entry.issue
+        else:
+            item.question += f"\n{how}"
+        self._inbox.ask(item)
         self._say(f"{entry.todo} waits for an answer. See: autopilot inbox {id}")
 
     def _hand_over(self, entry: TodoRecord) -> None:
@@ -216,9 +265,6 @@ class TodoProcessor:
     def _file(self, key: str) -> Path:
         return self._records / f"{key}.json"
 
-    def _name(self, todo: Todo) -> str:
-        return str(todo.path.relative_to(self._home.checkout))
-
 
 def _question_id(entry: TodoRecord) -> str:
     return item_id("todo", entry.todo, entry.key, len(entry.answers))
@@ -229,6 +275,8 @@ def _is_open(plan: RunRef, *, ours: bool) -> bool:
     try:
         status, spec = plan.latest_state().status, plan.spec()
     except BadInput:  # `status` names the damage, which must not stop the other todos
+        return True
+    if spec and spec.restartable:  # whatever its status, it may yet close its issue
         return True
     stuck = status == "blocked" or (spec is not None and spec.ending == "cancelled")
     return status != "done" and not (ours and stuck)

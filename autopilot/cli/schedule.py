@@ -12,7 +12,7 @@ from autopilot.core.text import counted
 from autopilot.runs.identity import RunRef
 from autopilot.runs.run_spec import RunOptions
 from autopilot.scheduler.locks import is_scheduler_running
-from autopilot.scheduler.schedules import Schedule, read_schedules
+from autopilot.scheduler.schedules import FORGE_IS_DOWN, ISSUES, Schedule, read_schedules
 from autopilot.scheduler.time_parsing import find_zone, parse_deadline, show_time
 
 app = App(name="schedule", help="Run a plan, a playbook or a folder of todos at set times.")
@@ -32,16 +32,17 @@ def add(
     stack: bool = False,
     until: str | None = None,
 ) -> None:
-    """Schedule a plan, a playbook or a folder of todos.
+    """Schedule a plan, a playbook, a folder of todos or labelled issues.
 
     Example: `autopilot schedule add todos/backlog --cron "0 2 * * 1-5" --max 3`
 
     Args:
-        target: A plan, a playbook's file, or a folder of todos.
+        target: A plan, a playbook's file, a folder of todos, or issues:LABEL. With neither --at
+            nor --cron, issues are looked for every minute.
         at: Once: 2am, "tomorrow 01:30", "in 2h", or an ISO time.
         cron: Repeatedly: five cron fields, or an alias like @daily.
         tz: The time zone, like Europe/Berlin. Default: this machine's.
-        max: The most todos to plan at each due time.
+        max: The most todos to plan at each due time; every minute, the most plans at a time.
         var: A playbook's variable, as NAME=VALUE.
         no_merge: Its runs stop each PR when it is ready, for you to merge.
         stack: Its runs start a PR on top of its dependency as soon as that is published.
@@ -50,7 +51,8 @@ def add(
     variables = read_variables(var)
     name = target
     with suppress(OSError):  # a name too long to be a path
-        name = str(Path(target).absolute()) if target and Path(target).exists() else target
+        if target and not target.startswith(ISSUES) and Path(target).exists():
+            name = str(Path(target).absolute())
     added = schedules.add_schedule(
         here(name),
         name,
@@ -117,19 +119,25 @@ def todos(
     until: str | None = None,
     tz: str | None = None,
     scheduled_on: str | None = None,
+    issues: bool = False,
+    watch: bool = False,
 ) -> int:
-    """What the daemon starts for a folder of todos."""
+    """What the daemon starts for a folder of todos, or for issues:LABEL."""
     import asyncio
 
-    from autopilot.actions.todos import plan_folder
+    from autopilot.actions.todos import Turn, plan_folder, plan_issues
+    from autopilot.core.stops import Halt
     from autopilot.runs.control import AlreadyRunning
-    from autopilot.scheduler.sleep_inhibitor import keeping_awake
 
-    target, options = RunRef(here(), str(Path(folder))), RunOptions(no_merge=no_merge, stack=stack)
+    target = RunRef(here(), folder if issues else str(Path(folder)))
+    options = RunOptions(no_merge=no_merge, stack=stack)
     options.until = parse_deadline(until, tz, due) if until else None
+    turn, plan = Turn(options, due, max, watch), plan_issues if issues else plan_folder
     try:
-        with keeping_awake():
-            needs_person = asyncio.run(plan_folder(target, options, say, due, max, scheduled_on))
+        needs_person = asyncio.run(plan(target, turn, say, scheduled_on))
+    except Halt as outage:
+        say(f"{outage}. The next look is in a minute")
+        return FORGE_IS_DOWN
     except AlreadyRunning:
         say_stderr(f"{folder} is already being planned")
         return ExitStatus.ALREADY_RUNNING
@@ -164,7 +172,7 @@ def _lines(schedule: Schedule) -> list[str]:
     given += [f"(at most {schedule.max})"] if schedule.max else []
     lines = [" ".join([f"{schedule.id}  {schedule.target}", *given, f"in {schedule.checkout}"])]
     if schedule.next_run:
-        rule = schedule.cron or "once"
+        rule = "every minute" if schedule.watches else schedule.cron or "once"
         lines.append(f"  next: {show_time(schedule.next_run.astimezone(zone))} ({rule})")
     if last:
         started = show_time(last.started.astimezone(zone))

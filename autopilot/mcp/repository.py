@@ -12,6 +12,7 @@ from autopilot.git.locate import find_checkout
 from autopilot.plans.reader import PLAN_FILE
 from autopilot.playbooks.reader import SUFFIXES, playbook_files
 from autopilot.runs.identity import RunRef
+from autopilot.scheduler.schedules import ISSUES
 from autopilot.storage.state_paths import RepoStateDir
 
 
@@ -53,6 +54,8 @@ class RepoScope:
         return self.path(str(found)) if own else found
 
     def schedulable(self, text: str) -> RunRef:
-        """A plan, a lone spec, a playbook, or a folder of todos."""
+        """A plan, a lone spec, a playbook, a folder of todos, or issues:LABEL."""
+        if text.startswith(ISSUES):
+            return RunRef(self.home, text)
         path = self.playbook(text) or self.path(text)
         return RunRef.at(self.home, path) if path.exists() else self.target(text)

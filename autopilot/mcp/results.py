@@ -30,7 +30,7 @@ class PlaybookLine(BaseModel):
 
 class ScheduleLine(BaseModel):
     id: str
-    kind: Literal["plan", "playbook", "todos"]
+    kind: Literal["plan", "playbook", "todos", "issues"]
     target: str
     cron: Line | None
     tz: str | None

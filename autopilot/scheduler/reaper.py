@@ -9,9 +9,10 @@ from autopilot.runs.inbox import Inbox, InboxItem, item_id
 from autopilot.scheduler.launch import Launch, LaunchRecord, log_file, start_detached, trim_log
 from autopilot.scheduler.repo_snapshot import FoundRun, RepoSnapshot
 from autopilot.scheduler.restart_policy import BAD_INPUT, closed, needs_a_person
-from autopilot.scheduler.schedules import Schedule, save_schedule, schedule_file
+from autopilot.scheduler.schedules import FORGE_IS_DOWN, Schedule, save_schedule, schedule_file
 
 _NEEDS_PERSON = 3  # the exit status
+_FORGE_DOWN = "waiting for the forge"
 _ONE_OFF_KEPT = 30 * 86400  # seconds for which a one-off schedule is shown after it has run
 _EVIDENCE = 1500  # characters from the end of the log
 
@@ -41,22 +42,25 @@ class Reaper:
 
     def _close(self, record: LaunchRecord, launch: Launch, now: float) -> None:
         status, ended_at = record.exit() or (None, now)
+        if forge_down := status == FORGE_IS_DOWN:  # a wait, which neither we nor `tick` count
+            status = 0
         run = self._run_begun(record, launch)
         # Every run writes run.json before it does anything. Without that, nothing has happened,
-        # unless this was a folder of todos, which ends with status 0 or with a question.
+        # unless this planned todos or issues, which ends with status 0 or with a question.
         questions = self._repo.questions(record.home.run(launch.target).name)
         asking = status == _NEEDS_PERSON and bool(questions)
         begun = run is not None or status == 0 or asking
         died = run is not None and run.spec.ending == "unfinished" and not run.running
         launch = closed(launch, status, ended_at, failed=died or not begun)
         outcome = run.spec.ending if run else "parked" if asking else "done"
+        outcome = _FORGE_DOWN if forge_down else outcome
+        schedule = self._schedules.get(launch.schedule or "")
         if launch.failures:
             log = log_file(record.home, launch.command)
             self._say(f"{launch.target} {_how_it_failed(launch)}. See {log}")
-        elif outcome != "parked" or not launch.polls:
+        elif _is_news(outcome, launch, schedule):
             self._say(f"{launch.target} is {outcome}")
 
-        schedule = self._schedules.get(launch.schedule or "")
         if schedule and begun:
             self._save(schedule.ended(outcome))
         elif schedule and launch.due:
@@ -126,6 +130,12 @@ class Reaper:
     def _save(self, schedule: Schedule) -> None:
         save_schedule(schedule)
         self._schedules[schedule.id] = schedule
+
+
+def _is_news(outcome: str, launch: Launch, schedule: Schedule | None) -> bool:
+    if schedule and schedule.watches:
+        return outcome != "done" and outcome != (schedule.last_run and schedule.last_run.outcome)
+    return outcome != "parked" or not launch.polls
 
 
 def _notice_id(record: LaunchRecord) -> str:

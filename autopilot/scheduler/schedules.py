@@ -1,6 +1,7 @@
 """A schedule, and the folder that holds one file for each."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice, takewhile
 from pathlib import Path
@@ -13,11 +14,15 @@ from autopilot.core.problems import BadInput, Problem
 from autopilot.core.text import counted
 from autopilot.runs.run_spec import RunOptions, as_argument
 from autopilot.scheduler.cron import first_time, times_after
-from autopilot.scheduler.time_parsing import find_zone
+from autopilot.scheduler.time_parsing import find_zone, parse_deadline
 from autopilot.storage.state_paths import RepoStateDir, user_folder
 from autopilot.storage.stored_json import DamagedFile, read_in_place, write_stored
 
-Kind = Literal["plan", "playbook", "todos"]
+Kind = Literal["plan", "playbook", "todos", "issues"]
+
+ISSUES = "issues:"  # before a label, as a target
+EVERY_MINUTE = "* * * * *"
+FORGE_IS_DOWN = 75  # the exit status of a look at the issues that the next one will make up for
 
 _LATE = 60  # seconds
 _MOST_MISSES = 10_000  # counting stops here
@@ -39,15 +44,15 @@ class LastRun(Stored):
 
 
 class Schedule(Stored):
-    # 2 if it has options, which a daemon from before an upgrade would silently ignore.
-    version: Literal[1, 2] = 1
+    # So that a daemon from before an upgrade skips it: 2 if it has options, 3 if it is for issues.
+    version: Literal[1, 2, 3] = 1
     id: str = Field(pattern=r"^\w+$")
     checkout: Path
     kind: Kind
-    target: str  # relative to the checkout, if it is inside
+    target: str  # relative to the checkout, if it is inside; or issues:LABEL
     branch: str | None = None  # checked out when it was added; its runs begin there
     variables: dict[str, str] = Field(default_factory=dict)  # a playbook's
-    max: PositiveInt | None = None  # todos at each due time
+    max: PositiveInt | None = None  # todos at each due time; for one that watches, plans at a time
     cron: str | None = None  # without it, the schedule is a one-off
     tz: str | None = None  # default: this machine's
     no_merge: bool = False
@@ -59,7 +64,9 @@ class Schedule(Stored):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.flags:
+        if self.kind == "issues":
+            self.version = 3
+        elif self.flags:
             self.version = 2
         try:
             zone = find_zone(self.tz)
@@ -76,7 +83,12 @@ class Schedule(Stored):
     @property
     def plans_todos(self) -> bool:
         """Whether it makes plans, rather than run one."""
-        return self.kind == "todos"
+        return self.kind in ("todos", "issues")
+
+    @property
+    def watches(self) -> bool:
+        """Whether it looks for issues every minute. That is not logged, and no look is missed."""
+        return self.kind == "issues" and self.cron == EVERY_MINUTE
 
     @property
     def flags(self) -> list[str]:
@@ -85,13 +97,15 @@ class Schedule(Stored):
         return switches + ([f"--until={self.until}"] if self.until else [])
 
     def command(self, due: datetime | None, now: datetime) -> list[str]:
-        """autopilot's arguments. With no due time, a folder of todos only acts on answers."""
+        """autopilot's arguments. With no due time, todos and issues only get their answers."""
         path, flags = as_argument(self.target), self.flags
         flags += [f"--scheduled-on={self.branch}"] if self.branch else []
-        if self.until or (due and self.kind == "todos"):
+        if self.until or (due and self.plans_todos):
             flags += ["--due", (self._due_times(due, now)[-1] if due else now).isoformat()]
             flags += ["--tz", self.tz] if self.tz and self.until else []
-        if self.kind == "todos":
+        if self.kind == "issues":
+            flags += ["--issues", "--watch"] if self.watches else ["--issues"]
+        if self.plans_todos:
             most = self.max if due else 0  # `--due` may be there only for `--until`
             flags += [] if most is None else ["--max", str(most)]
             return ["schedule", "todos", path, *flags]
@@ -103,8 +117,14 @@ class Schedule(Stored):
         """One run covers `due` and every due time since."""
         times = self._due_times(due, now)
         on_time = now.timestamp() - times[-1].timestamp() <= _LATE
-        run = LastRun(due=due, started=now, missed=len(times) - on_time)
+        run = LastRun(due=due, started=now, missed=0 if self.watches else len(times) - on_time)
+        if self.watches and self.last_run:  # it stands until this look has found otherwise
+            run.outcome = self.last_run.outcome
         next_run = next(self._times_after(now), None)
+        if self.watches and self.until and next_run:  # a new deadline each minute would be none
+            with suppress(BadInput):  # the launch refuses it, and says why
+                if next_run.timestamp() >= parse_deadline(self.until, self.tz, due.isoformat()):
+                    next_run = None
         changes = {"next_run": next_run, "last_run": run, "misses": self.misses + run.missed}
         return self.model_copy(update=changes)
 

@@ -1,4 +1,4 @@
-"""A folder of todos: which opt in, and what has become of each."""
+"""Which todos of a folder opt in, and what has become of each todo or issue."""
 
 import hashlib
 from pathlib import Path
@@ -19,7 +19,8 @@ class TodoRecord(Stored):
 
     version: Literal[1] = 1
     key: str
-    todo: str  # relative to the checkout
+    todo: str  # relative to the checkout, or like "#12"
+    issue: int | None = None
     due: str = ""  # the due time whose --max it counts towards
     no_merge: bool = False  # kept here, since another schedule may be the one that hands it over
     stage: Stage = "planning"
@@ -27,6 +28,7 @@ class TodoRecord(Stored):
     plan: str = ""
     question: str = ""
     answers: list[str] = Field(default_factory=list)  # one for each time that it asked
+    untold: str = ""  # why there is nothing to do, until its author has been told
 
 
 def key_of(todo: Todo) -> str:
