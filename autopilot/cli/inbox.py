@@ -1,15 +1,26 @@
 """inbox, approve and reject."""
 
+from typing import Annotated
+
+from cyclopts import Parameter
+
 from autopilot.actions.approvals import answer
 from autopilot.cli.resolve import here
-from autopilot.cli.terminal import say, say_json
+from autopilot.cli.terminal import say, say_json, say_stderr
 from autopilot.core.problems import BadInput
 from autopilot.runs.inbox import Inbox, InboxItem
 
 _PREVIEW_LINES = 40  # lines of evidence in the list
 
 
-def inbox(id: str | None = None, /, *, json: bool = False) -> None:
+def inbox(
+    id: str | None = None,
+    /,
+    *,
+    json: bool = False,
+    sync: bool = False,
+    follow: Annotated[bool, Parameter(show=False)] = False,  # with which the daemon starts it
+) -> None:
     """List what waits for a person.
 
     Example: `autopilot inbox`
@@ -17,7 +28,14 @@ def inbox(id: str | None = None, /, *, json: bool = False) -> None:
     Args:
         id: Show this item with all of its evidence.
         json: Print the items as JSON.
+        sync: First take the answers in the forge's comments, and show there what waits.
     """
+    if sync:
+        import asyncio
+
+        from autopilot.actions.comments import listening
+
+        asyncio.run(listening.sync(here(), say_stderr, follow=follow))
     items = [item for item in Inbox(here()).waiting() if id in (None, item.id)]
     if id and not items:
         raise BadInput(f"nothing with the id {id!r} is waiting. See `autopilot inbox`")

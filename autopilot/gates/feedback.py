@@ -9,6 +9,7 @@ from autopilot.core.settings import BotSettings
 from autopilot.core.text import printable
 from autopilot.forges.feedback import Feedback
 from autopilot.gates.bot_items import Item, as_one_item, items_in
+from autopilot.gates.comment_commands import read_comment
 
 _HIDDEN = re.compile(r"(`[^`\n]+`)|<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _PRAISE = re.compile(
@@ -42,6 +43,21 @@ def findings_in(
         found += _from_bot([item for item in feedback if is_by(item, bot)], bot, known, heads)
     order = [item.id for item in feedback]
     return sorted(found, key=lambda finding: order.index(str(finding.source)))
+
+
+def without_answers(feedback: Iterable[Feedback], replies: Collection[int]) -> list[Feedback]:
+    """A command, or one of the `replies` to a question, would else void what it has approved."""
+
+    def is_answer(item: Feedback) -> bool:
+        if item.channel == "conversation" and int(item.id.partition(":")[2]) in replies:
+            return True
+        if item.bot or "/autopilot" not in item.text.lower():
+            return False
+        said = read_comment(item.text)
+        # No command is taken from a review, so what else it says there must still be heard.
+        return bool(said.verbs) and (item.channel == "conversation" or not said.note)
+
+    return [item for item in feedback if not is_answer(item)]
 
 
 def latest_verdicts(feedback: Iterable[Feedback]) -> dict[str, Feedback]:

@@ -11,6 +11,7 @@ from autopilot.gates import feedback
 from autopilot.gates.bot_verdict import gate_answer
 from autopilot.gates.threads import open_threads
 from autopilot.pipeline.pr_snapshot import PrSnapshot
+from autopilot.runs.comment_ledger import read_ledger
 
 _LAPSES = {
     None: "stayed silent",
@@ -68,8 +69,9 @@ def _unresolved_threads(ctx: StepContext, seen: PrSnapshot) -> str | None:
 
 
 def new_findings(ctx: StepContext, seen: PrSnapshot) -> list[o.Outcome]:
-    record = ctx.record
-    said = [replace(item, text=ctx.secrets.mask(item.text)) for item in seen.comments]
+    record, ledger = ctx.record, read_ledger(ctx.repo.home)
+    reviews = feedback.without_answers(seen.comments, ledger.replies if ledger else ())
+    said = [replace(item, text=ctx.secrets.mask(item.text)) for item in reviews]
     new = feedback.findings_in(said, ctx.reviewers.bots, record.findings, record.equivalent_heads)
     if not new:
         return []

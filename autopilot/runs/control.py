@@ -37,6 +37,7 @@ class Request(Stored):
     amendment: ProposedAmendment | None = None
     node: str = ""
     note: str = ""
+    id: str = ""  # one that has it is served once, however often it is sent
 
 
 class _Response(Stored):
@@ -81,11 +82,12 @@ class Control:
     async def serve(self, handle: Callable[[Request], Awaitable[str]]) -> None:
         """Takes each request that has been left. `handle` refuses one by raising BadInput."""
         for file, request in read_folder(self._requests, Request, "*.request").items():
-            try:
-                response = _Response(refused=False, text=await handle(request))
-            except BadInput as refusal:
-                response = _Response(refused=True, text=refusal.problems[0].message)
-            write_stored(file.with_suffix(".receipt"), response, durable=False)
+            if not (receipt := file.with_suffix(".receipt")).exists():
+                try:
+                    response = _Response(refused=False, text=await handle(request))
+                except BadInput as refusal:
+                    response = _Response(refused=True, text=refusal.problems[0].message)
+                write_stored(receipt, response, durable=bool(request.id))
             file.unlink(missing_ok=True)
 
 
@@ -107,7 +109,8 @@ async def send(
 ) -> str:
     """Leaves the request for the run. While there is no run, takes its place to serve it."""
     run.home.create()
-    file = run.folder / "requests" / f"{time.time_ns()}-{secrets.token_hex(2)}.request"
+    name = request.id or f"{time.time_ns()}-{secrets.token_hex(2)}"
+    file = run.folder / "requests" / f"{name}.request"
     write_stored(file, request, durable=False)
     try:
         while file.exists():
@@ -121,7 +124,8 @@ async def send(
         await asyncio.sleep(0.05)
     if not (response := read_stored(file.with_suffix(".receipt"), _Response)):
         raise InfrastructureError(f"{file} or its answer was lost")
-    file.with_suffix(".receipt").unlink()
+    if not request.id:
+        file.with_suffix(".receipt").unlink()
     if response.refused:
         raise BadInput(response.text)
     return response.text

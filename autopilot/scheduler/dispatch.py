@@ -12,11 +12,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from autopilot.runs.run_spec import as_argument
-from autopilot.scheduler.launch import Launch, LaunchRecord
+from autopilot.scheduler.comment_listener import FOLLOW, ONCE, ListenerRecord, why_listen
+from autopilot.scheduler.launch import Launch, LaunchRecord, log_file
 from autopilot.scheduler.locks import scheduler_lock
 from autopilot.scheduler.reaper import Reaper
 from autopilot.scheduler.repo_snapshot import FileWatcher, RepoSnapshot
-from autopilot.scheduler.restart_policy import next_restart, retry_at
+from autopilot.scheduler.restart_policy import needs_a_person, next_restart, retry_at
 from autopilot.scheduler.schedules import (
     Schedule,
     read_schedules,
@@ -50,6 +51,7 @@ class Round:
     watcher: FileWatcher = field(default_factory=FileWatcher)
     schedules: dict[str, Schedule] = field(default_factory=dict)
     started: list[LaunchRecord] = field(default_factory=list)
+    listeners: list[ListenerRecord] = field(default_factory=list)  # that it started
     alarms: list[float] = field(default_factory=list)
     warnings: set[str] = field(default_factory=set)
 
@@ -64,7 +66,9 @@ class Rounds:
         self._warned: set[str] = set()
 
     def run(
-        self, adjust: Callable[[PendingLaunch], PendingLaunch | None] = lambda pending: pending
+        self,
+        adjust: Callable[[PendingLaunch], PendingLaunch | None] = lambda pending: pending,
+        tick_began: float | None = None,
     ) -> Round:
         with scheduler_lock():
             round = Round(time.time())
@@ -77,6 +81,11 @@ class Rounds:
                 elif room > 0 and not pending.repo.is_running(pending.launch.target):
                     room -= 1
                     self._start(pending, round)
+            for repo in repos:
+                try:
+                    _listen(repo, round, tick_began)
+                except OSError as error:
+                    round.retry_later(f"{repo.home.checkout}: its comments are not read: {error}")
         for warning in sorted(round.warnings - self._warned):
             self._say(warning)
         self._warned = round.warnings
@@ -124,6 +133,28 @@ class Rounds:
         round.watcher.dirty = True
         if not launch.polls:
             self._say(f"Started {launch.target} in {record.home.checkout}: {why}")
+
+
+def _listen(repo: RepoSnapshot, round: Round, tick_began: float | None) -> None:
+    """The daemon's listener lasts while anything waits. That of a tick reads once."""
+    record = ListenerRecord(repo.home)
+    last = record.latest(round.watcher, round.now)
+    if (last and last.ended_at is None) or not (why := why_listen(repo, round.watcher)):
+        return
+    if last and needs_a_person(last):
+        log = log_file(repo.home, last.command)
+        round.warnings.add(f"{repo.home.checkout}: its comments cannot be read. See {log}")
+    if last and tick_began is None and retry_at(last) > round.now:
+        round.alarms.append(retry_at(last))
+        return
+    if last and tick_began and last.started_at >= tick_began and (last.failures or why == "read"):
+        return
+    command, failures = ONCE if tick_began else FOLLOW, last.failures if last else 0
+    launch = Launch(target="comments", command=command, started_at=round.now, failures=failures)
+    record.write(launch)
+    record.start(launch)
+    round.listeners.append(record)
+    round.watcher.dirty = True
 
 
 def _registered_repositories() -> list[RepoStateDir]:

@@ -27,14 +27,18 @@ def run_tick(rounds: Rounds) -> list[Launch]:
         return pending
 
     while True:
-        round = rounds.run(adjust)
+        round = rounds.run(adjust, began)
         started.update(round.started)
-        waiting.update(round.started)
+        waiting.update(round.started, round.listeners)
+        listened = waiting - started
         for record in list(waiting):
             launch = record.read()
             if launch is None or launch.ended_at is not None:
                 waiting.remove(record)
-                ended |= {(record.home, launch.target): launch} if launch else {}
+                if launch and record in started:
+                    ended[record.home, launch.target] = launch
+        if listened - waiting:
+            continue  # it may have taken an answer since this round read the inbox
         if not waiting:
             return list(ended.values())
         time.sleep(_POLL)
