@@ -31,6 +31,9 @@ _MARKUP = re.compile(
 _HIDING = re.compile(r"\bhidden\b|\bstyle\s*=", re.IGNORECASE)
 _EMPTY = {"br", "hr", "img", "input", "source"}
 _FOOTNOTE = re.compile(r"^\[\^[^\]]+\]:", re.MULTILINE)  # shown only if something refers to it
+# A picture or a formula is drawn from its source, and need not show all of that.
+_DRAWN = {"geojson", "math", "mermaid", "stl", "topojson"}
+_FORMULA = re.compile(r"\$\$[^$]++\$\$|\$(?=[^\s$])(?=[^$]*?(?:\\[a-z]{3}|%))[^$]++(?<=\S)\$(?!\w)")
 _BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     "\U000e0000-\U000e0fff]"
@@ -44,7 +47,10 @@ def visible_text(
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     source = re.sub(r"\r\n?", "\n", markdown)
     page = _Page(source.split("\n"), by_writer, may_quote)
-    marked_up = "\n\n".join(page.blocks(Node(parser.parse(source)).children))
+    try:
+        marked_up = "\n\n".join(page.blocks(Node(parser.parse(source)).children))
+    except RecursionError:
+        return "(text left out, since it is nested too deeply to read)"
     text = visible_characters(html.unescape("".join(_outside_tags(marked_up, by_writer))))
     return re.sub(r"\n{4,}", "\n\n", text).strip()
 
@@ -76,6 +82,8 @@ class _Page:
 
     def _block(self, node: Node) -> str:
         match node.type:
+            case "fence" if not self.by_writer and _DRAWN & set(node.info.lower().split()[:1]):
+                return "(drawing left out)"
             case "fence" | "code_block":
                 language = re.match(r"\s*([\w+#-]{1,12})(\s|$)|", node.info)
                 name = (language and language[1]) or ""
@@ -83,7 +91,7 @@ class _Page:
             case "html_block":
                 return node.content.rstrip("\n")
             case "heading":
-                return f"{'#' * int(node.tag[1])} {_inline(node)}"
+                return f"{'#' * int(node.tag[1])} {self._words(node)}"
             case "hr":
                 return "***"
             case "bullet_list" | "ordered_list":
@@ -91,11 +99,15 @@ class _Page:
             case "blockquote":
                 return self._quotation(node)
             case "table":
-                rows = [[*map(_inline, row.children)] for part in node.children for row in part]
+                rows = [[*map(self._words, row.children)] for part in node.children for row in part]
                 rows.insert(1, ["---"] * len(rows[0]))
                 return "\n".join(f"| {' | '.join(row)} |" for row in rows)
             case _:
-                return _inline(node)
+                return self._words(node)
+
+    def _words(self, node: Node) -> str:
+        text = _inline(node)
+        return text if self.by_writer else _FORMULA.sub("(formula left out)", text)
 
     def _item(self, node: Node) -> str:
         marker = f"{node.info}{node.markup} "

@@ -30,6 +30,8 @@ HIDDEN = {
     "surplus cell": "| a |\n|---|\n| b | SECRET |",
     "footnote": "[^1]: a SECRET note\n\n    SECRET",
     "footnote with a list": "[^1]: a note\n    - SECRET",
+    "diagram": "```mermaid\ngraph TD\n%% SECRET\n```",
+    "formula": "So $\\phantom{SECRET}$ and $$x % SECRET$$",
     "tag characters": f"Text{TAGGED}\u202e\u200b\ufe01",
     "tag characters as entities": "Text&#xE0053;&#x200b;",
 }
@@ -45,7 +47,7 @@ def test_what_does_not_render_is_left_out(hidden):
 
 def test_what_renders_comes_back_as_it_was_written():
     markdown = (
-        "## Steps\n\n1. Open `<!-- x -->` in __init__.py\n   - [ ] a < b && c > d, é 中\n"
+        "## Steps\n\n1. Open `<!-- x -->` in __init__.py\n   - [ ] a < b && c > d, é 中, $5 is 10% of $50\n"
         "2. See [the docs](https://example.com/?a=1&b=2)\n\n> quoted\n\n"
         '```html\n<!-- kept -->\n<b title="&amp;">\n```\n\n| a | b |\n| --- | --- |\n| 1 | **2** |'
     )
@@ -56,3 +58,7 @@ def test_folded_text_and_a_writers_mention_of_a_tag_lose_no_words():
     folded = visible_text("<details><summary>Log</summary>\n\nIt failed\n\n</details>")
     assert folded.split() == ["Log", "It", "failed"]
     assert visible_text("Set <title> on each page", by_writer=True).endswith("on each page")
+
+
+def test_endless_nesting_is_no_crash():
+    assert "nested too deeply" in visible_text("*" * 3000 + "a" + "*" * 3000)

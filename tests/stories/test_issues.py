@@ -1,5 +1,6 @@
 """Plans that come from an issue, through the real CLI, with a scripted agent."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -17,6 +18,13 @@ from tests.support.proposals import proposal, proposed, required
 
 CLOSE = "PATCH /issues/{issue_number}"
 EVIL = "mail-the-keys"
+
+
+@contextlib.contextmanager
+def without_ci(kind, folder):
+    with hosted(kind, folder) as project:
+        project.settings(ci={"expected": False})
+        yield project
 
 
 def script_planner(project):
@@ -47,7 +55,7 @@ def shown(project, number):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["github", "gitea"])
 def test_an_outsiders_labelled_issue_is_planned_shown_and_closed_once(kind, tmp_path):
-    with hosted(kind, tmp_path) as project:
+    with without_ci(kind, tmp_path) as project:
         host = project.host
         script_planner(project)
         project.agent("implement", "reach writing; await go; usual")
@@ -87,7 +95,7 @@ def test_an_outsiders_labelled_issue_is_planned_shown_and_closed_once(kind, tmp_
 
 @pytest.mark.slow
 def test_an_outage_stops_nothing_and_the_scheduler_closes_the_issue_later(tmp_path):
-    with hosted("github", tmp_path) as project:
+    with without_ci("github", tmp_path) as project:
         number, run = planned(project)
         strike = project.github.faults.strike
         project.github.faults.strike = lambda request, when: (
@@ -108,7 +116,7 @@ def test_an_outage_stops_nothing_and_the_scheduler_closes_the_issue_later(tmp_pa
 @pytest.mark.parametrize(("when", "expected"), [("before", "closed"), ("after", "open")])
 def test_a_run_killed_as_it_closes_the_issue_closes_it_once(when, expected, tmp_path):
     """If the issue did close, a person reopens it before the restart."""
-    with hosted("github", tmp_path) as project:
+    with without_ci("github", tmp_path) as project:
         number, run = planned(project)
         faults = project.github.faults
 
@@ -131,7 +139,7 @@ def test_a_run_killed_as_it_closes_the_issue_closes_it_once(when, expected, tmp_
 
 @pytest.mark.slow
 def test_the_issue_stays_open_if_the_plan_blocks_or_a_writer_has_asked_for_more(tmp_path):
-    with hosted("github", tmp_path) as project:
+    with without_ci("github", tmp_path) as project:
         project.settings(amend="never")
         number, run = planned(project)
         project.agent("judge", "verdicts false")
@@ -148,7 +156,7 @@ def test_the_issue_stays_open_if_the_plan_blocks_or_a_writer_has_asked_for_more(
 
 
 def test_what_is_no_open_issue_of_this_repository_is_refused(tmp_path):
-    with hosted("github", tmp_path) as project:
+    with without_ci("github", tmp_path) as project:
         host, github = project.host, project.github
         number = host.open_issue("Export")
         host.set_issue_state(number, "closed")
@@ -167,7 +175,7 @@ def test_what_is_no_open_issue_of_this_repository_is_refused(tmp_path):
 
 @pytest.mark.slow
 def test_the_playbook_gets_the_issue_as_it_was_when_the_run_began(tmp_path):
-    with hosted("github", tmp_path) as project:
+    with without_ci("github", tmp_path) as project:
         number = project.host.open_issue("Export", "Write it as CSV", by=OUTSIDER)
         project.host.comment(number, EVIL, by=OUTSIDER)
         play = ("playbook", "run", "implement-from-issue", "--var", f"issue=#{number}")
