@@ -40,6 +40,7 @@ class _Record(Stored):
     shown: str = ""  # the digest of the comment
     delivery: str = ""  # names the merged commits for which the issue is to be closed
     closings: int = 0  # how often the issue had been closed before those
+    told: bool = False  # of a delivery, by a run whose record is lost
     finished: bool = False  # nothing is left to do about that delivery
 
 
@@ -53,6 +54,12 @@ class _Progress:
         self._record = _Record()
         self._save(planned=planned)
 
+    async def recall(self, plan: Plan) -> None:
+        """The comment outlives the state folder, so it is read before it is written over."""
+        if not self._file.exists():
+            said = [c.text for c in await self._tracker.comments(self._number) if c.own_key == _KEY]
+            self._save(told=any(text.startswith(heading(DELIVERED, plan)) for text in said))
+
     async def show(self, text: str) -> None:
         if item_id(text) != self._record.shown:
             self._save(shown="")  # the answer may be lost
@@ -63,25 +70,20 @@ class _Progress:
         """Work that is done again, as after a revert, is another delivery."""
         delivery = item_id(sorted(record.landed or "" for record in state.prs.values()))
         if self._record.delivery != delivery:
-            told = self._record == _Record() and await self._says_delivered(plan)
             closings = await self._tracker.times_closed(self._number)
-            self._save(delivery=delivery, closings=closings, finished=told)
+            self._save(delivery=delivery, closings=closings, finished=False)
         if self._record.finished:
             return
         text = status_comment(plan, state)
         # If it has been closed since, by a run that then died, a person has reopened it.
-        if await self._tracker.times_closed(self._number) == self._record.closings:
+        closings = await self._tracker.times_closed(self._number)
+        if closings == self._record.closings and not self._record.told:
             if await self._was_edited():
                 text += f"\n\n{EDITED_SINCE}"
             else:
                 await self._tracker.set_state(self._number, "closed")
         await self.show(text)
-        self._save(finished=True)
-
-    async def _says_delivered(self, plan: Plan) -> bool:
-        """The comment outlives the state folder."""
-        said = [c.text for c in await self._tracker.comments(self._number) if c.own_key == _KEY]
-        return any(text.startswith(heading(DELIVERED, plan)) for text in said)
+        self._save(finished=True, told=False)
 
     async def _was_edited(self) -> bool:
         if self._record.planned is None:
@@ -170,6 +172,7 @@ async def _follow(
     async def update(ending: Ending | None) -> None:
         plan, saved = state.workflow.graph, state.store.state
         assert isinstance(plan, Plan)
+        await progress.recall(plan)
         if ending == "done":
             await progress.deliver(plan, saved)
         elif saved.status != "done":
