@@ -47,7 +47,8 @@ def test_what_does_not_render_is_left_out(hidden):
 
 def test_what_renders_comes_back_as_it_was_written():
     markdown = (
-        "## Steps\n\n1. Open `<!-- x -->` in __init__.py\n   - [ ] a < b && c > d, é 中, $5 is 10% of $50\n"
+        "## Steps\n\n1. Open `<!-- x -->` in __init__.py\n   - [ ] a < b && c > d, é 中"
+        ", $5 is 10% of $50\n"
         "2. See [the docs](https://example.com/?a=1&b=2)\n\n> quoted\n\n"
         '```html\n<!-- kept -->\n<b title="&amp;">\n```\n\n| a | b |\n| --- | --- |\n| 1 | **2** |'
     )
