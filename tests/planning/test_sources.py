@@ -29,6 +29,7 @@ def contents(project, names):
     return {name: (project.path / name).read_text() for name in names}
 
 
+@pytest.mark.slow
 def test_another_tools_file_is_delivered_and_stays_as_it_is(project, planner):
     files = {"prd.json": '{"stories": [{"title": "Rank the notes", "passes": false}]}'}
     project.repo.write(files)
@@ -43,6 +44,7 @@ def test_another_tools_file_is_delivered_and_stays_as_it_is(project, planner):
             assert words in project.prompt(*prompt)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["changes/find", "../elsewhere.md"])
 def test_a_todo_that_is_no_file_of_the_repository_is_kept_for_acceptance(
     project, cli, planner, source
