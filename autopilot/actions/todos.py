@@ -95,8 +95,9 @@ async def notifying(
     home: RepoStateDir, settings: Settings | None = None
 ) -> AsyncIterator[Notifier]:
     """For items that belong to no run."""
-    urls = notify_urls(settings or read_settings(home.checkout)[0], os.environ)
-    notifier = Notifier(urls, home.folder, Journal(home.folder))
+    settings = settings or read_settings(home.checkout)[0]
+    urls = notify_urls(settings, os.environ)
+    notifier = Notifier(urls, home.folder, Journal(home.folder), settings.forge)
     try:
         yield notifier
     finally:
@@ -151,6 +152,9 @@ class TodoProcessor:
         return self._turn.most is None or sum(map(counts, entries)) < self._turn.most
 
     async def _advance(self, entry: TodoRecord) -> None:
+        if entry.stage == "asked" and self._new_plans(entry):  # somebody else has planned it
+            self._forget(entry)
+            return
         if entry.stage == "asked":
             self._take_answer(entry)
         if entry.stage == "planning":
@@ -176,16 +180,17 @@ class TodoProcessor:
             note = reply.note.strip()
             entry.answers.append(f"Asked: {entry.question}\nAnswer: {note}" if note else "")
             entry.stage = "planning" if reply.approved else "rejected"
-            entry.earlier_plans = [plan.name for plan in self._source.plans(entry)]
             self._save(entry)
             self._inbox.close(id)
 
     def _find_written(self, entry: TodoRecord) -> None:
         """A kill may have come between writing the plan and noting it."""
-        for plan in self._source.plans(entry):
-            if plan.name not in entry.earlier_plans:
-                entry.stage, entry.plan = "written", plan.name
-                self._save(entry)
+        for plan in self._new_plans(entry):
+            entry.stage, entry.plan = "written", plan.name
+            self._save(entry)
+
+    def _new_plans(self, entry: TodoRecord) -> list[RunRef]:
+        return [plan for plan in self._source.plans(entry) if plan.name not in entry.earlier_plans]
 
     def _still_wanted(self, entry: TodoRecord) -> bool:
         """A todo that was edited meanwhile, perhaps in answer, is planned with its new content."""

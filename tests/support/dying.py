@@ -3,30 +3,39 @@
 A write is the replacing of a file, a git command that changes something, the launch of a job, or
 a request that changes the forge (counted twice: before it is sent, and before its answer is read).
 The product knows nothing of this: Python's audit hooks see the writes from outside.
+
+The writes of `tick` include those of all that it launches, and whichever makes the Nth dies.
 """
 
 import contextlib
-import itertools
+import fcntl
 import os
 import signal
 import sys
 
 import httpx
 import psutil
+import requests
 
+import autopilot.actions.todos  # the fork server loads this module, and so these only once
+import autopilot.forges.gitea.tracker
+import autopilot.forges.github.tracker  # noqa: F401
 from tests.support.forked import FORKS
+from tests.support.forked_launches import fork_launches
 
 GIT_WRITES = {"add", "branch", "checkout", "clean", "commit", "commit-tree", "fetch", "merge"}
 GIT_WRITES |= {"push", "read-tree", "reset", "update-ref", "worktree", "write-tree"}
 
 
-def run(project, *args, die_at=None, jobs_too=False, counting=""):
+def run(project, *args, die_at=None, jobs_too=False, counting="", count_on=False):
     """Returns the exit status, the output, and the writes that were reached.
 
-    With `counting`, only writes of that name count.
+    With `counting`, only writes of that name count. With `count_on`, those of earlier runs do too.
     """
     output, writes = project.desk / "output", project.desk / "writes"
-    writes.write_text("")
+    if not count_on:
+        writes.unlink(missing_ok=True)
+    writes.touch()
     env = {**os.environ, **project.env}
     process = FORKS.Process(
         target=_child, args=(args, project.path, env, output, writes, die_at, jobs_too, counting)
@@ -47,14 +56,21 @@ def _child(args, cwd, env, output, writes, die_at, jobs_too, counting):
     log = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     os.dup2(log, 1)
     os.dup2(log, 2)
-    seen, counter = os.open(writes, os.O_WRONLY | os.O_APPEND), itertools.count(1)
+    first = psutil.Process()
 
     def write(what):
         if counting not in ("", what):
             return
-        os.write(seen, f"{what}\n".encode())
-        if next(counter) == die_at:
-            _die(jobs_too)
+        with writes.open("a+") as seen:
+            fcntl.flock(seen, fcntl.LOCK_EX)
+            seen.write(f"{what}\n")
+            seen.seek(0)
+            count = len(seen.readlines())
+            fcntl.flock(
+                seen, fcntl.LOCK_UN
+            )  # a process that is being started may have the file too
+        if count == die_at:
+            _die(first if jobs_too else None)
 
     def audit(event, details):
         if event == "os.rename":
@@ -72,7 +88,19 @@ def _child(args, cwd, env, output, writes, die_at, jobs_too, counting):
         write(f"after {request.method} {request.url.path}")
         return response
 
-    httpx.AsyncClient.send = sending
+    send_now = requests.Session.send
+
+    def sending_now(session, request, **options):
+        """PyGithub's. It uses GraphQL only to read."""
+        if request.method == "GET" or request.path_url.endswith("/graphql"):
+            return send_now(session, request, **options)
+        write(f"before {request.method} {request.path_url}")
+        response = send_now(session, request, **options)
+        write(f"after {request.method} {request.path_url}")
+        return response
+
+    httpx.AsyncClient.send, requests.Session.send = sending, sending_now
+    fork_launches()
     sys.addaudithook(audit)
     sys.argv = ["autopilot", *args]
     sys.exit(main())
@@ -88,13 +116,17 @@ def _is_supervisor(argv):
     return any("supervisor" in word for word in argv)
 
 
-def _die(jobs_too):
-    doomed = []
-    for child in psutil.Process().children() if jobs_too else ():
+def _die(first):
+    """With `first`, so do that process, its forks and their jobs."""
+    doomed = [first] if first else []
+    for child in first.children(recursive=True) if first else ():
         with contextlib.suppress(psutil.Error):
-            if _is_supervisor(child.cmdline()):
+            if child.cmdline() == first.cmdline():
+                doomed.append(child)
+            elif _is_supervisor(child.cmdline()):
                 doomed += [child, *child.children(recursive=True)]
     for process in doomed:
         with contextlib.suppress(psutil.Error):
-            process.kill()
+            if process.pid != os.getpid():
+                process.kill()
     os.kill(os.getpid(), signal.SIGKILL)
