@@ -17,7 +17,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.support.environment import isolate
 from tests.support.kill_scenarios import SCENARIOS
-from tests.support.kills import DAMAGE, Trial, attempt
+from tests.support.kills import DAMAGE, ISSUE, Trial, attempt
+
+FORGES = dict.fromkeys(SCENARIOS, ("local", "github")) | {ISSUE: ("github", "gitea")}
 
 
 def try_one(trial: Trial) -> tuple[int, bool]:
@@ -33,8 +35,9 @@ def try_one(trial: Trial) -> tuple[int, bool]:
 def sweep(scenario: str, forge: str, every: int, pool: ThreadPoolExecutor) -> int:
     """How many trials failed."""
     writes, broken = try_one(Trial(scenario, forge, None))
+    damages = ["none"] if scenario == ISSUE else list(DAMAGE)
     trials = [
-        Trial(scenario, forge, at, jobs_too, list(DAMAGE)[(at + jobs_too) % len(DAMAGE)])
+        Trial(scenario, forge, at, jobs_too, damages[(at + jobs_too) % len(damages)])
         for at in range(1, writes + 1, every)
         for jobs_too in (False, True)
     ]
@@ -49,17 +52,18 @@ def sweep(scenario: str, forge: str, every: int, pool: ThreadPoolExecutor) -> in
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenario", choices=list(SCENARIOS), action="append")
-    parser.add_argument("--forge", choices=["local", "github"], action="append")
+    parser.add_argument("--scenario", choices=list(FORGES), action="append")
+    parser.add_argument("--forge", choices=["local", "github", "gitea"], action="append")
     parser.add_argument("--every", type=int, default=1, help="take only every Nth write")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="trials at a time")
     options = parser.parse_args()
     failures = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
         isolate(Path(scratch))
-        for scenario in options.scenario or SCENARIOS:
-            for forge in options.forge or ["local", "github"]:
-                failures += sweep(scenario, forge, options.every, pool)
+        for scenario in options.scenario or FORGES:
+            for forge in FORGES[scenario]:
+                if forge in (options.forge or [forge]):
+                    failures += sweep(scenario, forge, options.every, pool)
     return 1 if failures else 0
 
 

@@ -9,14 +9,18 @@ from pathlib import Path
 
 import psutil
 
-from tests.support import dying
+from autopilot.storage.locks import is_held
+from tests.support import dying, issue_story
 from tests.support.delivery import plan_files
 from tests.support.github.host import GitHubHost
+from tests.support.hosted import hosted
 from tests.support.hosts import LocalHost
 from tests.support.kill_scenarios import SCENARIOS
 from tests.support.project import PLAN, Project
+from tests.support.team import Team
 from tests.support.waiting import wait_for
 
+ISSUE = "issue"  # the scenario that is a story of many runs: tests/support/issue_story.py
 DAMAGE = {
     "none": lambda file, first: None,
     "deleted": lambda file, first: file.unlink(missing_ok=True),
@@ -28,7 +32,7 @@ DAMAGE = {
 @dataclass(frozen=True)
 class Trial:
     scenario: str
-    forge: str  # local, or github for the test server
+    forge: str  # github for the test server; and local, or for ISSUE gitea
     die_at: int | None
     jobs_too: bool = False
     damage: str = "none"  # to the plan folder's state.json, after the kill
@@ -37,6 +41,8 @@ class Trial:
 
 def attempt(trial, folder):
     """Returns the writes that the first run reached. Raises AssertionError on a broken promise."""
+    if trial.scenario == ISSUE:
+        return _attempt_the_issue(trial, folder)
     host = LocalHost(folder) if trial.forge == "local" else GitHubHost(folder, validate=False)
     with contextlib.closing(host):
         project = Project.on(host, folder / "desk-of-agent")
@@ -47,6 +53,44 @@ def attempt(trial, folder):
         finally:
             for process in _processes_of(project):
                 process.kill()
+
+
+def _attempt_the_issue(trial, folder):
+    """`tick` is called again and again, and people go on as if nothing had happened."""
+    outputs, writes = [], []
+
+    def tick():
+        kill = {"die_at": trial.die_at, "jobs_too": trial.jobs_too, "counting": trial.counting}
+        status, output, writes[:] = dying.run(project, "tick", **kill, count_on=True)
+        outputs.append(output)
+        return status
+
+    def until(condition):
+        def after_a_tick():
+            return condition() or (tick(), condition())[1]
+
+        return wait_for(after_a_tick)
+
+    with hosted(trial.forge, folder) as project:
+        project.env["XDG_STATE_HOME"] = str(folder / "state")
+        team = Team(project)
+        number = team.issue("VAGUE")
+        team.schedule("--no-merge")
+        try:
+            issue_story.take_part(team, number, until)
+            wait_for(lambda: not any(map(is_held, _stored(project, "launches/*.lock"))))
+            wait_for(lambda: tick() == 0)  # nothing is left to do
+            # An agent that died is called again, and so is a planner whose plan was not written.
+            issue_story.check(team, number, killed_calls=0 if trial.die_at is None else 1)
+            assert "Traceback" not in "".join(outputs) + team.logs()
+        except AssertionError as broken:
+            at = writes[trial.die_at - 1 : trial.die_at] if trial.die_at else []
+            broken.add_note(f"{trial} at {at}\n{''.join(outputs)}\n{team.logs()}")
+            raise
+        finally:
+            for process in _processes_of(project):
+                process.kill()
+    return writes
 
 
 def _kill_and_rerun(trial, host, project):
