@@ -29,6 +29,7 @@ COMMANDS = {
     "Run now": {
         "run": ("run:run", "Run a plan or a lone spec"),
         "resume": ("run:resume", "Continue the unfinished plan"),
+        "adopt": ("adopt:adopt", "Take somebody's open PR through conflicts, CI and review"),
         "playbook": ("playbook:app", "Run and write repeatable workflows"),
     },
     "Run unattended": {

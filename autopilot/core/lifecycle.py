@@ -25,6 +25,7 @@ class Step(StrEnum):
     CI = "ci"
     SIGN_OFF = "sign-off"
     MERGE = "merge"
+    LEAVE_OPEN = "last-look"  # in place of merging, for an adopted PR
     CLEAN_UP = "clean-up"
 
     REPAIR = "repair"
@@ -50,6 +51,8 @@ class Policy(RetryPolicy):
     hosted: bool = False
     sign_off: bool = False  # it has `human` criteria
     amendable: bool = False  # the planner is asked before it blocks
+    stays_open: bool = False  # once it is ready, nothing more is done
+    target: str | None = None  # of an adopted PR
     repairs: int = 3
     max_rounds: int | None = None
     max_wall_seconds: float | None = None
@@ -63,6 +66,8 @@ class Policy(RetryPolicy):
             vetting=settings.vetting,
             review=settings.review.enabled,
             hosted=hosted,
+            target=node.adopt.target if node.adopt else None,
+            stays_open=node.stays_open,
             sign_off=any(criterion.type == "human" for criterion in node.criteria),
             retries=settings.limits.retries,
             repairs=node.bound.max_attempts or settings.limits.repairs,
@@ -96,13 +101,14 @@ def next_step(record: NodeState, policy: Policy, parent: NodeState | None = None
 
 
 def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
+    retargeted = policy.target is not None and policy.target != record.target
     if record.claimed:
         return Step.CONFIRM
     if record.missing:
         return Step.MISSING
     if record.merging:
         return Step.MERGE
-    if record.head is None:
+    if record.head is None or retargeted:
         return Step.PREPARE
     if record.question and not record.reopened:
         return Step.QUESTION
@@ -127,6 +133,8 @@ def _gate_or_merge(record: NodeState, policy: Policy, parent: NodeState | None) 
     if parent and (parent.settled or parent.published != record.base):
         return Step.RESTACK if parent.settled or parent.published else None
     if is_ready(record, policy):
+        if policy.stays_open:
+            return None if record.left_open else Step.LEAVE_OPEN
         return None if parent else Step.MERGE
     return _first_unmet_gate(record, policy)
 

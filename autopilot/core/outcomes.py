@@ -176,6 +176,22 @@ class Published:
 
 
 @dataclass(frozen=True)
+class Linked:
+    """The PR that it adopts."""
+
+    number: int
+    url: str | None
+    target: str
+
+
+@dataclass(frozen=True)
+class LeftOpen:
+    """An adopted PR is ready, and merging it is left to people."""
+
+    way_on: str
+
+
+@dataclass(frozen=True)
 class Unpublished:
     """Its PR was closed, and `retry` asks for a new one."""
 
@@ -352,6 +368,8 @@ Outcome = (
     | Voided
     | Lost
     | Published
+    | Linked
+    | LeftOpen
     | Unpublished
     | Reviewed
     | GateLapsed

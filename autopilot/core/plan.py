@@ -29,6 +29,14 @@ class Requirement(Strict, str_strip_whitespace=True):
     check: str | None = None  # a command line that exits 0 on the base once it holds
 
 
+class Adoption(Strict):
+    """Somebody's open PR, which is worked on in place of opening one."""
+
+    number: PositiveInt
+    target: str  # the branch that it merges into, which is the run's base
+    merge: bool = False  # otherwise the run ends once it is ready
+
+
 @dataclass(frozen=True)
 class Spec:
     """A Markdown spec, and what was read from it."""
@@ -53,6 +61,12 @@ class Node:
     depends_on: tuple[str, ...] = ()
     subagent: str | None = None
     bound: Bound = field(default_factory=Bound)
+    adopt: Adoption | None = None
+
+    @property
+    def stays_open(self) -> bool:
+        """It is made ready, and merging it is left to people."""
+        return self.adopt is not None and not self.adopt.merge
 
 
 @dataclass(frozen=True)
@@ -113,6 +127,11 @@ class Plan(WorkGraph):
     @property
     def prs_for_ordering(self) -> list[Pr]:
         return for_ordering(self.nodes.values(), self.shared)
+
+    @property
+    def adoption(self) -> Adoption | None:
+        """A plan that adopts a PR has no other."""
+        return next((pr.adopt for pr in self.nodes.values() if pr.adopt), None)
 
     def covering(self, requirement: str) -> list[str]:
         return [pr.id for pr in self.nodes.values() if requirement in pr.covers]

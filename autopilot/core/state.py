@@ -168,6 +168,10 @@ class NodeState(Stored):
     failed_once: list[FailedRun] = Field(default_factory=list)  # its latest flaky runs
     evidence: Evidence = Field(default_factory=Evidence)
 
+    # For an adopted PR.
+    target: str | None = None  # the branch that `base` is on
+    left_open: str | None = None  # it is ready, and not to be merged. This says how to go on
+
     # For a playbook's task, `merged` means done, and on the run's branch.
     output: str = ""  # the agent's summary, or the person's reply
     results: int = 0  # how often it was performed; a person is asked anew about each
@@ -182,7 +186,7 @@ class NodeState(Stored):
 
     @property
     def finished(self) -> bool:
-        return self.status in ("merged", "blocked", "skipped")
+        return self.status in ("merged", "blocked", "skipped") or self.left_open is not None
 
     @property
     def settled(self) -> bool:

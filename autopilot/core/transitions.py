@@ -7,7 +7,7 @@ from autopilot.core import flaky, limits, notes, repairs
 from autopilot.core import outcomes as o
 from autopilot.core.base import Stored
 from autopilot.core.handoff import Reported
-from autopilot.core.lifecycle import Policy
+from autopilot.core.lifecycle import Policy, is_ready
 from autopilot.core.retry import Tries
 from autopilot.core.secrets import Secrets
 from autopilot.core.state import Evidence, Failure, NodeState, ReviewSummary
@@ -19,7 +19,7 @@ _Text = TypeVar("_Text", bound=Stored)
 _MERGED_TOO_SOON = (
     "it merged before an agent had acted on the latest note, answer or change of spec"
 )
-_NOTE_CHANGED_NOTHING = "the agent changed nothing after the note that came with `retry`"
+_NOTE_CHANGED_NOTHING = "the agent changed nothing after the note that it was given"
 _MAX_REVISIONS = 20
 _MAX_DENIED = 10
 _OUTLAST_THE_WORK = (
@@ -35,7 +35,13 @@ def apply(
     change = _Transition(record.model_copy(deep=True), policy, now)
     for outcome in outcomes:
         change.take(outcome)
+        if change.record.left_open and not _may_stay_open(change.record, policy):
+            change.record.left_open = None
     return change.record
+
+
+def _may_stay_open(record: NodeState, policy: Policy) -> bool:
+    return policy.stays_open and record.status == "review" and is_ready(record, policy)
 
 
 def _masked(text: _Text, secrets: Secrets) -> _Text:
@@ -137,6 +143,10 @@ class _Transition:
                 record.published = record.pushed = record.head
                 record.forge_stale, record.rewrite_due = True, False
                 repairs.gate_passed(record, "publish")
+            case o.Linked(number, url, target):
+                record.number, record.url, record.target = number, url, target
+            case o.LeftOpen(way_on):
+                record.left_open = way_on
             case o.Unpublished():
                 record.number = record.url = record.published = record.evidence.cleared = None
             case o.Reviewed():

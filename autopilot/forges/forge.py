@@ -6,6 +6,7 @@ Callers pass text as it is; the forge keeps it from closing issues or notifying 
 it to fit.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
@@ -14,6 +15,8 @@ from autopilot.forges.feedback import Feedback
 from autopilot.forges.text import as_body
 
 OWN_STATUS_PREFIX = "autopilot/"
+# The first is how a body began before it had markers.
+_OWN_BODY = re.compile(r"^`[\w-]+` of the plan `.*`, made by autopilot\.|^<!-- autopilot[:-]", re.M)
 
 Result = Literal["pending", "passed", "failed"]
 
@@ -40,6 +43,21 @@ class Pull:
     draft: bool = False
     queued: bool = False  # in the forge's own merge queue
     landed: Sha | None = None  # once merged: the commit on the target
+
+
+@dataclass(frozen=True)
+class PullOrigin:
+    """Where a PR comes from, and what its author wrote."""
+
+    author: str
+    branch: str | None  # None: it is not a branch of this repository, but a fork's
+    title: str
+    body: str
+
+    @property
+    def by_autopilot(self) -> bool:
+        """By its text, since autopilot may share its user's account."""
+        return _OWN_BODY.search(self.body) is not None
 
 
 @dataclass(frozen=True)
@@ -220,6 +238,14 @@ class Forge(Protocol):
         """The settings and rules that would stop such a PR, and warnings of those that delay it."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class SharedForge(Protocol):
+    """What a forge adds if other people open PRs on it."""
+
+    async def origin_of(self, number: int) -> PullOrigin | None:
+        """None if no PR has that number."""
 
 
 @runtime_checkable

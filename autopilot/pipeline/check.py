@@ -15,6 +15,7 @@ from autopilot.gates.greenlight import review_round
 from autopilot.gates.sizing import size_of
 from autopilot.gates.verifier import explain, with_results
 from autopilot.git.diff import Diff, read_diff
+from autopilot.pipeline.adoption import own_edits, paths_as_pushed, require_fit_as_pushed
 from autopilot.pipeline.rebase import rebase
 from autopilot.pipeline.unpushed import unfit_to_draft
 
@@ -27,11 +28,14 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
         reason = f"it no longer changes anything on {ctx.target}"
         return [Stop(kind="blocked", reason=reason, amendable=True)]
     diff = await read_diff(ctx.repo, ctx.base, ctx.head)
-    if failure := await _guard(ctx, diff):
+    if ctx.node.adopt:
+        await require_fit_as_pushed(ctx)
+    own = await own_edits(ctx) if ctx.node.adopt else diff
+    if failure := await _guard(ctx, own):
         return [*await unfit_to_draft(ctx), failure] if failure.kind == "guard" else [failure]
 
     criteria = [criterion for criterion in ctx.criteria if criterion.type != "human"]
-    if tests_kept := guards.tests_kept(diff, ctx.pr.files, criteria):
+    if tests_kept := guards.tests_kept(own, ctx.pr.files, criteria):
         criteria.append(tests_kept)
     if record.evidence.judged == record.patch:
         criteria = ctx.commands
@@ -117,7 +121,9 @@ async def _guard(ctx: StepContext, diff: Diff) -> Failure | None:
     protected = guards.protected_edits(diff, ctx.pr.files, ctx.settings.protected, plan_dir)
     if protected:
         summary = f"It edits {', '.join(protected)}, which is protected and was not declared"
-        if not ctx.record.sent_back:
+        # An agent would put back the base's version, and so undo what the PR's author did there.
+        authors = set(await paths_as_pushed(ctx)) if ctx.node.adopt else set()
+        if not ctx.record.sent_back and authors.isdisjoint(protected):
             return Failure(kind="protected", summary=summary)
         # Before publishing, since pushing a workflow is enough to run it.
         evidence = await ctx.diff_for_person(protected)

@@ -27,7 +27,7 @@ async def hand_over(ctx: StepContext) -> list[o.Outcome]:
     await _discard_worktree(ctx)  # one that a crash left half made, or half removed
     there = await repo.branch_tip(ctx.node.branch)
     ours = there is None or there == record.pushed or await repo.is_ancestor(there, ctx.head)
-    free = ours and not await repo.checked_out_in(ctx.node.branch)
+    free = ours and not (ctx.node.adopt or await repo.checked_out_in(ctx.node.branch))
     await add_worktree(repo, path, ctx.head, branch=ctx.node.branch if free else None)
     if draft := _plain_draft(ctx):
         await Git(path)("read-tree", "--reset", "-u", draft)
@@ -45,7 +45,8 @@ async def take_back(ctx: StepContext) -> list[o.Outcome]:
     outcomes: list[o.Outcome] = []
     if record.number and record.published:
         pull = await ctx.forge.get_pull(record.number)
-        if pull.state == "merged" or (pull.state == "closed" and not record.reopened):
+        opens_another = record.reopened and not ctx.node.adopt
+        if pull.state == "merged" or (pull.state == "closed" and not opens_another):
             return await ended_by_person(ctx, pull)
         if pull.state == "closed":
             outcomes.append(o.Unpublished())
@@ -76,7 +77,7 @@ async def take_back(ctx: StepContext) -> list[o.Outcome]:
     # Saved first: a half-removed worktree would read as a person's deletions.
     await ctx.state.update(ctx.id, [*outcomes, o.WorktreeChanged(None)])
     await _discard_worktree(ctx)
-    if ctx.forge.hosted:
+    if ctx.forge.hosted and not ctx.node.adopt:
         await Branches(repo).delete(ctx.node.branch, ours)
     return []
 
@@ -90,12 +91,12 @@ async def clean_up(ctx: StepContext) -> list[o.Outcome]:
         return [o.Cleaned()]
     async with ctx.branch_locks[ctx.node.branch]:
         await _retarget_children(ctx)  # first, since GitHub closes a PR whose target is deleted
-        if record.pushed:
+        if record.pushed and not ctx.node.adopt:
             await forge.delete_branch(ctx.node.branch, lease=record.pushed)
     for id, child in list(ctx.state.records.items()):
         if child.stacked_on == ctx.id and child.parked:  # perhaps only for being stacked
             await ctx.state.update(id, [o.Resumed()])
-    if record.worktree:
+    if record.worktree and not ctx.node.adopt:
         await Branches(ctx.repo).delete(ctx.node.branch, ctx.head)
     flag = f"work that did not merge with it is kept under refs/autopilot/{ctx.refs}"
     if left:
@@ -130,7 +131,8 @@ async def _local_work(ctx: StepContext) -> tuple[Sha, Sha | None]:
         if operation := Checkout(path, git_dir).unfinished:
             raise Halt("person", f"a {operation} is unfinished in {path}. Finish it, then resume")
         return Sha(await git("rev-parse", "HEAD")), await unsaved_tree(repo, path)
-    branch = await repo.branch_tip(ctx.node.branch) if record.worktree else None
+    handed_over = record.worktree and not ctx.node.adopt  # a local branch of that name is theirs
+    branch = await repo.branch_tip(ctx.node.branch) if handed_over else None
     if branch and await repo.is_ancestor(ctx.head, branch) and branch != ctx.head:
         return branch, None
     draft = _plain_draft(ctx)

@@ -23,6 +23,7 @@ from autopilot.forges.forge import (
 )
 from autopilot.gates.verifier import explain
 from autopilot.pipeline import forge_queue
+from autopilot.pipeline.adoption import their_landing_message, way_on
 from autopilot.pipeline.check import base_failure, failure_of
 from autopilot.pipeline.commits import landing_message
 from autopilot.pipeline.missing_work import mark_missing, note_merge
@@ -58,12 +59,26 @@ async def merge(ctx: StepContext) -> list[o.Outcome]:
 
     await forge_queue.note_old_removal(ctx)
     pauses = list(_PAUSES)
-    message = await landing_message(ctx)  # outside the merge lock, since hooks may be slow
+    # Outside the merge lock, since hooks may be slow.
+    message = await (their_landing_message if ctx.node.adopt else landing_message)(ctx)
     while isinstance(result := await _attempt(ctx, entry, graph, message), NotMerged):
         if not pauses or (result.needs_person and record.asked):
             return await _refused(ctx, result)
         await asyncio.sleep(min(pauses.pop(0), ctx.settings.forge.poll))
     return result
+
+
+async def leave_open(ctx: StepContext) -> list[o.Outcome]:
+    """Tests an adopted PR as a merge would, and stops short of that."""
+    tested = await test_in_queue(ctx, ctx.merge_queue.join(ctx.id))
+    if changed := await changes_before_merge(ctx):
+        return changed
+    behind = (await ctx.forge.rules(ctx.target)).strict and not await _sits_on(ctx, tested.base)
+    if tested.rebase_first or (tested.passed and behind):
+        return await rebase(ctx, tested.base, "merge")
+    if not tested.passed:
+        return await _send_to_repair(ctx, tested, tested.base)
+    return [o.LeftOpen(await way_on(ctx))]
 
 
 async def recheck(ctx: StepContext) -> list[o.Outcome]:

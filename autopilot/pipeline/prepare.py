@@ -9,11 +9,15 @@ from autopilot.core.spec_identity import is_commit_of
 from autopilot.engine.forge_rules import check_forge_rules
 from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe_change
+from autopilot.pipeline.adoption import take_up
 from autopilot.pipeline.commits import require_committable
+from autopilot.pipeline.foreign_pull import refuse_foreign_pull
 from autopilot.pipeline.missing_work import mark_missing
 
 
 async def prepare(ctx: StepContext) -> list[o.Outcome]:
+    if ctx.node.adopt:
+        return await take_up(ctx, ctx.node.adopt)
     tip = await ctx.base_tip()
     if landed := await _found_on_base(ctx, tip):
         return [o.Merged(landed)]
@@ -22,6 +26,8 @@ async def prepare(ctx: StepContext) -> list[o.Outcome]:
     parent = ctx.state.workflow.stack_parent(ctx.id)
     start = (ctx.state.records[parent].published if parent else None) or tip
     existing = await ctx.forge.tip(ctx.node.branch)
+    if existing:
+        await refuse_foreign_pull(ctx)
     prepared = o.Prepared(start, parent, existing)
     if existing is None or await ctx.repo.is_ancestor(existing, start):
         await require_committable(ctx, start)

@@ -14,7 +14,8 @@ from autopilot.forges.forge import (
     PushRejected,
 )
 from autopilot.pipeline import pr_text, refusals
-from autopilot.pipeline.rebase import adopt, rebase
+from autopilot.pipeline.foreign_pull import refuse_foreign_pull
+from autopilot.pipeline.rebase import adopt, on_top_of_pushed, rebase
 from autopilot.pipeline.stack_merged_by_hand import merged_with_its_stack
 
 
@@ -24,7 +25,11 @@ async def publish(ctx: StepContext) -> list[o.Outcome]:
         pull = await forge.get_pull(record.number)
         if ended := await ended_by_person(ctx, pull):
             return ended
-        await _check_target(ctx, pull)  # before the push, since the target decides what CI runs
+        await check_target(ctx, pull)  # before the push, since the target decides what CI runs
+    else:
+        await refuse_foreign_pull(ctx)
+    if ctx.node.adopt and (on_top := await on_top_of_pushed(ctx)):
+        return on_top
     if first := await refusals.without_refused_commits(ctx) or await refusals.of_pre_push(ctx):
         return first
     try:
@@ -34,6 +39,8 @@ async def publish(ctx: StepContext) -> list[o.Outcome]:
         return await _handle_moved_branch(ctx, theirs) if theirs else [o.Pushed(None)]
     except PushRejected as rejection:
         return await refusals.of_server(ctx, str(rejection))
+    if ctx.node.adopt:  # its title, description, labels and reviewers are its author's
+        return [o.Published(ctx.number, record.url)]
     found = await refusals.found_by_the_forge(ctx)  # the body quotes the spec, which may hold them
     body = found.mask(ctx.secrets.mask(pr_text.body(ctx))) if forge.hosted else ""
     async with ctx.branch_locks[ctx.target] if record.stacked_on else nullcontext():
@@ -71,7 +78,7 @@ async def changed_by_person(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
     """What follows if somebody has merged or closed the PR, or pushed to it. Empty if not."""
     if ended := await ended_by_person(ctx, pull):
         return ended
-    await _check_target(ctx, pull)
+    await check_target(ctx, pull)
     if pull.head == ctx.record.pushed:
         return []
     theirs = await ctx.forge.tip(ctx.node.branch)  # the forge's view of a PR lags behind a push
@@ -80,8 +87,8 @@ async def changed_by_person(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
 
 async def ended_by_person(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
     if pull.state == "closed":
-        reason = f"#{pull.number} was closed without merging. Reopen it, or `retry` for a new one"
-        raise Halt("blocked", reason)
+        way_on = "then `retry`" if ctx.node.adopt else "or `retry` for a new one"
+        raise Halt("blocked", f"#{pull.number} was closed without merging. Reopen it, {way_on}")
     if pull.state == "merged":
         # The branch is deleted only if it holds no more than what merged.
         merged = await confirm_merged(ctx, pull.landed, tested=ctx.record.merging)
@@ -99,17 +106,21 @@ async def confirm_merged(ctx: StepContext, commit: Sha | None, tested: Sha | Non
         combined = await repo.merge_tree(ctx.head, tip, since=ctx.base)
         if combined.tree == await repo.tree(tip) and not combined.conflicts:
             return o.Merged(tip, landed_untested=True)
-    reason = f"its PR is merged, but {(commit or ctx.head)[:8]} is not on {ctx.base_branch}"
+    shown = (commit or record.head or "")[:8] or "its work"
+    reason = f"its PR is merged, but {shown} is not on {ctx.base_branch}"
     if tested and not (record.waiting_since or record.asked):  # git may lag behind the API
         raise Halt("wait", reason, until=time.time() + ctx.settings.forge.poll)
     raise Halt("person", f"{reason}. Bring it there, then resume")
 
 
-async def _check_target(ctx: StepContext, pull: Pull) -> None:
+async def check_target(ctx: StepContext, pull: Pull) -> None:
     """Leaves a parent that has merged, or a branch that is gone. Any other target is a person's."""
     base = ctx.base_branch
     if pull.target in (ctx.target, base):
         return
+    if ctx.node.adopt:
+        reason = f"#{pull.number} now targets {pull.target}, not {base}"
+        raise Halt("person", f"{reason}. To follow it there, adopt it again")
     parents = {ctx.graph.nodes[id].branch for id in ctx.node.depends_on}
     if pull.target not in parents and await ctx.forge.tip(pull.target):
         reason = f"#{pull.number} now targets {pull.target}"
@@ -120,9 +131,8 @@ async def _check_target(ctx: StepContext, pull: Pull) -> None:
 async def _handle_moved_branch(ctx: StepContext, theirs: Sha) -> list[o.Outcome]:
     """The branch is not where we left it."""
     is_ancestor, head, pushed = ctx.repo.is_ancestor, ctx.head, ctx.record.pushed
-    if theirs in ctx.record.equivalent_heads:  # our own push, which a crash kept unsaved
-        return [o.Pushed(theirs)]
     rewound = pushed and await ctx.repo.contains(head, pushed) and await is_ancestor(theirs, pushed)
-    if await is_ancestor(theirs, head) and not rewound:  # a repair has settled the conflict with it
+    # Our own push, which a crash kept unsaved; or a repair has settled the conflict with theirs.
+    if not rewound and (theirs in ctx.record.equivalent_heads or await is_ancestor(theirs, head)):
         return [o.Pushed(theirs)]
     return await adopt(ctx, head, theirs)

@@ -17,11 +17,21 @@ async def rebase(ctx: StepContext, onto: Sha, gate: Gate = "check") -> list[o.Ou
     # A merge commit rewrites nobody's history. It will not do where the old base must drop out
     # (a parent PR that was squashed), or where the forge is to rebase the commits.
     linear = ctx.settings.merge.method == "rebase" or not await repo.is_ancestor(ctx.base, onto)
-    parents = [onto] if linear else [ctx.head, onto]
+    parents = [onto] if linear and not ctx.node.adopt else [ctx.head, onto]
     if not combined.complete:
         return await in_conflict(ctx, combined, parents, onto, f"{ctx.target} ({onto[:8]})", gate)
     head = await commit_moved(ctx, combined.tree, parents)
     return [o.Rebased(await describe_move(ctx, onto, await ctx.pin(head)))]
+
+
+async def on_top_of_pushed(ctx: StepContext) -> list[o.Outcome]:
+    """The head's files in a commit that needs no force-push. Empty if the head needs none."""
+    repo, pushed = ctx.repo, ctx.record.pushed
+    if pushed is None or await repo.is_ancestor(pushed, ctx.head):
+        return []
+    parents = [pushed] if await repo.is_ancestor(ctx.base, pushed) else [pushed, ctx.base]
+    head = await commit_moved(ctx, await repo.tree(ctx.head), parents)
+    return [o.Rebased(await describe_move(ctx, ctx.base, await ctx.pin(head)))]
 
 
 async def adopt(ctx: StepContext, ours: Sha, theirs: Sha) -> list[o.Outcome]:

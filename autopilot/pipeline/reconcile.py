@@ -17,6 +17,8 @@ async def reconcile(ctx: StepContext) -> list[o.Outcome]:
     outcomes: list[o.Outcome] = []
     if record.criteria_digest and record.criteria_digest != digest(ctx.criteria):
         outcomes.append(o.Voided())
+    if record.left_open:  # people have had time to push and to comment
+        outcomes.append(o.Cleared(holds=False))
     if record.draft and not await ctx.repo.resolve(record.draft.commit):
         outcomes.append(o.DraftSaved(None))
     with suppress(Halt):  # the PR's own steps will meet the outage, and wait it out

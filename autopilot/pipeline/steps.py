@@ -36,6 +36,7 @@ STEPS: dict[str, StepFunction] = {
     Step.REGENERATE: regenerate.regenerate,
     Step.CI: wait_for_ci.wait_for_ci,
     Step.MERGE: merge.merge,
+    Step.LEAVE_OPEN: merge.leave_open,
     Step.RECHECK: merge.recheck,
     Step.HAND_OVER: manual_worktree.hand_over,
     Step.TAKE_BACK: manual_worktree.take_back,

@@ -42,7 +42,9 @@ async def wait_for_ci(ctx: StepContext) -> list[o.Outcome]:
 
 
 async def mark_ready(ctx: StepContext) -> list[o.Outcome]:
-    """Empty if it is no draft. Otherwise CI starts afresh, as after a push."""
+    """Empty if it is no draft of ours. Otherwise CI starts afresh, as after a push."""
+    if ctx.node.adopt:
+        return []
     pull = await ctx.forge.get_pull(ctx.number)
     if not (pull.draft and pull.state == "open"):
         return []
@@ -61,9 +63,29 @@ async def changes_before_merge(ctx: StepContext) -> list[o.Outcome]:
         return []
     findings = new_findings(ctx, seen)
     state = ci.assess(seen.checks, seen.rules, ctx.settings.ci, age=ctx.settings.ci.grace)
-    if findings or waits_for_people(ctx, seen) or not isinstance(state, ci.Green | ci.Absent):
+    if findings or _held_by_people(ctx, seen) or not isinstance(state, ci.Green | ci.Absent):
         return [o.Cleared(holds=False), *findings]
+    if ctx.node.adopt and isinstance(state, ci.Absent):  # `--merge` may have come after CI
+        await _approve_if_untested(ctx)
     return []
+
+
+def left_to_people(ctx: StepContext, seen: PrSnapshot) -> str | None:
+    """What they must do on the forge before it can merge."""
+    if ctx.node.adopt and seen.pull.draft:
+        return "it is a draft, which is for its author to mark as ready"
+    return waits_for_people(ctx, seen)
+
+
+def _held_by_people(ctx: StepContext, seen: PrSnapshot) -> str | None:
+    return None if ctx.node.stays_open else left_to_people(ctx, seen)
+
+
+async def _approve_if_untested(ctx: StepContext) -> None:
+    """For a PR with no CI. Raises Halt until a person lets it merge."""
+    if not (ctx.settings.verify or ctx.node.stays_open):
+        question = "no CI check appeared and `verify` is not set. Merge it untested?"
+        ctx.approval("no CI", question, await ctx.diff_for_person())
 
 
 @dataclass
@@ -103,10 +125,9 @@ class CiPoller:
             return gate
         # A stacked PR is watched again once it targets the base, which may be all that CI is for.
         untested = isinstance(state, ci.Absent) and not ctx.record.stacked_on
-        if untested and not ctx.settings.verify:
-            question = "no CI check appeared and `verify` is not set. Merge it untested?"
-            ctx.approval("no CI", question, await ctx.diff_for_person())
-        if lacking := waits_for_people(ctx, seen):
+        if untested:
+            await _approve_if_untested(ctx)
+        if lacking := _held_by_people(ctx, seen):
             raise Halt("person", f"#{ctx.number}: {lacking}")
         flags = ["no CI check ran on it"] if untested else []
         if allowed := ci.allowed_failures(seen.checks, ctx.settings.ci):

@@ -113,6 +113,7 @@ def _read_folder(file: Path, checkout: Path, key: str) -> tuple[Plan, list[Probl
     validation.check_ids(entries, document)
     validation.check_branches(entries, document)
     validation.check_requirements(header.requirements, entries, document)
+    validation.check_adoption(header.requirements, entries, document)
     ordered = validation.check_dependencies(entries, document)
     reader = _PrReader(document, file.parent, checkout)
     prs = [reader.pr(entry, n) for n, entry in enumerate(entries)]
@@ -186,7 +187,8 @@ class _PrReader:
         series = spec.series if files is None else series_of(entry.files or ())
         files = spec.files if files is None else files
         criteria = spec.criteria + self.verification(entry, spec, n)
-        if spec.text.strip() and all(self.document.fits("prs", n, k) for k in _FILLS_GAPS):
+        describes_work = spec.text.strip() and not entry.adopt
+        if describes_work and all(self.document.fits("prs", n, k) for k in _FILLS_GAPS):
             self.document.problems += gaps(replace(spec, files=files, criteria=criteria), name)
         self.check_details(entry, n)
         return Pr(
@@ -205,6 +207,7 @@ class _PrReader:
             select=entry.select,
             gate=entry.gate,
             bound=entry.bound,
+            adopt=entry.adopt,
             covers=tuple(dict.fromkeys(entry.covers)),
         )
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, mode
 from autopilot.core.base import AS_WORDS, Deadline, Names, Size, Strict, Texts
 from autopilot.core.criteria import CriterionType
 from autopilot.core.hooks import Hooks
-from autopilot.core.plan import Bound, Requirement
+from autopilot.core.plan import Adoption, Bound, Requirement
 
 MAX_PRS = 2000
 MAX_REQUIREMENTS = 200
@@ -84,6 +84,7 @@ class PrEntry(Strict):
     gate: str | None = None
     verification: tuple[Verification, ...] = Field(default=(), max_length=MAX_VERIFICATION)
     bound: Bound = Bound()
+    adopt: Adoption | None = None
 
 
 class PlanFile(Strict):

@@ -69,6 +69,17 @@ def check_branches(entries: Sequence[PrEntry], document: Document) -> None:
             document.error(error, "prs", n, "branch")
 
 
+def check_adoption(
+    requirements: Sequence[Requirement], entries: Sequence[PrEntry], document: Document
+) -> None:
+    for n, entry in enumerate(entries):
+        if entry.adopt and (requirements or len(entries) > 1):
+            message = "a plan that adopts a PR has no other PR or requirement; move them to another"
+            document.error(message, "prs", n, "adopt")
+        if entry.adopt and (error := branch_error(entry.adopt.target)):
+            document.error(error, "prs", n, "adopt", "target")
+
+
 def check_requirements(
     requirements: Sequence[Requirement], entries: Sequence[PrEntry], document: Document
 ) -> None:

@@ -14,7 +14,7 @@ from autopilot.runs.live_status import LiveStatus
 from autopilot.runs.run_spec import RunOptions
 from autopilot.storage.state_paths import modified
 
-_MARKS = {"merged": "✓", "done": "✓", "dropped": "-", "blocked": "✗", "skipped": "-"}
+_MARKS = {"merged": "✓", "done": "✓", "ready": "✓", "dropped": "-", "blocked": "✗", "skipped": "-"}
 _PLAN_TITLE = "Acceptance and amendments"
 
 
@@ -91,7 +91,8 @@ class Overview:
         counts["need you"] += bool(state.plan and state.plan.parked)
         counts["dropped"] = len(state.prs) - len(records)
         parts = [f"{counts.pop('merged', 0)} of {len(records)} {self.word('merged')}"]
-        words = ("blocked", "skipped", "dropped", "need you")
+        counts["ready"] = sum(record.left_open is not None for record in records)
+        words = ("ready", "blocked", "skipped", "dropped", "need you")
         parts += [f"{counts[word]} {word}" for word in words if counts[word]]
         if requirements := tally(state):
             parts.append(requirements)
@@ -108,6 +109,8 @@ def status_word(record: NodeState, live: LiveStatus | None = None) -> str:
         return "needs you"
     if _is_dropped(record):
         return "dropped"
+    if record.left_open:
+        return "ready"
     if (
         record.awaits_amendment
         or (live and live.waiting)
@@ -229,6 +232,7 @@ def _situation(overview: Overview, id: str, live: LiveStatus | None) -> list[str
     labelled = {
         "reason": reason and one_line(reason, 800),
         "now": None if reason else now and one_line(now),
+        "not merged": record.left_open and one_line(record.left_open, 800),
         "url": None if record.status == "merged" else record.url,
         "worktree": record.worktree,
         "its work": f"git diff {record.base[:12]} {kept[:12]}" if record.base and kept else None,

@@ -20,6 +20,7 @@ from autopilot.forges.forge import (
     NewPullRequest,
     NotMerged,
     Pull,
+    PullOrigin,
     Result,
     Rules,
 )
@@ -106,12 +107,17 @@ class GiteaForge(HostedForge):
             pulls: list[ApiJson] = await self._api.pages(
                 "/pulls", enough=enough, state=state, sort=sort
             )
-            if own := [pull for pull in pulls if pull and _is_from(pull, branch)]:
+            if own := [pull for pull in pulls if pull and _branch_of(pull) == branch]:
                 return max(own, key=lambda pull: pull["number"])
         return None
 
     async def get_pull(self, number: int) -> Pull:
         return await self._to_pull(await self._api.get(f"/pulls/{number}"))
+
+    async def origin_of(self, number: int) -> PullOrigin | None:
+        if not (pull := await self._api.optional(f"/pulls/{number}", missing=(404,))):
+            return None
+        return PullOrigin(author_of(pull), _branch_of(pull), pull["title"], pull["body"] or "")
 
     async def _to_pull(self, pull: ApiJson) -> Pull:
         parsed = parse_pull(pull)
@@ -232,7 +238,7 @@ class GiteaForge(HostedForge):
             yield Diagnosis(not errors, text)
 
 
-def _is_from(pull: ApiJson, branch: str) -> bool:
-    """Not from a fork's branch of that name. `ref` changes when the branch is deleted."""
+def _branch_of(pull: ApiJson) -> str | None:
+    """None for a fork's. `ref` would not do: it changes when the branch is deleted."""
     head = pull["head"] or {}
-    return bool(head.get("label") == branch and head["repo_id"] == pull["base"]["repo_id"])
+    return head.get("label") or None if head.get("repo_id") == pull["base"]["repo_id"] else None

@@ -8,7 +8,7 @@ from autopilot.core.base import Sha
 from autopilot.core.settings import ForgeSettings
 from autopilot.core.stops import Halt
 from autopilot.forges.backoff import Clock
-from autopilot.forges.forge import Check, Diagnosis, IntendedPull, NewPullRequest, Pull
+from autopilot.forges.forge import Check, Diagnosis, IntendedPull, NewPullRequest, Pull, PullOrigin
 from autopilot.forges.github import doctor
 from autopilot.forges.github.ci import GitHubCi
 from autopilot.forges.github.client import GitHubClient
@@ -82,6 +82,12 @@ class GitHubForge(HostedForge):
         listed = next((pull for pull in newest if pull["number"] == number), None)
         return await self._to_pull(listed or await self._api.get(f"/pulls/{number}"))
 
+    async def origin_of(self, number: int) -> PullOrigin | None:
+        if not (pull := await self._api.optional(f"/pulls/{number}", missing=(404,))):
+            return None
+        author = (pull["user"] or {}).get("login", "ghost")
+        return PullOrigin(author, _branch_of(pull), pull["title"], pull["body"] or "")
+
     async def mark_ready(self, number: int) -> None:
         pull = await self._api.get(f"/pulls/{number}")
         if pull["state"] == "open" and pull.get("draft"):
@@ -96,12 +102,7 @@ class GitHubForge(HostedForge):
         if owner != self._api.owner:  # the answer showed that the repository was transferred
             return await self._newest(branch)
         # GitHub ignores a filter that it cannot read, so check each.
-        ours = [
-            pull
-            for pull in listed
-            if pull["head"]["ref"] == branch
-            and (pull["head"]["repo"] or {}).get("full_name") == pull["base"]["repo"]["full_name"]
-        ]
+        ours = [pull for pull in listed if _branch_of(pull) == branch]
         return max(ours, key=lambda pull: (pull["state"] == "open", pull["number"]), default=None)
 
     async def _open(self, new: NewPullRequest) -> ApiJson:
@@ -156,3 +157,9 @@ class GitHubForge(HostedForge):
         await super().close()
         if self._app:
             await self._app.close()
+
+
+def _branch_of(pull: ApiJson) -> str | None:
+    """None for a fork's, even if the fork has been deleted."""
+    here = (pull["head"]["repo"] or {}).get("full_name") == pull["base"]["repo"]["full_name"]
+    return pull["head"]["ref"] if here else None
