@@ -18,6 +18,7 @@ from autopilot.hooks.warnings import hook_warnings
 from autopilot.plans.folder import PlanFolder, files_of
 from autopilot.plans.loading import is_in_a_held_plan, plan_problems, read_plan_of
 from autopilot.plans.reader import PLAN_FILE
+from autopilot.plans.revert.workflow import RevertWorkflow
 from autopilot.plans.workflow import PlanWorkflow
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.playbooks.loading import reread, resolve_executors, run_for
@@ -55,7 +56,11 @@ class LoadedRun:
         """Its rules, and its saved state. Writes nothing."""
         run, store = self.run, Store(self.run)
         workflow: Workflow
-        if isinstance(self.definition, Plan):
+        if isinstance(self.definition, Plan) and run.is_revert:
+            from autopilot.actions.reverting import tell_plan  # which loads that plan in turn
+
+            workflow = RevertWorkflow(run, self.definition, self.project, store, options, tell_plan)
+        elif isinstance(self.definition, Plan):
             workflow = PlanWorkflow(run, self.definition, self.project, store, options)
         else:
             assert isinstance(run, PlaybookRun)
@@ -89,7 +94,9 @@ async def load(
             parsed = folder.parse(files)
             names = files_of(parsed.plan).intersection(kept) if parsed.plan else kept
             problems += [Problem(_OUTDATED, name, level="warning") for name in sorted(names)]
-    plan, problems = parsed.plan, [*parsed.problems, *problems]
+    # The spec of a revert names no files or criteria, and is not the user's to improve.
+    of_plan = errors(parsed.problems) if run.is_revert else parsed.problems
+    plan, problems = parsed.plan, [*of_plan, *problems]
     if plan and project:
         problems += plan_problems(plan, project) + _hook_warnings(plan.hooks, PLAN_FILE, project)
         if runs_agents:

@@ -29,6 +29,7 @@ def find_run(home: RepoStateDir, text: str, cwd: Path | None = None) -> RunRef:
     runs = [*plan_runs(home), *_current_playbook_runs(home)]
     exact = [r for r in runs if text == r.path.name or _is_of_playbook(r, text, named)]
     matches = exact or [r for r in runs if text.lower() in r.path.name.lower()]
+    matches = [r for r in matches if not r.is_revert] or matches
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -52,6 +53,7 @@ def unfinished_run(home: RepoStateDir) -> RunRef:
             statuses[run] = run.latest_state().status
     for wanted in ("in_progress", "blocked", "pending", "unreadable"):
         found = [run for run, status in statuses.items() if status == wanted]
+        found = [run for run in found if run.is_revert] or found  # its plan waits for it
         if len(found) == 1:
             return found[0]
         if found:

@@ -4,25 +4,27 @@ import asyncio
 
 from autopilot.actions import runs
 from autopilot.actions.clean import clean as clean_up
+from autopilot.actions.reverting import plan_of, reverted_first, tell_plan
 from autopilot.cli.resolve import here, read_duration, run_named
 from autopilot.cli.run import load_and_run
 from autopilot.cli.terminal import ExitStatus, say
 from autopilot.runs.control import Request
 
 
-def retry(plan: str, id: str, /, *, note: str = "", run: bool = False) -> int:
+def retry(plan: str, id: str | None = None, /, *, note: str = "", run: bool = False) -> int:
     """Reopen a PR and its skipped dependants, with your edits and its limits reset.
 
     Example: `autopilot retry export pr2 --note "Use the csv module" --run`
 
     Args:
         plan: A plan folder, or a unique part of its name.
-        id: The PR's id.
+        id: The PR's id. Leave it out to have all that was reverted done again.
         note: Guidance for the agents.
         run: Run the plan now, unless it is running.
     """
     target = run_named(plan)
-    say(asyncio.run(runs.send_request(target, Request(action="retry", node=id, note=note))))
+    for node in [id] if id else reverted_first(target):
+        say(asyncio.run(runs.send_request(target, Request(action="retry", node=node, note=note))))
     if target.running:
         return ExitStatus.OK
     if run:
@@ -40,7 +42,11 @@ def skip(plan: str, id: str, /) -> None:
         plan: A plan folder, or a unique part of its name.
         id: The PR's id.
     """
-    say(asyncio.run(runs.send_request(run_named(plan), Request(action="skip", node=id))))
+    target = run_named(plan)
+    say(asyncio.run(runs.send_request(target, Request(action="skip", node=id))))
+    if target.is_revert:
+        asyncio.run(tell_plan(plan_of(target)))
+        say("The revert is called off, and its plan may go on. Close its PR, if it has one.")
 
 
 def cancel(plan: str, /) -> None:

@@ -35,6 +35,22 @@ class Acceptance(Stored):
         return {id: verdict for id, verdict in self.verdicts.items() if verdict.status == status}
 
 
+class Reverted(Stored):
+    """A PR had merged, and `autopilot revert` has taken it back."""
+
+    run: str  # of the revert
+    number: int | None = None  # with `landed`, the PR as it had merged
+    landed: Sha
+    revert_number: int | None = None  # None if the work was gone already
+    revert_url: str | None = None
+    revert_commit: Sha
+
+    def __str__(self) -> str:
+        was = f"#{self.number} ({self.landed[:8]})" if self.number else self.landed[:8]
+        by = f"by #{self.revert_number}" if self.revert_number else "with no PR"
+        return f"it had merged as {was}, and was reverted {by} at {self.revert_commit[:8]}"
+
+
 class Amendment(Stored):
     """One change to a plan that has begun."""
 

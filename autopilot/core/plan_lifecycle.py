@@ -49,7 +49,7 @@ def next_step(record: NodeState, prs: Records, digest: str) -> str | None:
 
 def all_landed(records: Records) -> bool:
     return all(
-        record.settled and not (record.landed_untested or record.pending_hooks)
+        record.settled and not (record.landed_untested or record.pending_hooks or record.reverting)
         for id, record in records.items()
         if id != PLAN_NODE
     )

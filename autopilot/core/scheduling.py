@@ -76,14 +76,17 @@ def waiting_for_missing_work(prs: Collection[Pr], records: Records) -> set[str]:
 def propagate_skips(plan: Plan, records: Records) -> Iterator[tuple[str, Outcome]]:
     """Skips what depends on a PR that will not merge, and reopens it once that PR may again."""
     ended = {id for id, record in records.items() if record.status in ("blocked", "skipped")}
-    lost = {id for id in ended if not records[id].settled}
+    reverting = {id for id, record in records.items() if record.reverting}
+    lost = {id for id in ended if not records[id].settled} | reverting
     gone = [id for id in sorted(lost) if records[id].missing or records[id].started_over]
     indirect = {each: id for id in gone for each in graph.dependants(plan.prs.values(), id)}
-    for pr in plan.prs.values() if ended else ():
+    for pr in plan.prs.values() if ended or reverting else ():
         record = records[pr.id]
         cause = next((id for id in pr.depends_on if id in lost), indirect.get(pr.id))
-        if cause and not record.finished and not record.claimed:
-            yield pr.id, Skipped(cause)
+        if cause and not (record.finished or record.claimed or record.reverting):
+            reverted = cause in reverting or records[cause].reverted
+            why = f"it depends on {cause}, which a revert takes back" if reverted else None
+            yield pr.id, Skipped(cause, why)
         elif not cause and record.status == "skipped" and record.skipped_for:
             yield pr.id, Reopened()
 
@@ -93,6 +96,9 @@ def control_error(plan: Plan, records: Records, action: str, id: str) -> str | N
     if id not in records:
         return f"this plan has no PR {id!r}. Its PRs: {', '.join(records)}"
     record = records[id]
+    for each in (id, *(plan.prs[id].depends_on if action == "retry" else ())):
+        if run := records[each].reverting:
+            return f"{each} is being reverted. See `autopilot status {run}`"
     if record.status == "merged" and not (action == "retry" and record.parked):
         return f"{id} has merged already"
     if record.merging:

@@ -11,6 +11,7 @@ from itertools import takewhile
 
 from autopilot.core.base import Sha
 from autopilot.core.plan import TRAILER
+from autopilot.core.revert import REVERT_TRAILER
 from autopilot.git.log import LoggedCommit, commits_after, read_commits
 from autopilot.git.presence import (
     LITERAL_PATHS,
@@ -37,6 +38,9 @@ class LandedWork:
         return self.trailer in _lines(message)
 
     def is_another_plans(self, message: str) -> bool:
+        """A revert is not: it puts nothing in the place of what it takes away."""
+        if REVERT_TRAILER.search(message):
+            return False
         return f"{TRAILER}: " in message and f"{self.trailer.rpartition('/')[0]}/" not in message
 
 

@@ -68,7 +68,8 @@ async def settle(ctx: StepContext) -> list[o.Outcome]:
 
 
 def _landed(ctx: StepContext) -> dict[str, Sha]:
-    records = ctx.state.records.items()
+    """Not what is being reverted, which is meant to leave."""
+    records = ((id, record) for id, record in ctx.state.records.items() if not record.reverting)
     return {id: r.landed for id, r in records if r.status == "merged" and r.landed}
 
 

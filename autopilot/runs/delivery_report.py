@@ -72,7 +72,14 @@ def delivery_lines(state: State, handle: str) -> Iterator[str]:
     if state.invalid_edit:
         yield f"  {INVALID_EDIT}:"
         yield from (f"    {one_line(line, 400)}" for line in state.invalid_edit.splitlines()[:20])
+    yield from _revert_lines(state)
     yield from (f"  {purpose}: {command}" for purpose, command in ways_on(state, handle).items())
+
+
+def _revert_lines(state: State) -> Iterator[str]:
+    for run in dict.fromkeys(record.reverting for record in state.prs.values() if record.reverting):
+        ids = ", ".join(id for id, record in state.prs.items() if record.reverting == run)
+        yield f"  A revert of {ids} has not landed yet. See: autopilot status {run}"
 
 
 def _requirement_lines(id: str, verdict: RequirementState, state: State) -> Iterator[str]:

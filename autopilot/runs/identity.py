@@ -27,6 +27,7 @@ from autopilot.storage.state_paths import PLANS, RepoStateDir, folder_name
 from autopilot.storage.stored_json import write_stored
 
 RUN_LOCK = "run.lock"
+REVERTS = "reverts"  # in a run's folder: a plan folder for each revert of its PRs
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ class RunRef:
         return next((f for f in folders if self.lone_spec and (f / "plan.yaml").exists()), None)
 
     @property
+    def is_revert(self) -> bool:
+        inside = self.path.parent.name == REVERTS
+        return inside and self.path.resolve().is_relative_to(self.home.runs.resolve())
+
+    @property
     def running(self) -> bool:
         return is_held(self.folder / RUN_LOCK)
 
@@ -84,7 +90,7 @@ class RunRef:
     def handle(self) -> str:
         """What to type for it as PLAN."""
         inside = self.name.startswith(f"{PLANS}/") and not self.lone_spec
-        return shlex.quote(self.path.name if inside else self.name)
+        return shlex.quote(self.path.name if inside or self.is_revert else self.name)
 
     def spec(self) -> RunSpec | None:
         """None if it has never been started here."""

@@ -1,0 +1,1 @@
+"""`autopilot revert`: a run of one PR that takes merged work back."""
