@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.delivery import DONE, is_filed, plan_with_todo, verdicts
+from tests.support.delivery import DONE, is_filed, lose_the_state_folder, plan_with_todo, verdicts
 from tests.support.project import PLAN, pr
 from tests.support.proposals import TODO
 from tests.support.terminal import Terminal
@@ -163,3 +163,14 @@ def test_what_has_not_merged_is_refused(project):
     project.plan(pr("a"))
     for args, cause in (([], "no PR of this plan has merged"), (["z"], "has no PR 'z'")):
         assert cause in project.cli("revert", "story", *args, expect=2).stderr
+
+
+@pytest.mark.slow
+def test_with_all_state_lost_a_reverted_plan_is_not_taken_for_done(project):
+    project.without_gates()
+    project.plan(pr("a"))
+    project.run()
+    revert(project)
+    lose_the_state_folder(project)
+    (project.path / PLAN / "state.json").unlink()
+    assert "its work is no longer on main" in project.run(expect=3).stdout
