@@ -1,14 +1,22 @@
 """Where reverts are kept: each is a plan folder of one PR, among the files of the plan's run."""
 
+import hashlib
 from contextlib import suppress
 from pathlib import Path
 
+from autopilot.core.base import Stored
 from autopilot.core.problems import BadInput
 from autopilot.core.revert import REVERT_PR, Revert
 from autopilot.runs.identity import REVERTS, RunRef
-from autopilot.storage.stored_json import read_in_place, write_stored
+from autopilot.storage.stored_json import read_in_place, read_stored, write_stored
 
 REVERT_FILE = "revert.json"
+_REOPENED_FILE = "todo-reopened.json"  # in the reverted plan's run folder
+
+
+class _ReopenedTodo(Stored):
+    path: str
+    digest: str
 
 
 def revert_run(plan: RunRef, name: str) -> RunRef:
@@ -41,3 +49,17 @@ def reverts_of(plan: RunRef) -> dict[str, Revert]:
 def is_called_off(run: RunRef) -> bool:
     record = run.latest_state().prs.get(REVERT_PR)
     return record is not None and record.status == "skipped"
+
+
+def note_reopened_todo(plan: RunRef, path: str, content: bytes) -> None:
+    todo = _ReopenedTodo(path=path, digest=hashlib.sha256(content).hexdigest())
+    write_stored(plan.folder / _REOPENED_FILE, todo)
+
+
+def is_as_reopened(plan: RunRef) -> bool:
+    """Whether a revert has moved its todo back, and nobody has edited that since."""
+    if todo := read_stored(plan.folder / _REOPENED_FILE, _ReopenedTodo):
+        with suppress(OSError):
+            content = (plan.home.checkout / todo.path).read_bytes()
+            return hashlib.sha256(content).hexdigest() == todo.digest
+    return False

@@ -5,9 +5,12 @@ import re
 
 import pytest
 
+from autopilot.actions.schedules import add_schedule
+from autopilot.storage.state_paths import RepoStateDir
 from tests.support.delivery import DONE, is_filed, lose_the_state_folder, plan_with_todo, verdicts
+from tests.support.night import make_due
 from tests.support.project import PLAN, pr
-from tests.support.proposals import TODO
+from tests.support.proposals import TODO, proposal, proposed
 from tests.support.terminal import Terminal
 
 
@@ -174,3 +177,22 @@ def test_with_all_state_lost_a_reverted_plan_is_not_taken_for_done(project):
     lose_the_state_folder(project)
     (project.path / PLAN / "state.json").unlink()
     assert "its work is no longer on main" in project.run(expect=3).stdout
+
+
+@pytest.mark.slow
+def test_a_schedule_does_not_plan_the_reopened_todo_again(project):
+    project.without_gates()
+    todo = "todos/backlog/export.md"
+    project.repo.write({todo: "---\nautopilot: true\n---\n# Export\n"})
+    project.answers("plan", "", proposal(proposed("a")))
+    # An edit during the run, so that the schedule does not know the text that comes back.
+    project.agent("implement", f"usual; echo 'And soon.' >> {project.path / todo}")
+    added = add_schedule(RepoStateDir(project.path), "todos/backlog", cron="@yearly")
+    make_due(added.schedule.id)
+    project.cli("tick")
+    [plan] = (project.path / "docs/loops").iterdir()
+    project.cli("revert", plan.name, "--yes")
+    calls = project.calls()
+    make_due(added.schedule.id)
+    project.cli("tick")
+    assert "And soon." in (project.path / todo).read_text() and project.calls() == calls

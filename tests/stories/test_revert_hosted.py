@@ -15,9 +15,10 @@ REVERT = ("revert", "story", "--yes")
 
 
 @pytest.mark.parametrize("kind", ["github", "gitea"])
-def test_a_held_revert_reopens_the_issue_once_a_person_has_merged_it(kind, tmp_path):
+def test_a_held_revert_reopens_the_issue_once_a_person_has_merged_it(kind, tmp_path, home):
     with hosted(kind, tmp_path) as project:
         host = project.host
+        (home / ".git").mkdir()  # the state folder lies in somebody's dotfiles
         issue = host.open_issue("Export")
         project.settings(ci={"expected": False})
         project.plan(pr("a"), merge="manual", issue=issue)
@@ -28,23 +29,28 @@ def test_a_held_revert_reopens_the_issue_once_a_person_has_merged_it(kind, tmp_p
         host.merge(project.pull("a").number)
         host.push("main", {"later.txt": "stays"})
         project.run()
-        host.set_issue_state(issue, "closed")
 
         assert "extra.txt" in project.cli(*REVERT, expect=3).stdout
         assert project.state()["status"] == "done" and host.issue_state(issue) == "closed"
         host.merge(host.pulls()[-1].number)
-        project.cli("tick", expect=None)
+        project.cli("tick")
 
         assert {"a.txt", "extra.txt", "later.txt"} & set(host.mirror().files()) == {"later.txt"}
         assert project.record("a")["reverted"]["revert_url"] and project.inbox() == []
         assert project.state()["status"] == "blocked" and host.issue_state(issue) == "open"
         assert project.calls() == [("implement", "a")]
+        assert "reverted" in host.comments(issue)[0].text
+        if kind == "github":  # the rest is no different on Gitea, and slow there
+            project.cli("retry", "story", "a", "--run", expect=3)
+            host.merge(host.pulls()[-1].number)
+            project.run()
+            assert host.issue_state(issue) == "closed" and project.on_main("a.txt") == "a"
 
 
 def test_killed_again_and_again_it_opens_one_pr(hub):
     plan_with_todo(hub, pr("a", covers=["ra"]))
     hub.run()
-    calls, pulls = hub.calls(), f"/repos/{hub.host.settings['repo']}/pulls"
+    calls, pulls = hub.calls(), f"/api/v3/repos/{hub.host.settings['repo']}/pulls"
     for moment in (
         *("file revert.json", "file run.json", "file state.json", "git push"),
         *(f"after POST {pulls}", f"after PUT {pulls}/2/merge", "file export.md"),

@@ -10,6 +10,7 @@ from autopilot.plans.loading import read_plan_of
 from autopilot.plans.revert.filed_todo import find_filed
 from autopilot.plans.workflow import TODO_FILED
 from autopilot.runs.identity import RunRef
+from autopilot.runs.reverts import note_reopened_todo
 from autopilot.storage.atomic_write import write_atomically
 
 
@@ -51,6 +52,7 @@ def _move_todo_back(ctx: StepContext, run: RunRef, plan: Plan, revert: Revert) -
         return f"{plan.source_todo} was not found in done/. Put it back yourself"
     where = filed.path.relative_to(ctx.repo.checkout)
     if not todo.exists():
+        note_reopened_todo(run, str(todo.relative_to(ctx.repo.checkout)), filed.original)
         write_atomically(todo, filed.original)
         todo.chmod(filed.path.stat().st_mode)
     elif todo.read_bytes().rstrip() != filed.original.rstrip():
