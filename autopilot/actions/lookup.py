@@ -6,6 +6,7 @@ from pathlib import Path
 from autopilot.core.problems import BadInput
 from autopilot.playbooks.identity import PlaybookRun, playbook_runs
 from autopilot.runs.identity import RunRef, plan_runs
+from autopilot.runs.reverts import is_called_off
 from autopilot.storage.state_paths import RepoStateDir
 
 
@@ -50,7 +51,8 @@ def unfinished_run(home: RepoStateDir) -> RunRef:
     for run in (*plan_runs(home), *_current_playbook_runs(home)):
         statuses[run] = "unreadable"  # chosen last, and then resuming it names the damage
         with suppress(BadInput):
-            statuses[run] = run.latest_state().status
+            called_off = run.is_revert and is_called_off(run)
+            statuses[run] = "called off" if called_off else run.latest_state().status
     for wanted in ("in_progress", "blocked", "pending", "unreadable"):
         found = [run for run, status in statuses.items() if status == wanted]
         found = [run for run in found if run.is_revert] or found  # its plan waits for it

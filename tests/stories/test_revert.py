@@ -142,7 +142,7 @@ def test_a_running_plan_stops_building_on_a_held_revert_until_it_is_called_off(p
     assert "being reverted already" in project.cli("revert", "story", "--yes", expect=2).stderr
     project.cli("skip", name, "revert")
     project.release("go")
-    project.run()
+    project.cli("resume")
     assert project.merged() == ["a", "c", "b"]
 
 
