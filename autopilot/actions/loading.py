@@ -98,6 +98,7 @@ async def load(
     of_plan = errors(parsed.problems) if run.is_revert else parsed.problems
     plan, problems = parsed.plan, [*of_plan, *problems]
     if plan and project:
+        project = replace(project, base_branch=plan.adoption.target) if plan.adoption else project
         problems += plan_problems(plan, project) + _hook_warnings(plan.hooks, PLAN_FILE, project)
         if runs_agents:
             before = PlanFolder(run, project).in_force(plan)

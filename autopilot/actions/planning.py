@@ -130,7 +130,9 @@ async def save_proposal(
     if source_todo:
         source_todo = todo_request(checkout, Path(source_todo)).source_todo
         if source_todo is None:
-            raise BadInput("the source todo is outside the repository. Move it in, or name none")
+            raise BadInput(
+                "the source todo is no file of the repository. Name one that is, or none"
+            )
     snapshot = await snapshot_base(await open_project(checkout, runs_agents=False))
     draft = check(proposal, snapshot, source_todo=source_todo or None)
     return await write_plan(PlanResult(draft.proposal, draft))
@@ -147,15 +149,15 @@ async def write_plan(result: PlanResult, *, manual_merge: bool = False) -> Writt
         manual_merge,
         notes=draft.plan.notes,
         findings=result.objections,
-        issue=result.issue,
+        kept=result.kept,
     )
     found = [f"Vetting: {finding}" for finding in result.findings or ()]
     run = draft.snapshot.target(key)
     plan, project = replace(draft.plan, manual_merge=manual_merge), draft.snapshot.project
     told = []
-    if issue := result.issue:
-        plan = replace(plan, key=key, issue=issue.number)
-        told = await show_new_plan(project, run, plan, issue.text)
+    if (kept := result.kept) and kept.issue:
+        plan = replace(plan, key=key, issue=kept.issue)
+        told = await show_new_plan(project, run, plan, kept.text)
     return Written(
         run, result.notes + found, [*told, *await _fire_plan_written(run, plan, project)]
     )

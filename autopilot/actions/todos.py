@@ -11,6 +11,7 @@ from pathlib import Path
 from autopilot.actions.issue_source import issue_source
 from autopilot.actions.planning import Questions, Written
 from autopilot.actions.todo_source import FolderSource, OfferedTodo, TodoSource
+from autopilot.config.paths import inside
 from autopilot.config.secrets import notify_urls
 from autopilot.config.settings import read_settings
 from autopilot.core.problems import BadInput
@@ -21,11 +22,14 @@ from autopilot.engine.project import Project, open_project
 from autopilot.git.repository import Repository
 from autopilot.jobs.journal import Journal
 from autopilot.jobs.retry import with_retries
+from autopilot.plans.loading import read_plan_of
+from autopilot.plans.todo import is_ours_to_file
 from autopilot.runs.control import take_control
 from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox, item_id
 from autopilot.runs.notifications import Notifier
 from autopilot.runs.origin import scheduled_origin
+from autopilot.runs.reverts import is_as_reopened
 from autopilot.runs.run_spec import RUN_FILE, Origin, RunOptions, RunSpec
 from autopilot.scheduler.sleep_inhibitor import keeping_awake
 from autopilot.scheduler.todos import TodoRecord
@@ -283,5 +287,16 @@ def _is_open(plan: RunRef, *, ours: bool) -> bool:
         return True
     if spec and spec.restartable:  # whatever its status, it may yet close its issue
         return True
+    if status != "done" and is_as_reopened(plan):  # only `retry` or an edit asks for it again
+        return True
     stuck = status == "blocked" or (spec is not None and spec.ending == "cancelled")
-    return status != "done" and not (ours and stuck)
+    return _left_its_file(plan) if status == "done" else not (ours and stuck)
+
+
+def _left_its_file(run: RunRef) -> bool:
+    """Another tool's file stays once it is done, and that tool's edits to it are no new todo."""
+    plan, checkout = read_plan_of(run).plan, run.home.checkout
+    path = (
+        inside(checkout, plan.source_todo) if plan and plan.source_todo and not plan.issue else None
+    )
+    return path is not None and not is_ours_to_file(path, checkout)

@@ -93,7 +93,7 @@ def draw_design(
     budget = settings.limits.budget_usd if plan.budget_usd is None else plan.budget_usd
     lines += ["", "Budget: " + ("none is set" if budget is None else f"${budget:.2f}")]
     if plan.source_todo:
-        lines.append(f"When all has merged, {plan.source_todo} moves to done/.")
+        lines.append(f"When all has merged, {plan.source_todo} counts as done.")
     return lines
 
 

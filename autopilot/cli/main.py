@@ -51,6 +51,7 @@ COMMANDS = {
         "reject": ("inbox:reject", "Say no to an item in the inbox"),
         "retry": ("control:retry", "Reopen a PR and its skipped dependants, with your edits"),
         "skip": ("control:skip", "Leave out a PR and all that depend on it"),
+        "revert": ("revert:revert", "Take back a merged PR and its dependants, or a whole plan"),
         "amend": ("amend:amend", "Have the planner revise what has not merged"),
         "cancel": ("control:cancel", "Stop a plan's agents and keep their edits"),
         "clean": ("control:clean", "Remove the logs of finished runs and idle worktrees"),

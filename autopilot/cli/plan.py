@@ -11,10 +11,12 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from autopilot.actions.planning import plans_of
+from autopilot.cli.plan_issue import plan_issue
 from autopilot.cli.plan_wizard import PlanFlags, PlanWizard
 from autopilot.cli.resolve import here
 from autopilot.cli.terminal import say, say_stderr
 from autopilot.core.problems import BadInput, Problem, collecting
+from autopilot.plans.issues.reference import issue_reference
 from autopilot.plans.planning.request import design_request, sources, todo_request
 from autopilot.plans.titles import is_generic
 from autopilot.storage.state_paths import RepoStateDir
@@ -32,10 +34,12 @@ def plan(
     Example: `autopilot plan todos/doing/export.md --at 2am`
 
     Args:
-        todo: A file that says what is to be done, a folder of Markdown files, or - for stdin.
+        todo: What is to be done: a file, a folder, - for stdin, or an issue's URL or '#12'.
         prs: Split it into exactly this many PRs.
     """
     home, flags, problems = here(), flags or PlanFlags(), list[Problem]()
+    if not os.path.lexists(todo) and (issue := issue_reference(str(todo))):
+        return plan_issue(home, issue, prs, flags)
     piped = str(todo) == "-"
     with collecting(problems):
         source = sys.stdin.buffer if piped else todo.absolute()

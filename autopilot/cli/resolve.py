@@ -11,14 +11,15 @@ from autopilot.core.base import parse_duration
 from autopilot.core.problems import BadInput
 from autopilot.git.locate import find_checkout
 from autopilot.runs.identity import RunRef
-from autopilot.storage.state_paths import RepoStateDir
+from autopilot.storage.state_paths import RepoStateDir, user_folder
 
 VarOption = Annotated[list[str] | None, Parameter(json_list=False)]
 
 
 def here(path: str | Path | None = None) -> RepoStateDir:
     """The repository that holds `path`, if that is an absolute one in any; else the current one."""
-    if path and Path(path).is_absolute():
+    # A revert's plan lies in the state folder, which may lie in a repository of dotfiles.
+    if path and Path(path).is_absolute() and not Path(path).is_relative_to(user_folder().resolve()):
         for folder in (Path(path), *Path(path).parents):
             if (folder / ".git").exists():
                 return RepoStateDir(find_checkout(folder))

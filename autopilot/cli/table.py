@@ -17,6 +17,7 @@ from autopilot.runs.report import Overview, reason_of
 
 _STYLES = {
     "merged": "green",
+    "ready": "green",
     "blocked": "red",
     "needs you": "yellow",
     "waiting": "blue",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from autopilot.core.base import Sha, Size
 from autopilot.core.cost import Cost
 from autopilot.core.criteria import FailedRun, Verdict
-from autopilot.core.delivery import Acceptance, AmendmentRound
+from autopilot.core.delivery import Acceptance, AmendmentRound, Reverted
 from autopilot.core.findings import Finding
 from autopilot.core.handoff import Question, Reported
 from autopilot.core.secrets import Secrets
@@ -259,6 +259,19 @@ class StartedOver:
 
 
 @dataclass(frozen=True)
+class Reverting:
+    run: str | None  # None: the revert was called off
+
+
+@dataclass(frozen=True)
+class TakenBack:
+    """Its revert has landed."""
+
+    reverted: Reverted
+    dependency: str | None  # that went with it, and whose `retry` reopens it too
+
+
+@dataclass(frozen=True)
 class Reworded:
     """Its spec was edited after it merged, and asks for no other work."""
 
@@ -382,6 +395,8 @@ Outcome = (
     | Unconfirmed
     | Missing
     | StartedOver
+    | Reverting
+    | TakenBack
     | Reworded
     | Cleaned
     | WorktreeChanged

@@ -112,5 +112,7 @@ def control_error(plan: Plan, records: Records, action: str, id: str) -> str | N
 def plan_status(records: Collection[NodeState]) -> PlanStatus:
     if any(record.parked or record.landed_untested or not record.finished for record in records):
         return "in_progress"
-    whole = all(record.status == "merged" or record.excused for record in records)
+    whole = all(
+        record.status == "merged" or record.excused or record.left_open for record in records
+    )
     return "done" if whole else "blocked"

@@ -12,6 +12,7 @@ from autopilot.core.delivery import (
     AmendmentRound,
     ProposedAmendment,
     RequirementState,
+    Reverted,
 )
 from autopilot.core.findings import Finding
 from autopilot.core.handoff import Handoff, Question, Revision
@@ -134,6 +135,8 @@ class NodeState(Stored):
     cleaned: bool = False
     missing: bool = False  # it had merged, and its work has left the base
     started_over: bool = False  # so its commits from before do not show that it has merged
+    reverting: str | None = None  # the run of a revert that has not landed yet
+    reverted: Reverted | None = None  # it is skipped, until `retry` has it done again
 
     criteria_digest: str | None = Field(default=None, alias="terms")  # what `evidence` is about
     spec_digest: str | None = None  # of the spec that its work was begun or last amended for

@@ -186,6 +186,12 @@ class _Transition:
             case o.StartedOver():
                 kept = {name: getattr(record, name) for name in _OUTLAST_THE_WORK}
                 self.record = NodeState(started_over=True).model_copy(update=kept)
+            case o.Reverting(run):
+                record.reverting = run
+            case o.TakenBack(reverted, dependency):
+                self.take(o.StartedOver())
+                self.take(o.Skipped(dependency))
+                self.record.reverted, self.record.error = reverted, str(reverted)
             case o.Reworded(spec_digest):
                 record.spec_digest = spec_digest
             case o.Unconfirmed() if record.missing:
@@ -391,7 +397,7 @@ class _Transition:
             notes.answer(record, note)
         if record.status != "merged":
             # Even one with commits waits to be scheduled, since its claims were released.
-            record.status, record.reopened = "pending", True
+            record.status, record.reopened, record.reverted = "pending", True, None
         self._reset_bounds()
 
     def _reset_bounds(self) -> None:

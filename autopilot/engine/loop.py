@@ -270,6 +270,9 @@ class Engine:
             done = "Cancelled. Its agents have stopped, and their edits are kept."
             return "\n".join([done, *await self._withdraw_merges()])
         await self._follow_edits()  # the request may be about an edit of a moment ago
+        if request.action == "revert":  # one of this plan's has begun, landed or been called off
+            await self._draw_consequences()
+            return "The plan has read its reverts."
         if request.amendment:
             if not self._state.watcher:
                 raise BadInput("only a plan can be amended")

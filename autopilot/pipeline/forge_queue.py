@@ -36,7 +36,7 @@ async def reasons_to_withdraw(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
 
     Checks on its head are left to the queue, since joining may itself start a workflow.
     """
-    if pull.head != ctx.head or ctx.state.held or ctx.record.rework:
+    if pull.head != ctx.head or ctx.state.held or ctx.record.rework or ctx.node.stays_open:
         return [o.Cleared(holds=False)]
     comments, rules = await ctx.forge.feedback(pull.number), await ctx.forge.rules(pull.target)
     seen = PrSnapshot(pull, comments, rules, [])

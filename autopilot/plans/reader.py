@@ -21,6 +21,7 @@ from autopilot.plans import validation
 from autopilot.plans.schema import MAX_PRS, PlanFile, PrEntry
 from autopilot.plans.specs.placeholders import as_pattern, series_of
 from autopilot.plans.specs.reader import SpecParseResult, gaps, read_spec
+from autopilot.plans.titles import title_at
 from autopilot.plans.todo import done_folder
 from autopilot.plans.verification import names_a_file, to_criterion
 
@@ -86,7 +87,7 @@ def validation_json(parsed: PlanParseResult) -> dict[str, Any]:
 def _read_lone_spec(path: Path, checkout: Path, key: str) -> tuple[Plan, list[Problem]]:
     parsed = read_spec(read_text(path, path.name), path.name)
     spec = parsed.spec
-    title = one_line(spec.title) or path.stem
+    title = title_at(path, spec.title)
     pr = Pr(
         "pr1", f"autopilot/{_slug(key)}", title, spec, path.name, spec.files, criteria=spec.criteria
     )

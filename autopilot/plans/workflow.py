@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from autopilot.core import lifecycle, plan_lifecycle, scheduling, transitions
+from autopilot.core import lifecycle, plan_lifecycle, revert, scheduling, transitions
 from autopilot.core.acceptance import plan_digest
 from autopilot.core.lifecycle import Policy, Step
 from autopilot.core.outcomes import Amended, Outcome, StartedOver
@@ -20,10 +20,13 @@ from autopilot.pipeline.missing_work import mark_missing
 from autopilot.pipeline.steps import STEPS
 from autopilot.plans.delivery.steps import DELIVERY_STEPS
 from autopilot.plans.folder import PlanFolder
-from autopilot.plans.todo import DONE, finish_todo
+from autopilot.plans.todo import DONE, finish_todo, is_ours_to_file
 from autopilot.runs.identity import RunRef
+from autopilot.runs.reverts import reverts_of
 from autopilot.runs.run_spec import RunOptions
 from autopilot.runs.store import Store
+
+TODO_FILED = "todo-finished"  # in the run's folder. It holds the size that the todo had
 
 
 class PlanWorkflow:
@@ -82,6 +85,7 @@ class PlanWorkflow:
     def consequences(self) -> Iterable[tuple[str, Outcome]]:
         own = self._records[PLAN_NODE] if self.plan.requirements else None
         state, settings = self._store.state, self._project.settings
+        yield from revert.consequences(self.plan, self._records, reverts_of(self._run))
         yield from scheduling.propagate_skips(self.plan, self._records)
         for id, record in self._records.items() if self._lone else ():
             if record.cleaned and record.behind:  # a person merged what its file held before
@@ -108,14 +112,18 @@ class PlanWorkflow:
         todo = (checkout / (source or "")).resolve()
         # One in the plan's folder is part of the plan, and one elsewhere is not ours to move.
         ours = todo.is_relative_to(checkout) and not todo.is_relative_to(self._run.path)
-        marker = self._run.folder / "todo-finished"  # a later todo of the same name is another todo
+        marker = self._run.folder / TODO_FILED  # a later todo of the same name is another todo
         if not source or not ours or todo.parent.name == DONE or marker.exists():
+            return
+        if todo.is_file() and not is_ours_to_file(todo, checkout):
+            ctx.journal.write("", "note", f"{source} stays as it is, since another tool may use it")
             return
         lines = [
             " ".join(filter(None, (f"#{r.number}" if r.number else id, r.title, r.url)))
             for id, r in self._records.items()
             if id in self.plan.prs
         ]
+        size = todo.stat().st_size if todo.is_file() else 0
         if moved := finish_todo(todo, lines):
-            marker.touch()
+            marker.write_text(str(size))
             ctx.journal.write("", "note", f"moved the todo to {moved.relative_to(checkout)}")

@@ -33,7 +33,7 @@ class AlreadyRunning(Exception):
 
 class Request(Stored):
     version: int = 1
-    action: Literal["retry", "skip", "cancel", "amend"]
+    action: Literal["retry", "skip", "cancel", "amend", "revert"]
     amendment: ProposedAmendment | None = None
     node: str = ""
     note: str = ""

@@ -14,7 +14,11 @@ from autopilot.runs.live_status import LiveStatus
 from autopilot.runs.run_spec import RunOptions
 from autopilot.storage.state_paths import modified
 
-_MARKS = {"merged": "✓", "done": "✓", "ready": "✓", "dropped": "-", "blocked": "✗", "skipped": "-"}
+_MARKS = {
+    **dict.fromkeys(("merged", "done", "ready"), "✓"),
+    **dict.fromkeys(("dropped", "skipped", "reverted"), "-"),
+    "blocked": "✗",
+}
 _PLAN_TITLE = "Acceptance and amendments"
 
 
@@ -87,12 +91,15 @@ class Overview:
     @property
     def headline(self) -> str:
         state, records = self.state, self.to_merge.values()
-        counts = Counter("need you" if record.parked else record.status for record in records)
+        counts = Counter(
+            "need you" if record.parked else "reverted" if record.reverted else record.status
+            for record in records
+        )
         counts["need you"] += bool(state.plan and state.plan.parked)
         counts["dropped"] = len(state.prs) - len(records)
         parts = [f"{counts.pop('merged', 0)} of {len(records)} {self.word('merged')}"]
         counts["ready"] = sum(record.left_open is not None for record in records)
-        words = ("ready", "blocked", "skipped", "dropped", "need you")
+        words = ("ready", "reverted", "blocked", "skipped", "dropped", "need you")
         parts += [f"{counts[word]} {word}" for word in words if counts[word]]
         if requirements := tally(state):
             parts.append(requirements)
@@ -109,6 +116,8 @@ def status_word(record: NodeState, live: LiveStatus | None = None) -> str:
         return "needs you"
     if _is_dropped(record):
         return "dropped"
+    if record.reverted:
+        return "reverted"
     if record.left_open:
         return "ready"
     if (

@@ -28,6 +28,7 @@ _PHASE_OF: dict[str, str] = {
     Step.REVIEW: "review",
     Step.CI: "ci",
     Step.MERGE: "merge",
+    Step.LEAVE_OPEN: "checks",
     TaskStep.WORK: "agent",
     TaskStep.VERIFY: "checks",
     # Of the plan's own node.

@@ -69,7 +69,7 @@ class NodeView:
     def in_progress(self) -> bool:
         if self.is_plan:
             return self._standing not in ("done", "idle", "blocked")
-        return self.record.active
+        return self.record.active and not self.record.left_open
 
     @property
     def counts_as_pr(self) -> bool:
@@ -85,6 +85,8 @@ class NodeView:
             return "waiting" if self.reply else "person"
         if self.is_plan and self._standing in ("done", "idle"):
             return "merged" if self._standing == "done" else "pending"
+        if self.record.left_open:
+            return "merged"
         if not self.in_progress:
             return self.record.status
         at_work = self.live and self._standing != "waiting"

@@ -27,6 +27,7 @@ from autopilot.forges.forge import (
 from autopilot.forges.gitea.comments import GiteaComments, author_of
 from autopilot.forges.gitea.obstacles import find_obstacles
 from autopilot.forges.hosted import STATUS_STATES, HostedForge, parse_pull
+from autopilot.forges.hosted_tracker import issues_turned_off
 from autopilot.forges.http import Api, ApiJson, error_message
 from autopilot.forges.obstacles import renamed
 from autopilot.forges.remote import Remote, fixed_token
@@ -236,6 +237,8 @@ class GiteaForge(HostedForge):
             errors.append(f"{name} has no branch {base}. Push it, or set `base`")
         for text in errors or [f"{login} has write access to {name}"]:
             yield Diagnosis(not errors, text)
+        if not repository["has_issues"] or repository.get("external_tracker"):
+            yield Diagnosis(True, issues_turned_off(name), warning=True)
 
 
 def _branch_of(pull: ApiJson) -> str | None:

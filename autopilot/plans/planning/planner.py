@@ -18,7 +18,7 @@ from autopilot.plans.planning.checks import ValidatedPlan, check
 from autopilot.plans.planning.proposal import Design, Proposal
 from autopilot.plans.planning.request import PlanRequest
 from autopilot.plans.planning.retry import Attempt, ask_with_retries, run_with_retries
-from autopilot.plans.planning.writer import IssueTodo
+from autopilot.plans.planning.writer import KeptTodo
 
 CORRECTIONS = 2  # how often an invalid answer goes back to its agent, with the errors
 
@@ -32,7 +32,7 @@ class PlanResult:
     findings: list[Finding] | None = None  # None: not vetted
     vetting_failure: str | None = None  # why it is not vetted, though the settings ask for that
     trials: Mapping[str, list[Verdict]] = field(default_factory=dict)  # commands on the base, by PR
-    issue: IssueTodo | None = None
+    kept: KeptTodo | None = None
 
     @property
     def blockers(self) -> list[Finding]:
@@ -150,8 +150,9 @@ class Planner:
             count=request.count,
             owner_notes=request.lasting_notes,
         )
-        issue = IssueTodo(request.issue, request.todo) if request.issue else None
-        return PlanResult(draft.proposal, draft, issue=issue)
+        in_no_file = request.todo and not request.source_todo
+        kept = KeptTodo(request.todo, request.issue) if in_no_file else None
+        return PlanResult(draft.proposal, draft, kept=kept)
 
     async def _propose(
         self, request: PlanRequest, problems: Sequence[Problem], objections: Sequence[Finding]

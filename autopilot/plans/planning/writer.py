@@ -20,15 +20,15 @@ from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import PLANS
 
 _MAX_NOTE = 20_000  # characters
-_ISSUE_FILE = "issue.todo.md"  # no spec's name has a second dot
+_KEPT_TODO = "source.todo.md"  # no spec's name has a second dot
 
 
 @dataclass(frozen=True)
-class IssueTodo:
-    """An issue's trusted text, which the plan keeps as its todo."""
+class KeptTodo:
+    """A todo that is no file of the checkout, so that the plan's folder must keep its text."""
 
-    number: int
     text: str
+    issue: int | None = None
 
 
 def stem(id: str, words: str) -> str:
@@ -49,7 +49,7 @@ def plan_files(
     *,
     notes: Sequence[str] = (),
     findings: Sequence[Finding] = (),
-    issue: IssueTodo | None = None,
+    kept: KeptTodo | None = None,
 ) -> dict[str, str]:
     """`notes` are the owner's, for acceptance. `findings` are what vetting left to the PRs."""
     name = one_line(proposal.name) or key
@@ -59,8 +59,8 @@ def plan_files(
     plan = {
         "version": 1,
         "name": name,
-        "source_todo": f"{PLANS}/{key}/{_ISSUE_FILE}" if issue else source_todo,
-        "issue": issue.number if issue else None,
+        "source_todo": f"{PLANS}/{key}/{_KEPT_TODO}" if kept else source_todo,
+        "issue": kept.issue if kept else None,
         "budget_usd": proposal.budget_usd if isinstance(proposal, Design) else None,
         "merge": "manual" if manual_merge else None,
         "notes": notes if notes and requirements else None,
@@ -78,7 +78,7 @@ def plan_files(
         PLAN_FILE: yaml_text(_given(plan)),
         "state.json": state_text(state),
         **{spec_file(pr): printable(pr.spec).strip() + "\n" for pr in proposal.prs},
-        **({_ISSUE_FILE: issue.text} if issue else {}),
+        **({_KEPT_TODO: mask(kept.text)} if kept else {}),
     }
 
 
@@ -111,7 +111,7 @@ def create_folder(
     *,
     notes: Sequence[str],
     findings: Sequence[Finding],
-    issue: IssueTodo | None = None,
+    kept: KeptTodo | None = None,
 ) -> str:
     """The folder appears whole or not at all, and never over another. Returns its name."""
     plans = snapshot.project.repo.checkout / PLANS
@@ -129,7 +129,7 @@ def create_folder(
                 manual_merge,
                 notes=notes,
                 findings=findings,
-                issue=issue,
+                kept=kept,
             )
             for name, text in files.items():
                 write_atomically(staged / name, text)
