@@ -17,6 +17,8 @@ _END_OF_MAIL = re.compile(
     r"|-- $|Sent from (?:my \w+|\w+ for \w+)$|Get Outlook for )",
     re.MULTILINE,
 )
+# A line right under a quotation is shown as part of it. It is no command, but is the author's own.
+_MARKED = re.compile(r"[\s\d.)*+-]*>")
 _CODE_SPAN = r"(?<!`)(?P<ticks>`++)(?:(?!\n\n).)+?(?<!`)(?P=ticks)(?!`)"
 _HIDDEN_OR_QUOTED = re.compile(
     rf"(?P<code>{_CODE_SPAN})|<!--.*?(?:-->|\Z)|<blockquote\b(?:.*</blockquote>|.*)",
@@ -44,7 +46,7 @@ def read_comment(text: str) -> Said:
         if number in plain and _COMMAND.match(without_code[number]):
             verb, line = _COMMAND.findall(line)[0]
             verbs.append(verb.lower())
-        if number not in quoted:
+        if not (number in quoted and _MARKED.match(line)):
             (after if verbs else before).append(line)
     parts = ("\n".join(lines).strip() for lines in (after, before))
     return Said(tuple(verbs), "\n\n".join(filter(None, parts)))

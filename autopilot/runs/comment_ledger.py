@@ -56,7 +56,8 @@ class Command(Stored):
     run: str = ""
     node: str = ""
     note: str = ""
-    attempts: int = 0
+    begun: bool = False
+    drafts: int = 0  # that the planner was asked for
     amendment: ProposedAmendment | None = None  # as the planner drafted it
     confirmation: InboxItem | None = None  # that the amendment waits for
     outcome: str | None = None  # the acknowledgement
@@ -65,7 +66,7 @@ class Command(Stored):
 
 class Ledger(Stored):
     version: int = 1
-    began: float | None = None  # an older comment is never read; None while nothing is listened for
+    began: float = 0  # when autopilot first looked. An older comment is never read
     since: float = 0  # where reading goes on. It moves only with a new comment, to keep its ETag
     notices: list[Notice] = Field(default_factory=list)
     commands: list[Command] = Field(default_factory=list)
@@ -91,7 +92,7 @@ def write_ledger(home: RepoStateDir, ledger: Ledger) -> None:
 
 
 def stops(items: Iterable[InboxItem], runs: Iterable[tuple[RunSpec, float]]) -> set[str]:
-    """Names what may wait, without reading any run's state. A run comes with its run.json's time."""
+    """Names what may wait, without reading any state. A run comes with its run.json's time."""
     asked = {identity_of(item) for item in items if not item.reply}
     return asked | {f"{spec.target} {at}" for spec, at in runs if spec.ending == "blocked"}
 

@@ -142,6 +142,7 @@ def test_plain_words_answer_only_a_question_that_their_author_saw():
     question = notice("question")
     assert taken("@pilot, use csv", question).note == "use csv"
     assert taken("A comma will do", question).note == "A comma will do"
+    assert taken("> Which format?\nTabs", question).note == "Tabs"
     for words in ("@bob what do you think?", "/review", "> Which format?"):
         assert taken(words, question) is None
     for other in (notice(), notice("notice"), notice("question", comment=21)):

@@ -6,7 +6,7 @@ import pytest
 from autopilot.core.findings import with_new
 from autopilot.core.settings import BotSettings
 from autopilot.forges.feedback import Feedback
-from autopilot.gates.feedback import approvals_lacking, findings_in
+from autopilot.gates.feedback import approvals_lacking, findings_in, without_answers
 from tests.support import bot_texts
 from tests.support.bot_texts import collapsed, greptile_badge, rabbit_item, rabbit_review
 
@@ -248,3 +248,21 @@ def test_a_persons_edit_is_a_new_finding(how):
 def test_what_people_must_still_do(feedback, needed, lacking):
     found = approvals_lacking(feedback, needed, [HEAD, TWIN])
     assert lacking in found if lacking else found is None
+
+
+@pytest.mark.parametrize(
+    ("text", "channel", "id", "is_feedback"),
+    [
+        ("Good work\n/autopilot approve and thanks for the tests", "conversation", 1, False),
+        ("/autopilot aprove", "conversation", 1, False),
+        ("Use tabs", "conversation", 7, False),
+        ("Use tabs", "conversation", 1, True),
+        ("Use tabs", "inline", 7, True),
+        ("> /autopilot approve\n\nNot yet: use tabs", "conversation", 1, True),
+        ("/autopilot approve", "review", 1, False),
+        ("/autopilot retry with tabs", "review", 1, True),
+    ],
+)
+def test_a_command_or_a_reply_that_was_taken_is_no_feedback(text, channel, id, is_feedback):
+    item = said(text, channel, id=f"{channel}:{id}")
+    assert without_answers([item], replies=[7]) == [item] * is_feedback

@@ -10,7 +10,7 @@ from autopilot.actions.comments.text import quotation
 from autopilot.actions.runs import send_request
 from autopilot.agents.rate_limits import clear_refused_logins
 from autopilot.core.problems import BadInput
-from autopilot.core.stops import Halt
+from autopilot.core.text import one_line
 from autopilot.engine.project import Project
 from autopilot.runs.comment_ledger import Command, Waiting, identity_of
 from autopilot.runs.control import AlreadyRunning, Request, take_control
@@ -19,7 +19,7 @@ from autopilot.runs.inbox import Inbox, InboxItem, item_id
 from autopilot.scheduler.locks import is_scheduler_running
 from autopilot.storage.state_paths import RepoStateDir
 
-_MAX_ATTEMPTS = 3
+_MAX_DRAFTS = 3
 
 
 async def carry_out(command: Command, project: Project, save: Callable[[], None]) -> str | None:
@@ -30,16 +30,18 @@ async def carry_out(command: Command, project: Project, save: Callable[[], None]
             return None
         if not reply.approved:
             return not_done("the amendment was rejected")
-    if command.attempts >= _MAX_ATTEMPTS:
-        return not_done(f"it was cut short {command.attempts} times. Write it again")
-    command.attempts += 1
+    again, command.begun = command.begun, True
     save()
     try:
         if command.about:
-            return _answer(home, command, command.about)
+            return _answer(home, command, command.about, again=again)
         run = RunRef(home, command.run)
         if command.verb == "amend" and not command.amendment:
-            if (why := await _draft(run, command, project)) is not None:
+            if command.drafts >= _MAX_DRAFTS:
+                return not_done(f"the planner was cut short {command.drafts} times. Write it again")
+            command.drafts += 1
+            save()
+            if why := await _draft(run, command, project):
                 return why
             save()
             if command.confirmation:
@@ -48,11 +50,13 @@ async def carry_out(command: Command, project: Project, save: Callable[[], None]
         return await _request(run, command)
     except BadInput as refusal:
         return not_done("; ".join(each.message for each in refusal.problems[:3]))
-    except Halt as halt:
-        return not_done(halt.stop.reason)
+    except OSError:
+        raise  # a full disk, say. The next exchange tries again
+    except Exception as error:  # or this command would hold up all later ones
+        return not_done(one_line(str(error), 600) or type(error).__name__)
 
 
-def _answer(home: RepoStateDir, command: Command, about: Waiting) -> str:
+def _answer(home: RepoStateDir, command: Command, about: Waiting, *, again: bool) -> str:
     item, approved = Inbox(home).get(about.id), command.verb == "approve"
     item = item if item and identity_of(item) == about.identity else None
     if item and not item.reply:
@@ -61,7 +65,7 @@ def _answer(home: RepoStateDir, command: Command, about: Waiting) -> str:
         # An attempt that died may have given the answer, and the run may have used it up since.
         reply = item.reply if item else None
         ours = reply is None or (reply.approved, reply.note) == (approved, command.note)
-        if not (ours and command.attempts > 1):
+        if not (ours and again):
             return not_done("that has been answered already, or waits no longer")
     commit = f" for commit {about.head}" if about.head and about.kind == "approval" else ""
     then = _what_follows(RunRef(home, about.run)) if about.run else ""

@@ -17,16 +17,15 @@ from autopilot.runs.comment_ledger import Command, Ledger, Notice, read_ledger, 
 from autopilot.runs.inbox import Inbox
 
 _OVERLAP = 60  # seconds. A comment may be listed later than one that was written after it
+_BACKLOG = 86400  # seconds of comments that are read after a time in which nothing waited
 _MAX_REFUSALS = 5  # of one comment, as on an issue that is locked or deleted
 
 
 class Exchange:
     """Hold the ledger's lock. Raises Halt if the forge cannot be reached; nothing is then lost."""
 
-    def __init__(
-        self, project: Project, tracker: Tracker, report: Callable[[Halt], None], *, in_run: bool
-    ) -> None:
-        self._report, self._in_run = report, in_run
+    def __init__(self, project: Project, tracker: Tracker, report: Callable[[Halt], None]) -> None:
+        self._report = report
         self.is_acting = False
         self._project, self._tracker, self._home = project, tracker, project.repo.home
         self._stored = read_ledger(self._home)
@@ -59,10 +58,10 @@ class Exchange:
                 said = verdict(about, reply.approved) if reply else "This waits here no longer"
                 notice.ending = f"{said}."
         ledger.notices = [n for n in ledger.notices if now - (n.ended_at or now) < FORGOTTEN_AFTER]
-        if not (self._in_run or self._found.unfinished or waiting or ledger.is_waiting):
-            ledger.began = None
-        elif ledger.began is None:
+        if not ledger.began:
             ledger.began = ledger.since = math.floor(now)
+        elif not ledger.is_waiting and now - ledger.since > 2 * _BACKLOG:
+            ledger.since = math.floor(now - _BACKLOG)
         self._save()
 
     def _add_notices(self) -> None:
@@ -85,7 +84,7 @@ class Exchange:
             if written := await self._write(notice, notice.about.number, notice.key, text):
                 notice.comment, notice.author = written.id, written.author
                 notice.about.evidence = ""
-                if written.at < (ledger.began or 0) and not notice.ending:
+                if written.at < ledger.began and not notice.ending:
                     ledger.began = ledger.since = written.at  # this machine's clock is ahead
             if notice.ending and (written or notice.refusals >= _MAX_REFUSALS):
                 notice.ended_at = time.time()
@@ -95,7 +94,7 @@ class Exchange:
         ledger = self.ledger
         comments = await self._tracker.comments_since(ledger.since)
         for comment in comments:
-            if comment.id in ledger.read or comment.at < (ledger.began or 0):
+            if comment.id in ledger.read or comment.at < ledger.began:
                 continue
             if command := command_in(comment, ledger.notices, self._found.plans):
                 if await self._tracker.can_write(comment.author):

@@ -47,11 +47,11 @@ class Listener:
     def is_acting(self) -> bool:
         return bool(self._exchange and self._exchange.is_acting)
 
-    async def exchange(self, *, read: bool = True, in_run: bool = False) -> bool:
+    async def exchange(self, *, read: bool = True) -> bool:
         """Whether anything still waits."""
         async with _ledger_lock(self._home):
             self._inbox_at = modified(self._home.inbox)
-            self._exchange = Exchange(self._project, self._tracker, self.report, in_run=in_run)
+            self._exchange = Exchange(self._project, self._tracker, self.report)
             await self._exchange.run(read=read)
             return self._exchange.ledger.is_waiting
 
@@ -84,9 +84,9 @@ async def listening(project: Project, run: RunRef, on_event: OnEvent | None) -> 
 
     listener, begun, over = Listener(project, tracker, say), asyncio.Event(), asyncio.Event()
 
-    async def succeeds(*, going: bool) -> bool:
+    async def succeeds(*, read: bool) -> bool:
         try:
-            await listener.exchange(read=going, in_run=going)
+            await listener.exchange(read=read)
         except Exception as failure:  # whatever the forge answers, it must not fail the run
             listener.report(failure)
             return False
@@ -95,10 +95,10 @@ async def listening(project: Project, run: RunRef, on_event: OnEvent | None) -> 
     async def listen() -> None:
         failures = 0
         while not over.is_set():
-            failures = 0 if await succeeds(going=True) else failures + 1
+            failures = 0 if await succeeds(read=True) else failures + 1
             begun.set()
             await listener.pause(failures, over.is_set)
-        await succeeds(going=False)
+        await succeeds(read=False)
 
     task = asyncio.create_task(listen())
     try:

@@ -25,7 +25,6 @@ class Survey:
     plans: list[PlanOnForge] = field(default_factory=list)
     waiting: list[Waiting] = field(default_factory=list)
     stops: set[str] = field(default_factory=set)
-    unfinished: bool = False  # a plan is, though it may have no PR yet
     latest: RunSpec | None = None  # of those plans, for its settings
     unreadable: set[str] = field(default_factory=set)  # runs, whose notices stay as they are
 
@@ -40,7 +39,6 @@ def survey(home: RepoStateDir) -> Survey:
         recent = spec.ending != "done" and time.time() - written_at < FORGOTTEN_AFTER
         if spec.kind != "plan" or not (asked or recent):
             continue
-        found.unfinished = True
         try:
             records = {id: r for id, r in run.latest_state().nodes.items() if not r.dropped}
         except BadInput:  # `status` names the damage, which must not stop the other plans
@@ -64,9 +62,9 @@ def _stored_runs(home: RepoStateDir) -> list[tuple[RunSpec, float]]:
 
 def _issue_of(run: RunRef) -> int | None:
     for file in (run.own_copy / PLAN_FILE, run.path / PLAN_FILE):
-        with suppress(BadInput):
+        with suppress(BadInput, TypeError, ValueError):
             if file.is_file() and isinstance(data := read_yaml(file).data, dict):
-                return issue if isinstance(issue := data.get("issue"), int) else None
+                return int(data.get("issue") or 0) or None
     return None
 
 
