@@ -99,7 +99,8 @@ class _Page:
             case "blockquote":
                 return self._quotation(node)
             case "table":
-                rows = [[*map(self._words, row.children)] for part in node.children for row in part]
+                found = (row for part in node.children for row in part.children)
+                rows = [[*map(self._words, row.children)] for row in found]
                 rows.insert(1, ["---"] * len(rows[0]))
                 return "\n".join(f"| {' | '.join(row)} |" for row in rows)
             case _:
