@@ -13,6 +13,7 @@ from autopilot.core.stops import Halt
 from autopilot.core.text import one_line
 from autopilot.engine.project import Project, open_project
 from autopilot.forges.factory import open_tracker
+from autopilot.forges.forge import Forge
 from autopilot.forges.tracker import Tracker
 from autopilot.git.repository import Repository
 from autopilot.jobs.journal import Event, OnEvent
@@ -72,11 +73,14 @@ class Listener:
 
 
 @asynccontextmanager
-async def listening(project: Project, run: RunRef, on_event: OnEvent | None) -> AsyncIterator[None]:
+async def listening(
+    project: Project, forge: Forge, run: RunRef, on_event: OnEvent | None
+) -> AsyncIterator[None]:
     """Around a run and its lock: answers are taken before it starts, and shown after it ends."""
     if not (tracker := open_tracker(project.repo, project.settings.forge, project.token)):
         yield
         return
+    tracker.share_limits_with(forge)
 
     def say(text: str) -> None:
         if on_event:
