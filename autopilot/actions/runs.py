@@ -8,6 +8,7 @@ from autopilot.actions.loading import LoadedRun, load
 from autopilot.actions.playbook_issue import with_issue_text
 from autopilot.actions.wiring import connect
 from autopilot.agents.rate_limits import clear_refused_logins
+from autopilot.core.state import NodeState
 from autopilot.engine.context import RunContext, open_context
 from autopilot.engine.loop import Engine
 from autopilot.engine.run_state import RunState
@@ -41,7 +42,12 @@ async def start_run(
 
     Raises AlreadyRunning.
     """
-    async with connect(loaded.project) as (forge, runner):
+    from autopilot.actions.comments.listening import listening  # which sends requests through here
+
+    async with (
+        connect(loaded.project) as (forge, runner),
+        listening(loaded.project, forge, loaded.run, on_event),
+    ):
         with take_control(loaded.run) as control, control.stopping_on_signals(), keeping_awake():
             if not unattended:
                 clear_refused_logins()
@@ -150,6 +156,8 @@ def _state(ctx: RunContext, workflow: Workflow, store: Store) -> RunState:
     ctx.dispatcher.ledger.booked_usd = sum(
         record.cost_usd or 0 for record in store.state.nodes.values()
     )
+    issue = workflow.plan.issue if isinstance(workflow, PlanWorkflow) else None
+    ctx.notifier.place_of = lambda id: store.records.get(id, NodeState()).url or issue
     hooks = HookListener(ctx, workflow.graph, start_for_hook, store)
     watcher = PlanWatcher(ctx, workflow, store) if isinstance(workflow, PlanWorkflow) else None
     return RunState(ctx, store, workflow, hooks, watcher)

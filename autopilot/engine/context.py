@@ -84,7 +84,7 @@ async def open_context(
     dispatcher = Dispatcher(jobs_name, repo.home, runner, journal, slots=settings.max_parallel)
     dispatcher.ledger.budget_usd = settings.limits.budget_usd
     invoker = AgentInvoker(settings, repo.checkout, dispatcher)
-    notifier = Notifier(notify_urls(settings, os.environ), run.folder, journal)
+    notifier = Notifier(notify_urls(settings, os.environ), run.folder, journal, settings.forge)
     try:
         yield RunContext(
             **{each.name: getattr(project, each.name) for each in fields(Project)},

@@ -135,7 +135,7 @@ class RunState:
             journal.write(id, "skipped", error)
         elif record.status == "blocked" != before.status:
             journal.write(id, "blocked", error)
-            ctx.notifier.tell(f"blocked {id} {record.seq}", f"{name} is blocked", error)
+            ctx.notifier.tell_blocked(f"blocked {id} {record.seq}", name, error, id)
         if record.failure and record.failure != before.failure and not record.finished:
             journal.write(id, "note", record.failure.summary)
         if record.awaits_amendment and not before.awaits_amendment:

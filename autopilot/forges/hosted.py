@@ -91,6 +91,9 @@ class HostedForge(ABC):
     @abstractmethod
     def _diagnoses(self, base: str) -> AsyncIterator[Diagnosis]: ...
 
+    def share_limits_with(self, api: Api) -> None:
+        api.take_turns_with(self._api)
+
     async def tip(self, branch: str) -> Sha | None:
         return await self._remote.tip(branch)
 

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from autopilot.core.stops import Halt
+from autopilot.forges.forge import Forge
+from autopilot.forges.hosted import HostedForge
 from autopilot.forges.http import Api, ApiJson
 from autopilot.forges.text import as_comment, comment_key
 from autopilot.forges.tracker import Comment, Issue, Revision
@@ -50,6 +52,10 @@ class HostedTracker(ABC):
         if found := await self._find(number):
             return found
         raise Halt("person", f"issue #{number} is gone, or the token may not see it")
+
+    def share_limits_with(self, forge: Forge) -> None:
+        if isinstance(forge, HostedForge):
+            forge.share_limits_with(self._api)
 
     async def issue(self, number: int) -> Issue | None:
         found = await self._find(number)

@@ -65,6 +65,10 @@ class Api:
             transport=transport,
         )
 
+    def take_turns_with(self, other: "Api") -> None:
+        """For two clients of one account: a rate limit that either meets pauses both."""
+        self.backoff, self._sending = other.backoff, other._sending
+
     async def close(self) -> None:
         await self._client.aclose()
 

@@ -6,6 +6,8 @@ As with `Forge`, any call may raise Halt, each write is safe to repeat, and text
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from autopilot.forges.forge import Forge
+
 
 @dataclass(frozen=True)
 class Issue:
@@ -59,6 +61,9 @@ class IssueHistory:
 
 
 class Tracker(Protocol):
+    def share_limits_with(self, forge: Forge) -> None:
+        """From now on, a rate limit or an outage that either meets pauses both."""
+
     async def issue(self, number: int) -> Issue | None:
         """None if there is none, or it was deleted or moved to another repository."""
 

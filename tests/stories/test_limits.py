@@ -2,8 +2,6 @@
 
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
@@ -13,6 +11,7 @@ from autopilot.storage.state_paths import RepoStateDir
 from tests.support.delivery import plan_with_todo
 from tests.support.project import PLAN, pr
 from tests.support.waiting import wait_for
+from tests.support.webhook import webhook
 
 LIMIT = r"""
 answer "{\"retry_at\": $(($(date +%%s) + %d))}"
@@ -27,20 +26,8 @@ def _no_gates(project):
 
 @pytest.fixture
 def told(project):
-    """What a webhook on loopback receives from Apprise."""
-    received = []
-
-    class Webhook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Webhook) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-        project.settings(notify=[f"json://127.0.0.1:{server.server_port}/hook"])
+    with webhook(project) as received:
         yield received
-        server.shutdown()
 
 
 def with_a_second_agent(project):

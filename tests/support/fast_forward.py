@@ -19,6 +19,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from autopilot.actions import wiring
+from autopilot.actions.comments import listening
 from autopilot.cli.main import build_app
 from autopilot.engine import driver, loop, run_state
 from autopilot.forges.github.forge import GitHubForge
@@ -88,6 +89,8 @@ class Night(HostedProject):
                 for each in (run_state, driver, retry, merge, publish, wait_for_ci)
             ),
             *(patch.object(each, "asyncio", sleepy) for each in (retry, merge, wait_for_ci)),
+            # Its polls would fall by the real clock. It still reads when the inbox changes.
+            patch.object(listening, "time", SimpleNamespace(time=time.time, monotonic=lambda: 0)),
             contextlib.chdir(self.path),
             contextlib.redirect_stdout(printed),
         ]
