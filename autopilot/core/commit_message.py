@@ -29,8 +29,13 @@ def tidied(message: str) -> str:
 
 def bodies(body: str) -> list[str]:
     """The best first: as it is, with long paths and URLs broken, and then none at all."""
-    broken = (textwrap.fill(line, WIDTH, break_on_hyphens=False) for line in body.split("\n"))
-    return list(dict.fromkeys([body, "\n".join(broken), ""]))
+    return list(dict.fromkeys([body, broken_lines(body), ""]))
+
+
+def broken_lines(body: str) -> str:
+    return "\n".join(
+        textwrap.fill(line, WIDTH, break_on_hyphens=False) for line in body.split("\n")
+    )
 
 
 def subjects(subject: str) -> list[str]:

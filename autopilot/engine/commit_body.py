@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from autopilot.core.commit_message import WIDTH
 from autopilot.core.handoff import Handoff, Revision
 from autopilot.core.plan import TRAILER
+from autopilot.core.text import one_line
 from autopilot.forges.text import defuse
 
 _TRAILER = re.compile(re.escape(TRAILER), re.IGNORECASE)
@@ -14,8 +15,8 @@ _SKIP_CI = re.compile(r"\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)
 _DIVIDER = re.compile(r"^(?=---)", re.MULTILINE)  # git looks for no trailer below one
 
 
-def commit_body(handoff: Handoff | None, revisions: Sequence[Revision]) -> str:
-    """Empty if the agents said nothing."""
+def commit_body(handoff: Handoff | None, revisions: Sequence[Revision], cause: str = "") -> str:
+    """Empty if the agents said nothing. `cause` is for the commit of one repair."""
     handoff = handoff or Handoff()
     lists = {
         "Deviations from the spec:": handoff.deviations,
@@ -23,6 +24,7 @@ def commit_body(handoff: Handoff | None, revisions: Sequence[Revision]) -> str:
         "Repairs:": [str(revision) for revision in revisions if revision.summary],
     }
     paragraphs = [_wrapped(handoff.summary)] if handoff.summary else []
+    paragraphs += [_wrapped(f"Why this was needed: {one_line(cause, 400)}")] if cause else []
     paragraphs += [
         "\n".join([heading, *(_wrapped(item, bullet="- ") for item in items)])
         for heading, items in lists.items()

@@ -5,9 +5,17 @@ from contextlib import suppress
 
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
-from autopilot.core.commit_message import bodies, subjects
+from autopilot.core.commit_message import bodies, broken_lines, subjects
 from autopilot.core.plan import Plan, Pr
 from autopilot.core.spec_identity import spec_trailer
+from autopilot.core.step_subjects import (
+    LEFT_IN_WORKTREE,
+    cause_of_repair,
+    repair_phrases,
+    step_subjects,
+    with_merge,
+)
+from autopilot.core.text import listed, printable
 from autopilot.engine.commit_body import commit_body
 from autopilot.engine.commit_rules import CommitRules, Refused
 from autopilot.engine.step_context import StepContext
@@ -21,14 +29,44 @@ def rules(ctx: StepContext) -> CommitRules:
 
 
 def messages(ctx: StepContext, body: str = "") -> list[str]:
-    """The best first. A plan's titles are a person's to change; a playbook has only prompts."""
-    title = defuse(ctx.title)
-    trailers = f"{spec_trailer(ctx.node)}\n{ctx.graph.trailer(ctx.id)}".strip()
-    return [
-        "\n\n".join(filter(None, (subject, text, trailers)))
-        for subject in ([title] if isinstance(ctx.graph, Plan) else subjects(title))
-        for text in bodies(body)
-    ]
+    """Under the PR's title, the best first."""
+    return _messages(ctx, _titles(ctx), bodies(body))
+
+
+def step_messages(
+    ctx: StepContext, parents: Sequence[Sha], base: Sha, did: Sequence[str], body: str = ""
+) -> list[str]:
+    """For a commit on the branch, the best first. `did` is the step's phrase, the longest first.
+
+    The last of them are under the title, which the hooks passed before any work began.
+    """
+    titles, own = _titles(ctx), list[str]()
+    if isinstance(ctx.node, Pr) and not holds_all_the_work(parents, base):
+        phrases = with_merge(did, ctx.target) if base in parents[1:] else did
+        masked = [defuse(ctx.secrets.mask(phrase)) for phrase in phrases]
+        own = [subject for title in titles for subject in step_subjects(title, masked)]
+    # CI may lint these too, when it is too late for another try. So no line is long.
+    return _messages(ctx, [*own, *titles], bodies(broken_lines(body)))
+
+
+def edit_messages(ctx: StepContext, body: str | None = None) -> list[str]:
+    """For the edits of this step. With no `body`, they give its cause."""
+    record, start = ctx.record, ctx.starting_point
+    if start.finished and not start.answer:
+        return step_messages(ctx, start.parents, start.base, [LEFT_IN_WORKTREE])
+    if not record.implemented:
+        return step_messages(ctx, start.parents, start.base, [], body or "")
+    body = commit_body(None, [], repair_cause(ctx)) if body is None else body
+    return step_messages(ctx, start.parents, start.base, repair_phrases(record), body)
+
+
+def holds_all_the_work(parents: Sequence[Sha], base: Sha) -> bool:
+    return list(parents) == [base]
+
+
+def repair_cause(ctx: StepContext) -> str:
+    """Control characters go first, or a secret that they split would be joined unmasked."""
+    return ctx.secrets.mask(printable(cause_of_repair(ctx.record))).strip()
 
 
 async def require_committable(ctx: StepContext, start: Sha) -> None:
@@ -39,7 +77,7 @@ async def require_committable(ctx: StepContext, start: Sha) -> None:
 
 async def edit_spec(ctx: StepContext) -> CommitSpec:
     """For a job that edits, which runs the hooks itself."""
-    start, choices = ctx.starting_point, messages(ctx)
+    start, choices = ctx.starting_point, edit_messages(ctx)
     message = await rules(ctx).before_hooks(choices[0])
     if choices[1:]:
         with suppress(Refused):  # the task may change no file
@@ -52,14 +90,22 @@ def declared_files(ctx: StepContext) -> tuple[str, ...]:
 
 
 async def commit_moved(ctx: StepContext, tree: Sha, parents: Sequence[Sha]) -> Sha:
-    """The work on other parents."""
-    return await rules(ctx).commit(tree, parents, _messages_for_a_move(ctx))
+    """The work on other parents: merged with a newer base, or made again as one commit."""
+    if parents[0] == ctx.head and parents[1:]:
+        choices = step_messages(ctx, parents, parents[1], [])
+    else:
+        choices = messages(ctx, _whole_body(ctx))
+    return await rules(ctx).commit(tree, parents, choices)
 
 
-async def moved_message(ctx: StepContext) -> str:
-    """For a job that completes a move, and runs the hooks itself."""
-    start = ctx.starting_point
-    given, _ = await rules(ctx).accept(_messages_for_a_move(ctx), start.commit, start.parents[0])
+async def regenerated_message(ctx: StepContext, files: Sequence[str]) -> str:
+    """For the job that makes them, which runs the hooks itself."""
+    start, body = ctx.starting_point, ""
+    if holds_all_the_work(start.parents, start.base):
+        body = _whole_body(ctx)
+    did = [f"regenerate {listed(files)}", "regenerate shared files"]
+    choices = step_messages(ctx, start.parents, start.base, did, body)
+    given, _ = await rules(ctx).accept(choices, start.commit, start.parents[0])
     return given
 
 
@@ -78,9 +124,19 @@ async def save_first(ctx: StepContext, outcomes: Sequence[o.Outcome]) -> None:
     await ctx.state.update(ctx.id, [spent, *outcomes], step_over=True)
 
 
-def _messages_for_a_move(ctx: StepContext) -> list[str]:
-    """Under `merge.method: rebase` that commit is the one to land."""
-    return messages(ctx, _whole_body(ctx) if ctx.settings.merge.method == "rebase" else "")
+def _titles(ctx: StepContext) -> list[str]:
+    """A plan's titles are a person's to change; a playbook has only prompts."""
+    title = defuse(ctx.title)
+    return [title] if isinstance(ctx.graph, Plan) else subjects(title)
+
+
+def _messages(ctx: StepContext, first_lines: Sequence[str], texts: Sequence[str]) -> list[str]:
+    trailers = f"{spec_trailer(ctx.node)}\n{ctx.graph.trailer(ctx.id)}".strip()
+    return [
+        "\n\n".join(filter(None, (subject, text, trailers)))
+        for subject in dict.fromkeys(first_lines)
+        for text in texts
+    ]
 
 
 def _whole_body(ctx: StepContext) -> str:

@@ -15,6 +15,7 @@ from autopilot.core.text import one_line
 from autopilot.engine.step_context import StepContext
 from autopilot.gates.guards import unfit_to_commit
 from autopilot.git.diff import Diff, describe_change, read_diff
+from autopilot.git.hooks import MESSAGE_HOOKS
 from autopilot.jobs.job import Command, Job, JobResult
 from autopilot.pipeline import commits, handoff, left_out, refusals
 
@@ -127,7 +128,9 @@ async def _accept(
             if for_a_person := await refusals.of_commit(ctx, result.refusal, draft):
                 # The agent may have removed what `setup` or `copy` provides, so try a fresh job.
                 provided = ctx.settings.setup or ctx.settings.copied
-                again = agent and provided and result.refusal.by != "git"
+                # And only a hook that sees these edits can say whether it takes another subject.
+                reworded = result.refusal.by in MESSAGE_HOOKS and commits.edit_messages(ctx)[1:]
+                again = agent and (provided or reworded) and result.refusal.by != "git"
                 return [o.DraftSaved(finished, agent) if again else for_a_person.stop]
             said = []
         summary = "`fix` or a git hook refused the commit"

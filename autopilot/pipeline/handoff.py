@@ -28,7 +28,7 @@ def reported(ctx: StepContext, answer: WorkAnswer) -> Reported:
         summary=_masked(ctx, answer.summary or ""),
         deviations=masked(answer.deviations),
         left_undone=masked(answer.left_undone),
-        cause=_masked(ctx, _cause(ctx.record)) if ctx.step == Step.REPAIR else None,
+        cause=commits.repair_cause(ctx) if ctx.step == Step.REPAIR else None,
     )
 
 
@@ -55,40 +55,32 @@ async def ask(ctx: StepContext) -> list[o.Outcome]:
 
 
 async def with_commit_body(ctx: StepContext, outcomes: list[o.Outcome]) -> list[o.Outcome]:
-    """Under `merge.method: rebase` the branch's own commits land, so each says what it changed."""
+    """Makes the step's commit again with what its agent said, which was not known before."""
     *earlier, edited = outcomes
-    if ctx.settings.merge.method != "rebase" or not isinstance(edited, o.Edited):
+    if not isinstance(edited, o.Edited):
         return outcomes
     change, parents, rules = edited.change, ctx.starting_point.parents, commits.rules(ctx)
     said = next((each for each in earlier if isinstance(each, Reported)), Reported())
-    body = _body(ctx.record, said, only_commit=parents == [change.base])
+    body = _body(ctx.record, said, only_commit=commits.holds_all_the_work(parents, change.base))
     if change.head in parents or not body:
         return outcomes
+    choices = commits.edit_messages(ctx, body)  # while the record still says what the step is for
     seen = (each.names for each in earlier if isinstance(each, o.GitHooksSeen))
     rules = replace(rules, seen=next(seen, rules.seen))
     if has_hooks := await rules.has_hook(*MESSAGE_HOOKS):
         await commits.save_first(ctx, outcomes)
-    head = await rules.commit(change.tree, parents, commits.messages(ctx, body))
+    head = await rules.commit(change.tree, parents, choices)
     change = await describe_change(ctx.repo, change.base, await ctx.pin(head))
     return [o.Rebased(change)] if has_hooks else [*earlier, replace(edited, change=change)]
 
 
 def _body(record: NodeState, said: Reported, *, only_commit: bool) -> str:
-    handoff = said.handoff(record.handoff)
-    revisions = [revision] if (revision := said.revision(record.handoff)) else []
+    """Empty if there is nothing to add."""
     if only_commit:
-        revisions = [*record.revisions, *revisions]
-    elif handoff:
-        handoff = handoff.model_copy(update={"summary": ""})
-    return commit_body(handoff, revisions)
-
-
-def _cause(record: NodeState) -> str:
-    if record.failure:
-        return record.failure.summary
-    if record.open_findings:
-        return f"review found {'; '.join(finding.text for finding in record.open_findings)}"
-    return "".join(record.rework[:1]).strip().partition("\n")[0] or "it was sent back"
+        revisions = [revision] if (revision := said.revision(record.handoff)) else []
+        return commit_body(said.handoff(record.handoff), [*record.revisions, *revisions])
+    own = said.handoff(None)
+    return commit_body(own, [], said.cause or "") if own else ""
 
 
 def _masked(ctx: StepContext, text: str) -> str:

@@ -49,7 +49,7 @@ async def _run(
     ctx: StepContext, start: Draft, commands: list[str], files: tuple[str, ...]
 ) -> JobResult:
     script = commands[0] if len(commands) == 1 else " && ".join(f"({c}\n)" for c in commands)
-    message = await commits.moved_message(ctx)
+    message = await commits.regenerated_message(ctx, files)
     job = Job(
         id=ctx.gate_context().job_id("shared"),
         commit=start.commit,
