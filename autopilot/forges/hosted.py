@@ -2,16 +2,18 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 from datetime import datetime
 
 from autopilot.core.base import Sha
 from autopilot.core.stops import Halt
+from autopilot.forges.description import marked, updated
 from autopilot.forges.feedback import Feedback
 from autopilot.forges.forge import Diagnosis, NewPullRequest, Pull
 from autopilot.forges.http import Api, ApiJson
 from autopilot.forges.remote import Remote
-from autopilot.forges.text import as_body, as_comment, comment_key
+from autopilot.forges.text import as_comment, comment_key, without_key
 
 STATUS_STATES = {"pending": "pending", "passed": "success", "failed": "failure"}
 
@@ -72,6 +74,7 @@ class HostedForge(ABC):
     def __init__(self, api: Api, remote: Remote, comments: HostedComments) -> None:
         self._api = api
         self._remote = remote
+        self._describing = asyncio.Lock()
         self.feedback, self.reply = comments.feedback, comments.reply
         self.comment = comments.comment
 
@@ -107,13 +110,24 @@ class HostedForge(ABC):
             if await self._remote.peek(new.branch) in (None, merged.head):
                 return merged  # there is nothing new to propose
         if not pull or pull["state"] != "open":
-            pull = await self._open(new)
+            pull = await self._open(replace(new, body=marked(new.body)))
         await self._add_labels_and_reviewers(pull, new)
-        present = {"body": (pull["body"] or "").strip(), "base": pull["base"]["ref"]}
-        wanted = {"body": as_body(new.body).strip(), "base": new.target}
-        if changes := {key: value for key, value in wanted.items() if value != present[key]}:
-            pull = await self._edit(pull["number"], changes)
+
+        def current(body: str) -> str:
+            return updated(without_key(body), new.body)
+
+        if current(body := pull["body"] or "") != body:
+            await self.edit_description(pull["number"], current)
+        if pull["base"]["ref"] != new.target:
+            pull = await self._edit(pull["number"], {"base": new.target})
         return await self._to_pull(pull)
+
+    async def edit_description(self, number: int, change: Callable[[str], str]) -> None:
+        # No forge can make the write depend on what was read, so nothing comes between the two.
+        async with self._describing:
+            present = (await self._api.get(f"/pulls/{number}"))["body"] or ""
+            if (wanted := change(present)) != present:
+                await self._edit(number, {"body": wanted})
 
     async def find(self, branch: str) -> Pull | None:
         pull = await self._newest(branch)

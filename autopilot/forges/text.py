@@ -3,6 +3,7 @@
 import re
 from urllib.parse import quote, unquote
 
+from autopilot.core.secrets import MASK
 from autopilot.core.text import one_line, printable
 
 TITLE_LIMIT = 255  # Gitea's; GitHub allows one more
@@ -22,6 +23,9 @@ _CLOSING = re.compile(
 _MENTION = re.compile(r"(?<![a-z0-9])(@|&#0*64;|&#x0*40;|&commat;)(?=[a-z0-9_])", re.IGNORECASE)
 _MARKER_START = re.compile(r"<!--(?=\s*autopilot:)")
 _MARKER = re.compile(r"\n\r?\n<!-- autopilot:(\S+) -->\s*\Z")
+_CODE_SPAN = re.compile(r"(?<!`)((`++).+?(?<!`)\2)(?!`)")
+_URL_AT_END = re.compile(r"(://|www\.)\S*\Z", re.IGNORECASE)
+_MARKUP = re.compile(r"[\\`\[\]*~$|]|(?<![^\W_])_|_(?![^\W_])|\A[#>+=-]|\A\d+[.)]")
 
 
 def defuse(text: str) -> str:
@@ -35,6 +39,30 @@ def _name_the_issue(found: re.Match[str]) -> str:
     if keyword[-1].isalpha() and found.string[found.end()] not in "#!":
         return keyword  # the start of a longer word, as in `fixtures/app#1`
     return f"{keyword}issue " if keyword[-1].isspace() else f"{keyword} issue "
+
+
+def as_prose(text: str) -> str:
+    """One line of Markdown that shows the text as it is. Only its code spans keep their meaning."""
+    shown, rest = "", defuse(" ".join(text.split()))
+    while span := _CODE_SPAN.search(rest):
+        before = _escaped(rest[: span.start()])
+        # A link would take in the opening backtick, and leave the code as Markdown.
+        shown += before + (" " if _URL_AT_END.search(before) else "") + span[1]
+        rest = rest[span.end() :]
+    return shown + _escaped(rest)
+
+
+def _escaped(text: str) -> str:
+    """`<` becomes an entity, since a link would take in a backslash."""
+    text = re.sub(r"&(?=#?\w+;)", "&amp;", text).replace("<", "&lt;")
+    text = re.sub(r"\[(?=\[)", f"[{_BREAK}", text)  # Gitea reads [[a.png]] after Markdown
+    text = _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", text)
+    return re.sub(r"(?<= )\\\*\\\*\\\*(?= |\Z)", MASK, text)  # alone, it is no emphasis
+
+
+def as_code(text: str) -> str:
+    """Inline code, where links, images and markup stay text."""
+    return "`" + one_line(text, 600).replace("`", "'") + "`"
 
 
 def as_title(text: str, limit: int = TITLE_LIMIT) -> str:
@@ -60,6 +88,10 @@ def comment_key(comment: str) -> str | None:
     """
     found = _MARKER.search(comment)
     return unquote(found[1]) if found else None
+
+
+def without_key(comment: str) -> str:
+    return _MARKER.sub("", comment)
 
 
 def fit(text: str, limit: int) -> str:

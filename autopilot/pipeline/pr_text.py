@@ -1,28 +1,11 @@
-"""What a PR says on the forge: its body, its statuses, its one comment and its replies."""
+"""What a PR says on the forge: its statuses, its one comment and its replies."""
 
 from autopilot.core.base import Sha
 from autopilot.core.findings import Finding
-from autopilot.core.text import counted, fenced, one_line, tail
-from autopilot.engine.commit_body import commit_body
+from autopilot.core.text import counted, fenced, tail
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import Result
-
-
-def body(ctx: StepContext) -> str:
-    verdicts = {verdict.id: verdict for verdict in ctx.record.verdicts}
-    lines = [f"`{ctx.id}` of the plan {_code(ctx.graph.name)}, made by autopilot.", ""]
-    if changed := commit_body(ctx.record.handoff, ctx.record.revisions):
-        lines += ["## What changed, as its agents report it", "", fenced(changed), ""]
-    if ctx.criteria:
-        lines += ["## Criteria", ""]
-    for criterion in ctx.criteria:
-        passed = criterion.id in verdicts and verdicts[criterion.id].passed
-        result = (
-            "passed" if passed else "waits for a person" if criterion.type == "human" else "open"
-        )
-        lines.append(f"- [{'x' if passed else ' '}] {_code(criterion.text)}: {result}")
-    lines += _flaky_runs(ctx)
-    return "\n".join([*lines, "", "## Spec", "", fenced(ctx.pr.spec.text)])
+from autopilot.forges.text import as_code
 
 
 def statuses(ctx: StepContext) -> dict[str, tuple[Result, str]]:
@@ -56,7 +39,7 @@ def comment(ctx: StepContext) -> str:
         rounds = counted(summary.rounds, "round")
         lines.append(f"- {rounds}, fixed {summary.fixed}, pushed back {summary.pushed_back}")
     if record.status == "blocked":
-        lines.append(f"- **blocked**: {_code(record.error or '')}")
+        lines.append(f"- **blocked**: {as_code(record.error or '')}")
     lines += _flaky_runs(ctx)
     if record.findings:
         lines += ["", "### Findings", "", *map(_finding, record.findings)]
@@ -71,7 +54,7 @@ def reply(finding: Finding, head: Sha, *, quoted: bool) -> str:
         "declined": f"Not changed: {finding.reply}",
         "noted": "Noted in the run's report. It is minor, so it does not hold this PR back.",
     }[finding.status]
-    return f"> {_code(str(finding).splitlines()[0])}\n\n{text}" if quoted else text
+    return f"> {as_code(str(finding).splitlines()[0])}\n\n{text}" if quoted else text
 
 
 def _flaky_runs(ctx: StepContext) -> list[str]:
@@ -80,10 +63,5 @@ def _flaky_runs(ctx: StepContext) -> list[str]:
 
 
 def _finding(finding: Finding) -> str:
-    reply = f", because {_code(finding.reply)}" if finding.reply else ""
-    return f"- {_code(str(finding))}: {finding.status}{reply}"
-
-
-def _code(text: str) -> str:
-    """Inline code, where links, images and markup stay text."""
-    return "`" + one_line(text, 600).replace("`", "'") + "`"
+    reply = f", because {as_code(finding.reply)}" if finding.reply else ""
+    return f"- {as_code(str(finding))}: {finding.status}{reply}"

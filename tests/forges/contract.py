@@ -10,6 +10,7 @@ import uuid
 import pytest
 
 from autopilot.core.stops import Halt
+from autopilot.forges.description import marked
 from autopilot.forges.forge import (
     BranchMoved,
     MergeDone,
@@ -215,7 +216,12 @@ class HostedContract(Fixtures):
 
         await forge.publish(NewPullRequest(work.branch, "main", "Ignored", "Shorter", **wishes))
         [shown] = [pull for pull in host.pulls() if pull.branch == work.branch]
-        assert shown.body == "Shorter"
+        assert shown.body == marked("Shorter")
+
+        await forge.edit_description(shown.number, lambda body: f"Fixes #1\r\n{body}\r\nBy a bot")
+        await forge.publish(NewPullRequest(work.branch, "main", "Ignored", "Newer"))
+        [shown] = [pull for pull in host.pulls() if pull.branch == work.branch]
+        assert shown.body.splitlines() == ["Fixes #1", *marked("Newer").split("\n"), "By a bot"]
 
     async def test_feedback_comes_from_everyone_but_autopilot(self, host, forge, work):
         pull = await work.open({f"{work.name}.py": "one\ntwo\n"})

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from autopilot.forges.text import as_body, as_comment, as_title, comment_key, defuse, fit
+from autopilot.forges.text import as_body, as_comment, as_prose, as_title, comment_key, defuse, fit
 
 PIECES = [
     "fixes",
@@ -76,3 +76,27 @@ def test_only_the_marker_that_we_wrote_counts():
     assert comment_key(other.replace("\n", "\r\n")) == "other"
     for quoted in (other.replace("\n", "\n> "), f"```\n{other}\n```", as_body(other)):
         assert comment_key(quoted) is None
+
+
+MARKUP = [*"`*_[]()<>!#\\~&|-1. a", "``", "***", "&#64;a", "<img src=x>", "![a](b)", "<!--", "\n"]
+
+
+@given(st.lists(st.sampled_from(MARKUP)).map("".join))
+def test_prose_is_one_paragraph_of_text_and_code(text):
+    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(as_prose(text))
+    assert [token.type for token in tokens[1::3]] == (["inline"] if text.strip() else [])
+    assert all(token.type in ("paragraph_open", "inline", "paragraph_close") for token in tokens)
+    kinds = {child.type for token in tokens for child in token.children or ()}
+    assert kinds <= {"text", "code_inline"}
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("`a<b>` is parse_row, with ***", "`a<b>` is parse_row, with ***"),
+        ("__init__.py fixes #1", "\\_\\_init\\_\\_.py fixes issue #1"),
+        ("http://a.example/`<img>`", "http://a.example/ `<img>`"),
+    ],
+)
+def test_prose_is_changed_no_more_than_it_must_be(text, shown):
+    assert as_prose(text) == shown
