@@ -55,7 +55,7 @@ def edit_messages(ctx: StepContext, body: str | None = None) -> list[str]:
     if start.finished and not start.answer:
         return step_messages(ctx, start.parents, start.base, [LEFT_IN_WORKTREE])
     if not record.implemented:
-        return step_messages(ctx, start.parents, start.base, [], body or "")
+        return messages(ctx, broken_lines(body or ""))
     body = commit_body(None, [], repair_cause(ctx)) if body is None else body
     return step_messages(ctx, start.parents, start.base, repair_phrases(record), body)
 

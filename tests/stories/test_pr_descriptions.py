@@ -162,3 +162,15 @@ def test_a_playbooks_pr_follows_the_template_too(tmp_path):
         [pull] = hub.host.pulls()
         assert pull.body.startswith("## Summary") and "It changes 1 file: `a.txt`" in pull.body
         assert "`ship` of the playbook " in pull.body and "Fixes" not in pull.body
+
+
+def test_a_persons_approval_is_shown_once_it_is_given(hub):
+    hub.plan(pr("a", verification=[{"id": "ok", "type": "human", "prompt": "It looks right"}]))
+    hub.run(expect=3)
+    assert "Awaits a person:\n\n- It looks right" in hub.pull("a").body
+
+    hub.cli("approve", hub.inbox()[0]["id"])
+    hub.run()
+
+    assert "A person approved:\n\n- It looks right" in hub.pull("a").body
+    assert len(hub.github.sent("PATCH /pulls/{pull_number}")) == 1
