@@ -34,6 +34,8 @@ from autopilot.storage.stored_json import read_folder, write_stored
 
 Say = Callable[[str], None]
 
+_FAILED = "It could not be planned: "
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -176,8 +178,8 @@ class TodoProcessor:
 
     def _take_answer(self, entry: TodoRecord) -> None:
         id = _question_id(entry)
-        if reply := self._inbox.reply_to(id):
-            note = reply.note.strip()
+        if (item := self._inbox.get(id)) and (reply := item.reply):
+            note = reply.note.strip() or ("Decide for yourself." if item.from_agent else "")
             entry.answers.append(f"Asked: {entry.question}\nAnswer: {note}" if note else "")
             entry.stage = "planning" if reply.approved else "rejected"
             self._save(entry)
@@ -216,7 +218,7 @@ class TodoProcessor:
         except (BadInput, Halt) as error:
             if isinstance(error, Halt) and error.stop.kind == "wait":
                 raise
-            result = Questions([f"It could not be planned: {error}"])
+            result = Questions([f"{_FAILED}{error}"])
         if isinstance(result, Written):
             entry.stage, entry.plan = "written", result.run.name
         elif isinstance(result, Questions):
@@ -232,7 +234,7 @@ class TodoProcessor:
         how = f'To have it planned again: autopilot approve {id} --note "your answer"'
         item = self._target.question(id, "notice", entry.question, target=entry.todo)
         if entry.issue:  # it is shown there, with how to answer in a comment
-            item.issue = entry.issue
+            item.issue, item.from_agent = entry.issue, not entry.question.startswith(_FAILED)
         else:
             item.question += f"\n{how}"
         self._inbox.ask(item)

@@ -4,16 +4,19 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 
 from autopilot.actions.schedules import add_schedule, list_schedules
 from autopilot.core.problems import BadInput
 from autopilot.scheduler.schedules import EVERY_MINUTE, Schedule, schedule_file
 from autopilot.storage.state_paths import RepoStateDir
+from tests.mcp.host import in_process
 from tests.support.hosted import hosted
 from tests.support.hosts import TRIAGER
 from tests.support.night import make_due, outcomes
 from tests.support.team import LABEL, QUESTION, TARGET, Team
+from tests.support.waiting import wait_for
 
 slow = pytest.mark.slow
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
@@ -174,3 +177,26 @@ def test_a_due_time_outlasts_an_outage_and_keeps_to_max_and_until(team):
     make_due(schedule.id)
     team.tick()
     assert outage.fired and len(team.project.calls()) == 1 and outcomes() == ["done"]
+
+
+@slow
+async def test_mcp_adds_it_and_shows_it_as_the_dashboard_does(team, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", team.host.env["GITHUB_TOKEN"])
+    number = team.issue("VAGUE")
+    async with in_process(team.project.path) as host:
+        await host.call("schedule", action="add", target=TARGET)
+        team.tick(expect=3)
+        [listed] = (await host.call("list"))["schedules"]
+        [item] = (await host.call("status"))["inbox"]
+    assert (listed["kind"], listed["target"], listed["cron"]) == ("issues", TARGET, EVERY_MINUTE)
+    assert (item["target"], item["kind"], item["question"]) == (f"#{number}", "question", QUESTION)
+
+    said = team.project.start("ui").log.with_suffix(".out")
+    wait_for(lambda: "Ctrl-C" in said.read_text())
+    [address] = (word for word in said.read_text().split() if word.startswith("http"))
+    page = httpx.get(address, follow_redirects=True).text
+    assert all(text in page for text in (TARGET, "every minute", QUESTION))
+
+    team.project.cli("approve", item["id"])
+    team.tick(expect=3)
+    assert "Answer: Decide for yourself" in team.project.prompt("plan", "", 2)

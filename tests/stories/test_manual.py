@@ -17,6 +17,7 @@ from tests.support.programs import need
 from tests.support.project import pr
 from tests.support.proposals import TODO, plans, proposal, proposed
 from tests.support.repo import Repo
+from tests.support.team import Team
 from tests.support.temporal import PROGRAM, DevServer, clone, share
 from tests.support.terminal import Terminal
 from tests.support.waiting import wait_for
@@ -244,6 +245,20 @@ def test_a_first_pr_on_the_github_test_server(reader, tmp_path):
 def test_the_doctor_on_gitea(reader, tmp_path):
     with hosted("gitea", tmp_path / "hosted") as reader.project:
         assert re.search(r"✓ .*[Gg]itea", reader.types())
+
+
+@follows("teams: Set it up once", "teams: See what is going on")
+def test_a_team_on_the_github_test_server(reader, tmp_path):
+    with hosted("github", tmp_path / "hosted") as reader.project:
+        team = Team(reader.project)
+        assert "✗" not in reader.types()
+        assert "at most 3 plans" in reader.types()
+        assert "To enable it" in reader.types()
+        number = team.issue("VAGUE")
+        team.tick(expect=3)
+
+        assert f"#{number} waits for an answer" in reader.types()
+        assert "(every minute)" in reader.types()
 
 
 @follows("fleet: Set up")
