@@ -136,13 +136,18 @@ class TodoProcessor:
                     self._renew_deadline(known, due)
                 continue
             entry = TodoRecord(**asdict(todo), due=due, no_merge=self._options.no_merge)
-            plans, ours = self._source.plans(entry), {each.plan for each in entries}
-            if open_plan := next((p for p in plans if _is_open(p, ours=p.name in ours)), None):
-                await self._source.postponed(entry, open_plan, edited=open_plan.name in ours)
-            elif self._has_room(entries):
-                entry.earlier_plans = [plan.name for plan in plans]
+            if not await self._is_postponed(entry) and self._has_room(entries):
+                entry.earlier_plans = [plan.name for plan in self._source.plans(entry)]
                 self._save(entry)
                 await self._advance(entry)
+
+    async def _is_postponed(self, entry: TodoRecord) -> bool:
+        ours = {each.plan for each in self._entries()}
+        for plan in self._source.plans(entry):
+            if _is_open(plan, ours=plan.name in ours):
+                await self._source.postponed(entry, plan, edited=plan.name in ours)
+                return True
+        return False
 
     def _has_room(self, entries: list[TodoRecord]) -> bool:
         """So many a minute would be no limit, so while watching, the plans that are going count."""
@@ -164,7 +169,8 @@ class TodoProcessor:
         if entry.stage in ("planning", "asked") and not self._still_wanted(entry):
             self._forget(entry)
             return
-        if entry.stage == "planning":
+        # An earlier plan that was stuck may have been retried while a question was open.
+        if entry.stage == "planning" and not await self._is_postponed(entry):
             with keeping_awake():
                 await self._plan(entry)
         if entry.stage == "asked":
@@ -200,9 +206,10 @@ class TodoProcessor:
         if key == entry.key:
             return True
         known = any(other.key == key for other in self._entries())
-        if key is None or known or entry.stage == "asked":
+        if key is None or known or (entry.stage == "asked" and not entry.answers):
             return False
-        old_key, entry.key = entry.key, key
+        self._inbox.close(_question_id(entry))
+        old_key, entry.key, entry.stage = entry.key, key, "planning"  # its answers still count
         self._save(entry)
         self._file(old_key).unlink(missing_ok=True)
         return True
@@ -219,13 +226,16 @@ class TodoProcessor:
             if isinstance(error, Halt) and error.stop.kind == "wait":
                 raise
             result = Questions([f"{_FAILED}{error}"])
-        if isinstance(result, Written):
+        if result is None:
+            self._forget(entry)
+        elif isinstance(result, Written):
             entry.stage, entry.plan = "written", result.run.name
         elif isinstance(result, Questions):
             entry.stage, entry.question = "asked", "\n".join(result.questions)
-        elif result:
+        else:
             entry.stage, entry.untold = "nothing to do", result.summary or "No reason was given."
-        self._save(entry) if result else self._forget(entry)
+        if result:
+            self._save(entry)
         with suppress(Halt):  # what has been planned is handed over even so
             self._offered = await self._source.offered()
 

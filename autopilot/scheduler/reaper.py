@@ -52,8 +52,8 @@ class Reaper:
         begun = run is not None or status == 0 or asking
         died = run is not None and run.spec.ending == "unfinished" and not run.running
         launch = closed(launch, status, ended_at, failed=died or not begun)
-        outcome = run.spec.ending if run else "parked" if asking else "done"
-        outcome = _FORGE_DOWN if forge_down else outcome
+        ending = run.spec.ending if run else "parked" if asking else "done"
+        outcome = _FORGE_DOWN if forge_down else ending
         schedule = self._schedules.get(launch.schedule or "")
         if launch.failures:
             log = log_file(record.home, launch.command)

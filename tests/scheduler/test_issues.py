@@ -111,6 +111,29 @@ def test_an_edit_waits_for_the_plan_that_is_going_and_is_then_planned(team):
 
 
 @slow
+def test_an_edit_keeps_the_answers_and_waits_for_a_plan_that_has_been_taken_up_again(team):
+    host, project, number = team.host, team.project, team.issue("Write a")
+    team.schedule("--no-merge")
+    team.tick(expect=3)
+    plan = f"docs/loops/{team.plans()[0]}"
+    project.cli("cancel", plan)
+    host.edit_issue(number, body="VAGUE")
+    team.tick(expect=3)
+    host.comment(number, "/autopilot approve Not tabs")
+    team.tick(expect=3)
+    assert len(team.told(number, QUESTION)) == 2
+
+    project.cli("run", plan, "--no-merge", expect=3)
+    host.edit_issue(number, body="A SECOND file")
+    team.tick(expect=3)
+    assert len(team.plans()) == 1 and team.told(number, "edited after it was planned")
+
+    project.cli("cancel", plan)
+    team.tick(expect=3)
+    assert len(team.plans()) == 2 and "Not tabs" in project.prompt("plan", "", 4)
+
+
+@slow
 def test_while_watching_max_is_the_number_of_plans_at_a_time(team):
     team.issue("Write a"), team.issue("A SECOND file")
     team.schedule("--no-merge", "--max", "1")
