@@ -1,6 +1,7 @@
 """schedule add, list and remove."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from cyclopts import App
@@ -131,6 +132,7 @@ def todos(
 
     target = RunRef(here(), folder if issues else str(Path(folder)))
     options = RunOptions(no_merge=no_merge, stack=stack)
+    due = datetime.now(UTC).isoformat() if watch else due
     options.until = parse_deadline(until, tz, due) if until else None
     turn, plan = Turn(options, due, max, watch), plan_issues if issues else plan_folder
     try:

@@ -100,11 +100,12 @@ class Schedule(Stored):
         """autopilot's arguments. With no due time, todos and issues only get their answers."""
         path, flags = as_argument(self.target), self.flags
         flags += [f"--scheduled-on={self.branch}"] if self.branch else []
-        if self.until or (due and self.plans_todos):
+        if self.watches:  # with no `--due`: each command line has a log, and only so many are kept
+            flags += ["--watch", *(["--tz", self.tz] if self.tz else [])]
+        elif self.until or (due and self.plans_todos):
             flags += ["--due", (self._due_times(due, now)[-1] if due else now).isoformat()]
             flags += ["--tz", self.tz] if self.tz and self.until else []
-        if self.kind == "issues":
-            flags += ["--issues", "--watch"] if self.watches else ["--issues"]
+        flags += ["--issues"] if self.kind == "issues" else []
         if self.plans_todos:
             most = self.max if due else 0  # `--due` may be there only for `--until`
             flags += [] if most is None else ["--max", str(most)]

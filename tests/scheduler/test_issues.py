@@ -39,6 +39,11 @@ def test_a_night_asleep_misses_no_look():
     assert woken.next_run == NOON + timedelta(hours=8, minutes=1)
 
 
+def test_all_looks_share_one_log_so_that_they_push_out_no_other():
+    schedule, later = watching(until="2026-01-06T07:00Z"), NOON + timedelta(minutes=1)
+    assert schedule.command(NOON, NOON) == schedule.command(later, later)
+
+
 def test_a_deadline_ends_the_watching():
     schedule = watching(until=(NOON + timedelta(minutes=2)).isoformat())
     assert schedule.started(NOON, NOON).next_run == NOON + timedelta(minutes=1)
@@ -90,10 +95,10 @@ def test_an_issue_is_planned_once_and_again_after_an_edit_and_a_look_is_free(tea
 @slow
 def test_an_edit_waits_for_the_plan_that_is_going_and_is_then_planned(team):
     host, project, number = team.host, team.project, team.issue("Write a")
-    team.schedule("--no-merge", "--stack")
+    team.schedule("--no-merge", "--stack", "--until", "1h")
     team.tick(expect=3)
     [plan] = json.loads(project.cli("status", "--json").stdout)
-    assert plan["options"] == ["--stack", "--no-merge"]
+    assert plan["options"][:3] == ["--stack", "--no-merge", "--until"]
 
     host.edit_issue(number, body="Write a, and a SECOND file")
     team.tick(expect=3)
