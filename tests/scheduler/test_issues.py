@@ -4,16 +4,19 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 
 from autopilot.actions.schedules import add_schedule, list_schedules
 from autopilot.core.problems import BadInput
 from autopilot.scheduler.schedules import EVERY_MINUTE, Schedule, schedule_file
 from autopilot.storage.state_paths import RepoStateDir
+from tests.mcp.host import in_process
 from tests.support.hosted import hosted
 from tests.support.hosts import TRIAGER
 from tests.support.night import make_due, outcomes
 from tests.support.team import LABEL, QUESTION, TARGET, Team
+from tests.support.waiting import wait_for
 
 slow = pytest.mark.slow
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
@@ -34,6 +37,11 @@ def test_a_night_asleep_misses_no_look():
     woken = watching().started(NOON, NOON + timedelta(hours=8))
     assert (woken.misses, woken.last_run.lateness) == (0, "")
     assert woken.next_run == NOON + timedelta(hours=8, minutes=1)
+
+
+def test_all_looks_share_one_log_so_that_they_push_out_no_other():
+    schedule, later = watching(until="2026-01-06T07:00Z"), NOON + timedelta(minutes=1)
+    assert schedule.command(NOON, NOON) == schedule.command(later, later)
 
 
 def test_a_deadline_ends_the_watching():
@@ -87,10 +95,10 @@ def test_an_issue_is_planned_once_and_again_after_an_edit_and_a_look_is_free(tea
 @slow
 def test_an_edit_waits_for_the_plan_that_is_going_and_is_then_planned(team):
     host, project, number = team.host, team.project, team.issue("Write a")
-    team.schedule("--no-merge", "--stack")
+    team.schedule("--no-merge", "--stack", "--until", "1h")
     team.tick(expect=3)
     [plan] = json.loads(project.cli("status", "--json").stdout)
-    assert plan["options"] == ["--stack", "--no-merge"]
+    assert plan["options"][:3] == ["--stack", "--no-merge", "--until"]
 
     host.edit_issue(number, body="Write a, and a SECOND file")
     team.tick(expect=3)
@@ -105,6 +113,29 @@ def test_an_edit_waits_for_the_plan_that_is_going_and_is_then_planned(team):
     team.tick()
     assert host.issue_state(number) == "closed" and len(project.calls("plan")) == 2
     assert len(team.told(number, "edited after it was planned")) == 1
+
+
+@slow
+def test_an_edit_keeps_the_answers_and_waits_for_a_plan_that_has_been_taken_up_again(team):
+    host, project, number = team.host, team.project, team.issue("Write a")
+    team.schedule("--no-merge")
+    team.tick(expect=3)
+    plan = f"docs/loops/{team.plans()[0]}"
+    project.cli("cancel", plan)
+    host.edit_issue(number, body="VAGUE")
+    team.tick(expect=3)
+    host.comment(number, "/autopilot approve Not tabs")
+    team.tick(expect=3)
+    assert len(team.told(number, QUESTION)) == 2
+
+    project.cli("run", plan, "--no-merge", expect=3)
+    host.edit_issue(number, body="A SECOND file")
+    team.tick(expect=3)
+    assert len(team.plans()) == 1 and team.told(number, "edited after it was planned")
+
+    project.cli("cancel", plan)
+    team.tick(expect=3)
+    assert len(team.plans()) == 2 and "Not tabs" in project.prompt("plan", "", 4)
 
 
 @slow
@@ -174,3 +205,26 @@ def test_a_due_time_outlasts_an_outage_and_keeps_to_max_and_until(team):
     make_due(schedule.id)
     team.tick()
     assert outage.fired and len(team.project.calls()) == 1 and outcomes() == ["done"]
+
+
+@slow
+async def test_mcp_adds_it_and_shows_it_as_the_dashboard_does(team, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", team.host.env["GITHUB_TOKEN"])
+    number = team.issue("VAGUE")
+    async with in_process(team.project.path) as host:
+        await host.call("schedule", action="add", target=TARGET)
+        team.tick(expect=3)
+        [listed] = (await host.call("list"))["schedules"]
+        [item] = (await host.call("status"))["inbox"]
+    assert (listed["kind"], listed["target"], listed["cron"]) == ("issues", TARGET, EVERY_MINUTE)
+    assert (item["target"], item["kind"], item["question"]) == (f"#{number}", "question", QUESTION)
+
+    said = team.project.start("ui").log.with_suffix(".out")
+    wait_for(lambda: "Ctrl-C" in said.read_text())
+    [address] = (word for word in said.read_text().split() if word.startswith("http"))
+    page = httpx.get(address, follow_redirects=True).text
+    assert all(text in page for text in (TARGET, "every minute", QUESTION))
+
+    team.project.cli("approve", item["id"])
+    team.tick(expect=3)
+    assert "Answer: Decide for yourself" in team.project.prompt("plan", "", 2)
