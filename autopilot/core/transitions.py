@@ -167,7 +167,7 @@ class _Transition:
                     repairs.gate_passed(record, "ci")
             case o.SignedOff(verdicts):
                 self.take(o.Judged(verdicts))
-                record.evidence.approved = record.patch
+                record.evidence.approved, record.forge_stale = record.patch, True
             case o.MergeRequested(tree):
                 record.merging = tree
             case o.RemovalSeen(id):
@@ -382,6 +382,7 @@ class _Transition:
         record.approach = "" if record.implemented and record.approach else None
         record.objections, record.session = [], None
         record.behind = record.head is not None
+        record.forge_stale |= record.published is not None
         if record.patch or record.draft or record.worktree:
             record.rework.append(reason)
 

@@ -6,17 +6,16 @@ Callers pass text as it is; the forge keeps it from closing issues or notifying 
 it to fit.
 """
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
 from autopilot.core.base import MergeMethod, Sha
+from autopilot.forges.description import is_by_autopilot
 from autopilot.forges.feedback import Feedback
 from autopilot.forges.text import as_body
 
 OWN_STATUS_PREFIX = "autopilot/"
-# The first is how a body began before it had markers.
-_OWN_BODY = re.compile(r"^`[\w-]+` of the plan `.*`, made by autopilot\.|^<!-- autopilot[:-]", re.M)
 
 Result = Literal["pending", "passed", "failed"]
 
@@ -57,7 +56,7 @@ class PullOrigin:
     @property
     def by_autopilot(self) -> bool:
         """By its text, since autopilot may share its user's account."""
-        return _OWN_BODY.search(self.body) is not None
+        return is_by_autopilot(self.body)
 
 
 @dataclass(frozen=True)
@@ -186,6 +185,9 @@ class Forge(Protocol):
 
     async def publish(self, new: NewPullRequest) -> Pull:
         """Opens the branch's PR, or brings the open one's body and target up to date."""
+
+    async def edit_description(self, number: int, change: Callable[[str], str]) -> None:
+        """Writes what `change` makes of it, as it is, if that differs. See description.py."""
 
     async def find(self, branch: str) -> Pull | None:
         """The branch's open PR, else its newest."""

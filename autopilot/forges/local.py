@@ -1,6 +1,7 @@
 """The forge that needs no server: a PR is one of the repository's own branches and a number."""
 
 import time
+from collections.abc import Callable
 
 from autopilot.core.base import Sha
 from autopilot.core.stops import Halt
@@ -62,6 +63,9 @@ class LocalForge:
             raise Halt("person", f"There is no branch {missing}. Create it again")
         record = await self._records.open(new, branch.tip)
         return Pull(record.number, "open", branch.tip, record.target, draft=record.draft)
+
+    async def edit_description(self, number: int, change: Callable[[str], str]) -> None:
+        """Its PRs have none."""
 
     async def find(self, branch: str) -> Pull | None:
         record = self._records.newest(branch)

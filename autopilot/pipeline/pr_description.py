@@ -36,6 +36,8 @@ async def text(ctx: StepContext) -> str:
 
 async def update(ctx: StepContext) -> None:
     """It describes only what the forge has."""
+    if ctx.node.adopt:  # its description stays, even if another run wrote it
+        return
     if ctx.record.published and ctx.record.published == ctx.record.head:
         await ctx.forge.edit_description(ctx.number, partial(updated, text=await text(ctx)))
     async with ctx.branch_locks["the links between PRs"]:  # no branch has spaces in its name

@@ -4,11 +4,12 @@ from autopilot.core import outcomes as o
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import OWN_STATUS_PREFIX
 from autopilot.gates.threads import replies_due
-from autopilot.pipeline import pr_text
+from autopilot.pipeline import pr_description, pr_text
 
 
 async def update_pr_status(ctx: StepContext) -> list[o.Outcome]:
     record, forge, mask = ctx.record, ctx.forge, ctx.secrets.mask
+    await pr_description.update(ctx)
     if record.published is None:
         return [o.StatusUpdated()]
     await forge.comment(ctx.number, "gates", mask(pr_text.comment(ctx)))

@@ -13,7 +13,7 @@ from autopilot.forges.forge import (
     Pull,
     PushRejected,
 )
-from autopilot.pipeline import pr_text, refusals
+from autopilot.pipeline import pr_description, refusals
 from autopilot.pipeline.foreign_pull import refuse_foreign_pull
 from autopilot.pipeline.rebase import adopt, on_top_of_pushed, rebase
 from autopilot.pipeline.stack_merged_by_hand import merged_with_its_stack
@@ -41,8 +41,7 @@ async def publish(ctx: StepContext) -> list[o.Outcome]:
         return await refusals.of_server(ctx, str(rejection))
     if ctx.node.adopt:  # its title, description, labels and reviewers are its author's
         return [o.Published(ctx.number, record.url)]
-    found = await refusals.found_by_the_forge(ctx)  # the body quotes the spec, which may hold them
-    body = found.mask(ctx.secrets.mask(pr_text.body(ctx))) if forge.hosted else ""
+    body = await pr_description.text(ctx) if forge.hosted else ""
     async with ctx.branch_locks[ctx.target] if record.stacked_on else nullcontext():
         pull = await forge.publish(
             NewPullRequest(

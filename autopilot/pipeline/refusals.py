@@ -60,7 +60,8 @@ async def of_server(ctx: StepContext, words: str) -> list[o.Outcome]:
         said = ctx.secrets.mask(start_of(refusals.violations(words), _MAX_VIOLATIONS))
         refused = Refused("a rule of the forge refuses the push", said, fix)
         return await _recommit_or_stop(ctx, refused)
-    return [_repair(ctx, words)]
+    # The server's own hook may object to a step's subject, which no repair would change.
+    return await _recommitted(ctx, await read_unpushed(ctx)) or [_repair(ctx, words)]
 
 
 async def without_refused_commits(ctx: StepContext) -> list[o.Outcome]:
@@ -126,10 +127,17 @@ async def _recommit_or_stop(ctx: StepContext, refused: Refused) -> list[o.Outcom
     """A new title, trailer, address or key helps only once the work is committed again."""
     ctx.repo.forget_identity()
     unpushed = await read_unpushed(ctx)
+    if rebased := await _recommitted(ctx, unpushed):
+        return rebased
+    if await are_outdated(ctx, unpushed.theirs):
+        return [_left_to_a_person(ctx, unpushed, "the push is still refused", refused.cause)]
+    return [refused.stop]
+
+
+async def _recommitted(ctx: StepContext, unpushed: Unpushed) -> list[o.Outcome]:
+    """As one commit, under the title and today's settings. Empty if that would change nothing."""
     if await are_outdated(ctx, unpushed.own):
         rebased = await recommit(ctx, unpushed)
         if not await are_outdated(ctx, [rebased.change.head]):  # or a hook rewords it, for ever
             return [rebased]
-    elif await are_outdated(ctx, unpushed.theirs):
-        return [_left_to_a_person(ctx, unpushed, "the push is still refused", refused.cause)]
-    return [refused.stop]
+    return []

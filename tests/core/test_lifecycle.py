@@ -35,6 +35,7 @@ HAPPY_PATH = [
     (Step.CI, o.Cleared()),
     (Step.UPDATE_STATUS, o.StatusUpdated()),
     (Step.SIGN_OFF, o.SignedOff([])),
+    (Step.UPDATE_STATUS, o.StatusUpdated()),
 ]
 
 

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from autopilot.core.stops import Halt
+from autopilot.forges.description import marked
 from autopilot.forges.forge import Enqueued, MergeDone
 from tests.support.github.faults import break_each_write_once
 from tests.support.github.rig import merging, proposal, rigged
@@ -53,7 +54,7 @@ async def test_every_write_happens_once_whatever_becomes_of_its_answer(rig, how,
     await again(lambda: forge.publish(proposal(body="Newer")))
     await again(lambda: forge.mark_ready(number))
     [_, pull] = github.pulls.all.values()
-    assert (pull.labels, pull.reviewers, pull.body) == (["night"], ["writer"], "Newer")
+    assert (pull.labels, pull.reviewers, pull.body) == (["night"], ["writer"], marked("Newer"))
 
     job = github.ci.job(head, "test", "failure")
     [check] = await forge.checks(head)

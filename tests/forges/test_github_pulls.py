@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from autopilot.core.stops import Halt
+from autopilot.forges.description import marked
 from autopilot.forges.forge import Enqueued, MergeDone, NotMerged, QueueRemoval
 from autopilot.forges.text import as_comment
 from tests.support.github.rig import merging, proposal, rigged
@@ -28,10 +29,14 @@ async def test_reviewers_are_asked_once_and_a_bad_name_spoils_no_other(rig):
     rig.github.push("work", {"a": "a"})
     wanted = proposal(reviewers=("pilot", "nobody", "writer", "acme/core"), labels=("night",))
     pull = rig.github.pulls[(await rig.forge.publish(wanted)).number]
-    assert (pull.reviewers, pull.labels, pull.body) == (["writer", "acme/core"], ["night"], "Why")
+    assert (pull.reviewers, pull.labels, pull.body) == (
+        ["writer", "acme/core"],
+        ["night"],
+        marked("Why"),
+    )
     rig.github.talk.review(pull.number, "writer", "APPROVED")
     await rig.forge.publish(replace(wanted, body="More"))
-    assert (pull.reviewers, pull.body) == (["acme/core"], "More")
+    assert (pull.reviewers, pull.body) == (["acme/core"], marked("More"))
 
 
 async def test_generated_text_closes_no_issue_though_a_persons_does(rig):
