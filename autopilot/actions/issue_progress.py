@@ -78,21 +78,22 @@ class _Progress:
         # If it has been closed since, by a run that then died, a person has reopened it.
         closings = await self._tracker.times_closed(self._number)
         if closings == self._record.closings and not self._record.told:
-            if await self._was_edited():
+            if await self._was_edited(plan):
                 text += f"\n\n{EDITED_SINCE}"
             else:
                 await self._tracker.set_state(self._number, "closed")
         await self.show(text)
         self._save(finished=True, told=False)
 
-    async def _was_edited(self) -> bool:
-        if self._record.planned is None:
+    async def _was_edited(self, plan: Plan) -> bool:
+        planned = self._record.planned or plan.todo_text  # a kill may have come before `begin`
+        if f"From issue #{self._number}," not in planned:  # the plan was written by hand
             return False
         try:
             now = await read_issue(self._tracker, self._number)
         except BadInput:  # it is closed, or nothing newer can be trusted
             return False
-        return not asks_the_same(self._record.planned, self._mask(now.opening))
+        return not asks_the_same(planned, self._mask(now.opening))
 
     def _save(self, **changes: object) -> None:
         self._record = self._record.model_copy(update=changes)

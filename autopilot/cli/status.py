@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from autopilot.actions.label_status import label_lines
 from autopilot.actions.status import files_set_aside, overview_of, overviews, status_document
 from autopilot.cli.resolve import here, read_duration, run_named
 from autopilot.cli.terminal import say, say_json, say_stderr
@@ -37,7 +38,8 @@ def status(plan: str | None = None, /, *, json: bool = False) -> None:
     for overview in found:
         in_full = overview.state.status != "done" or len(found) == 1
         say(*(report_lines(overview) if in_full else [overview.headline]))
-    if not found:
+    say(*(labels := label_lines(home)))
+    if not (found or labels):
         say("There are no plans here. Make one with `autopilot plan TODO`.")
 
 

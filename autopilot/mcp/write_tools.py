@@ -29,6 +29,7 @@ from autopilot.plans.reader import validation_json
 from autopilot.runs.control import Request
 from autopilot.runs.identity import RunRef
 from autopilot.runs.store import Store
+from autopilot.scheduler.schedules import ISSUES
 
 _MAX_NOTES = 20
 
@@ -135,7 +136,7 @@ class WriteTools:
         self,
         action: Literal["add", "remove"],
         target: Annotated[
-            str | None, Field(description="To add: a plan, a playbook or a folder of todos")
+            str | None, Field(description="To add: a plan, playbook, todo folder or issues:LABEL")
         ] = None,
         at: Annotated[str | None, Field(description="Once, like `2am` or `friday 18:00`")] = None,
         cron: Annotated[str | None, Field(description="Or repeatedly, like `0 2 * * *`")] = None,
@@ -152,7 +153,8 @@ class WriteTools:
             if id is None or any((target, at, cron, tz, max, variables)):
                 raise BadInput("to remove a schedule, give its `id` and nothing else")
             return self._unschedule(id)
-        if target is None or id is not None or (at is None) == (cron is None):
+        watches = target and target.startswith(ISSUES) and at is None  # it needs no time
+        if target is None or id is not None or ((at is None) == (cron is None) and not watches):
             raise BadInput(
                 "to add a schedule, give `target` and either `at` or `cron`, and no `id`"
             )

@@ -188,13 +188,17 @@ def _scheduled(repo: RepoSnapshot, schedule: Schedule, now: float) -> PendingLau
     record = LaunchRecord.of_schedule(repo.home, schedule.id)
     last = repo.launches.get(record)
     due = schedule.next_run if schedule.next_run and schedule.next_run.timestamp() <= now else None
-    if due:
-        at, why = max(due.timestamp(), retry_at(last)), f"schedule {schedule.id}"
-    elif schedule.plans_todos and schedule.last_run:
+    answered = False
+    if schedule.plans_todos and schedule.last_run:
         started_at = last.started_at if last else schedule.last_run.started.timestamp()
         answered = repo.answered_at(repo.home.run(schedule.target).name) > started_at
-        if not (answered or (last and last.failures)):
-            return None
+    if schedule.watches and schedule.next_run:  # an answer, or a tick, brings its look forward
+        due = datetime.fromtimestamp(now, UTC)
+        at = max(0 if answered else schedule.next_run.timestamp(), retry_at(last))
+        why = "answered" if answered else "poll"
+    elif due:
+        at, why = max(due.timestamp(), retry_at(last)), f"schedule {schedule.id}"
+    elif schedule.plans_todos and schedule.last_run and (answered or (last and last.failures)):
         at, why = 0 if answered else retry_at(last), "answered"
     else:
         return None
@@ -206,4 +210,5 @@ def _scheduled(repo: RepoSnapshot, schedule: Schedule, now: float) -> PendingLau
         due=due,
         failures=last.failures if last else 0,
     )
+    launch.polls = int(why == "poll")
     return PendingLaunch(repo, record, launch, at, why)

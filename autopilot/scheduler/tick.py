@@ -19,7 +19,8 @@ def run_tick(rounds: Rounds) -> list[Launch]:
     ended: dict[tuple[RepoStateDir, str], Launch] = {}
 
     def adjust(pending: PendingLaunch) -> PendingLaunch | None:
-        if pending.launch.schedule and pending.record in started and not pending.launch.failures:
+        again = pending.launch.schedule and pending.record in started
+        if again and not pending.launch.failures and pending.why != "answered":
             return None  # or a run that outlasts its interval would never let us exit
         last = pending.repo.launches.get(pending.record)
         if pending.launch.polls and last and last.started_at < began:

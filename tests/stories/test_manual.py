@@ -20,6 +20,7 @@ from tests.support.repo import Repo
 from tests.support.team import Team
 from tests.support.temporal import PROGRAM, DevServer, clone, share
 from tests.support.terminal import Terminal
+from tests.support.their_pulls import open_pull
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -259,6 +260,63 @@ def test_a_team_on_the_github_test_server(reader, tmp_path):
 
         assert f"#{number} waits for an answer" in reader.types()
         assert "(every minute)" in reader.types()
+
+
+@follows("issues: Issues as todos", "issues: The playbook")
+def test_issues_as_todos(reader, tmp_path):
+    with hosted("github", tmp_path / "hosted") as reader.project:
+        team = Team(reader.project)
+        first, second, third = map(team.issue, ("Write a", "A SECOND file", "Write it as CSV"))
+        address = f"{reader.project.github.web}/issues/{second}"
+        for swap, then in (
+            ({"#12": f"#{first}"}, None),
+            ({"https://github.com/acme/widgets/issues/12": address}, "later"),
+        ):
+            with Terminal(reader.next(swap), reader.project.path, reader.project.env) as user:
+                user.answer("What now?", "accept")
+                if then:
+                    user.answer("When should it run?", then)
+                user.ends(0)
+        assert team.host.issue_state(first) == "closed" and team.told(second, "Planned")
+
+        reader.types({"issue=#12": f"issue=#{third}"}, expect=3)
+        assert "Write it as CSV" in reader.project.prompts()
+
+
+@follows("adopt: Other people's PRs")
+def test_adopting(reader, tmp_path):
+    with hosted("github", tmp_path / "hosted") as hub:
+        reader.project = hub
+        hub.ci()
+        hub.agent("repair", "echo locale > flag")
+        hub.host.push("theirs", {"flag": "language\n"})
+        swap = {"12": str(open_pull(hub.host, "theirs", "Add a flag"))}
+
+        assert "1 ready" in reader.types(swap)
+        reader.types(swap)
+        assert "Rename the flag" in hub.prompts() and hub.host.pulls()[0].state == "open"
+        reader.types(swap)
+
+        assert hub.on_main("flag").strip() == "locale"
+
+
+@follows("revert: Reverting")
+def test_reverting(project, reader, terminal):
+    project.plan(pr("pr1"), pr("pr2"), folder=EXPORT)
+    project.cli("run", EXPORT)
+
+    def on_main():
+        return {"pr1.txt", "pr2.txt"} & set(project.repo.files())
+
+    user = terminal(*reader.next())
+    user.answer("Revert that", "yes")
+    user.ends(0)
+    assert on_main() == {"pr1.txt"}
+    reader.types()
+    assert on_main() == set()
+    reader.types()
+
+    assert len(on_main()) == 2 and "Stream the rows" in project.prompt("implement", "pr2", 2)
 
 
 @follows("fleet: Set up")
