@@ -63,13 +63,33 @@ async def _as_proposed(repo: Repository, work: LandedWork) -> Landing | None:
 
 
 async def _replayed(repo: Repository, work: LandedWork) -> tuple[Sha, ...]:
-    """A squash is one commit. A rebase is a row of them, which begins with one of autopilot's."""
+    """A squash is one commit. A rebase is a row of them, down to the PR's first."""
     row, ours = await _first_parents(repo, work), await repo.messages(work.commit, work.trailer)
     named = {commit for commit, message in ours.items() if work.is_named_in(message)}
-    if work.base and await repo.contains(work.commit, work.base):
-        oldest = max((n for n, commit in enumerate(row) if commit in named), default=0)
-        return tuple(row[: oldest + 1]) or (work.commit,)
-    return tuple(takewhile(named.__contains__, row)) or (work.commit,)  # a namesake may lie below
+    copies, are_all = await _copies(repo, work, row)
+    if not (work.base and await repo.contains(work.commit, work.base)):  # a namesake may lie below
+        return tuple(takewhile((named | copies).__contains__, row)) or (work.commit,)
+    # Only an unbroken row is sure: one may have been cherry-picked earlier, below other work.
+    places = [n for n, commit in enumerate(row) if commit in copies]
+    sure = named | copies if are_all and places[-1] - places[0] < len(places) else named
+    end = max((n for n, commit in enumerate(row, 1) if commit in sure), default=1)
+    return (*row[:end], *takewhile(copies.__contains__, row[end:])) or (work.commit,)
+
+
+async def _copies(repo: Repository, work: LandedWork, row: list[Sha]) -> tuple[set[Sha], bool]:
+    """The PR's commits in `row`, and whether that is all of them. People's have no trailer."""
+
+    async def authorship(*revisions: str) -> dict[Sha, str]:  # which a rebase keeps
+        log = ("log", "-z", "--no-merges", "--no-show-signature", "--format=%H %ae %at %s")
+        entries = (each.partition(" ") for each in (await repo.git(*log, *revisions)).split("\0"))
+        return {Sha(commit): rest for commit, _, rest in entries if commit}
+
+    if not (row and (proposed := await _as_proposed(repo, work))):
+        return set(), False
+    theirs = set((await authorship(f"{proposed.before}..{proposed.after}", "--")).values())
+    landed = await authorship("--first-parent", f"--max-count={len(row)}", row[0], "--")
+    copies = {commit for commit in row if landed.get(commit) in theirs}
+    return copies, bool(copies) and theirs == {landed[commit] for commit in copies}
 
 
 async def _first_parents(repo: Repository, work: LandedWork, *options: str) -> list[Sha]:

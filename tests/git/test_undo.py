@@ -32,6 +32,35 @@ def test_a_fast_forward_over_a_merge_of_the_base_takes_only_the_prs_work(repo):
 
 
 @pytest.mark.parametrize(
+    ("steps", "taken"),
+    [
+        ("other 1 2 3", 3),
+        ("other 1 2 3 added added", 5),
+        ("1 other 2 3", 2),
+        ("2 other squash", 1),
+    ],
+    ids=["rebased", "added to later", "one was picked earlier", "squashed after a pick"],
+)
+def test_a_pr_of_people_is_found_without_trailers_and_other_work_is_not(repo, steps, taken):
+    base, commits = repo.tip(), {}
+    repo.git("switch", "-c", "pr")
+    for name in "123":
+        repo.commit({name: name}, f"Add {name}")
+        commits[name] = repo.tip("pr")
+    repo.git("switch", "main")
+    for n, step in enumerate(steps.split()):
+        if step in commits:
+            repo.git("cherry-pick", commits[step])
+        else:
+            repo.commit({f"{step}{n}": step}, step)
+    work = LandedWork(repo.tip(), base, commits["3"], TRAILER, lost=False)
+
+    landing = asyncio.run(landing_of(Repository(repo.path), work, is_its_merge=True))
+
+    assert landing.before == repo.git("rev-parse", f"main~{taken}")
+
+
+@pytest.mark.parametrize(
     ("version", "left", "lost"),
     [
         ({"a.py": "def later(): pass\n"}, (), ()),
