@@ -133,7 +133,7 @@ def reverted_first(plan: RunRef) -> list[str]:
     records = plan.latest_state().prs.items()
     if ids := [id for id, r in records if r.reverted and not (r.skipped_for or r.dropped)]:
         return ids
-    raise BadInput(f"name what to retry: autopilot retry {plan.handle} ID")
+    raise BadInput(f"nothing is reverted, so name what to retry: autopilot retry {plan.handle} ID")
 
 
 def _refuse_a_second(proposed: ProposedRevert) -> None:

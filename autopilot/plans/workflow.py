@@ -95,6 +95,12 @@ class PlanWorkflow:
     def control_error(self, action: str, id: str) -> str | None:
         if id == PLAN_NODE and self.plan.requirements:
             return plan_lifecycle.control_error(self._records, action, self._digest)
+        if (
+            action == "retry"
+            and self.plan.adoption
+            and any(r.reverted for r in self._records.values())
+        ):
+            return "an adopted PR cannot merge twice. Open a new PR, and adopt that"
         return scheduling.control_error(self.plan, self._records, action, id)
 
     async def has_more_to_do(self, ctx: StepContext) -> bool:

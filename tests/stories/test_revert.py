@@ -125,6 +125,23 @@ def test_a_revert_that_keeps_the_work_or_loses_later_work_waits_for_a_person(pro
 
 
 @pytest.mark.slow
+def test_work_that_later_work_has_replaced_costs_one_call_and_a_question(project):
+    project.without_gates()
+    project.plan(pr("a"))
+    project.run()
+    project.repo.write({"a.txt": "something else\n"})
+    project.repo.git("commit", "-m", "Replace it", "a.txt")
+    project.agent("repair", "echo 'something else' > a.txt")
+    tip, name = project.repo.tip(), name_in(revert(project, expect=3))
+    project.cli("retry", name, "revert", "--note", "Look again", "--run", expect=3)
+    assert len(project.calls("repair")) == 2
+    [item] = project.inbox()
+    project.cli("approve", item["id"])
+    project.cli("run", name)
+    assert project.repo.tip() == tip and project.record("a")["reverted"]
+
+
+@pytest.mark.slow
 def test_a_running_plan_stops_building_on_a_held_revert_until_it_is_called_off(project):
     project.without_gates()
     project.plan(pr("a"), pr("b", depends_on=["a"]), pr("c"))
@@ -180,14 +197,15 @@ def test_with_all_state_lost_a_reverted_plan_is_not_taken_for_done(project):
 
 
 @pytest.mark.slow
-def test_a_schedule_does_not_plan_the_reopened_todo_again(project):
+@pytest.mark.parametrize("folder", ["todos/backlog", "backlog/tasks"], ids=["filed", "stayed"])
+def test_a_schedule_does_not_plan_the_reopened_todo_again(project, folder):
     project.without_gates()
-    todo = "todos/backlog/export.md"
-    project.repo.write({todo: "---\nautopilot: true\n---\n# Export\n"})
+    todo = f"{folder}/export.md"
+    project.repo.write({todo: "---\nautopilot: true\nid: t-1\nstatus: new\n---\n# Export\n"})
     project.answers("plan", "", proposal(proposed("a")))
     # An edit during the run, so that the schedule does not know the text that comes back.
     project.agent("implement", f"usual; echo 'And soon.' >> {project.path / todo}")
-    added = add_schedule(RepoStateDir(project.path), "todos/backlog", cron="@yearly")
+    added = add_schedule(RepoStateDir(project.path), folder, cron="@yearly")
     make_due(added.schedule.id)
     project.cli("tick")
     [plan] = (project.path / "docs/loops").iterdir()

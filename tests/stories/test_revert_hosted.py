@@ -8,6 +8,7 @@ from tests.support import dying
 from tests.support.delivery import is_filed, plan_with_todo
 from tests.support.hosted import hosted
 from tests.support.project import pr
+from tests.support.their_pulls import open_pull
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -47,6 +48,19 @@ def test_a_held_revert_reopens_the_issue_once_a_person_has_merged_it(kind, tmp_p
             assert host.issue_state(issue) == "closed" and project.on_main("a.txt") == "a"
 
 
+def test_an_adopted_pr_goes_whole_and_is_not_retried(hub):
+    hub.without_gates()
+    hub.settings(ci={"expected": False}, merge={"method": "rebase"})
+    for name in ("one", "two"):
+        hub.host.push("theirs", {name: name}, f"Add {name}")
+    open_pull(hub.host, "theirs", "Count")
+    hub.host.push("main", {"other": "stays"})
+    hub.cli("adopt", "1", "--merge")
+    hub.cli("revert", "adopt-1", "--yes")
+    assert {"one", "two", "other"} & set(hub.host.mirror().files()) == {"other"}
+    assert "Open a new PR" in hub.cli("retry", "adopt-1", expect=2).stderr
+
+
 def test_killed_again_and_again_it_opens_one_pr(hub):
     plan_with_todo(hub, pr("a", covers=["ra"]))
     hub.run()
@@ -59,6 +73,7 @@ def test_killed_again_and_again_it_opens_one_pr(hub):
         assert status == -signal.SIGKILL, (moment, output)
     hub.cli(*REVERT)
     assert [pull.state for pull in hub.host.pulls()] == ["merged", "merged"]
+    assert "take back #1" in hub.host.pulls()[1].body.partition("<details>")[0]
     assert "a.txt" not in hub.host.mirror().files() and hub.calls() == calls
     assert hub.record("a")["reverted"]["revert_number"] == 2 and not is_filed(hub)
     assert hub.repo.git("for-each-ref", "refs/autopilot/reverts") == ""

@@ -45,14 +45,17 @@ def _move_todo_back(ctx: StepContext, run: RunRef, plan: Plan, revert: Revert) -
     size = marker.read_text() if marker.exists() else ""
     names = [f"#{pr.number}" if pr.number else pr.id for pr in revert.prs]
     filed = find_filed(todo, names, int(size) if size.isdigit() else None)
+    name = str(todo.relative_to(ctx.repo.checkout))
     if filed is None:
+        if todo.is_file() and not marker.exists():  # its tool may have edited it since the plan
+            note_reopened_todo(run, name, todo.read_bytes())
         if todo.exists() or not marker.exists():
             return None  # it was never filed, or a person has seen to it
         marker.unlink()
         return f"{plan.source_todo} was not found in done/. Put it back yourself"
     where = filed.path.relative_to(ctx.repo.checkout)
     if not todo.exists():
-        note_reopened_todo(run, str(todo.relative_to(ctx.repo.checkout)), filed.original)
+        note_reopened_todo(run, name, filed.original)
         write_atomically(todo, filed.original)
         todo.chmod(filed.path.stat().st_mode)
     elif todo.read_bytes().rstrip() != filed.original.rstrip():

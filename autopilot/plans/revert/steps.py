@@ -27,6 +27,11 @@ async def draft(ctx: StepContext) -> list[o.Outcome]:
     if attempt.tree == await repo.tree(ctx.head) and not attempt.conflicts:
         gone = f"the work had left {ctx.base_branch} already, so no PR was needed"
         return [o.Flagged(gone), o.Merged(ctx.head)]
+    if attempt.conflicts and ctx.record.authors and ctx.record.retry_count and not ctx.record.draft:
+        # An agent has settled every conflict by keeping the base, and would do so again.
+        kept = f"an agent found nothing left to take out of {listed(attempt.conflicts)}"
+        _ask(ctx, "replaced", f"{kept}, so the work would count as reverted with no PR", "")
+        return [o.Flagged(f"approved by a person: {kept}"), o.Merged(ctx.head)]
     made = Draft(
         commit=await ctx.pin(await repo.scratch_commit(attempt.tree, ctx.head)),
         parents=[ctx.head],
@@ -72,11 +77,7 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
         for each in outcomes
     ]
     if doubts := _doubts(found):
-        question = (
-            f"{doubts}. Approve if that is right, or send it back with "
-            f'`autopilot retry {ctx.run.handle} {ctx.id} --note "..."`'
-        )
-        ctx.approval("audit", question, await ctx.diff_for_person())
+        _ask(ctx, "audit", doubts, await ctx.diff_for_person())
         outcomes.append(o.Flagged(f"approved by a person: {doubts}"))
     return outcomes
 
@@ -87,6 +88,13 @@ async def review(ctx: StepContext) -> list[o.Outcome]:
         return await usual.review(ctx)
     size = size_of(await read_diff(ctx.repo, ctx.base, ctx.head), None)
     return [o.Reviewed(ctx.record.findings, size, new_round=False)]
+
+
+def _ask(ctx: StepContext, topic: str, doubt: str, evidence: str) -> None:
+    """Raises Halt until a person has approved."""
+    again = f'`autopilot retry {ctx.run.handle} {ctx.id} --note "..."`'
+    question = f"{doubt}. Approve if that is right, or send it back with {again}"
+    ctx.approval(topic, question, evidence)
 
 
 def _beyond(edits: list[str], found: Audit) -> list[str]:

@@ -19,8 +19,9 @@ _CONVENTIONAL = re.compile(r"[a-z]+(\(.+?\))?!?: ")
 _SPEC = """\
 # Revert merged work
 
-Take these merged pull requests back, and nothing else. The owner has asked for that, so the tests
-that they added go too, and what they deleted comes back.
+The owner has asked to take back {names}.
+
+Take back nothing else. The tests that these PRs added go too, and what they deleted comes back.
 
 {listing}
 
@@ -41,9 +42,11 @@ def write_folder(run: RunRef, plan: Plan, revert: Revert, *, manual_merge: bool)
     }
     document = {"name": title, "merge": "manual" if manual_merge else "auto", "prs": [entry]}
     listing = fenced("\n".join(map(_described, revert.prs)))
+    names = ", ".join(f"#{pr.number}" if pr.number else pr.id for pr in reversed(revert.prs))
+    spec = _SPEC.format(names=names, listing=listing)
     shutil.rmtree(staged, ignore_errors=True)
     write_atomically(staged / PLAN_FILE, yaml.safe_dump(document, sort_keys=False))
-    write_atomically(staged / SPEC_FILE, _SPEC.format(listing=listing))
+    write_atomically(staged / SPEC_FILE, spec)
     write_revert(staged, revert)
     staged.rename(run.path)
 
