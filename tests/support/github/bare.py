@@ -81,9 +81,9 @@ class Bare:
     def holds(self, commit, ancestor):
         return self._run("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
 
-    def commit(self, tree, *parents, message):
+    def commit(self, tree, *parents, message, env=None):
         options = [word for parent in parents for word in ("-p", parent)]
-        return self.git("commit-tree", tree, *options, stdin=message)
+        return self.git("commit-tree", tree, *options, stdin=message, env=env)
 
     def change(self, parent, files, message):
         """A new commit that writes these files on top of `parent`, which may be None."""
@@ -112,7 +112,11 @@ class Bare:
         for commit in self.git("rev-list", "--reverse", "--no-merges", f"{base}..{head}").split():
             stand_in = self.commit(f"{base}^{{tree}}", f"{commit}^", message="as cherry-pick sees")
             message = self.git("log", "-1", "--format=%B", commit)
-            base = self.commit(self.merged_tree(stand_in, commit), base, message=message)
+            author = self.git("log", "-1", "--format=%an%n%ae%n%aI", commit).split("\n")
+            env = dict(
+                zip(("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), author, strict=True)
+            )
+            base = self.commit(self.merged_tree(stand_in, commit), base, message=message, env=env)
         return base
 
     def serve(self, request, rest, hook_environment):
