@@ -128,7 +128,7 @@ def test_a_stored_schedule_goes_through_both_clock_changes(cron, first, times):
 
 
 @pytest.mark.parametrize(
-    "edit", [("{", "["), ("0 2 *", "0 99 *"), ('"version": 1', '"version": 3')]
+    "edit", [("{", "["), ("0 2 *", "0 99 *"), ('"version": 1', '"version": 4')]
 )
 def test_a_file_that_cannot_be_read_is_named_and_spoils_no_other(edit):
     save_schedule(nightly())
