@@ -17,7 +17,7 @@ from tests.support.hosted import hosted
 from tests.support.hosts import LocalHost
 from tests.support.kill_scenarios import SCENARIOS
 from tests.support.project import PLAN, Project
-from tests.support.team import Team
+from tests.support.team import TARGET, Team
 from tests.support.waiting import wait_for
 
 ISSUE = "issue"  # the scenario that is a story of many runs: tests/support/issue_story.py
@@ -75,7 +75,8 @@ def _attempt_the_issue(trial, folder):
         project.env["XDG_STATE_HOME"] = str(folder / "state")
         team = Team(project)
         number = team.issue("VAGUE")
-        team.schedule("--no-merge")
+        # With trials side by side, another thread may read this exit status first.
+        project.cli("schedule", "add", TARGET, "--no-merge", expect=None)
         try:
             issue_story.take_part(team, number, until)
             wait_for(lambda: not any(map(is_held, _stored(project, "launches/*.lock"))))
