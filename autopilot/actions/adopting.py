@@ -11,8 +11,10 @@ from autopilot.actions.loading import LoadedRun, load
 from autopilot.actions.runs import send_request
 from autopilot.actions.wiring import connect
 from autopilot.config.paths import branch_error
+from autopilot.core import notes
 from autopilot.core.plan import Adoption, Plan
 from autopilot.core.problems import BadInput, InfrastructureError
+from autopilot.core.state import NodeState
 from autopilot.core.stops import Halt
 from autopilot.core.text import fenced, one_line, start_of
 from autopilot.engine.project import Project, open_project
@@ -49,16 +51,21 @@ async def adopt_pull(home: RepoStateDir, number: int, *, note: str, merge: bool)
         pull, origin, trusted = await _read_pull(project, number)
     except Halt as halt:
         raise InfrastructureError(halt.stop.reason) from None
+    if pull.state == "merged" and _died_as_it_merged(run, note):
+        return await load(run)
     if refusal := _refusal(pull, origin, project.base_branch) or _plan_that_made(run, pull):
         raise BadInput(f"#{number} cannot be adopted: {refusal}")
 
     adoption = Adoption(number=number, target=pull.target, merge=merge)
     _restore(run)
+    # It may be running, or be killed here: so a hold comes before the note, and a merge after it.
     if not run.visible_state_file:
-        _write_plan(run.path, adoption, origin, trusted, project)
-    elif not merge:  # it may be running: so a hold comes before the note, and a merge after it
+        _write_plan(
+            run.path, adoption.model_copy(update={"merge": False}), origin, trusted, project
+        )
+    elif not merge:
         _update_plan(run.path / PLAN_FILE, adoption)
-    await _reopen(await load(run), number, note)
+    await _reopen(await load(run), pull, note)
     _update_plan(run.path / PLAN_FILE, adoption)
     loaded = await load(run)
     if _adoption_in(loaded) != adoption:
@@ -69,14 +76,28 @@ async def adopt_pull(home: RepoStateDir, number: int, *, note: str, merge: bool)
     return loaded
 
 
-async def _reopen(loaded: LoadedRun, number: int, note: str) -> None:
-    """As `retry` does, if there is a note or the PR has stopped."""
+async def _reopen(loaded: LoadedRun, pull: Pull, note: str) -> None:
+    """As `retry` does, if there is a new note or the PR has stopped."""
     run, adoption = loaded.run, _adoption_in(loaded)
-    if not adoption or adoption.number != number:
+    if not adoption or adoption.number != pull.number:
         raise BadInput(f"{run.name} holds another plan. Give that folder another name")
-    record = run.latest_state().prs.get(_ID)
-    if note.strip() or (record and record.status in ("blocked", "skipped")):
+    record = run.latest_state().prs.get(_ID) or NodeState()
+    if record.status in ("blocked", "skipped") or (note.strip() and _is_new(note, record, pull)):
         await send_request(run, Request(action="retry", node=_ID, note=note))
+
+
+def _is_new(note: str, record: NodeState, pull: Pull) -> bool:
+    """Not if the command is only typed again, after a kill or to add `--merge`."""
+    same_work = notes.is_sent_back(record) or pull.head in (record.pushed, record.head)
+    return not (same_work and notes.is_latest(record, note))
+
+
+def _died_as_it_merged(run: RunRef, note: str) -> bool:
+    """The same command then finishes it. For a new note it is too late."""
+    state = run.latest_state()
+    record = state.prs.get(_ID) or NodeState()
+    unfinished = state.status != "done" and bool(record.merging or record.status == "merged")
+    return unfinished and (not note.strip() or notes.is_latest(record, note))
 
 
 def _adoption_in(loaded: LoadedRun) -> Adoption | None:

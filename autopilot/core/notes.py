@@ -3,6 +3,8 @@
 from autopilot.core.state import NodeState
 from autopilot.core.text import printable, start_of, tail
 
+CHANGED_NOTHING = "the agent changed nothing after the note that it was given"  # a flag
+
 _MAX_NOTE = 20_000
 _MAX_EVIDENCE = 12_000
 # The first line of a reason for rework may be published as the cause of a repair.
@@ -12,8 +14,12 @@ _ANSWERED = "The owner replied to a question."
 
 def keep(record: NodeState, note: str) -> None:
     """After the earlier ones, for every later agent."""
-    if (note := _bounded(note)) and not f"\n\n{record.note}".endswith(f"\n\n{note}"):
+    if (note := _bounded(note)) and not is_latest(record, note):
         record.note = f"{record.note}\n\n{note}".strip()
+
+
+def is_latest(record: NodeState, note: str) -> bool:
+    return f"\n\n{record.note}".endswith(f"\n\n{_bounded(note)}")
 
 
 def answer(record: NodeState, text: str) -> None:

@@ -19,7 +19,6 @@ _Text = TypeVar("_Text", bound=Stored)
 _MERGED_TOO_SOON = (
     "it merged before an agent had acted on the latest note, answer or change of spec"
 )
-_NOTE_CHANGED_NOTHING = "the agent changed nothing after the note that it was given"
 _MAX_REVISIONS = 20
 _MAX_DENIED = 10
 _OUTLAST_THE_WORK = (
@@ -281,7 +280,7 @@ class _Transition:
         excused |= bool(record.rework)  # it may rightly find that nothing needs to change
         subject = failure.summary if failure else next(map(str, record.open_findings), "")
         if notes.is_sent_back(record) and record.patch and change.patch == record.patch:
-            self.take(o.Flagged(_NOTE_CHANGED_NOTHING))
+            self.take(o.Flagged(notes.CHANGED_NOTHING))
         if failure and failure.kind == "conflict" and not stale:
             voided = record.evidence.reviewed == record.patch != change.patch
             repairs.conflict_settled(record, review_voided=voided)

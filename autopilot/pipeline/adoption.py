@@ -2,6 +2,7 @@
 
 import re
 
+from autopilot.core import notes
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.commit_message import bodies
@@ -79,6 +80,14 @@ async def own_edits(ctx: StepContext) -> Diff:
     together = await merge_shared(ctx, pushed, ctx.base, None)
     start = await ctx.repo.scratch_commit(together.tree, ctx.base)
     return await read_diff(ctx.repo, start, ctx.head)
+
+
+def approve_without_the_change(ctx: StepContext) -> None:
+    """For a note that changed nothing. Raises Halt until a person lets it merge anyway."""
+    record = ctx.record
+    said = commit_body(record.handoff, record.revisions) or "Nothing."
+    question = f"{notes.CHANGED_NOTHING}. Merge #{ctx.number} as it is?"
+    ctx.approval("note", question, f"The notes:\n{record.note}\n\nAgents said:\n{said}")
 
 
 async def way_on(ctx: StepContext) -> str:

@@ -21,6 +21,7 @@ from autopilot.engine.commit_rules import CommitRules, Refused
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.text import defuse
 from autopilot.jobs.job import CommitSpec
+from autopilot.pipeline.found_secrets import Mask, public_mask
 
 
 def rules(ctx: StepContext) -> CommitRules:
@@ -49,24 +50,26 @@ def step_messages(
     return _messages(ctx, [*own, *titles], bodies(broken_lines(body)))
 
 
-def edit_messages(ctx: StepContext, body: str | None = None) -> list[str]:
+async def edit_messages(ctx: StepContext, body: str | None = None) -> list[str]:
     """For the edits of this step. With no `body`, they give its cause."""
     record, start = ctx.record, ctx.starting_point
     if start.finished and not start.answer:
         return step_messages(ctx, start.parents, start.base, [LEFT_IN_WORKTREE])
     if not record.implemented:
         return messages(ctx, broken_lines(body or ""))
-    body = commit_body(None, [], repair_cause(ctx)) if body is None else body
-    return step_messages(ctx, start.parents, start.base, repair_phrases(record), body)
+    mask = await public_mask(ctx)
+    body = commit_body(None, [], repair_cause(ctx, mask)) if body is None else body
+    did = list(map(mask, repair_phrases(record)))
+    return step_messages(ctx, start.parents, start.base, did, body)
 
 
 def holds_all_the_work(parents: Sequence[Sha], base: Sha) -> bool:
     return list(parents) == [base]
 
 
-def repair_cause(ctx: StepContext) -> str:
+def repair_cause(ctx: StepContext, mask: Mask) -> str:
     """Control characters go first, or a secret that they split would be joined unmasked."""
-    return ctx.secrets.mask(printable(cause_of_repair(ctx.record))).strip()
+    return mask(printable(cause_of_repair(ctx.record))).strip()
 
 
 async def require_committable(ctx: StepContext, start: Sha) -> None:
@@ -77,7 +80,7 @@ async def require_committable(ctx: StepContext, start: Sha) -> None:
 
 async def edit_spec(ctx: StepContext) -> CommitSpec:
     """For a job that edits, which runs the hooks itself."""
-    start, choices = ctx.starting_point, edit_messages(ctx)
+    start, choices = ctx.starting_point, await edit_messages(ctx)
     message = await rules(ctx).before_hooks(choices[0])
     if choices[1:]:
         with suppress(Refused):  # the task may change no file
@@ -125,9 +128,9 @@ async def save_first(ctx: StepContext, outcomes: Sequence[o.Outcome]) -> None:
 
 
 def _titles(ctx: StepContext) -> list[str]:
-    """A plan's titles are a person's to change; a playbook has only prompts."""
+    """A plan's titles are a person's to change; a playbook's and an adopted PR's are derived."""
     title = defuse(ctx.title)
-    return [title] if isinstance(ctx.graph, Plan) else subjects(title)
+    return [title] if isinstance(ctx.graph, Plan) and not ctx.node.adopt else subjects(title)
 
 
 def _messages(ctx: StepContext, first_lines: Sequence[str], texts: Sequence[str]) -> list[str]:

@@ -61,12 +61,12 @@ async def outcomes_of(
     """`output` is a task's, to be kept with its edits if they cannot be committed yet."""
     answer, result = attempt.answer, attempt.result
     said = await left_out.outcomes_of(ctx, result)
-    said += [handoff.reported(ctx, answer)] if isinstance(answer, WorkAnswer) else []
+    said += [await handoff.reported(ctx, answer)] if isinstance(answer, WorkAnswer) else []
     if isinstance(answer, WorkAnswer) and answer.question:
         return [
             *said,
             o.DraftSaved(ctx.draft_of(result), attempt.agent),
-            handoff.asked(ctx, answer),
+            await handoff.asked(ctx, answer),
         ]
     if isinstance(answer, WorkAnswer) and answer.blocked and answer.blocked.strip():
         reason = f"the agent gave up: {one_line(answer.blocked, 400)}"
@@ -129,7 +129,8 @@ async def _accept(
                 # The agent may have removed what `setup` or `copy` provides, so try a fresh job.
                 provided = ctx.settings.setup or ctx.settings.copied
                 # And only a hook that sees these edits can say whether it takes another subject.
-                reworded = result.refusal.by in MESSAGE_HOOKS and commits.edit_messages(ctx)[1:]
+                others = (await commits.edit_messages(ctx))[1:]
+                reworded = result.refusal.by in MESSAGE_HOOKS and others
                 again = agent and (provided or reworded) and result.refusal.by != "git"
                 return [o.DraftSaved(finished, agent) if again else for_a_person.stop]
             said = []

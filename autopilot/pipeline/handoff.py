@@ -14,30 +14,34 @@ from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe_change
 from autopilot.git.hooks import MESSAGE_HOOKS
 from autopilot.pipeline import commits
+from autopilot.pipeline.found_secrets import Mask, public_mask
 from autopilot.runs.inbox import item_id
 
 _MAX_QUESTION = 4000
 _MAX_EVIDENCE = 8000
 
 
-def reported(ctx: StepContext, answer: WorkAnswer) -> Reported:
+async def reported(ctx: StepContext, answer: WorkAnswer) -> Reported:
+    mask = await public_mask(ctx)
+
     def masked(items: list[str] | None) -> list[str] | None:
-        return items and [_masked(ctx, item) for item in items]
+        return items and [_masked(mask, item) for item in items]
 
     return Reported(
-        summary=_masked(ctx, answer.summary or ""),
+        summary=_masked(mask, answer.summary or ""),
         deviations=masked(answer.deviations),
         left_undone=masked(answer.left_undone),
-        cause=commits.repair_cause(ctx) if ctx.step == Step.REPAIR else None,
+        cause=commits.repair_cause(ctx, mask) if ctx.step == Step.REPAIR else None,
     )
 
 
-def asked(ctx: StepContext, answer: WorkAnswer) -> o.Asked:
+async def asked(ctx: StepContext, answer: WorkAnswer) -> o.Asked:
+    mask = await public_mask(ctx)
     said = [answer.summary or "", f"It cannot go on: {answer.blocked}" if answer.blocked else ""]
     said += [f"Deviation: {item}" for item in answer.deviations or ()]
     said += [f"Left undone: {item}" for item in answer.left_undone or ()]
-    text = start_of(_masked(ctx, answer.question or ""), _MAX_QUESTION)
-    evidence = start_of(_masked(ctx, "\n".join(filter(None, said))), _MAX_EVIDENCE)
+    text = start_of(_masked(mask, answer.question or ""), _MAX_QUESTION)
+    evidence = start_of(_masked(mask, "\n".join(filter(None, said))), _MAX_EVIDENCE)
     return o.Asked(Question(text=text, evidence=evidence))
 
 
@@ -64,7 +68,7 @@ async def with_commit_body(ctx: StepContext, outcomes: list[o.Outcome]) -> list[
     body = _body(ctx.record, said, only_commit=commits.holds_all_the_work(parents, change.base))
     if change.head in parents or not body:
         return outcomes
-    choices = commits.edit_messages(ctx, body)  # while the record still says what the step is for
+    choices = await commits.edit_messages(ctx, body)  # while the record says what the step is for
     seen = (each.names for each in earlier if isinstance(each, o.GitHooksSeen))
     rules = replace(rules, seen=next(seen, rules.seen))
     if has_hooks := await rules.has_hook(*MESSAGE_HOOKS):
@@ -83,6 +87,6 @@ def _body(record: NodeState, said: Reported, *, only_commit: bool) -> str:
     return commit_body(own, [], said.cause or "") if own else ""
 
 
-def _masked(ctx: StepContext, text: str) -> str:
+def _masked(mask: Mask, text: str) -> str:
     """Control characters go first, or a secret that they split would be joined unmasked."""
-    return ctx.secrets.mask(printable(text)).strip()
+    return mask(printable(text)).strip()

@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import replace
 
+from autopilot.core import notes
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha, show_duration
 from autopilot.core.criteria import combine
@@ -23,7 +24,7 @@ from autopilot.forges.forge import (
 )
 from autopilot.gates.verifier import explain
 from autopilot.pipeline import forge_queue
-from autopilot.pipeline.adoption import their_landing_message, way_on
+from autopilot.pipeline.adoption import approve_without_the_change, their_landing_message, way_on
 from autopilot.pipeline.check import base_failure, failure_of
 from autopilot.pipeline.commits import landing_message
 from autopilot.pipeline.missing_work import mark_missing, note_merge
@@ -46,6 +47,10 @@ _MAX_BASE_MOVES = 20
 
 async def merge(ctx: StepContext) -> list[o.Outcome]:
     record, queue, graph = ctx.record, ctx.merge_queue, ctx.graph
+    if ctx.node.adopt and notes.CHANGED_NOTHING in record.flags and not record.merging:
+        if changed := await changes_before_merge(ctx):  # somebody may have merged it meanwhile
+            return changed
+        approve_without_the_change(ctx)
     if ctx.manual_merge and not record.merging:
         if changed := await merged_with_its_stack(ctx) or await changes_before_merge(ctx):
             return changed

@@ -7,13 +7,12 @@ from pydantic import Field
 
 from autopilot.core.base import Sha, Stored
 from autopilot.core.plan import Pr
-from autopilot.core.secrets import Secrets
 from autopilot.core.stops import Halt
 from autopilot.engine.step_context import StepContext
 from autopilot.forges.description import updated, with_line
+from autopilot.pipeline.found_secrets import public_mask
 from autopilot.pipeline.pr_body import PrBody, last_line, last_line_start
 from autopilot.pipeline.pr_template import read_template
-from autopilot.pipeline.refusals import found_by_the_forge
 from autopilot.storage.stored_json import read_stored, write_stored
 
 _FEW = 5  # PRs. Up to here, each that opens is linked from the others at once
@@ -26,11 +25,9 @@ class _Linked(Stored):
 
 
 async def text(ctx: StepContext) -> str:
-    found = await found_by_the_forge(ctx)  # the spec may hold them
-    mask = Secrets(ctx.secrets.values | found.values).mask
     files = await ctx.repo.changed_paths(ctx.base, ctx.head)
     template = await read_template(ctx.repo, _on_the_base(ctx), ctx.settings.forge.kind or "")
-    body = PrBody(ctx.graph, ctx.pr, ctx.record, ctx.criteria, files, mask)
+    body = PrBody(ctx.graph, ctx.pr, ctx.record, ctx.criteria, files, await public_mask(ctx))
     return body.text(template, last_line(ctx.graph, ctx.id, _numbers(ctx)))
 
 

@@ -5,10 +5,11 @@ from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import OWN_STATUS_PREFIX
 from autopilot.gates.threads import replies_due
 from autopilot.pipeline import pr_description, pr_text
+from autopilot.pipeline.found_secrets import Mask, public_mask
 
 
 async def update_pr_status(ctx: StepContext) -> list[o.Outcome]:
-    record, forge, mask = ctx.record, ctx.forge, ctx.secrets.mask
+    record, forge, mask = ctx.record, ctx.forge, await public_mask(ctx)
     await pr_description.update(ctx)
     if record.published is None:
         return [o.StatusUpdated()]
@@ -17,10 +18,10 @@ async def update_pr_status(ctx: StepContext) -> list[o.Outcome]:
         return [o.StatusUpdated()]  # the rest is about a commit that the forge does not have yet
     for name, (result, text) in pr_text.statuses(ctx).items():
         await forge.set_status(ctx.head, OWN_STATUS_PREFIX + name, result, text)
-    return [o.StatusUpdated(await _answer_findings(ctx))]
+    return [o.StatusUpdated(await _answer_findings(ctx, mask))]
 
 
-async def _answer_findings(ctx: StepContext) -> frozenset[str]:
+async def _answer_findings(ctx: StepContext, mask: Mask) -> frozenset[str]:
     """The ids of those that need nothing more."""
     record, forge = ctx.record, ctx.forge
     if not any(f.source and not f.answered and f.status != "open" for f in record.findings):
@@ -33,6 +34,6 @@ async def _answer_findings(ctx: StepContext) -> frozenset[str]:
     for reply in replies:
         finding = reply.finding
         to = f"{finding.source}#{finding.id}" if reply.partial else str(finding.source)
-        text = ctx.secrets.mask(pr_text.reply(finding, ctx.head, quoted=reply.partial))
+        text = mask(pr_text.reply(finding, ctx.head, quoted=reply.partial))
         await forge.reply(ctx.number, to, text, resolve=reply.resolve)
     return frozenset(reply.finding.id for reply in replies if reply.final)

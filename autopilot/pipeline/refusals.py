@@ -3,7 +3,6 @@
 from autopilot.core import outcomes as o
 from autopilot.core import refusals
 from autopilot.core.claims import is_pattern
-from autopilot.core.secrets import Secrets
 from autopilot.core.state import Draft, Failure
 from autopilot.core.stops import Stop
 from autopilot.core.text import start_of, tail
@@ -13,6 +12,7 @@ from autopilot.git.hooks import MESSAGE_HOOKS
 from autopilot.jobs import git_hooks
 from autopilot.jobs.job import MAX_OUTPUT_CHARS, Refusal
 from autopilot.pipeline import commits
+from autopilot.pipeline.found_secrets import found_by_the_forge
 from autopilot.pipeline.unpushed import Unpushed, are_outdated, read_unpushed, recommit
 
 _MAX_VIOLATIONS = 1500
@@ -95,16 +95,6 @@ def _left_to_a_person(ctx: StepContext, unpushed: Unpushed, cause: str, words: s
     ctx.journal.write(ctx.id, "note", words)
     fix = f"In its worktree, amend the commits after {unpushed.start[:12]}, then `retry`"
     return Stop(kind="blocked", reason=f"{cause}, and a person's commits are not rewritten. {fix}")
-
-
-async def found_by_the_forge(ctx: StepContext) -> Secrets:
-    """Whatever looks like a key, on the lines where it has found a secret."""
-    values = []
-    for commit, path, number in ctx.record.secrets_at:
-        text = await ctx.repo.resolve(commit) and await ctx.repo.read(commit, path)
-        for line in (text or "").split("\n")[number - 1 : number]:
-            values += refusals.possible_secrets(line)
-    return Secrets(frozenset(values))
 
 
 def _asks_for_an_edit(ctx: StepContext, words: str) -> bool:

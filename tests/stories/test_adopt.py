@@ -1,10 +1,12 @@
 """`autopilot adopt`, on the GitHub test server and a real Gitea, with a scripted agent."""
 
 import shutil
+import signal
 
 import pytest
 
 from autopilot.storage.state_paths import RepoStateDir
+from tests.support import dying
 from tests.support.hosted import hosted
 from tests.support.hosts import OUTSIDER, WRITER
 from tests.support.project import pr
@@ -218,3 +220,24 @@ def test_a_pr_that_is_opened_on_its_branch_while_it_is_built_is_left_alone(hub):
     hub.run()
     assert [pull.state for pull in hub.host.pulls()] == ["open", "merged"]
     assert "theirs.txt" not in hub.host.mirror().files("main")
+
+
+def test_a_note_that_changed_nothing_holds_the_merge_and_is_not_paid_for_twice(hub):
+    hook = hub.path / ".git/hooks/commit-msg"  # which refuses the title that autopilot makes up
+    hook.write_text('#!/bin/sh\nhead -1 "$1" | grep -q "^chore"\n')
+    hook.chmod(0o755)
+    hub.host.push("bump", {"a.txt": "a\n"})
+    open_pull(hub.host, "bump", "chore: bump a", by=OUTSIDER)
+    hub.agent("repair", """answer '{"summary": "It is there already"}'""")
+    command = "adopt", "1", "--note", "Add German too"
+
+    assert "changed nothing after the note" in hub.cli(*command).stdout
+    hub.cli(*command, "--merge", expect=3)
+
+    [held] = hub.inbox()
+    assert "Add German too" in held["evidence"] and "It is there already" in held["evidence"]
+    assert pull_of(hub.host, 1).state == "open" and len(hub.calls("repair")) == 1
+    hub.cli("approve", held["id"])
+    merged = "after PUT /api/v3/repos/acme/widgets/pulls/1/merge"
+    assert dying.run(hub, *command, "--merge", die_at=1, counting=merged)[0] == -signal.SIGKILL
+    assert "done, 1 of 1 merged" in hub.cli(*command, "--merge").stdout

@@ -67,6 +67,22 @@ def test_a_secret_is_taken_out_of_every_commit_even_across_a_kill(hub, method):
 
 
 @slow
+def test_a_secret_that_the_forge_found_is_in_no_later_repairs_message(hub):
+    hub.agent("implement", LEAKS)
+    later = f"echo more > b.txt; {saying(f'Logs in without {KEY}')}"
+    hub.agent("repair", f"if [ $N = 1 ]; then {MENDS}; else {later}; fi")
+    hub.run("--no-merge", expect=3)
+    hub.host.comment(1, f"Does it still log in with {KEY}?")
+    hub.cli("approve", hub.inbox()[0]["id"])
+
+    hub.run()
+
+    log = hub.github.bare.git("log", "--all", hub.record("a")["head"])
+    assert "Logs in without ***" in log and "log in with ***" in " ".join(log.split())
+    assert KEY not in log + hub.pull("a").body and len(hub.said("a", KEY)) == 1  # the person's
+
+
+@slow
 def test_a_playbooks_pr_is_pushed_without_the_secret_of_an_earlier_task(hub):
     tasks = task("a", checks=PASSES), task("b", "a", checks=PASSES)
     hub.repo.write({FILE: book(*tasks, task("ship", "b", executor="custom:create-pr"))})
