@@ -58,7 +58,7 @@ class Api:
         self._page_size = page_size
         self.clock = clock
         self._sending = asyncio.Lock()
-        self._cache = _EtagCache()
+        self._cache = EtagCache()
         self._client = httpx.AsyncClient(
             headers={"user-agent": "pr-autopilot", **(headers or {})},
             timeout=httpx.Timeout(60, connect=15),
@@ -248,7 +248,7 @@ def _advice(response: httpx.Response) -> str:
     return "Run `autopilot doctor`"
 
 
-class _EtagCache:
+class EtagCache:
     """Answers that carry an ETag. The least recently used go first."""
 
     def __init__(self) -> None:

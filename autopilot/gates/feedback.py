@@ -1,17 +1,19 @@
 """Turns comments and reviews on the forge into findings, and drops those of untrusted authors."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from autopilot.core.base import Sha
 from autopilot.core.findings import Finding, Severity
 from autopilot.core.settings import BotSettings
 from autopilot.core.text import printable
 from autopilot.forges.feedback import Feedback
+from autopilot.forges.visible_text import visible_text as page_text
 from autopilot.gates.bot_items import Item, as_one_item, items_in
 from autopilot.gates.comment_commands import read_comment
 
 _HIDDEN = re.compile(r"(`[^`\n]+`)|<!--(?:(?!<!--).)*?-->", re.DOTALL)
+_MAY_HIDE_OR_QUOTE = re.compile(r"<!--|^[ \t\d.)*+-]*+>", re.MULTILINE)
 _PRAISE = re.compile(
     r"([^\w?👎❌🛑⛔🚫]|lgtm|looks good( to me)?|thanks?( you)?|nice|ship it|(?<=\+)1)*+", re.I
 )
@@ -32,13 +34,13 @@ def findings_in(
     """What people with write access and the selected bots ask for, beyond the `known` findings."""
     verdicts = latest_verdicts(feedback)
     found: list[Finding] = []
-    for item in feedback:
+    for index, item in enumerate(feedback):
         if bot_of(item, bots) or item.bot or not item.writer or item.verdict == "dismissed":
             continue
         if item.verdict and verdicts[item.author].verdict == "approved":
             continue  # whatever they objected to, they no longer do
         if not any(_asks_for_review(item, bot) for bot in bots.values()):
-            found += _from_person(item, known)
+            found += _from_person(item, _own_words(item, feedback[:index], bots), known)
     for bot in {bot.logins: bot for bot in bots.values()}.values():
         found += _from_bot([item for item in feedback if is_by(item, bot)], bot, known, heads)
     order = [item.id for item in feedback]
@@ -54,8 +56,11 @@ def without_answers(feedback: Iterable[Feedback], replies: Collection[int]) -> l
         if item.bot or "/autopilot" not in item.text.lower():
             return False
         said = read_comment(item.text)
-        # No command is taken from a review, so what else it says there must still be heard.
-        return bool(said.verbs) and (item.channel == "conversation" or not said.note)
+        if item.channel == "conversation":
+            # A `reject` that was taken is among the replies. Any other is still an objection.
+            return bool(said.verbs) and "reject" not in said.verbs
+        # No command is taken from a review, so all but plain assent must still be heard.
+        return said.verbs == ("approve",) and only_praises(said.note)
 
     return [item for item in feedback if not is_answer(item)]
 
@@ -92,7 +97,11 @@ def visible_text(item: Feedback) -> str:
 
 
 def is_praise(item: Feedback) -> bool:
-    return bool(_PRAISE.fullmatch(visible_text(item)))
+    return only_praises(visible_text(item))
+
+
+def only_praises(text: str) -> bool:
+    return bool(_PRAISE.fullmatch(text))
 
 
 def listed_items(item: Feedback, bot: BotSettings) -> list[Item]:
@@ -106,14 +115,41 @@ def _asks_for_review(item: Feedback, bot: BotSettings) -> bool:
     return words[:1] == trigger[:1] and {*words} <= {*trigger, "please", "again"}
 
 
-def _from_person(item: Feedback, known: Sequence[Finding]) -> list[Finding]:
+def _own_words(item: Feedback, earlier: Sequence[Feedback], bots: Mapping[str, BotSettings]) -> str:
+    """Below an outsider, who can edit what was quoted, a quotation must repeat text that counts."""
+
+    def may_quote(quoted: str) -> bool:
+        if all(each.writer or each.bot for each in earlier):
+            return True
+        trusted = (each for each in earlier if bot_of(each, bots) or (each.writer and not each.bot))
+        words = " ".join(quoted.split())
+        return any(words in " ".join(_shown(each, lambda _: False).split()) for each in trusted)
+
+    return _shown(item, may_quote)
+
+
+def _shown(item: Feedback, may_quote: Callable[[str], bool]) -> str:
+    """Most comments stay as they were typed, since the page would lose the end of `List<int>`."""
+    text = printable(item.text).strip()
+    if _MAY_HIDE_OR_QUOTE.search(text):
+        return page_text(text, by_writer=True, may_quote=may_quote)
+    return text
+
+
+def _from_person(item: Feedback, text: str, known: Sequence[Finding]) -> list[Finding]:
     """A comment that was edited after it was read is a new finding."""
-    text = visible_text(item)
-    new = _finding(item, Item("major" if item.verdict else _severity(text), lines=[text]))
-    read = [finding.text.split() for finding in known if finding.source == item.id]
-    if is_praise(item) or read[-1:] == [new.text.split()] or (_withdrawn(item) and not read):
+
+    def as_finding(words: str) -> Finding:
+        return _finding(item, Item("major" if item.verdict else _severity(words), lines=[words]))
+
+    if only_praises(text):
         return []
-    return [new]
+    if not (read := [finding.text.split() for finding in known if finding.source == item.id]):
+        return [] if _withdrawn(item) else [as_finding(text)]
+    # It may have been read with an outsider's comment that is gone now, or by an older version.
+    readings = (text, _shown(item, lambda _: False), visible_text(item))
+    is_known = any(as_finding(each).text.split() == read[-1] for each in readings)
+    return [] if is_known else [as_finding(text)]
 
 
 def _from_bot(

@@ -30,6 +30,7 @@ class Waiting(Stored):
     head: Sha | None = None
     text: str = ""
     evidence: str = ""
+    skipped: bool = False  # by a person, which has blocked the plan
 
 
 class Notice(Stored):
@@ -72,6 +73,7 @@ class Ledger(Stored):
     commands: list[Command] = Field(default_factory=list)
     read: list[int] = Field(default_factory=list)  # the comments that must not be read again
     replies: list[int] = Field(default_factory=list)  # those that were taken as a plain answer
+    reminded: list[str] = Field(default_factory=list)  # each plan and person told of `amend`
     seen: list[str] = Field(default_factory=list)  # the `stops` for which notices have been made
 
     @property

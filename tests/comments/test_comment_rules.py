@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from autopilot.actions.comments.rules import PlanOnForge, command_in
+from autopilot.actions.comments.rules import PlanOnForge, command_in, plan_remarked_on
 from autopilot.actions.comments.text import notice_text
 from autopilot.forges.tracker import Comment
 from autopilot.gates.comment_commands import Said, read_comment
@@ -103,6 +103,7 @@ C, D = notice("question", "c", "0c0c0c0c"), notice("question", "d", "0d0d0d0d")
         ("/autopilot approve\n/autopilot skip", [notice()], {}, "several commands"),
         ("/autopilot approve", [notice()], {"edited_at": 101}, "an edited comment"),
         ("/autopilot approve", [], {}, "nothing here waits"),
+        ("/autopilot reject", [], {}, "To stop a PR, write `/autopilot skip`"),
         ("/autopilot approve", [notice(node="b")], {}, "nothing here waits"),
         ("/autopilot approve", [ENDED, notice(comment=21)], {}, "before autopilot showed"),
         ("/autopilot approve", [notice(comment=None)], {}, "before autopilot showed"),
@@ -147,6 +148,16 @@ def test_plain_words_answer_only_a_question_that_their_author_saw():
         assert taken(words, question) is None
     for other in (notice(), notice("notice"), notice("question", comment=21)):
         assert taken("Yes", other) is None
+
+
+def test_only_a_persons_remark_on_the_issue_needs_a_reminder():
+    def reminded(text, number=ISSUE, **changes):
+        return plan_remarked_on(Comment(20, number, "ann", text, "url", 100, **changes), [PLAN])
+
+    assert reminded("Dates too") and reminded("@autopilot dates too")
+    assert not reminded("Dates too", PR) and not reminded("Dates too", bot=True)
+    for text in ("Thanks!", "@bob look", "Planned\n\n<!-- autopilot:plan -->"):
+        assert not reminded(text)
 
 
 def test_retry_and_skip_mean_this_pr_or_the_one_that_is_named():

@@ -9,7 +9,7 @@ from autopilot.scheduler.comment_listener import why_listen
 from autopilot.scheduler.repo_snapshot import FileWatcher, RepoSnapshot
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support import dying
-from tests.support.delivery import adding
+from tests.support.delivery import adding, plan_with_todo, requirement
 from tests.support.hosted import hosted
 from tests.support.hosts import OUTSIDER, SELF
 from tests.support.night import runs_of
@@ -155,6 +155,30 @@ def test_a_run_takes_an_amendment_and_rides_out_an_outage(team):
     assert "comments on the forge have to wait" in team.end().stdout
     assert team.landed() == ["a", "b"] and not shown(team, 1, "⏸️") + shown(team, 2, "⏸️")
     assert len(team.calls("plan")) == 1 and team.calls("repair") == []
+
+
+def test_a_blocked_plan_is_steered_from_its_issue_where_a_remark_gets_one_reminder(team):
+    issue, flag = team.host.open_issue("Export"), team.desk / "fixed"
+    needs = [requirement("ra", f"test -f {flag}")]
+    plan_with_todo(team, pr("a", covers=["ra"]), requirements=needs, issue=issue)
+    team.settings(amend="never")
+    team.cli("skip", PLAN, "a")
+    team.run(expect=1)
+    assert shown(team, issue, "a was left out")
+    team.host.comment(issue, "/autopilot retry")
+    team.run(expect=1)
+    assert shown(team, issue, "The plan is blocked")
+
+    team.host.comment(issue, "Write the files.")  # which the todo holds
+    team.host.comment(issue, "Dates too", by=OUTSIDER)
+    remark = team.host.comment(issue, "Dates too")
+    team.host.comment(issue, "And times")
+    flag.touch()
+    team.host.comment(issue, "/autopilot retry")
+    team.cli("tick")
+    (reminder,) = shown(team, issue, "Not done")
+    assert f"command:{remark} " in reminder and "/autopilot amend" in reminder
+    assert team.host.issue_state(issue) == "closed" and not shown(team, issue, "⏸️")
 
 
 def test_on_the_local_forge_nothing_listens(project):

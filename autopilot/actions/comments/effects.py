@@ -69,6 +69,8 @@ def _answer(home: RepoStateDir, command: Command, about: Waiting, *, again: bool
             return not_done("that has been answered already, or waits no longer")
     commit = f" for commit {about.head}" if about.head and about.kind == "approval" else ""
     then = _what_follows(RunRef(home, about.run)) if about.run else ""
+    if not (about.run or approved) and about.kind == "question":  # the planner's, about an issue
+        then = " To have it planned again, edit the issue's text."
     return f"{verdict(about, approved)}{commit}.{then}"
 
 

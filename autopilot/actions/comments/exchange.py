@@ -7,13 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from autopilot.actions.comments.effects import carry_out, verdict
-from autopilot.actions.comments.rules import command_in, is_refusal
+from autopilot.actions.comments.rules import command_in, is_refusal, plan_remarked_on, reminder
 from autopilot.actions.comments.survey import FORGOTTEN_AFTER, Survey, survey
 from autopilot.actions.comments.text import acknowledgement, notice_text
 from autopilot.core.stops import Halt
 from autopilot.engine.project import Project
 from autopilot.forges.tracker import Comment, Tracker
+from autopilot.plans.issues.trust import is_in_todo
+from autopilot.plans.loading import read_plan_of
 from autopilot.runs.comment_ledger import Command, Ledger, Notice, read_ledger, write_ledger
+from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox
 
 _OVERLAP = 60  # seconds. A comment may be listed later than one that was written after it
@@ -100,9 +103,22 @@ class Exchange:
                 if await self._tracker.can_write(comment.author):
                     ledger.commands.append(command)
                 ledger.read.append(comment.id)  # an outsider's too, or each poll would ask again
+            elif plan := plan_remarked_on(comment, self._found.plans):
+                await self._remind(comment, RunRef(self._home, plan.run))
+                ledger.read.append(comment.id)
         latest = max((each.edited_at or each.at for each in comments), default=0)
         ledger.since = max(ledger.since, latest - _OVERLAP)
         self._save()
+
+    async def _remind(self, comment: Comment, run: RunRef) -> None:
+        """Once for each person and plan, so that a discussion is left in peace."""
+        who = f"{run.name} {comment.author}"
+        if who in self.ledger.reminded or not await self._tracker.can_write(comment.author):
+            return
+        plan = read_plan_of(run).plan
+        if not (plan and is_in_todo(comment, plan.todo_text)):
+            self.ledger.reminded.append(who)
+            self.ledger.commands.append(reminder(comment))
 
     async def _act(self, command: Command) -> None:
         ledger, about = self.ledger, command.about

@@ -4,9 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from autopilot.actions.comments.text import can_skip
 from autopilot.core.text import one_line
+from autopilot.forges.text import comment_key
 from autopilot.forges.tracker import Comment
 from autopilot.gates.comment_commands import VERBS, read_comment
+from autopilot.gates.feedback import only_praises
 from autopilot.runs.comment_ledger import Command, Notice
 
 _NOT_DONE = "Not done:"
@@ -41,9 +44,7 @@ def command_in(
     if comment.bot or comment.own_key or not (here.plans or here.notices):
         return None
     said = read_comment(comment.text)
-    command = Command(
-        comment=comment.id, number=comment.number, author=comment.author, url=comment.url
-    )
+    command = _unread(comment)
     reply = None if said.verbs else here.as_reply(said.note)
     if not (said.verbs or reply):
         return None
@@ -61,6 +62,30 @@ def command_in(
                 return here.steering(command, verb, said.note)
     except _Refused as refusal:
         return command.model_copy(update={"outcome": not_done(str(refusal))})
+
+
+def plan_remarked_on(comment: Comment, plans: Sequence[PlanOnForge]) -> PlanOnForge | None:
+    """For a comment that is no command or answer. On a PR it is feedback; on an issue, nothing."""
+    plan = next((plan for plan in reversed(plans) if plan.issue == comment.number), None)
+    if not plan or comment.bot or comment_key(comment.text):
+        return None
+    words = read_comment(comment.text).note
+    for_another = _FOR_SOMEBODY_ELSE.match(words) and not words.lower().startswith("@autopilot")
+    return None if for_another or only_praises(words) else plan
+
+
+def reminder(comment: Comment) -> Command:
+    why = (
+        "no agent reads a plain comment here once the plan is made, unless it answers a question. "
+        "To change the plan, write `/autopilot amend WHAT SHOULD CHANGE`"
+    )
+    return _unread(comment).model_copy(update={"outcome": not_done(why)})
+
+
+def _unread(comment: Comment) -> Command:
+    return Command(
+        comment=comment.id, number=comment.number, author=comment.author, url=comment.url
+    )
 
 
 def not_done(why: str) -> str:
@@ -112,8 +137,12 @@ class _Place:
             meant = [notice for notice in meant if notice.about.kind == "question"]
         answerable = [notice for notice in meant if notice.about.kind != "blocked"]
         if meant and not answerable:
-            name = meant[0].about.node
-            raise _Refused(f"{name} is blocked. Write `/autopilot retry` or `/autopilot skip`")
+            about = meant[0].about
+            other = "skip" if can_skip(about) else "amend"
+            ways = f"`/autopilot retry` or `/autopilot {other}`"
+            raise _Refused(f"{about.node} is blocked. Write {ways}")
+        if verb == "reject" and not self._open:
+            raise _Refused("nothing here waits for that. To stop a PR, write `/autopilot skip`")
         notice = self._the_one(answerable, verb, was_named=named is not None)
         return command.model_copy(update={"verb": verb, "about": notice.about, "note": note})
 

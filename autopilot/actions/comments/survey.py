@@ -49,7 +49,7 @@ def survey(home: RepoStateDir) -> Survey:
         plan = PlanOnForge(run.name, _issue_of(run), numbers)
         if plan.issue or any(numbers.values()):
             found.plans.append(plan)
-            found.waiting += _waiting_in(plan, records, asked)
+            found.waiting += _waiting_in(plan, records, asked, has_blocked=spec.ending == "blocked")
             found.latest = spec
     return found
 
@@ -69,17 +69,20 @@ def _issue_of(run: RunRef) -> int | None:
 
 
 def _waiting_in(
-    plan: PlanOnForge, records: dict[str, NodeState], items: list[InboxItem]
+    plan: PlanOnForge, records: dict[str, NodeState], items: list[InboxItem], *, has_blocked: bool
 ) -> list[Waiting]:
     found = []
     for item in items:
         if number := plan.place_of(item.node):
             found.append(_of_item(item, number, plan.run, records.get(item.node)))
     for id, record in records.items():
-        if record.status == "blocked" and (number := plan.place_of(id)):
+        # It keeps the issue open, so somebody must be able to bring it back or amend the plan.
+        skipped = has_blocked and record.status == "skipped" and record.skipped_by_hand
+        number = plan.issue if skipped else plan.place_of(id)
+        if number and (skipped or record.status == "blocked"):
             identity = item_id(plan.run, id, record.error, record.head)
             blocked = Waiting(identity=identity, id=identity, kind="blocked", number=number)
-            details = {"run": plan.run, "node": id, "text": record.error or ""}
+            details = {"run": plan.run, "node": id, "text": record.error or "", "skipped": skipped}
             found.append(blocked.model_copy(update=details))
     return found
 

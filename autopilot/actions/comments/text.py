@@ -23,13 +23,14 @@ def notice_text(notice: Notice, *, on_its_pr: bool) -> str:
     if notice.ending:
         asked = f"{subject}: {one_line(about.text, 300)}"
         return f"✅ **{notice.ending}**\n\n{quotation(asked)}\n\n<sub>{commit}Id {about.id}</sub>"
+    heading = "was left out, so the plan is blocked" if about.skipped else _HEADINGS[about.kind]
     parts = [
-        f"### ⏸️ {subject} {_HEADINGS[about.kind]}",
+        f"### ⏸️ {subject} {heading}",
         quotation(about.text),
         _folded(about),
         "\n".join(f"- {way}" for way in _ways(about, "" if on_its_pr else f" {about.id}")),
-        f"<sub>{commit}Anybody with write access can answer, in a comment below. "
-        f"Id {about.id}</sub>",
+        f"<sub>{commit}Anybody with write access can answer, in a comment below, "
+        f"and not in a review. Id {about.id}</sub>",
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -43,6 +44,10 @@ def quotation(text: str) -> str:
     text = start_of(printable(text).strip(), _MAX_TEXT)
     text = re.sub(r"<(?=[!/?a-zA-Z])|!(?=\[)|\](?=:)|/(?=autopilot\b)", rf"\g<0>{_BREAK}", text)
     return "\n".join(f"> {line}" for line in text.splitlines())
+
+
+def can_skip(about: Waiting) -> bool:
+    return about.node != PLAN_NODE and not about.skipped
 
 
 def _ways(about: Waiting, name: str) -> list[str]:
@@ -59,7 +64,7 @@ def _ways(about: Waiting, name: str) -> list[str]:
             return [f"To say yes: {write('approve')}", f"To say no: {write('reject', 'WHY')}"]
         case "notice":
             return [f"To try again: {write('approve')}", f"To stop it: {write('reject', 'WHY')}"]
-    skip = [] if about.node == PLAN_NODE else [f"To leave it out: {write('skip')}"]
+    skip = [f"To leave it out: {write('skip')}"] if can_skip(about) else []
     amend = "To change the plan: `/autopilot amend WHAT SHOULD CHANGE`"
     return [f"To try again: {write('retry')}, with any advice after it", *skip, amend]
 

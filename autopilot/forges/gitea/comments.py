@@ -40,14 +40,14 @@ class GiteaComments(HostedComments):
             if review["body"] or review["state"] != "COMMENT":
                 found.append(_from_review(review))
         writers = {author_of(review) for review in reviews if review["official"]}
-        writers |= await self._writers({item.author for item in found} - writers)
+        writers |= await self.writers_among({item.author for item in found} - writers)
         found.sort(key=lambda item: item.at)
         return [
             replace(item, writer=item.author in writers, reply=_is_reply(item, found[:n]))
             for n, item in enumerate(found)
         ]
 
-    async def _writers(self, logins: set[str]) -> set[str]:
+    async def writers_among(self, logins: set[str]) -> set[str]:
         writers = set()
         for login in logins:
             path = f"/collaborators/{quote(login, safe='')}/permission"

@@ -31,11 +31,6 @@ class _Sightings(Stored):
         return next((body for body, times in self.bodies.items() if time in times), None)
 
 
-class _Accounts(GiteaComments):
-    async def can_write(self, login: str) -> bool:
-        return login in await self._writers({login})
-
-
 class GiteaTracker(HostedTracker):
     def __init__(
         self, repo: Repository, forge: ForgeSettings, token: str, *, clock: Clock = time.time
@@ -45,7 +40,7 @@ class GiteaTracker(HostedTracker):
             "Gitea", f"{url}/repos/{forge.repo}", source, page_size=("limit", 50), clock=clock
         )
         super().__init__(api, repo.home)
-        self._accounts = _Accounts(api, f"{url}/user")
+        self._accounts = GiteaComments(api, f"{url}/user")
         self._seen: Path = repo.home.folder / "issue-bodies"
 
     async def labelled(self, label: str) -> list[Issue]:
@@ -77,7 +72,7 @@ class GiteaTracker(HostedTracker):
         return sum(event["type"] == "close" for event in await self._timeline(number))
 
     async def can_write(self, login: str) -> bool:
-        return await self._accounts.can_write(login)
+        return login in await self._accounts.writers_among({login})
 
     async def _timeline(self, number: int) -> list[ApiJson]:
         # It comes whole when no page is asked for.

@@ -19,7 +19,7 @@ from github.Requester import Requester
 from autopilot.core.base import Stored
 from autopilot.forges.backoff import Clock
 from autopilot.forges.github.client import HEADERS, GitHubClient
-from autopilot.forges.http import ApiJson, _EtagCache
+from autopilot.forges.http import ApiJson, EtagCache
 from autopilot.forges.remote import TokenSource
 from autopilot.storage.state_paths import modified
 from autopilot.storage.stored_json import read_stored, write_stored
@@ -119,7 +119,7 @@ class _Answer(Stored):
     text: str
 
 
-class _StoredAnswers(_EtagCache):
+class _StoredAnswers(EtagCache):
     """In files, so that a new process pays no quota for what has not changed."""
 
     def __init__(self, folder: Path) -> None:

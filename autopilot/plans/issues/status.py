@@ -15,6 +15,10 @@ EDITED_SINCE = (
     "This issue was edited after the plan was made, so it stays open. The plan has delivered "
     "what it asked for then."
 )
+_HOW_TO_CHANGE = (
+    "<sub>A plain comment does not change the plan. For that, write "
+    "`/autopilot amend WHAT SHOULD CHANGE`.</sub>"
+)
 _HEADINGS = {"pending": "Planned", "done": DELIVERED, "blocked": "Blocked"}
 _WORDS = {"pending": "not started", "implementing": "being written", "review": "in review"}
 
@@ -39,6 +43,8 @@ def status_comment(plan: Plan, state: State, ending: Ending | None = None) -> st
         lines += ["", "**Requirements**", "", *requirements]
     if state.plan and state.plan.error:
         lines += ["", f"The plan as a whole: {_plain(state.plan.error)}"]
+    if state.status not in ("pending", "done"):  # until a run begins, nobody would read it
+        lines += ["", _HOW_TO_CHANGE]
     return "\n".join(lines)
 
 

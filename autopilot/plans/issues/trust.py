@@ -53,6 +53,12 @@ def asks_the_same(todo: str, opening: str) -> bool:
     return old == new or old.startswith(f"{new}\n\n{_COMMENT_BY}")
 
 
+def is_in_todo(comment: Comment, todo: str) -> bool:
+    """Whether the planner was given its author's own words."""
+    text = visible_text(comment.text, by_writer=True, may_quote=lambda _: False)
+    return all(part.strip() in todo for part in text.split(QUOTATION_LEFT_OUT))
+
+
 def people_of(history: IssueHistory, comments: Sequence[Comment]) -> set[str]:
     """Those whose access matters."""
     acted = {each.by for each in (*history.titles, *history.bodies)}
