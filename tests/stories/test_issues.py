@@ -48,7 +48,9 @@ def the_run(project):
 
 
 def shown(project, number):
-    [comment] = [each.text for each in project.host.comments(number) if each.author == SELF]
+    """The plan's one comment. What waits for a person has another."""
+    own = [each.text for each in project.host.comments(number) if each.author == SELF]
+    [comment] = [text for text in own if "<!-- autopilot:waiting:" not in text]
     return comment
 
 
