@@ -49,6 +49,8 @@ def status_comment(plan: Plan, state: State, ending: Ending | None = None) -> st
 
 
 def _state(record: NodeState) -> str:
+    if record.reverted and record.status == "skipped":
+        return _plain(str(record.reverted))
     if record.parked or record.status in ("blocked", "skipped"):
         word = "waits for a person" if record.parked else record.status
         return f"{word}: {_plain(record.error)}" if record.error else word
