@@ -110,6 +110,7 @@ async def test_it_may_write_its_worktree_its_git_and_caches_but_not_the_checkout
         git mv old.txt new.txt && echo spoilt > kept.txt && git checkout -- kept.txt &&
         git commit -qm mine && : > .codex/rules/house.rules && touch $CARGO_TARGET_DIR/x &&
         python -c 'import socket; socket.create_server(("127.0.0.1", 0))' && echo all done
+        sleep 1  # Codex may give no event for a command that is denied at once
         touch {" ".join(map(str, shut + opened))}
     """
     moves = Shell(work), add_file(".agents/skills/new/SKILL.md"), add_file(repo.path / "patched")

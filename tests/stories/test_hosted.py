@@ -126,6 +126,9 @@ def test_waiting_is_free_holds_no_slot_and_a_rate_limit_pauses_it_all(hub):
     for id in ids:
         hub.awaiting(id, "CI (test)")
     hub.polled(6)
+    # The reader of comments loads late, and pays once for its first look.
+    looks = len(github.sent("GET /issues/comments"))
+    hub.until(lambda: len(github.sent("GET /issues/comments")) >= looks + 4)
     spent = github.access.spent.total()
     hub.polled(15)
     assert github.access.spent.total() == spent
