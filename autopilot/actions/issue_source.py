@@ -8,7 +8,7 @@ from pydantic import Field
 
 from autopilot.actions.comments.text import quotation
 from autopilot.actions.issues import read_issue, request_for, tracker_of
-from autopilot.actions.planning import NothingToDo, Questions, propose, write_plan
+from autopilot.actions.planning import accept_unseen, propose
 from autopilot.actions.todo_source import OfferedTodo, Planned
 from autopilot.core.base import Stored
 from autopilot.core.problems import BadInput, Problem
@@ -17,7 +17,6 @@ from autopilot.core.text import counted
 from autopilot.engine.project import Project, open_project
 from autopilot.forges.tracker import Issue, Tracker
 from autopilot.plans.loading import read_plan_of
-from autopilot.plans.planning.planner import refuse_blockers
 from autopilot.runs.identity import RunRef, plan_runs
 from autopilot.runs.inbox import item_id
 from autopilot.runs.run_spec import Origin
@@ -81,14 +80,7 @@ class IssueSource:
             self._project.repo.checkout,
         )
         result = await propose(checkout, request, unattended=True, origin=origin)
-        if await self._is_withdrawn(entry):
-            return None
-        if result.proposal.questions:
-            return Questions(list(result.proposal.questions))
-        if not result.draft:
-            return NothingToDo(result.proposal.summary)
-        refuse_blockers(result)
-        return await write_plan(result)
+        return None if await self._is_withdrawn(entry) else await accept_unseen(result)
 
     async def postponed(self, entry: TodoRecord, plan: RunRef, *, edited: bool) -> None:
         assert entry.issue

@@ -61,14 +61,11 @@ async def plan_todo(
 ) -> Written | Questions | NothingToDo:
     """Plans without asking. Raises BadInput, or Halt of kind `person` or `blocked`."""
     request = todo_request(checkout, todo, count=prs, note=note)
-    return await plan_request(checkout, request, origin=origin)
+    return await accept_unseen(await propose(checkout, request, unattended=True, origin=origin))
 
 
-async def plan_request(
-    checkout: Path, request: PlanRequest, *, origin: Origin | None = None
-) -> Written | Questions | NothingToDo:
-    """As `plan_todo`, for a request from anywhere, such as an issue."""
-    result = await propose(checkout, request, unattended=True, origin=origin)
+async def accept_unseen(result: PlanResult) -> Written | Questions | NothingToDo:
+    """Writes the plan, if the planner gave one. Raises Halt if it has a blocker."""
     if result.proposal.questions:
         return Questions(list(result.proposal.questions))
     if not result.draft:
