@@ -41,7 +41,7 @@ COMMANDS = {
     },
     "See the results": {
         "status": ("status:status", "Show the status of one plan, or of all"),
-        "report": ("status:report", "Summarise what happened: the morning report"),
+        "report": ("report:report", "Summarise what happened: the morning report"),
         "logs": ("status:logs", "Print the output of a plan's agents and checks"),
         "ui": ("serve:ui", "Serve the dashboard of this repository"),
     },

@@ -130,10 +130,19 @@ class Limits(Strict):
     repairs: NonNegativeInt = 3
     amendments: NonNegativeInt = 3  # by the planner, for one plan
     budget_usd: NonNegativeFloat | None = None
+    daily_budget_usd: NonNegativeFloat | None = None  # for the repository, over the last 24 hours
 
     @property
     def retry_policy(self) -> RetryPolicy:
         return RetryPolicy(self.retries, self.max_wait)
+
+
+class Price(Strict):
+    """Dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None  # default: as `input`
+    output: NonNegativeFloat
 
 
 class RunnerSettings(Strict):
@@ -152,12 +161,15 @@ class Settings(Strict):
     base: str | None = None
     forge: ForgeSettings = ForgeSettings()
     agents: dict[str, AgentSettings] = Field(default_factory=dict)
-    roles: dict[Literal[Role, "default"], Names] = Field(default_factory=dict)
+    roles: dict[Literal[Role, "default", "escalate"], Names] = Field(default_factory=dict)
     subagents: dict[str, SubagentSettings] = Field(default_factory=dict)
+    prices: dict[str, Price] = Field(default_factory=dict)  # by model
     setup: str | None = None
+    setup_inputs: Names = ()  # `setup` runs again in a worktree only when one of these changes
     fix: str | None = None
     copied: Names = Field(default=(), alias="copy")
     verify: str | None = None
+    verify_quick: str | None = None  # stands in for `verify` until the PR is in the merge queue
     shared: dict[str, str] = Field(default_factory=dict)  # by path or glob: `union`, or a command
     max_parallel: PositiveInt = 4
     verify_parallel: PositiveInt | None = None
