@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Prints the table of docs/performance.md. Agents are scripted, and the forge is local.
+"""Prints the tables of docs/performance.md. Agents and CI are scripted.
 
-Both sides of each ratio are taken in this one run. Use the virtual environment that scripts/test
-makes, on a quiet machine: .venv/bin/python scripts/benchmark.py
+Both sides of each ratio are taken in this one run. Run scripts/test and
+scripts/install-test-tools once, and then, on a quiet machine: .venv/bin/python scripts/benchmark.py
 """
 
 import argparse
@@ -11,14 +11,18 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from scripts.bench.against_release import commands, cost, gates, grace, jobs, polling
+from scripts.bench.gated import RELEASE
+from scripts.bench.night import night
 from scripts.bench.ralphy import time_ralphy
+from scripts.bench.rows import Rows, ratio, row
 from scripts.bench.work import independent, planned, repository, time_run, time_shell_loop, timed
 from tests.support.environment import isolate
 from tests.support.project import PLAN
@@ -29,19 +33,6 @@ UNEVEN_SECONDS = {"a": 15.0, "b": 5.0, "c": 5.0, "d": 5.0, "e": 5.0}
 UNEVEN_WAVES = [["a", "b"], ["c"], ["d"], ["e"]]
 IMPORTS = "import apscheduler, git, github, pydantic, yaml, filelock, httpx"
 REVIEWED = {"review": {"enabled": True}}
-
-Rows = Iterator[str]
-
-
-def row(work: str, figure: str, against: str, met: bool | None, target: str = "") -> str:
-    verdict = "" if met is None else f"{target}: {'met' if met else '**missed**'}"
-    return f"| {work} | {figure} | {against} | {verdict} |"
-
-
-def ratio(work: str, took: float, other: str, base: float, target: float | None = None) -> str:
-    met = None if target is None else took / base <= target
-    against = f"{took / base:.2f} × {other} ({base:.2f} s)"
-    return row(work, f"{took:.2f} s", against, met, f"≤ {target}")
 
 
 def median(*argv: object, cwd: Path) -> float:
@@ -54,8 +45,16 @@ def uneven(folder: Path, options: argparse.Namespace) -> Rows:
     def run(name: str, *flags: str, **settings: object) -> float:
         return time_run(planned(repository(folder / name), UNEVEN, naps, **settings), *flags)
 
-    took, path = run("plain"), "the critical path"
-    yield ratio("Uneven plan", took, path, 20, 1.08)
+    def run_release(name: str) -> float:
+        project = planned(repository(folder / name), UNEVEN, naps)
+        return timed(RELEASE, "-m", "autopilot", "run", PLAN, cwd=project.path)
+
+    pairs = [(run(f"plain-{n}"), run_release(f"release-{n}")) for n in range(5)]
+    ours, theirs = ([seconds / 20 for seconds in side] for side in zip(*pairs, strict=True))
+    figure, released = (f"{min(side):.3f} to {max(side):.3f}" for side in (ours, theirs))
+    work = "Uneven plan, five runs: × its critical path"
+    yield row(work, figure, f"release: {released}", max(ours) <= 1.08, "≤ 1.08")
+    took, path = statistics.median(ours) * 20, "the critical path"
     yield ratio("… with vetting and review", run("gates", vetting=True, **REVIEWED), path, 20)
     yield ratio("… with `--waves`", run("waves", "--waves"), path, 20)
     if options.ralphy:
@@ -123,7 +122,11 @@ def memory(folder: Path, options: argparse.Namespace) -> Rows:
 
 
 PARTS: dict[str, Callable[[Path, argparse.Namespace], Rows]] = {
-    part.__name__: part for part in (uneven, stack, queue, many, large, validate, status, memory)
+    part.__name__: part
+    for part in (
+        *(night, jobs, gates, polling, grace, commands, cost, uneven),
+        *(stack, queue, many, large, validate, status, memory),
+    )
 }
 
 
@@ -131,13 +134,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS)
     parser.add_argument("--ralphy", type=lambda text: Path(text).resolve(), help="its program")
+    parser.add_argument("--keep", type=Path, help="a new folder to work in, and to leave behind")
     options = parser.parse_args()
     compileall.compile_dir(Path(__file__).parents[1] / "autopilot", quiet=1)  # as installing does
     print("| Work | Figure | Ratio | Target |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        isolate(Path(scratch))
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = (options.keep or Path(temporary)).resolve()
+        scratch.mkdir(exist_ok=not options.keep)
+        isolate(scratch)
         for name in options.only or PARTS:
-            for line in PARTS[name](Path(scratch, name), options):
+            for line in PARTS[name](scratch / name, options):
                 print(line, flush=True)
 
 
