@@ -1,7 +1,7 @@
 """Lays a plan's graph out from left to right, for drawing as SVG. Pure."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from math import ceil
@@ -12,30 +12,43 @@ Point = tuple[float, float]
 
 _MOST_DETAILED = 24  # nodes; beyond that, only ids are shown
 _MARGIN = 8
+_LABEL_LETTERS = 16
+_LETTER = 7.25  # pixels, in the monospace font of a label
 
 
 @dataclass(frozen=True)
 class Grid:
-    width: int  # of a box
+    width: float  # of a box
     height: int
     across: int  # the gap between columns
     down: int  # and between rows
     rows: int  # a taller layer goes on in the next column
-    letters: int  # of a label
+    detailed: bool = False  # a box has room for its title
 
 
-DETAILED = Grid(width=232, height=58, across=64, down=16, rows=6, letters=26)
+def _grid(labels: Collection[str]) -> Grid:
+    label = _LETTER * max(map(len, labels), default=0)
+    if len(labels) <= _MOST_DETAILED:
+        return Grid(max(216, 140 + label), height=72, across=40, down=14, rows=6, detailed=True)
+    return Grid(27 + label, height=22, across=20, down=7, rows=20)
 
 
-def _compact(longest_id: int) -> Grid:
-    letters = min(longest_id, 16)
-    return Grid(width=25 + 7 * letters, height=22, across=20, down=7, rows=20, letters=letters)
+def short_labels(ids: Collection[str]) -> dict[str, str]:
+    """Long ids lose their middle, but never so much that two look alike."""
+    letters = _LABEL_LETTERS
+    while True:
+        head, tail = letters // 2 - 1, letters - letters // 2
+        labels = {id: id if len(id) <= letters else f"{id[:head]}…{id[-tail:]}" for id in ids}
+        if len(set(labels.values())) == len(ids):
+            return labels
+        letters += 2
 
 
 @dataclass(frozen=True)
 class Box:
     x: float
     y: float
+    label: str
     edges: list[str]  # an SVG path from each of its dependencies
     fallback_edges: list[str]  # and from each task that falls back on it
 
@@ -49,12 +62,13 @@ class Graph:
 
     @property
     def detailed(self) -> bool:
-        return self.grid == DETAILED
+        return self.grid.detailed
 
 
 def lay_out(dependencies: Needs, fallbacks: Needs) -> Graph:
     needs = _with_fallbacks(dependencies, fallbacks)
-    grid = DETAILED if len(needs) <= _MOST_DETAILED else _compact(max(map(len, needs)))
+    labels = short_labels(needs)
+    grid = _grid(labels.values())
     columns = _columns(needs, grid.rows)
     column_of = {id: n for n, column in enumerate(columns) for id in column}
     tallest = max(map(len, columns), default=0)
@@ -71,7 +85,7 @@ def lay_out(dependencies: Needs, fallbacks: Needs) -> Graph:
     for id in needs:
         edges = {d: _edge(corners[d], corners[id], grid) for d in needs[id]}
         fallback_edges = [edges.pop(d) for d in fallbacks.get(id, ()) if d in edges]
-        boxes[id] = Box(*corners[id], list(edges.values()), fallback_edges)
+        boxes[id] = Box(*corners[id], labels[id], list(edges.values()), fallback_edges)
     width = max((x for x, _ in corners.values()), default=0) + grid.width + _MARGIN
     height = max((y for _, y in corners.values()), default=0) + grid.height + _MARGIN
     return Graph(grid, boxes, width, height)
