@@ -9,6 +9,7 @@ class Cost:
     usd: float | None = None  # None: no job has reported any
     unpriced_jobs: int = 0  # those that are missing from `usd`
     covered_usd: float = 0  # the list price of what a subscription paid for; not in `usd`
+    estimated: bool = False  # some of `usd` was worked out from tokens and a price list
 
     def __str__(self) -> str:
         return f"cost {self.figure}" if self.usd is None and self.unpriced_jobs else self.figure
@@ -16,7 +17,8 @@ class Cost:
     @property
     def figure(self) -> str:
         """For where a heading already says that it is a cost."""
-        known = [] if self.usd is None else [f"${self.usd:.2f}"]
+        mark = " (estimated)" if self.estimated else ""
+        known = [] if self.usd is None else [f"${self.usd:.2f}{mark}"]
         billed = " + ".join([*known, "unknown"] if self.unpriced_jobs else known)
         return billed + (
             f" (${self.covered_usd:.2f} on a subscription)" if self.covered_usd else ""
@@ -30,4 +32,5 @@ def total(costs: Iterable[Cost]) -> Cost:
         round(sum(known), 6) if known else None,
         sum(part.unpriced_jobs for part in parts),
         round(sum(part.covered_usd for part in parts), 6),
+        any(part.estimated for part in parts),
     )

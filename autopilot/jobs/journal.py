@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+RUN_STARTS, RUN_ENDS = "the run starts", "the run ends"
+
 EventKind = Literal[
     "step",  # a node began the step named in `text`
     "waiting",  # for `text`, which ends by itself
@@ -17,7 +19,7 @@ EventKind = Literal[
     "blocked",
     "skipped",
     "done",  # merged, or for a task completed
-    "rest",  # the node is doing nothing
+    "rest",  # the node is doing nothing; with no node, `text` is RUN_STARTS or RUN_ENDS
 ]
 
 
@@ -29,6 +31,7 @@ class Event:
     text: str
     job: str | None = None
     version: int = 1
+    queued: float = 0  # seconds that `job` had waited for a slot
 
 
 OnEvent = Callable[[Event], None]
@@ -36,13 +39,16 @@ OnEvent = Callable[[Event], None]
 
 class Journal:
     def __init__(self, folder: Path, on_event: OnEvent | None = None) -> None:
-        self._path = folder / "journal.jsonl"
+        self.folder = folder
         self.on_event = on_event
 
-    def write(self, node: str, kind: EventKind, text: str, job: str | None = None) -> None:
-        event = Event(round(time.time(), 3), node, kind, text, job)
-        with self._path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(vars(event)) + "\n")
+    def write(
+        self, node: str, kind: EventKind, text: str, job: str | None = None, *, queued: float = 0
+    ) -> None:
+        event = Event(round(time.time(), 3), node, kind, text, job, queued=round(queued, 3))
+        stored = {key: value for key, value in vars(event).items() if key != "queued" or value}
+        with (self.folder / "journal.jsonl").open("a", encoding="utf-8") as file:
+            file.write(json.dumps(stored) + "\n")
         if self.on_event:
             self.on_event(event)
 
@@ -54,6 +60,7 @@ def read_journal(folder: Path) -> list[Event]:
             with suppress(ValueError, TypeError):  # a line torn by a crash, or damaged
                 event = Event(**json.loads(line))
                 texts = (event.node, event.kind, event.text, event.job or "")
-                if 0 <= event.at < 1e11 and all(isinstance(text, str) for text in texts):
+                has_times = 0 <= event.queued <= event.at < 1e11
+                if has_times and all(isinstance(text, str) for text in texts):
                     events.append(event)
     return events
