@@ -45,7 +45,12 @@ async def propose_amendment(run: RunRef, text: str, on_event: OnEvent | None = N
     if not text.strip():
         raise BadInput("say what should change")
     drafter = await _drafter(run, runs_agents=True)
-    async with scratch_context(drafter.snapshot.project, on_event) as ctx:
+    project = drafter.snapshot.project
+    async with scratch_context(project, on_event, account=run.folder.name) as ctx:
+        ledger = ctx.dispatcher.ledger
+        if drafter.plan.budget_usd is not None:
+            ledger.budget_usd = drafter.plan.budget_usd
+        ledger.note_saved({id: record.cost_usd for id, record in drafter.state.nodes.items()})
         try:
             return await _ask_planner(ctx, drafter, AmendmentRound(cause=ctx.secrets.mask(text)))
         finally:

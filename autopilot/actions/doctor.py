@@ -10,6 +10,7 @@ from autopilot.actions.commit_trial import try_commit, try_forge_rules
 from autopilot.actions.doctor_verify import VerifyTrial
 from autopilot.actions.wiring import scratch_context
 from autopilot.agents.accounts import billed_accounts
+from autopilot.agents.budgets import budget_warnings
 from autopilot.agents.selection import candidates, missing_agents
 from autopilot.core.base import Role
 from autopilot.core.problems import BadInput, Problem, errors
@@ -96,7 +97,7 @@ async def _check_accounts(project: Project) -> list[Diagnosis]:
     return [
         Diagnosis(name not in needed, f"{name}: {account.text}", warning=account.level != "ok")
         for name, account in accounts.items()
-    ]
+    ] + [_diagnosis(problem) for problem in budget_warnings(settings, inherited)]
 
 
 def _diagnosis(problem: Problem) -> Diagnosis:

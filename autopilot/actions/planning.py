@@ -20,6 +20,7 @@ from autopilot.hooks.report import overview_with_hooks
 from autopilot.hooks.runner import HookRunner
 from autopilot.hooks.warnings import hook_warnings
 from autopilot.jobs.journal import OnEvent
+from autopilot.jobs.spending import SpendingLog
 from autopilot.plans.loading import read_plan_of
 from autopilot.plans.planning.base_snapshot import snapshot_base
 from autopilot.plans.planning.checks import check
@@ -31,7 +32,7 @@ from autopilot.plans.planning.writer import create_folder
 from autopilot.runs.control import take_control
 from autopilot.runs.identity import RunRef, plan_runs
 from autopilot.runs.run_spec import Origin
-from autopilot.storage.state_paths import SETTINGS, RepoStateDir
+from autopilot.storage.state_paths import SETTINGS, RepoStateDir, folder_name
 
 
 @dataclass(frozen=True)
@@ -83,25 +84,34 @@ async def propose(
     origin: Origin | None = None,
 ) -> PlanResult:
     """Runs the planner, and writes nothing. Raises BadInput or Halt."""
-    async with open_planner(checkout, on_event, origin) as planner:
-        return await planner.plan(request, unattended=unattended)
+    async with open_planner(checkout, request, on_event, origin) as planner:
+        result = await planner.plan(request, unattended=unattended)
+    return replace(result, account=_account(request))
 
 
 async def propose_edited(
     checkout: Path, request: PlanRequest, proposal: Proposal, *, on_event: OnEvent | None = None
 ) -> PlanResult:
     """Checks and vets what a person has edited, and writes nothing. Raises BadInput or Halt."""
-    async with open_planner(checkout, on_event) as planner:
-        return await planner.take_edited(request, proposal)
+    async with open_planner(checkout, request, on_event) as planner:
+        result = await planner.take_edited(request, proposal)
+    return replace(result, account=_account(request))
+
+
+def _account(request: PlanRequest) -> str:
+    """Every round of planning for one todo is charged to it: those that failed or asked, too."""
+    goal = request.design.goal if request.design else ""
+    subject = request.issue or (request.title, request.todo, goal)
+    return folder_name("planning", repr(subject))
 
 
 @asynccontextmanager
 async def open_planner(
-    checkout: Path, on_event: OnEvent | None, origin: Origin | None = None
+    checkout: Path, request: PlanRequest, on_event: OnEvent | None, origin: Origin | None = None
 ) -> AsyncIterator[Planner]:
     project = await open_project(checkout, earlier=origin)
     snapshot, hooks = await snapshot_base(project), project.settings.hooks
-    async with scratch_context(project, on_event) as ctx:
+    async with scratch_context(project, on_event, account=_account(request)) as ctx:
         for warning in project.warnings + hook_warnings(hooks, SETTINGS, checkout):
             ctx.journal.write("", "note", str(warning))
         if snapshot.stale:
@@ -150,6 +160,8 @@ async def write_plan(result: PlanResult, *, manual_merge: bool = False) -> Writt
     )
     found = [f"Vetting: {finding}" for finding in result.findings or ()]
     run = draft.snapshot.target(key)
+    if result.account:
+        SpendingLog(run.home).transfer(result.account, run.folder.name)
     plan, project = replace(draft.plan, manual_merge=manual_merge), draft.snapshot.project
     told = []
     if (kept := result.kept) and kept.issue:

@@ -12,13 +12,14 @@ from autopilot.jobs.journal import OnEvent
 from autopilot.plans.planning.base_snapshot import snapshot_base
 from autopilot.playbooks.authoring import draft
 from autopilot.playbooks.reader import FOLDER, playbook_files
+from autopilot.storage.state_paths import folder_name
 
 
 async def draft_playbook(checkout: Path, request: str, earlier: str, on_event: OnEvent) -> str:
     """Raises BadInput or Halt."""
     project = await open_project(checkout)
     commit = (await snapshot_base(project)).commit
-    async with scratch_context(project, on_event) as ctx:
+    async with scratch_context(project, on_event, account=folder_name("playbook", request)) as ctx:
         return await draft(ctx, commit, request, earlier)
 
 

@@ -20,6 +20,7 @@ from autopilot.core.settings import Settings
 from autopilot.core.stops import Halt, Stop
 from autopilot.engine.project import Project, open_project
 from autopilot.git.repository import Repository
+from autopilot.jobs.cost_ledger import CostLedger
 from autopilot.jobs.journal import Journal
 from autopilot.jobs.retry import with_retries
 from autopilot.plans.loading import read_plan_of
@@ -30,7 +31,7 @@ from autopilot.runs.inbox import Inbox, item_id
 from autopilot.runs.notifications import Notifier
 from autopilot.runs.origin import scheduled_origin
 from autopilot.runs.reverts import is_as_reopened
-from autopilot.runs.run_spec import RUN_FILE, Origin, RunOptions, RunSpec
+from autopilot.runs.run_spec import RUN_FILE, RunOptions, RunSpec
 from autopilot.scheduler.sleep_inhibitor import keeping_awake
 from autopilot.scheduler.todos import TodoRecord
 from autopilot.storage.state_paths import RepoStateDir, modified
@@ -93,7 +94,7 @@ async def _process(
     async with notifying(target.home, project.settings) as notifier:
         with take_control(target):
             inbox = Inbox(target.home, notifier.tell_about)
-            return await TodoProcessor(target, source, turn, project.origin, inbox, say).run()
+            return await TodoProcessor(target, source, turn, project, inbox, say).run()
 
 
 @asynccontextmanager
@@ -114,10 +115,18 @@ class TodoProcessor:
     """Each stage is saved before its effect, and each effect may be repeated."""
 
     def __init__(
-        self, target: RunRef, source: TodoSource, turn: Turn, origin: Origin, inbox: Inbox, say: Say
+        self,
+        target: RunRef,
+        source: TodoSource,
+        turn: Turn,
+        project: Project,
+        inbox: Inbox,
+        say: Say,
     ) -> None:
         self._target, self._home, self._source = target, target.home, source
-        self._turn, self._options, self._origin = turn, turn.options, origin
+        self._turn, self._options, self._origin = turn, turn.options, project.origin
+        self._ledger = CostLedger(target.home, target.folder.name)
+        self._ledger.daily_budget_usd = project.settings.limits.daily_budget_usd
         self._records, self._inbox, self._say = target.folder / "todos", inbox, say
         self._offered: list[OfferedTodo] = []  # read again after each planner, which takes long
 
@@ -139,11 +148,18 @@ class TodoProcessor:
                 if self._has_room(entries):
                     self._renew_deadline(known, due)
                 continue
+            if self._is_at_daily_budget(entries):
+                continue
             entry = TodoRecord(**asdict(todo), due=due, no_merge=self._options.no_merge)
             if not await self._is_postponed(entry) and self._has_room(entries):
                 entry.earlier_plans = [plan.name for plan in self._source.plans(entry)]
                 self._save(entry)
                 await self._advance(entry)
+
+    def _is_at_daily_budget(self, entries: list[TodoRecord]) -> bool:
+        """One todo asks a person. The others are left for a turn at which there is room."""
+        asked = (each.question for each in entries if each.stage == "asked")
+        return any(map(self._ledger.is_daily_stop, asked)) and self._ledger.refusal is not None
 
     async def _is_postponed(self, entry: TodoRecord) -> bool:
         ours = {each.plan for each in self._entries()}

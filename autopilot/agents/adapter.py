@@ -2,24 +2,32 @@
 
 import json
 import os
+import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from autopilot.agents.executable import split_argv
 from autopilot.agents.json_extract import Json, closing_object, json_object, text_at
-from autopilot.core.settings import AgentSettings
+from autopilot.agents.pricing import Meter
+from autopilot.core.cost import Cost
+from autopilot.core.settings import AgentSettings, Price
 from autopilot.core.state import Session
 from autopilot.core.text import one_line, tail
 from autopilot.jobs.agent_protocol import AgentCommand, Transcript
 from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, AgentCall, AgentReport, Progress
+from autopilot.storage.atomic_write import write_atomically
+from autopilot.storage.state_paths import modified
 
 ErrorClass = Literal["limit", "refused", "crashed"]
 
 _MAX_DENIED = 20
 _SUBJECTS = ("command", "file_path", "filePath", "pattern", "description", "url", "query", "skill")
+_MODEL_FLAG = re.compile(r"(?:^| )(?:--model|-m)[ =](\S+)")
+_MODEL_FILE, _SUBSCRIPTION_FILE = "agent-model", "on-subscription"  # in the job's folder
 TOO_LARGE = f"its answer is over the limit of {MAX_ANSWER_BYTES:,} bytes"
 
 
@@ -40,6 +48,14 @@ class Account:
     level: Literal["ok", "warning", "error"] = "ok"
 
 
+@dataclass(frozen=True)
+class Billing:
+    """What is known before a job starts about how it will be paid for."""
+
+    model: str = ""  # empty: the CLI picks one
+    subscription: bool = False
+
+
 @dataclass
 class Adapter(Transcript):
     """One call to one agent. The process that reads its output may be a later one."""
@@ -53,6 +69,7 @@ class Adapter(Transcript):
     inherited: Mapping[str, str] = field(
         default_factory=lambda: os.environ, kw_only=True, repr=False
     )
+    prices: Mapping[str, Price] = field(default_factory=dict, kw_only=True)
 
     hopeless = False
 
@@ -66,6 +83,11 @@ class Adapter(Transcript):
         """`env` is all that a job would get. It calls no model. None if there is no telling."""
         return None
 
+    @classmethod
+    def billing(cls, agent: AgentSettings, env: Mapping[str, str]) -> Billing:
+        """From its settings and files alone. Raises Unstartable."""
+        return Billing(named_model(agent))
+
 
 class CliAdapter(Adapter):
     """For a CLI that prints one JSON event a line. `read` sets these fields for the report."""
@@ -78,7 +100,7 @@ class CliAdapter(Adapter):
     answer: Json | None = None  # where the CLI hands it over apart from the text
     finished = False  # the CLI said that the turn is complete
     error: ProviderError | None = None  # the last one that no progress has followed
-    cost_usd: float | None = None  # of this job
+    cost_usd: float | None = None  # of this job, as the CLI reports it
     covered_usd = 0.0
     tokens = 0
     denied: tuple[str, ...] = ()  # the tool calls that it refused
@@ -112,6 +134,38 @@ class CliAdapter(Adapter):
         env = env | self.agent.env
         return AgentCommand(argv, self.call.prompt, env, self.NOISE, self.FINAL, writable=state)
 
+    def note_billing(self) -> None:
+        """At launch. A later process that reads the output may have another environment."""
+        billing = self.billing(self.agent, self.environment)
+        write_atomically(self.folder / _MODEL_FILE, billing.model, durable=False)
+        if billing.subscription:
+            (self.folder / _SUBSCRIPTION_FILE).touch()
+
+    @cached_property
+    def model(self) -> str:
+        """As far as it was known at launch."""
+        file = self.folder / _MODEL_FILE
+        return file.read_text("utf-8", "replace") if file.is_file() else named_model(self.agent)
+
+    @cached_property
+    def began(self) -> float:
+        """When it was launched. 0 if an earlier release did that."""
+        return modified(self.folder / _MODEL_FILE)
+
+    @cached_property
+    def meter(self) -> Meter:
+        """For the tokens that the CLI does not price itself."""
+        return Meter(self.prices, self.agent.model)
+
+    @property
+    def cost(self) -> Cost:
+        """So far."""
+        known = [usd for usd in (self.cost_usd, self.meter.usd) if usd is not None]
+        if (self.folder / _SUBSCRIPTION_FILE).exists():
+            return Cost(0, covered_usd=sum(known))
+        usd, unpriced = sum(known) if known else None, bool(self.meter.unpriced_models)
+        return Cost(usd, int(unpriced), self.covered_usd, estimated=bool(self.meter.usd))
+
     @property
     def resume_id(self) -> str | None:
         return self.call.resume.id if self.call.resume else None
@@ -124,7 +178,10 @@ class CliAdapter(Adapter):
     def feed(self, line: str) -> Progress | None:
         event = json_object(line)
         activity = None if event is None else self.read(event)
-        return None if activity is None else Progress(one_line(activity[:1000]), self.cost_usd)
+        if activity is None:
+            return None
+        cost = self.cost
+        return Progress(one_line(activity[:1000]), cost.usd, estimated=cost.estimated)
 
     def session(self) -> Session:
         earlier = self.resumed.cost_usd if self.resumed else None
@@ -136,12 +193,15 @@ class CliAdapter(Adapter):
         # A CLI that gives up before naming a session does not know the one we asked for. One that
         # we stopped that early may well know it.
         unnamed = self.call.resume if exit_code is None else None
+        cost = self.cost
         report = AgentReport(
             outcome="crashed",
             text=tail(self.text, MAX_OUTPUT_CHARS),
             session=self.session() if self.session_id else unnamed,
-            cost_usd=self.cost_usd,
-            covered_usd=self.covered_usd,
+            cost_usd=cost.usd,
+            covered_usd=cost.covered_usd,
+            estimated=cost.estimated,
+            unpriced_models=self.meter.unpriced_models if cost.unpriced_jobs else [],
             tokens=self.tokens,
             denied=[one_line(call) for call in dict.fromkeys(self.denied)][:_MAX_DENIED],
         )
@@ -157,6 +217,12 @@ class CliAdapter(Adapter):
         else:
             report.detail = exit_detail(exit_code, _error_line(stderr) or "no result")
         return report
+
+
+def named_model(agent: AgentSettings) -> str:
+    """By a flag in its `argv`, or else by `model`."""
+    flag = _MODEL_FLAG.search(" ".join(split_argv(agent)[1]))
+    return flag[1] if flag else agent.model or ""
 
 
 def classify_status(status: float | None) -> ErrorClass:

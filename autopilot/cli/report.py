@@ -1,17 +1,25 @@
 """report. It takes no lock and uses no network."""
 
+import os
 import time
 from pathlib import Path
 
+from autopilot.actions.spending import Spending, breakdown_for, charges_of_no_run
 from autopilot.actions.status import overview_of, overviews
 from autopilot.cli.resolve import here, read_duration, run_named
-from autopilot.cli.terminal import say
+from autopilot.cli.terminal import say, say_json, say_stderr
+from autopilot.runs.breakdown import breakdown_lines
 from autopilot.runs.report import report_lines
 from autopilot.storage.atomic_write import write_atomically
 
 
 def report(
-    plan: str | None = None, /, *, since: str | None = None, html: Path | None = None
+    plan: str | None = None,
+    /,
+    *,
+    since: str | None = None,
+    html: Path | None = None,
+    json: bool = False,
 ) -> None:
     """Summarise what happened: the morning report.
 
@@ -21,18 +29,23 @@ def report(
         plan: Only this plan.
         since: Only plans that have changed within this time, like 12h.
         html: Also write it to this file as one page, with graphs and timelines.
+        json: Print the cost, in all and by role, and each plan's state and breakdown.
     """
-    page = html.resolve() if html else None
+    page = Path(os.path.expanduser(html)).resolve() if html else None
     found = [overview_of(run_named(plan))] if plan else overviews(here())
-    if since:
-        cutoff = time.time() - read_duration("--since", since)
-        found = [overview for overview in found if overview.moved_at >= cutoff]
-    for overview in found:
-        say(*report_lines(overview), "")
-    if not found:
-        say(f"Nothing has run in the last {since}." if since else "There are no plans here.")
+    cutoff = time.time() - read_duration("--since", since) if since else 0
+    found = [overview for overview in found if overview.moved_at >= cutoff]
+    spending = Spending(found, () if plan else charges_of_no_run(here(), found, cutoff))
+    if json:
+        say_json(spending.document)
+    else:
+        for overview in found:
+            say(*report_lines(overview), *breakdown_lines(breakdown_for(overview)), "")
+        if not found:
+            say(f"Nothing has run in the last {since}." if since else "There are no plans here.")
+        say(*spending.lines)
     if page:
         from autopilot.web.render import report_html
 
         write_atomically(page, report_html(found))
-        say(f"Wrote {html}")
+        (say_stderr if json else say)(f"Wrote {html}")

@@ -11,7 +11,7 @@ from autopilot.core import outcomes as o
 from autopilot.core.lifecycle import Step
 from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState
-from autopilot.core.stops import Halt
+from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import printable
 from autopilot.engine.approval_poller import ApprovalPoller
 from autopilot.engine.context import RunContext
@@ -20,6 +20,7 @@ from autopilot.engine.run_state import RunState
 from autopilot.engine.step_context import StepContext
 from autopilot.engine.workflow import GraphChange
 from autopilot.git.command import GitTimeout
+from autopilot.jobs.journal import RUN_STARTS
 from autopilot.runs.control import Control, Request
 from autopilot.runs.live_status import LiveStatus, write_live
 from autopilot.runs.run_spec import Ending
@@ -43,6 +44,7 @@ class Engine:
 
     async def run(self, *, wait: bool = False) -> Ending:
         """With `wait`, it waits for people too, instead of ending as `parked`."""
+        self._ctx.journal.write("", "rest", RUN_STARTS)
         self._check_deadline()
         await self._swap(GraphChange(self._state.workflow, {}))
         with self._unless_stopped():
@@ -111,9 +113,17 @@ class Engine:
             stop = self._records[id].stop
             outcomes = await state.workflow.steps[Step.RECONCILE](self._at(id, Step.RECONCILE))
             if stop and stop.kind != "blocked":
-                outcomes.insert(0, self._approvals.answered(stop) or o.Resumed())
+                if answer := self._approvals.answered(stop):
+                    outcomes.insert(0, answer)
+                elif self._ctx.attended or not self._is_at_daily_budget(stop):
+                    outcomes.insert(0, o.Resumed())
             if outcomes:
                 await state.update(id, outcomes)
+
+    def _is_at_daily_budget(self, stop: Stop) -> bool:
+        """Only a person lifts that stop. Room comes back by cents, each of which would start a
+        job only for it to be stopped."""
+        return stop.kind == "person" and self._ctx.dispatcher.ledger.is_daily_stop(stop.reason)
 
     async def _while_serving(self, work: Coroutine[Any, Any, T]) -> T | None:
         """Awaits the listener, and takes requests meanwhile. None if the run is stopped."""
@@ -185,6 +195,8 @@ class Engine:
                 continue
             if answer := self._approvals.answered(record.stop):
                 await self._state.update(id, [answer])
+            elif self._is_at_daily_budget(record.stop):
+                continue
             elif busy and self._approvals.recheck_is_due(id, record.stop):
                 self._rechecked[id] = record.asked
                 await self._state.update(id, [o.Resumed()])
@@ -306,5 +318,6 @@ class Engine:
             activity=waiting or (jobs[-1].activity if jobs else ""),
             waiting=waiting is not None or bool(jobs and jobs[-1].waiting),
             cost_usd=sum(job.cost_usd or 0 for job in jobs) or None,
+            estimated=any(job.estimated for job in jobs),
             worker=", ".join(sorted({job.worker for job in jobs if job.worker})) or None,
         )

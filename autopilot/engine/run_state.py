@@ -33,6 +33,7 @@ class RunState:
         self.rechecked: dict[str, str | None] = {}  # the item that each was parked on
         self.changed = asyncio.Event()
         self._ctx = ctx
+        ctx.dispatcher.ledger.note_saved({id: r.cost_usd for id, r in store.state.nodes.items()})
 
     def next_step(self, id: str) -> str | None:
         record = self.records[id]

@@ -1,10 +1,13 @@
 """The hooks' part of a run's report: what ran, failed and is pending, and what it cost."""
 
-from autopilot.core.cost import total
+from dataclasses import replace
+
+from autopilot.core.cost import Cost, total
 from autopilot.core.state import State
 from autopilot.core.text import one_line
 from autopilot.hooks.model import HookRun
 from autopilot.hooks.store import current_hook_runs
+from autopilot.jobs.spending import SpendingLog
 from autopilot.runs.identity import RunRef
 from autopilot.runs.live_status import read_live
 from autopilot.runs.report import Overview
@@ -24,22 +27,31 @@ _MARKS_AND_WORDS = {
 def overview_with_hooks(run: RunRef, state: State | None = None) -> Overview:
     """As the run is now; or, given its final `state`, as a run that has ended."""
     running, hook_runs = state is None and run.running, current_hook_runs(run)
-    lines = [line for each in hook_runs for line in _lines(run, each, running)]
+    costs = _costs(run, hook_runs)
+    lines = [line for each in hook_runs for line in _lines(run, each, costs[each.id], running)]
     return Overview(
         run,
         state or run.latest_state(),
         running,
         live=read_live(run.folder) if running else {},
         hook_lines=["  Hooks:", *lines] if lines else [],
-        hook_cost=total(each.cost for each in hook_runs),
+        hook_cost=total(costs.values()),
     )
 
 
-def _lines(run: RunRef, hook_run: HookRun, running: bool) -> list[str]:
+def _costs(run: RunRef, hook_runs: list[HookRun]) -> dict[str, Cost]:
+    """Only the spending log knows which are estimates."""
+    paid = any(each.cost_usd for each in hook_runs)
+    charges = SpendingLog(run.home).closed(run.folder.name) if paid else []
+    estimated = {each.node for each in charges if each.estimated}
+    return {h.id: replace(h.cost, estimated=f"hook-{h.id}" in estimated) for h in hook_runs}
+
+
+def _lines(run: RunRef, hook_run: HookRun, cost: Cost, running: bool) -> list[str]:
     mark, word = _MARKS_AND_WORDS[hook_run.status]
     name = " ".join(filter(None, (hook_run.event.name, hook_run.event.node)))
     summary, *more = hook_run.detail.splitlines() or [""]
-    facts = filter(None, (word, one_line(summary, 400), str(hook_run.cost)))
+    facts = filter(None, (word, one_line(summary, 400), str(cost)))
     if hook_run.status == "asked":
         more.append(f"next: autopilot approve {hook_run.id}")
     elif hook_run.status == "waiting" and not running:

@@ -25,6 +25,7 @@ from autopilot.hooks.model import (
 from autopilot.hooks.store import read_hook_runs, save_hook_run
 from autopilot.jobs.dispatch import Dispatcher
 from autopilot.jobs.folder import job_folder
+from autopilot.jobs.spending import HOOKS
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.runs.inbox import item_id
 from autopilot.runs.run_spec import Ending, RunOptions
@@ -51,7 +52,7 @@ class HookRunner:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._started_at = str(time.time())
         spent = sum(each.cost_usd or 0 for each in self._hook_runs.values())
-        ctx.dispatcher.ledger.booked_usd += spent
+        ctx.dispatcher.ledger.note_saved({HOOKS: spent})
 
     @cached_property
     def commands(self) -> Dispatcher:

@@ -1,6 +1,7 @@
 """Starts jobs on a runner, within the slots and the budget. Each is saved before it starts."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -34,16 +35,21 @@ class Dispatcher:
         self, name: str, home: RepoStateDir, runner: Runner, journal: Journal, *, slots: int
     ) -> None:
         self.name = name  # the first part of each job's id
-        self.ledger = CostLedger()
+        self.ledger = CostLedger(home, journal.folder.name)
         self.progress: dict[str, Progress] = {}  # of each running job
         self._home, self._runner, self._journal = home, runner, journal
         self._slots = asyncio.Semaphore(slots)
         self._cancelling: dict[str, asyncio.Task[None]] = {}
+        self._unpriced: set[str] = set()  # the models that the journal has named
         self._open = {
             job.id: job
             for saved in job_folder(home, name).glob("*/*/job.json")
             if not saved.with_name(RESULT).exists() and (job := read_stored(saved, Job))
         }
+        for id in self.ledger.open_jobs(name):  # a run may have died just as it had a result
+            folder = job_folder(home, id)
+            if (result := read_stored(folder / RESULT, JobResult)) or not folder.exists():
+                self.ledger.close(id, result)
 
     def job_id(self, node: str, name: str) -> str:
         return f"{self.name}/{node}/{name}"
@@ -54,13 +60,16 @@ class Dispatcher:
     async def run(self, job_id: str, build: Callable[[], Job], label_suffix: str = "") -> Finished:
         """`build` is called once a slot is free, and only if no earlier run saved this job."""
         saved = job_folder(self._home, job_id) / "job.json"
+        asked_at = time.monotonic() if self._slots.locked() else None
         async with self._slots:
+            queued = time.monotonic() - asked_at if asked_at else 0
             adopted = saved.parent.exists()
             if not (job := read_stored(saved, Job)):
                 job = build()
                 write_atomically(saved, job.model_dump_json())
             self._open[job_id] = job
-            self._journal.write(node_of(job_id), "job", _label(job) + label_suffix, job_id)
+            label = _label(job) + label_suffix
+            self._journal.write(node_of(job_id), "job", label, job_id, queued=queued)
             return await self._follow(job, adopted)
 
     async def stop(self, node: str | None = None) -> list[Finished]:
@@ -85,22 +94,31 @@ class Dispatcher:
                 progress,
                 activity=progress.activity or before.activity,
                 cost_usd=progress.cost_usd or before.cost_usd,
+                estimated=progress.estimated or before.estimated,
             )
-            if progress.cost_usd:
-                self.ledger.running_usd[job.id] = progress.cost_usd
+            if progress.cost_usd and progress.cost_usd != before.cost_usd:
+                self.ledger.update(job.id, progress)
                 self._stop_overspending()
 
         self.progress[job.id] = Progress(_label(job))
+        self.ledger.open(node_of(job.id), job)
         try:
             finished = Finished(job, await self._runner.run(job, on_progress), adopted)
         finally:
             self.progress.pop(job.id, None)
-            self.ledger.running_usd.pop(job.id, None)
         self._open.pop(job.id, None)
         if (report := finished.result.report) and report.denied:
             self._journal.write(node_of(job.id), "note", f"denied: {listed(report.denied)}")
         self.ledger.add(node_of(job.id), job.id, finished.result)
+        self._name_unpriced_models(report.unpriced_models if report else [])
         return finished
+
+    def _name_unpriced_models(self, models: list[str]) -> None:
+        new = [model for model in models if model not in self._unpriced]
+        if new and self.ledger.remaining_usd is not None:
+            self._unpriced.update(new)
+            gap = f"the budget misses what was spent on {listed(new)}"
+            self._journal.write("", "note", f"{gap}. If it has no price, add it to `prices`")
 
     def _stop_overspending(self) -> None:
         remaining = self.ledger.remaining_usd

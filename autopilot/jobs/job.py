@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from pydantic import Field
 
 from autopilot.core.base import Role, Sha, Stored, Strict
+from autopilot.core.cost import Cost
 from autopilot.core.job_refs import JobRefs
 from autopilot.core.state import Session
 
@@ -67,8 +68,15 @@ class AgentReport(Stored):
     session: Session | None = None
     cost_usd: float | None = None  # of this job alone; None: unknown
     covered_usd: float = 0  # the list price of what a subscription paid for; not in `cost_usd`
+    estimated: bool = False  # `cost_usd` was worked out from tokens
+    unpriced_models: list[str] = Field(default_factory=list)  # what they used is not in `cost_usd`
     tokens: int = 0
     denied: list[str] = Field(default_factory=list)  # tool calls that the CLI refused, a line each
+
+    @property
+    def cost(self) -> Cost:
+        is_unpriced = self.cost_usd is None or bool(self.unpriced_models)
+        return Cost(self.cost_usd, int(is_unpriced), self.covered_usd, self.estimated)
 
 
 JobEnding = Literal[
@@ -117,6 +125,7 @@ class Progress:
     cost_usd: float | None = None  # so far, where usage is streamed
     worker: str | None = None
     waiting: bool = False  # it is held up, and `activity` says by what
+    estimated: bool = False  # `cost_usd` is
 
 
 OnProgress = Callable[[Progress], None]

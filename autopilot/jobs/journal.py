@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-RUN_STARTS, RUN_ENDS = "the run starts", "the run ends"
+RUN_STARTS = "the run starts"
 
 EventKind = Literal[
     "step",  # a node began the step named in `text`
@@ -19,7 +19,7 @@ EventKind = Literal[
     "blocked",
     "skipped",
     "done",  # merged, or for a task completed
-    "rest",  # the node is doing nothing; with no node, `text` is RUN_STARTS or RUN_ENDS
+    "rest",  # the node is doing nothing; with no node, `text` is RUN_STARTS
 ]
 
 

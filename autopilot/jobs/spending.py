@@ -8,6 +8,7 @@ charge in a file of its own: other runs see it, and a kill leaves it behind.
 import fcntl
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields, replace
@@ -20,6 +21,7 @@ from autopilot.storage.state_paths import RepoStateDir, folder_name, modified
 # In place of a node. No id has brackets.
 PLANNING = "(planning)"
 HOOKS = "(hooks)"
+_HOOK_NODE = re.compile(r"hook-[0-9a-f]{8}")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class Charge:
     def cost(self) -> Cost:
         return Cost(self.cost_usd, self.unpriced_jobs, self.covered_usd, self.estimated)
 
+    @property
+    def payer(self) -> str:
+        """Its node, or HOOKS: each hook that runs has a node of its own."""
+        return HOOKS if _HOOK_NODE.fullmatch(self.node) else self.node
+
 
 _KEYS = frozenset(each.name for each in fields(Charge))
 
@@ -49,13 +56,13 @@ _KEYS = frozenset(each.name for each in fields(Charge))
 class SpendingLog:
     def __init__(self, home: RepoStateDir) -> None:
         self._folder = home.folder / "spending"
-        self._read: dict[Path, tuple[tuple[int, int], list[Charge]]] = {}
+        self._read: dict[Path, tuple[bytes, list[Charge]]] = {}
 
     def closed(self, account: str) -> list[Charge]:
         return _each_once(self._charges_in(self._file(account)))
 
     def open_charges(self) -> list[Charge]:
-        return [each for file in _files(self._folder / "open") for each in _read(file)]
+        return [each for file in _files(self._folder / "open") for each in _parse(_read(file))]
 
     def of(self, account: str) -> list[Charge]:
         """With those that are open."""
@@ -109,13 +116,11 @@ class SpendingLog:
             yield
 
     def _charges_in(self, file: Path) -> list[Charge]:
-        try:
-            status = file.stat()
-        except OSError:
-            return []
-        stamp = (status.st_size, status.st_mtime_ns)
-        if file not in self._read or self._read[file][0] != stamp:
-            self._read[file] = stamp, _read(file)
+        """Each line is parsed once, since a run asks at every job."""
+        data, (seen, charges) = _read(file), self._read.get(file, (b"", []))
+        if not (data.startswith(seen) and seen.endswith(b"\n")):
+            seen, charges = b"", []
+        self._read[file] = data, charges + _parse(data[len(seen) :])
         return self._read[file][1]
 
     def _file(self, account: str) -> Path:
@@ -136,17 +141,23 @@ def _line(charge: Charge) -> str:
     return json.dumps(vars(charge)) + "\n"
 
 
-def _read(file: Path) -> list[Charge]:
-    charges = []
+def _read(file: Path) -> bytes:
     with suppress(OSError):
-        for line in file.read_text("utf-8", "replace").splitlines():
-            try:
-                stored = json.loads(line)
-                charge = Charge(**{key: stored[key] for key in _KEYS & stored.keys()})
-                if _is_sound(charge):
-                    charges.append(charge)
-            except (ValueError, TypeError, AttributeError):
-                continue  # a line torn by a crash, or damaged
+        return file.read_bytes()
+    return b""
+
+
+def _parse(data: bytes) -> list[Charge]:
+    charges = []
+    for line in data.decode(errors="replace").splitlines():
+        try:
+            stored = json.loads(line)
+            if not stored.keys() <= _KEYS:  # a later release wrote it
+                stored = {key: stored[key] for key in _KEYS & stored.keys()}
+            if _is_sound(charge := Charge(**stored)):
+                charges.append(charge)
+        except (ValueError, TypeError, AttributeError):
+            continue  # a line torn by a crash, or damaged
     return charges
 
 

@@ -108,7 +108,7 @@ def breakdown_of(
     lasted = {each.job: each.seconds for each in charges}
     seconds = waits(read_journal(run.folder), needs, lasted, time.time() if running else None)
     elapsed = sum(seconds.values())
-    nodes = _grouped(charges, lambda each: each.node)
+    nodes = _grouped(charges, lambda each: each.payer)
     order = dict.fromkeys([PLANNING, *state.nodes, *(id for id in nodes if id != HOOKS), HOOKS])
     labels = _LABELS | ({PLAN_NODE: "acceptance and amendments"} if state.plan else {})
     return Breakdown(

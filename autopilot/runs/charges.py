@@ -21,9 +21,7 @@ def charges_of(
     log, account, records = SpendingLog(run.home), run.folder.name, state.nodes
     by_node: dict[str, list[Charge]] = defaultdict(list)
     for charge in log.closed(account) if running else log.of(account):
-        if charge.node.startswith("hook-") and charge.node not in records:
-            charge = replace(charge, node=HOOKS)
-        by_node[charge.node].append(charge)
+        by_node[charge.payer].append(charge)
     charges = [charge for logged in by_node.values() for charge in logged]
     for id, record in records.items():
         charges += _missing(account, id, by_node[id], _cost(record), record)
@@ -32,9 +30,15 @@ def charges_of(
     return charges
 
 
+def costs_by_node(charges: Sequence[Charge]) -> dict[str, Cost]:
+    costs = defaultdict(list)
+    for charge in charges:
+        costs[charge.payer].append(charge.cost)
+    return {node: total(parts) for node, parts in costs.items()}
+
+
 def _cost(record: NodeState) -> Cost:
-    estimated = bool(getattr(record, "estimated", False))
-    return Cost(record.cost_usd, record.unpriced_jobs, record.covered_usd, estimated)
+    return Cost(record.cost_usd, record.unpriced_jobs, record.covered_usd, record.estimated)
 
 
 def _missing(

@@ -68,7 +68,9 @@ async def test_it_edits_until_a_usage_limit_then_resumes_and_answers(kind, model
         assert second.report.cost_usd == pytest.approx(2 * first.report.cost_usd)
         assert second.report.session.cost_usd == pytest.approx(3 * first.report.cost_usd)
     else:
-        assert second.report.cost_usd is None
+        assert first.report.cost_usd > 0
+        assert second.report.cost_usd == pytest.approx(2 * first.report.cost_usd)
+        assert second.report.estimated
     assert not trace.exists()
 
 

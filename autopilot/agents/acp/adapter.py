@@ -10,11 +10,13 @@ from pathlib import Path
 
 from autopilot.agents.acp.errors import classify
 from autopilot.agents.acp.task import Task
-from autopilot.agents.adapter import TOO_LARGE, Account, Adapter, CliAdapter, ProviderError
+from autopilot.agents.acp.usage import by_model
+from autopilot.agents.adapter import TOO_LARGE, Account, Adapter, Billing, CliAdapter, ProviderError
 from autopilot.agents.executable import program_name
 from autopilot.agents.gemini.adapter import GeminiAdapter
 from autopilot.agents.json_extract import Json, amount, closing_object, text_at, total
 from autopilot.agents.opencode.adapter import OpencodeAdapter
+from autopilot.core.cost import Cost
 from autopilot.core.settings import AgentSettings
 from autopilot.core.state import Session
 from autopilot.jobs.agent_protocol import AgentCommand
@@ -55,6 +57,7 @@ class AcpAdapter(CliAdapter):
     FINAL = r'^\{"acp": "end"'
 
     _cwd = ""
+    _chosen = ""  # the session's model
     _worked = False
     _progressed = False  # a thought will do for this, and a notice of a retry will not
     _cut = False  # the last message lost its start
@@ -67,6 +70,12 @@ class AcpAdapter(CliAdapter):
         native = _NATIVE.get(program_name(agent))
         cli = tuple(takewhile(lambda word: word != "acp", program))
         return await native.account(agent, cli, env) if native else None
+
+    @classmethod
+    def billing(cls, agent: AgentSettings, env: Mapping[str, str]) -> Billing:
+        native = _NATIVE.get(program_name(agent))
+        # In another program's `argv`, `-m` may mean anything.
+        return native.billing(agent, env) if native else Billing(agent.model or "")
 
     def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand:
         # The protocol ties a session to its folder, and opencode would go on editing the old one.
@@ -89,6 +98,7 @@ class AcpAdapter(CliAdapter):
             )
             command = replace(self.command(argv, {}, *own.writable), env=own.env)
         else:
+            self.note_billing()
             command = self.command(argv, {}, *self._state_folders())
         return replace(command, stdin=json.dumps(asdict(task)), stop_file=stop_file)
 
@@ -97,6 +107,7 @@ class AcpAdapter(CliAdapter):
         match event.get("acp"):
             case "session":
                 self.session_id, self._cwd = text_at(event, "id"), text_at(event, "cwd")
+                self._chosen = text_at(event, "model")
             case "working":
                 self._progressed = True
             case "tool":
@@ -110,7 +121,8 @@ class AcpAdapter(CliAdapter):
             case "denied":
                 self.denied += (text,)
             case "tokens":
-                self.tokens += total(event, "count")
+                self._count(event)
+                return ""
             case "cost" if so_far := amount(event.get("total_usd")):  # 0: it has no price
                 earlier = (self.resumed and self.resumed.cost_usd) or 0
                 self.cost_usd = so_far - earlier if so_far >= earlier else so_far
@@ -118,6 +130,12 @@ class AcpAdapter(CliAdapter):
             case "end":
                 self._end(event)
         return None
+
+    @property
+    def cost(self) -> Cost:
+        if self.cost_usd is not None:  # what the agent says covers all of its tokens
+            self.meter.usd, self.meter.unpriced_models = None, []
+        return super().cost
 
     def session(self) -> Session:
         return super().session().model_copy(update={"worktree": self._cwd})
@@ -131,6 +149,14 @@ class AcpAdapter(CliAdapter):
         how = report.detail.removesuffix(": no result")
         report.detail = f"it ended {self._exit['when']} ({how}){self._exit['hint']}"
         return report
+
+    def _count(self, event: Json) -> None:
+        for model, tokens in by_model(event, self._chosen or self.model):
+            self.tokens += tokens.total if tokens else total(event, "count")
+            if tokens:
+                self.meter.add(model, tokens, summed=bool(event.get("summed")))
+            if not tokens or program_name(self.agent) == "opencode":  # its last request only
+                self.meter.miss(model)
 
     def _went_idle(self) -> bool:
         stop_file = self.folder / _STOP_FILE

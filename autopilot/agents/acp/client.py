@@ -98,9 +98,11 @@ class Client:
     async def _talk(self) -> Json:
         capabilities = await self._initialize()
         id, session = await self._resume(capabilities) or await self._new_session()
-        self._emit("session", id=id, cwd=self._task.cwd)
+        choice = ModelChoice.of(session)
+        model = choice.find(self._task.model or choice.current)
+        self._emit("session", id=id, cwd=self._task.cwd, model=model)
         if self._task.model:
-            await self._choose_model(id, ModelChoice.of(session), self._task.model)
+            await self._choose_model(id, choice, self._task.model)
         self._turn = Turn(id, self._emit, web_access=self._task.web_access)
         text = schema.TextContentBlock(type="text", text=self._task.prompt)
         return await self._ask("session/prompt", schema.PromptRequest(session_id=id, prompt=[text]))

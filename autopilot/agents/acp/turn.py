@@ -39,7 +39,6 @@ class Turn:
                     self._add_text(text, update.get("messageId"))
             case _ if session != self.session:  # a subagent's words are not the answer
                 self._progressed = True
-                return
             case "agent_message_chunk" if text:
                 self._running.clear()  # some never say that a call has ended
                 self._add_text(text, update.get("messageId"))
@@ -56,7 +55,7 @@ class Turn:
         usage = update.get("usage") or dig(update, "_meta", "usage")  # the latter is Qwen Code's
         if tokens := total(usage, "totalTokens"):
             self._counted_tokens = True
-            self._emit("tokens", count=tokens)
+            self._emit("tokens", count=tokens, usage=usage, model=update.get("model"))
 
     def permit(self, request: Json) -> Json:
         """Never an "always" choice, which an agent may write into the user's settings."""
@@ -82,8 +81,9 @@ class Turn:
 
     def finish(self, response: Json) -> None:
         self._end_message(last=True)
-        if not self._counted_tokens and (tokens := total(response.get("usage"), "totalTokens")):
-            self._emit("tokens", count=tokens)
+        usage, models = response.get("usage"), dig(response, "_meta", "quota", "model_usage")
+        if not self._counted_tokens and (tokens := total(usage, "totalTokens")):
+            self._emit("tokens", count=tokens, usage=usage, models=models, summed=True)
 
     def _track(self, update: Json) -> Json:
         id = text_at(update, "toolCallId")

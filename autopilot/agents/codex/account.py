@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from autopilot.agents.adapter import Account
+from autopilot.agents.adapter import Account, Billing, named_model
 from autopilot.agents.codex.config import as_flags, flag_config, merged, user_config
+from autopilot.agents.executable import split_argv
 from autopilot.agents.json_extract import Json, dig, json_object, text_at
+from autopilot.core.settings import AgentSettings
 from autopilot.processes.run import Program, run
 
 _OUTRANKING = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN")  # in this order, over any stored login
@@ -17,7 +19,7 @@ _LOG_IN = "Run `codex login`"
 async def billed_account(
     program: Sequence[str], flags: Sequence[str], env: Mapping[str, str]
 ) -> Account | None:
-    home = Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
+    home = _home(env)
     config = merged(user_config(home, flags), flag_config(flags))
     if other := _other_provider(config, flags, env):
         return other
@@ -28,6 +30,22 @@ async def billed_account(
             return Account(f"{owner}, not {stored.text}. Unset it to use that login", "warning")
         return Account(owner)
     return stored
+
+
+def codex_billing(agent: AgentSettings, env: Mapping[str, str]) -> Billing:
+    """A login in a keyring cannot be seen from here, so its work counts as paid for by use."""
+    home, flags = _home(env), split_argv(agent)[1]
+    config, login = merged(user_config(home, flags), flag_config(flags)), None
+    with suppress(OSError):
+        login = json_object((home / "auth.json").read_bytes())
+    has_key = env.get("CODEX_API_KEY", "").strip() or text_at(login, "auth_mode") == "apikey"
+    has_plan = env.get("CODEX_ACCESS_TOKEN", "").strip() or dig(login, "tokens")
+    covered = bool(has_plan) and not (has_key or _other_provider(config, flags, env))
+    return Billing(named_model(agent) or text_at(config, "model"), covered)
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
 
 
 def _other_provider(config: Json, flags: Sequence[str], env: Mapping[str, str]) -> Account | None:

@@ -6,17 +6,20 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-from autopilot.agents.adapter import Account, CliAdapter
-from autopilot.agents.codex.account import billed_account
+from autopilot.agents.adapter import Account, Billing, CliAdapter
+from autopilot.agents.codex.account import billed_account, codex_billing
 from autopilot.agents.codex.config import as_flags, flag_config, hides_variable, merged, user_config
 from autopilot.agents.codex.errors import classify, reset_time, too_long
 from autopilot.agents.codex.permissions import permission_settings, restrains
 from autopilot.agents.codex.project import CONFIG, project_config, provide_project
 from autopilot.agents.codex.session import last_turn
+from autopilot.agents.codex.usage import SessionUsage, tokens_of
 from autopilot.agents.executable import split_argv
-from autopilot.agents.json_extract import Json, text_at, total
+from autopilot.agents.json_extract import Json, text_at
+from autopilot.agents.pricing import Tokens
 from autopilot.agents.strict_schema import strict_schema
 from autopilot.core.settings import AgentSettings
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable, WriteAccess
@@ -41,6 +44,8 @@ class CodexAdapter(CliAdapter):
     FINAL = r'^\{"type":"turn\.(completed|failed)"'
 
     _errors = 0  # in a row
+    _worked = False
+    _total = Tokens()  # of the session, earlier jobs included
 
     @classmethod
     async def account(
@@ -48,7 +53,12 @@ class CodexAdapter(CliAdapter):
     ) -> Account | None:
         return await billed_account(program, split_argv(agent)[1], env)
 
+    @classmethod
+    def billing(cls, agent: AgentSettings, env: Mapping[str, str]) -> Billing:
+        return codex_billing(agent, env)
+
     def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand:
+        self.note_billing()
         schema = strict_schema(self.call.request.get("schema") or {})
         schema_file = self.folder / "agent-schema.json"
         if schema:
@@ -104,7 +114,8 @@ class CodexAdapter(CliAdapter):
             case "thread.started":
                 self.session_id = text_at(event, "thread_id")
             case "item.started" | "item.completed" if text_at(event, "item", "type") != "error":
-                self.error, self._errors = None, 0
+                self.error, self._errors, self._worked = None, 0, True
+                self._count_requests()
                 return self._item(event.get("item"))
             case "error":  # so far only a retry or a warning
                 return self._retry(text_at(event, "message"))
@@ -112,13 +123,17 @@ class CodexAdapter(CliAdapter):
                 self.error = classify(text_at(event, "error", "message"))
             case "turn.completed":
                 self.finished = True
-                if not self.resumed:  # else it counts the earlier jobs too
-                    self.tokens = total(event.get("usage"), "input_tokens", "output_tokens")
+                self._total = tokens_of(event.get("usage"))
         return None
 
     def report(self, exit_code: int | None, stderr: str) -> AgentReport:
         turn = last_turn(self._home, self.session_id)
-        self.tokens = self.tokens or turn.tokens
+        self._count_requests()
+        if not (self.meter.tokens or self.resumed):  # with `--ephemeral` there is no file
+            self.meter.add(self.model, self._total, summed=True)
+        self.tokens = self.meter.tokens
+        if self.error and self.error.outcome != "crashed" and not (self.tokens or self._worked):
+            self.cost_usd = 0  # its first request was turned down
         self.denied = (*turn.denials(stderr), *self.denied)
         if self.error and not self.error.retry_at:
             reset = reset_time(self.error.detail, turn.counts, turn.ended_at or time.time())
@@ -127,6 +142,14 @@ class CodexAdapter(CliAdapter):
         if self.error and too_long(self.error.detail):
             report.session = None
         return report
+
+    @cached_property
+    def _usage(self) -> SessionUsage:
+        return SessionUsage(self._home, self.session_id, self.began, self.meter)
+
+    def _count_requests(self) -> None:
+        if self.session_id and (self.began or not self.resumed):
+            self._usage.catch_up()
 
     def _item(self, item: object) -> str:
         if text_at(item, "type") == "agent_message":

@@ -1,4 +1,4 @@
-"""Reads what Codex keeps out of its events: usage by request, limits, and the calls it refused."""
+"""Reads what Codex keeps out of its events: limits, and the calls it refused."""
 
 import glob
 import re
@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autopilot.agents.json_extract import Json, amount, dig, json_object, text_at, total
+from autopilot.agents.json_extract import Json, amount, dig, json_object, text_at
 
 # A command's own output comes after a heading, so it cannot begin like this.
 _REFUSAL = re.compile(
@@ -22,13 +22,6 @@ class Turn:
     counts: list[Json] = field(default_factory=list)  # its `token_count` events
     refused: list[tuple[str, str]] = field(default_factory=list)  # what, and why
     ended_at: float | None = None
-
-    @property
-    def tokens(self) -> int:
-        """A count is repeated when only the limits change, so each running total is taken once."""
-        infos = [count.get("info") for count in self.counts]
-        requests = {total(dig(info, "total_token_usage"), "total_tokens"): info for info in infos}
-        return sum(total(dig(i, "last_token_usage"), "total_tokens") for i in requests.values())
 
     def denials(self, stderr: str) -> list[str]:
         """Only its log has a subagent's, and those that a script of the model's has caught."""

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from autopilot.agents.adapter import Account
+from autopilot.agents.adapter import Account, Billing, named_model
 from autopilot.agents.cli_files import merged, read_file, read_jsonc
-from autopilot.agents.json_extract import text_at
+from autopilot.agents.json_extract import Json, text_at
+from autopilot.core.settings import AgentSettings
 from autopilot.jobs.agent_protocol import Unstartable
 
 FREE_LOGIN = (
@@ -42,9 +43,9 @@ def saved_variables(home: Path) -> dict[str, str]:
 
 
 def gemini_account(env: Mapping[str, str]) -> Account | None:
-    home = Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home())
+    home = _home(env)
     try:
-        saved, method = saved_variables(home), _selected_method(home, env)
+        saved, method = saved_variables(home), _selected_method(_settings(home, env))
     except Unstartable as error:
         return Account(str(error), "error")
     env = {name: value for name, value in {**saved, **env}.items() if value}
@@ -62,12 +63,28 @@ def gemini_account(env: Mapping[str, str]) -> Account | None:
     return Account(f"Gemini CLI has no login. {_LOG_IN}", "error")
 
 
-def _selected_method(home: Path, env: Mapping[str, str]) -> str:
+def gemini_billing(agent: AgentSettings, env: Mapping[str, str]) -> Billing:
+    """A Google login is a Code Assist licence, which is not billed by use."""
+    settings, env = _settings(_home(env), env), {**saved_variables(_home(env)), **env}
+    by_variable = env.get("GOOGLE_GENAI_USE_GCA") == "true" and "oauth-personal"
+    configured = env.get("GEMINI_MODEL") or text_at(settings, "model", "name")
+    method = _selected_method(settings) or by_variable
+    return Billing(named_model(agent) or configured, method == "oauth-personal")
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home())
+
+
+def _settings(home: Path, env: Mapping[str, str]) -> Json:
     system = [Path(folder, "settings.json") for folder in _SYSTEM_FOLDERS]
     if named := env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH"):
         system = [Path(named)]
     defaults = [file.with_name("system-defaults.json") for file in system]
-    settings = merged(*map(read_jsonc, (*defaults, home / ".gemini/settings.json", *system)))
+    return merged(*map(read_jsonc, (*defaults, home / ".gemini/settings.json", *system)))
+
+
+def _selected_method(settings: Json) -> str:
     return text_at(settings, "security", "auth", "selectedType")
 
 

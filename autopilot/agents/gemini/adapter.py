@@ -9,14 +9,22 @@ from pathlib import Path
 
 from autopilot.agents.adapter import (
     Account,
+    Billing,
     CliAdapter,
     ProviderError,
     classify_status,
     tool_activity,
 )
-from autopilot.agents.gemini.account import FREE_LOGIN, gemini_account, saved_variables
+from autopilot.agents.gemini.account import (
+    FREE_LOGIN,
+    gemini_account,
+    gemini_billing,
+    saved_variables,
+)
 from autopilot.agents.gemini.home import RepositoryRules
-from autopilot.agents.json_extract import Json, text_at, total
+from autopilot.agents.gemini.usage import ChatUsage, tokens_of
+from autopilot.agents.json_extract import Json, dig, text_at, total
+from autopilot.agents.pricing import Tokens
 from autopilot.agents.refusals import is_refusal, refusal
 from autopilot.core.settings import AgentSettings
 from autopilot.jobs.agent_protocol import PRIVATE, AgentCommand
@@ -50,6 +58,7 @@ class GeminiAdapter(CliAdapter):
 
     _message = ""  # of the error in its result
     _stopped_by = ""  # such as a loop, after which its result still says "success"
+    _stats: object = None  # of its result
 
     @classmethod
     async def account(
@@ -57,7 +66,12 @@ class GeminiAdapter(CliAdapter):
     ) -> Account | None:
         return gemini_account(env)
 
+    @classmethod
+    def billing(cls, agent: AgentSettings, env: Mapping[str, str]) -> Billing:
+        return gemini_billing(agent, env)
+
     def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand:
+        self.note_billing()
         argv = (
             *program,
             *("--output-format", "stream-json"),
@@ -95,11 +109,14 @@ class GeminiAdapter(CliAdapter):
                 self.text = ""  # what it said on the way is not its last message
                 call = tool_activity(text_at(event, "tool_name"), event.get("parameters"))
                 self._calls[text_at(event, "tool_id")] = call
+                self._count_requests()
                 return call
             case "tool_result":
                 call = self._calls.pop(text_at(event, "tool_id"), "a tool")
                 if _was_denied(event.get("error")):
                     self.denied += (call,)
+                self._count_requests()
+                return ""
             case "error":
                 message = text_at(event, "message")
                 if event.get("severity") == "error" or message.startswith("Loop detected"):
@@ -120,7 +137,34 @@ class GeminiAdapter(CliAdapter):
             self.error = _classify(self._message, exit_code)
         elif self._stopped_by:
             self.error = ProviderError("crashed", self._stopped_by)
+        self._count_requests()
+        self._count_the_rest()
+        self.tokens = total(self._stats, "total_tokens") or self.meter.tokens
+        if self.error and self.error.outcome != "crashed" and self._stats and not self.tokens:
+            self.cost_usd = 0  # its first request was turned down
         return super().report(exit_code, stderr)
+
+    @cached_property
+    def _usage(self) -> ChatUsage:
+        home = self.state_folder("GEMINI_CLI_HOME", "")
+        return ChatUsage(home, self.session_id, self.began, self.meter)
+
+    def _count_requests(self) -> None:
+        if self.session_id and self.began:
+            self._usage.catch_up()
+
+    def _count_the_rest(self) -> None:
+        """No chat has its requests for routing and summaries. The result is of this job alone."""
+        models = dig(self._stats, "models")
+        models = models if isinstance(models, dict) and models else {self.model: self._stats}
+        # The two may name a model differently, and no token may count twice.
+        counted = dict(self.meter.by_model)
+        elsewhere = sum((counted[name] for name in counted.keys() - models.keys()), Tokens())
+        for model, stats in sorted(models.items(), key=lambda m: -total(m[1], "total_tokens")):
+            counts = (total(stats, name) for name in ("input_tokens", "cached", "total_tokens"))
+            rest = tokens_of(*counts) - counted.get(model, Tokens())
+            self.meter.add(model, rest - elsewhere, summed=True)
+            elsewhere -= rest
 
     @cached_property
     def _calls(self) -> dict[str, str]:
@@ -133,7 +177,7 @@ class GeminiAdapter(CliAdapter):
             # It sends no request that would not fit, and no event says so.
             self._stopped_by = "it ended with no last message, as it does when its context is full"
         self.finished = succeeded and not self._stopped_by
-        self.tokens = total(event.get("stats"), "total_tokens")
+        self._stats = event.get("stats")
         self._message = text_at(event, "error", "message")
 
 

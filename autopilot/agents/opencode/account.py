@@ -1,14 +1,12 @@
 """Which account opencode will use, from its config, its saved logins and its variables."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from autopilot.agents.adapter import Account
+from autopilot.agents.adapter import Account, Billing, named_model
 from autopilot.agents.cli_files import read_jsonc
-from autopilot.agents.executable import split_argv
 from autopilot.agents.json_extract import Json, dig, json_object, text_at
 from autopilot.agents.opencode.config import home_of, user_config
 from autopilot.core.settings import AgentSettings
@@ -24,7 +22,6 @@ _VARIABLES = {  # in the order that it tries them. Other providers have NAME_API
     "google-vertex-anthropic": _CLOUD_PROJECT,
 }
 _SUBSCRIPTIONS = ("openai", "github-copilot")  # other logins, like Azure's, may be billed by use
-_MODEL_FLAG = re.compile(r"(?:^| )(?:--model|-m)[ =](\S+)")
 
 
 async def opencode_account(
@@ -34,7 +31,7 @@ async def opencode_account(
         config = user_config(env)
     except Unstartable as error:
         return Account(str(error), "error")
-    provider = _provider(agent, config, env)
+    provider = _model(agent, config, env).partition("/")[0]
     if not provider:
         fix = "Set `model` to PROVIDER/MODEL"
         return Account(f"whichever provider opencode picks, maybe a free one. {fix}", "warning")
@@ -45,10 +42,11 @@ async def opencode_account(
     return None
 
 
-def on_subscription(agent: AgentSettings, env: Mapping[str, str]) -> bool:
+def opencode_billing(agent: AgentSettings, env: Mapping[str, str]) -> Billing:
     config = user_config(env)
-    provider = _provider(agent, config, env)
-    return _describe(provider, config, env) == _subscription(provider)
+    model = _model(agent, config, env)
+    provider = model.partition("/")[0]
+    return Billing(model, _describe(provider, config, env) == _subscription(provider))
 
 
 def _subscription(provider: str) -> Account:
@@ -80,12 +78,13 @@ def _describe(provider: str, config: Json, env: Mapping[str, str]) -> Account | 
     return Account(text)
 
 
-def _provider(agent: AgentSettings, config: Json, env: Mapping[str, str]) -> str:
-    flag = _MODEL_FLAG.search(" ".join(split_argv(agent)[1]))
-    if model := (flag[1] if flag else agent.model) or text_at(config, "model"):
-        return model.partition("/")[0]
+def _model(agent: AgentSettings, config: Json, env: Mapping[str, str]) -> str:
+    """As PROVIDER/MODEL."""
+    if model := named_model(agent) or text_at(config, "model"):
+        return model
     recent = dig(_saved(env, "XDG_STATE_HOME", ".local/state", "model.json"), "recent")
-    return text_at(recent[0], "providerID") if isinstance(recent, list) and recent else ""
+    last = recent[0] if isinstance(recent, list) and recent else None
+    return f"{text_at(last, 'providerID')}/{text_at(last, 'modelID')}" if last else ""
 
 
 def _saved(env: Mapping[str, str], variable: str, default: str, name: str) -> Json:

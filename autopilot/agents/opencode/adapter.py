@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from autopilot.agents.adapter import (
     Account,
+    Billing,
     CliAdapter,
     ProviderError,
     classify_status,
@@ -16,8 +16,9 @@ from autopilot.agents.adapter import (
 )
 from autopilot.agents.cli_files import differs_from_checkout
 from autopilot.agents.json_extract import Json, amount, dig, text_at, total
-from autopilot.agents.opencode.account import on_subscription, opencode_account
+from autopilot.agents.opencode.account import opencode_account, opencode_billing
 from autopilot.agents.opencode.config import INLINE, job_config
+from autopilot.agents.pricing import Tokens
 from autopilot.agents.refusals import is_refusal, refusal
 from autopilot.core.settings import AgentSettings
 from autopilot.core.state import Session
@@ -38,7 +39,6 @@ _NO_CREDIT = re.compile(r"credit balance|insufficient[ _](quota|balance|credit)|
 _DENIED = re.compile(r"The user (has specified a rule|rejected permission)")
 
 _WORKTREE_FILE = "agent-worktree"
-_SUBSCRIPTION_FILE = "on-subscription"
 _STATE = {
     "XDG_DATA_HOME": ".local/share",
     "XDG_STATE_HOME": ".local/state",
@@ -77,6 +77,10 @@ class OpencodeAdapter(CliAdapter):
     ) -> Account | None:
         return await opencode_account(agent, program, env)
 
+    @classmethod
+    def billing(cls, agent: AgentSettings, env: Mapping[str, str]) -> Billing:
+        return opencode_billing(agent, env)
+
     def launch(self, program: tuple[str, ...], worktree: Path) -> AgentCommand:
         if plugin := _foreign_plugin(worktree, self.checkout):
             raise Unstartable(
@@ -86,8 +90,7 @@ class OpencodeAdapter(CliAdapter):
         write_atomically(self.folder / _WORKTREE_FILE, str(worktree), durable=False)
         given = self.environment
         config = job_config(self.checkout, self.folder, given, web_access=self.web_access)
-        if on_subscription(self.agent, given):
-            (self.folder / _SUBSCRIPTION_FILE).touch()
+        self.note_billing()
         # A session belongs to its folder: resumed from another, it goes on editing the old one.
         same_place = getattr(self.call.resume, "worktree", None) == str(worktree)
         argv = (
@@ -156,10 +159,6 @@ class OpencodeAdapter(CliAdapter):
         recovered = self._overflowed and self.finished and exit_code == 1
         return super().report(0 if recovered else exit_code, stderr or self._stderr)
 
-    @cached_property
-    def _on_subscription(self) -> bool:
-        return (self.folder / _SUBSCRIPTION_FILE).exists()
-
     def _tool_call(self, part: object) -> str:
         tool, arguments = text_at(part, "tool"), dig(part, "state", "input")
         if tool == "invalid" and "unavailable tool" in text_at(arguments, "error"):
@@ -180,13 +179,19 @@ class OpencodeAdapter(CliAdapter):
         self.finished, self._summarising = reason == "stop" and not self._summarising, False
         if reason == "length":
             self.error = ProviderError("crashed", "its reply was cut at the model's output limit")
-        self.tokens += total(dig(part, "tokens"), "input", "output", "reasoning")
-        self.tokens += total(dig(part, "tokens", "cache"), "read", "write")
-        cost = amount(dig(part, "cost")) or 0
-        if self._on_subscription:
-            self.cost_usd, self.covered_usd = 0, self.covered_usd + cost
-        elif cost:  # it says 0 when it has no price for the model
+        tokens = _tokens_of(dig(part, "tokens"))
+        self.tokens += tokens.total
+        if cost := amount(dig(part, "cost")):
             self.cost_usd = (self.cost_usd or 0) + cost
+        else:  # it says 0 when it has no price for the model
+            self.meter.add(self.model, tokens)
+
+
+def _tokens_of(counts: object) -> Tokens:
+    """opencode counts the cache apart from the input, and reasoning apart from the output."""
+    read, written = (total(dig(counts, "cache"), name) for name in ("read", "write"))
+    output = total(counts, "output", "reasoning")
+    return Tokens(total(counts, "input") + read + written, output, read, written)
 
 
 def _is_refused(message: str) -> bool:
