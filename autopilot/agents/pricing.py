@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, field
 from autopilot.core.settings import Price
 
 _MILLION = 1_000_000
-_SHORT_REQUEST = 100_000  # tokens of input: no provider's long-context rate begins this low
+_SHORT_REQUEST = 30_000  # tokens of input: below every long-context rate
 _UNNAMED = "a model that its CLI did not name"
 
 

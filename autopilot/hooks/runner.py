@@ -25,6 +25,7 @@ from autopilot.hooks.model import (
 from autopilot.hooks.store import read_hook_runs, save_hook_run
 from autopilot.jobs.dispatch import Dispatcher
 from autopilot.jobs.folder import job_folder
+from autopilot.jobs.journal import HOOK_HOLDS, HOOK_LETS_GO
 from autopilot.jobs.spending import HOOKS
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.runs.inbox import item_id
@@ -80,7 +81,11 @@ class HookRunner:
             if hook_run.status == "running":
                 task = self._start(hook_run)
                 if hook_run.hook.mode == "auto":
-                    await asyncio.shield(task)
+                    self.ctx.journal.write("", "rest", HOOK_HOLDS)
+                    try:
+                        await asyncio.shield(task)
+                    finally:
+                        self.ctx.journal.write("", "rest", HOOK_LETS_GO)
             if stop := hook_run.stop:
                 raise Halt.of(stop)
 

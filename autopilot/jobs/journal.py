@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+# The texts of a `rest` with no node. Nothing shows them: they tell the report what time went on.
 RUN_STARTS = "the run starts"
+HOOK_HOLDS, HOOK_LETS_GO = "work waits for a hook", "work no longer waits for that hook"
 
 EventKind = Literal[
     "step",  # a node began the step named in `text`
@@ -19,7 +21,7 @@ EventKind = Literal[
     "blocked",
     "skipped",
     "done",  # merged, or for a task completed
-    "rest",  # the node is doing nothing; with no node, `text` is RUN_STARTS
+    "rest",  # the node is doing nothing
 ]
 
 

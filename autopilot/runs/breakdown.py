@@ -106,7 +106,9 @@ def breakdown_of(
     """`needs` is what each node depends on. It reads the journal, so `status` does without it."""
     charges = charges_of(run, state, hook_cost, running=running)
     lasted = {each.job: each.seconds for each in charges}
-    seconds = waits(read_journal(run.folder), needs, lasted, time.time() if running else None)
+    known = {"", *state.nodes}  # and not the nodes of hooks
+    events = [event for event in read_journal(run.folder) if event.node in known]
+    seconds = waits(events, needs, lasted, time.time() if running else None)
     elapsed = sum(seconds.values())
     nodes = _grouped(charges, lambda each: each.payer)
     order = dict.fromkeys([PLANNING, *state.nodes, *(id for id in nodes if id != HOOKS), HOOKS])

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from autopilot.agents.pricing import Meter, Tokens
 from autopilot.jobs.sandbox import sandbox_error
 from tests.support.model_server import Answer, Failure, Refuse, Shell, Tool
 from tests.support.programs import need
@@ -75,7 +76,14 @@ async def test_in_the_sandbox_it_edits_until_a_cap_then_resumes_and_answers(
         assert second.report.cost_usd == pytest.approx(4 * first.report.cost_usd)
         assert second.report.tokens == TOKENS  # it tells of its last request only
     else:
-        assert (second.report.cost_usd, second.report.tokens) == (None, 4 * TOKENS)
+        assert second.report.tokens == 4 * TOKENS
+        if cli == "gemini":
+            assert second.report.cost_usd == pytest.approx(
+                Meter({}).price("gemini-2.5-pro", Tokens(4000, 400))
+            )
+        else:  # the price list does not have its model
+            assert second.report.cost_usd is None
+            assert "qwen3-coder-plus" in second.report.unpriced_models[0]
 
 
 @pytest.mark.parametrize("cli", ["opencode", "qwen"])
