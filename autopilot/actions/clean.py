@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from autopilot.actions.wiring import SCRATCH, ScratchRun
+from autopilot.actions.wiring import SCRATCH, ScratchRun, count_killed_planners
 from autopilot.core.text import counted
 from autopilot.git.command import Git
 from autopilot.git.repository import Repository
@@ -32,6 +32,7 @@ async def clean(checkout: Path, *, older_than: float = 0, worktrees: bool = Fals
     if not repo.home.folder.exists():
         return []
     await repair_worktrees(repo)
+    await count_killed_planners(checkout)
     done += [
         f"Saved the edits of a dead job at {ref}" for ref in await remove_unused_worktrees(repo)
     ]

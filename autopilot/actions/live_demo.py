@@ -44,6 +44,7 @@ def own_agents(checkout: Path, only: str | None) -> Settings:
     wanted = Settings(
         agents=declared.agents,
         roles={"default": (only,)} if only else declared.roles,
+        prices=declared.prices,
         sandbox=declared.sandbox,
         web_access=declared.web_access,
     )
@@ -80,7 +81,7 @@ class LiveDemo:
     async def plan(self, on_event: OnEvent) -> PlanResult:
         """Raises BadInput or Halt."""
         request = todo_request(self.checkout, self.checkout / TODO, note=_NOTE)
-        async with open_planner(self.checkout, on_event) as planner:
+        async with open_planner(self.checkout, request, on_event) as planner:
             try:
                 return await planner.plan(request, unattended=True)
             finally:  # their folders go with the planner, and so does what it has spent

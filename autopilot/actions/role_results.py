@@ -52,7 +52,7 @@ class SeenJob:
     @property
     def cost(self) -> Cost:
         if report := self.result.report:
-            return Cost(report.cost_usd, report.cost_usd is None, report.covered_usd)
+            return report.cost
         return Cost(unpriced_jobs=self.result.ending == "cancelled")
 
 

@@ -153,9 +153,6 @@ async def _run(
 
 
 def _state(ctx: RunContext, workflow: Workflow, store: Store) -> RunState:
-    ctx.dispatcher.ledger.booked_usd = sum(
-        record.cost_usd or 0 for record in store.state.nodes.values()
-    )
     issue = workflow.plan.issue if isinstance(workflow, PlanWorkflow) else None
     ctx.notifier.place_of = lambda id: store.records.get(id, NodeState()).url or issue
     hooks = HookListener(ctx, workflow.graph, start_for_hook, store)

@@ -83,6 +83,7 @@ def status_document(overview: Overview) -> dict[str, Any]:
     """What `--json` prints."""
     document, cost = state_document(overview.state), overview.cost
     document |= {"cost_usd": cost.usd, "unpriced_jobs": cost.unpriced_jobs}
+    document |= {"estimated": cost.estimated}
     if flags := overview.options.flags:
         document["options"] = flags
     if overview.run.kind == "plan":

@@ -153,11 +153,8 @@ class AgentInvoker:
         return self._over_budget() or Stop(kind="retry", reason=f"{who} {cause}")
 
     def _over_budget(self) -> Stop | None:
-        ledger = self._dispatcher.ledger
-        if (remaining := ledger.remaining_usd) is None or remaining > 0:
-            return None
-        reason = f"the budget of ${ledger.budget_usd:.2f} is spent. Raise `budget_usd` to go on"
-        return Stop(kind="person", reason=reason)
+        reason = self._dispatcher.ledger.refusal
+        return Stop(kind="person", reason=reason) if reason else None
 
     def _all_paused(self, request: AgentRequest) -> Stop | None:
         names = self._candidates(request)

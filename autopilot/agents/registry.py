@@ -63,5 +63,5 @@ class AdapterRegistry:
         settings, agent = self._settings, self._settings.agents[call.agent]
         given = (call, agent, self._checkout, folder, settings.sandbox, settings.web_access)
         if agent.kind == "acp":
-            return AcpAdapter(*given, settings.limits.idle_timeout)
-        return ADAPTERS[agent.kind](*given)
+            return AcpAdapter(*given, settings.limits.idle_timeout, prices=settings.prices)
+        return ADAPTERS[agent.kind](*given, prices=settings.prices)

@@ -301,10 +301,11 @@ class Spent:
     covered_usd: float = 0
     tokens: int = 0
     denied: tuple[str, ...] = ()  # tool calls that the agents' CLIs refused
+    estimated: bool = False
 
     @property
     def cost(self) -> Cost:
-        return Cost(self.cost_usd, self.unpriced_jobs, self.covered_usd)
+        return Cost(self.cost_usd, self.unpriced_jobs, self.covered_usd, self.estimated)
 
 
 @dataclass(frozen=True)

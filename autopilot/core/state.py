@@ -110,6 +110,7 @@ class NodeState(Stored):
     cost_usd: float | None = None
     unpriced_jobs: int = 0  # agent jobs whose cost is unknown, and so missing from `cost_usd`
     covered_usd: float = 0  # the list price of what a subscription paid for
+    estimated: bool = False  # some of `cost_usd` was worked out from tokens
     tokens: int = 0
     denied: list[str] = Field(default_factory=list)  # the latest tool calls that a CLI refused
 

@@ -23,7 +23,7 @@ _MAX_REVISIONS = 20
 _MAX_DENIED = 10
 _OUTLAST_THE_WORK = (
     *("title", "seq", "asked", "flags", "note", "answered", "pending_hooks"),
-    *("cost_usd", "unpriced_jobs", "covered_usd", "tokens"),
+    *("cost_usd", "unpriced_jobs", "covered_usd", "estimated", "tokens"),
 )
 
 
@@ -424,6 +424,7 @@ class _Transition:
         record.active_seconds = round(record.active_seconds + spent.seconds, 3)
         record.unpriced_jobs += spent.unpriced_jobs
         record.covered_usd = round(record.covered_usd + spent.covered_usd, 6)
+        record.estimated |= spent.estimated
         record.tokens += spent.tokens
         record.denied = list(dict.fromkeys([*record.denied, *spent.denied]))[-_MAX_DENIED:]
         if spent.cost_usd is not None:

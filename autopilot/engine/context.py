@@ -83,6 +83,7 @@ async def open_context(
     journal = Journal(run.folder, on_event)
     dispatcher = Dispatcher(jobs_name, repo.home, runner, journal, slots=settings.max_parallel)
     dispatcher.ledger.budget_usd = settings.limits.budget_usd
+    dispatcher.ledger.daily_budget_usd = settings.limits.daily_budget_usd
     invoker = AgentInvoker(settings, repo.checkout, dispatcher)
     notifier = Notifier(notify_urls(settings, os.environ), run.folder, journal, settings.forge)
     try:

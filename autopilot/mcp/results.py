@@ -10,7 +10,7 @@ from autopilot.core.state import PlanStatus
 from autopilot.mcp.truncation import Line
 
 Omitted = Annotated[int, Field(description="How many entries were left out, to keep this short")]
-Cost = Annotated[float | None, Field(description="As the agents reported it. Null is unknown")]
+Cost = Annotated[float | None, Field(description="Null is unknown")]
 Flags = Annotated[list[str], Field(description="Of its latest run, like --no-merge")]
 
 
@@ -93,6 +93,7 @@ class PlanDetail(PlanLine):
     flags: Flags
     cost_usd: Cost
     unpriced_jobs: int = Field(description="Agent jobs that are missing from cost_usd")
+    estimated: bool = Field(description="Some of the costs were worked out from tokens")
     failed_hooks: list[str]
     prs: list[PrDetail] = Field(description="Or the tasks, for a playbook's run")
     requirements: list[RequirementLine] = Field(default=[], description="Unmet ones first")

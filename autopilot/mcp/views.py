@@ -52,6 +52,7 @@ def plan_detail(overview: Overview) -> r.PlanDetail:
         flags=overview.run.resume_options.flags,
         cost_usd=cost.usd,
         unpriced_jobs=cost.unpriced_jobs,
+        estimated=cost.estimated,
         failed_hooks=first_lines(failed, _MAX_HOOKS),
         prs=[],
         invalid_edit=overview.state.invalid_edit,

@@ -13,6 +13,7 @@ class LiveStatus(Stored):
     activity: str = ""
     waiting: bool = False
     cost_usd: float | None = None  # of jobs that are still running
+    estimated: bool = False
     worker: str | None = None
 
 

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from autopilot.core.cost import Cost, total
 from autopilot.core.plan import PLAN_NODE
 from autopilot.core.state import NodeState, State
 from autopilot.core.text import counted, listed, one_line
+from autopilot.runs.charges import charges_of, costs_by_node
 from autopilot.runs.delivery_report import delivery_lines, tally, ways_on
 from autopilot.runs.identity import RunRef
 from autopilot.runs.live_status import LiveStatus
@@ -79,14 +81,18 @@ class Overview:
 
     def cost_of(self, id: str) -> Cost:
         """With what its running jobs have spent so far."""
-        record, live = self.record(id), self.live.get(id)
-        so_far = Cost(live.cost_usd if live else None)
-        return total([Cost(record.cost_usd, record.unpriced_jobs, record.covered_usd), so_far])
+        live = self.live.get(id)
+        so_far = Cost(live.cost_usd, estimated=live.estimated) if live else Cost()
+        return total([self._spent.get(id, Cost()), so_far])
+
+    @cached_property
+    def _spent(self) -> dict[str, Cost]:
+        return costs_by_node(charges_of(self.run, self.state, self.hook_cost, running=self.running))
 
     @property
     def cost(self) -> Cost:
-        """The one total: of its PRs or tasks, of the plan's own node, and of its hooks."""
-        return total([*map(self.cost_of, self.state.nodes), self.hook_cost])
+        """The one total: of its PRs or tasks, of the plan's own node, planning and hooks."""
+        return total(map(self.cost_of, {*self._spent, *self.live}))
 
     @property
     def headline(self) -> str:

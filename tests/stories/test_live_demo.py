@@ -84,7 +84,7 @@ def test_real_clis_deliver_the_todo_and_the_table_says_what_each_did(project, mo
         ("judge", "claude"): ["-", "not seen", "yes"],
     }
     assert float(rows["plan", "claude"][3].removeprefix("$")) > 0
-    assert rows["review", "codex"][3] == "unknown" and out.rstrip().endswith("+ unknown")
+    assert "(estimated)" in " ".join(rows["review", "codex"][3:]) and "unknown" not in out
     assert "judge (claude) was asked to run the tests" in out
     assert "run `python3 -m unittest` once" in model.asked("# autopilot: judge")[0].prompt
     assert "scripted-key" not in out + demo.git("log", "--patch", "--all")

@@ -33,6 +33,7 @@ class PlanResult:
     vetting_failure: str | None = None  # why it is not vetted, though the settings ask for that
     trials: Mapping[str, list[Verdict]] = field(default_factory=dict)  # commands on the base, by PR
     kept: KeptTodo | None = None
+    account: str = ""  # in the spending log: what its planning was charged to
 
     @property
     def blockers(self) -> list[Finding]:
