@@ -1,5 +1,6 @@
 """Fills the templates in references/prompts. A value is inserted once, and stays text."""
 
+import json
 from functools import cache
 
 from jinja2 import FileSystemLoader, StrictUndefined
@@ -19,7 +20,17 @@ def _templates() -> SandboxedEnvironment:
         auto_reload=False,
     )
     environment.filters["fenced"] = fenced
+    environment.filters["compact_schema"] = _compact_schema
     return environment
+
+
+def _compact_schema(schema: str) -> str:
+    """Without the titles, which only repeat the names. A property called `title` is no string."""
+
+    def untitled(part: dict[str, object]) -> dict[str, object]:
+        return {k: v for k, v in part.items() if not (k == "title" and isinstance(v, str))}
+
+    return json.dumps(json.loads(schema, object_hook=untitled), separators=(",", ":"))
 
 
 def render(template: str, **values: object) -> str:
