@@ -3,7 +3,15 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+)
 
 from autopilot.core.findings import Finding, Severity
 from autopilot.core.text import printable
@@ -50,6 +58,21 @@ class Ruling(Answer):
 
 class Judgement(Answer):
     verdicts: list[Ruling]
+
+
+def _well_formed(value: object) -> list[Ruling]:
+    """A claim with a malformed verdict goes to the judge, and the review's findings still count."""
+    rulings, doubtful = [], set()
+    for item in value if isinstance(value, list) else ():
+        try:
+            rulings.append(Ruling.model_validate(item))
+        except ValidationError:
+            doubtful.add(str(item.get("id")) if isinstance(item, dict) else None)
+    return [each for each in rulings if not (each.passed and each.id in doubtful)]
+
+
+class ReviewWithVerdicts(Review):
+    verdicts: Annotated[list[Ruling], BeforeValidator(_well_formed)] = Field(default=[])
 
 
 class DeclinedFinding(Answer):

@@ -68,6 +68,10 @@ class Criterion(Strict):
         return line.replace(PATIENT_HEAD, "") if typed else shlex.join(self.argv)
 
     @property
+    def is_for_judge(self) -> bool:
+        return self.judged or self.type == "model_judge"
+
+    @property
     def not_run_warning(self) -> str:
         return f"{self.id} has a test command that is judged, not run: {self.not_run}"
 
@@ -112,6 +116,20 @@ class Verdict(Stored):
     exit_code: int | None = None  # None: no command ended, or only its pass was remembered
     by_judge: bool = False  # its command passed, and this is the ruling on the rest
     first_failure: FailedRun | None = None  # it passed only at its second run
+    ruled_on: str | None = None  # the digest of the criterion, if it was the reviewer who ruled
+
+
+def passed_in_review(criteria: Sequence[Criterion], verdicts: Iterable[Verdict]) -> list[Verdict]:
+    """Only those on the criteria as they are worded now."""
+    digests = {digest([criterion]) for criterion in criteria}
+    return [verdict for verdict in verdicts if verdict.passed and verdict.ruled_on in digests]
+
+
+def left_after(criteria: Sequence[Criterion], rulings: Iterable[Verdict]) -> list[Criterion]:
+    """What these rulings leave to decide. A command must pass whatever was ruled."""
+    ruled = {ruling.id for ruling in rulings}
+    left = [each for each in criteria if each.id not in ruled or each.type == "programmatic"]
+    return [each.without_judge() if each.id in ruled else each for each in left]
 
 
 def combine(criteria: Sequence[Criterion], verdicts: Iterable[Verdict]) -> Signal:

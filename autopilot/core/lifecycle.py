@@ -118,7 +118,7 @@ def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
         return Step.COMMIT
     if record.behind:
         return Step.CATCH_UP
-    if record.forge_stale and policy.hosted:
+    if record.forge_stale and policy.hosted and not _verdicts_to_add_up(record):
         return Step.UPDATE_STATUS
     if record.failure:
         return Step.REPAIR
@@ -127,6 +127,13 @@ def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
     if record.rework:
         return Step.REPAIR
     return Step.REGENERATE if record.to_regenerate else None
+
+
+def _verdicts_to_add_up(record: NodeState) -> bool:
+    """After a review. The forge is then told of both at once."""
+    evidence = record.evidence
+    due = record.patch is not None and record.patch == evidence.left_to_review == evidence.reviewed
+    return due and not record.failure
 
 
 def _gate_or_merge(record: NodeState, policy: Policy, parent: NodeState | None) -> Step | None:
@@ -146,13 +153,18 @@ def is_ready(record: NodeState, policy: Policy) -> bool:
 
 def _first_unmet_gate(record: NodeState, policy: Policy) -> Step | None:
     evidence = record.evidence
-    if record.patch is None or (evidence.checked, evidence.judged) != (record.head, record.patch):
+    if record.patch is None or evidence.checked != record.head:
+        return Step.CHECK
+    review_due = policy.review and evidence.reviewed != record.patch
+    # The reviewer may rule on the judged criteria. Only a check finds that all of them are met.
+    left_to_review = review_due and evidence.left_to_review == record.patch
+    if evidence.judged != record.patch and not left_to_review:
         return Step.CHECK
     if record.published != record.head:
         return Step.PUBLISH
     if record.open_findings:
         return Step.REPAIR
-    if policy.review and evidence.reviewed != record.patch:
+    if review_due:
         return Step.REVIEW
     if policy.hosted and evidence.cleared != record.head:
         return Step.CI

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 from autopilot.agents.invoker import AgentInvoker
-from autopilot.agents.schemas import Review
+from autopilot.agents.schemas import ReviewWithVerdicts, Ruling
 from autopilot.core.base import Size
-from autopilot.core.criteria import Criterion
+from autopilot.core.criteria import Criterion, Verdict, digest
 from autopilot.core.findings import Finding, merge_findings
 from autopilot.gates.gate_context import GateContext
 from autopilot.gates.verifier import Verifier
@@ -18,6 +19,12 @@ _TOPICS: dict[Size, tuple[str, ...]] = {
 }
 
 
+@dataclass(frozen=True)
+class Round:
+    findings: list[Finding]  # every one so far, with its status after this round
+    verdicts: list[Verdict]  # on those claims that the reviewer has ruled on
+
+
 async def review_round(
     invoker: AgentInvoker,
     verifier: Verifier,
@@ -26,9 +33,9 @@ async def review_round(
     size: Size,
     agents: Sequence[str],
     history: Sequence[Finding],
-) -> list[Finding]:
-    """Every finding so far, each with its status after this round."""
-    raised = await _ask_reviewers(invoker, context, _TOPICS[size], agents, history)
+    claims: Sequence[Criterion] = (),
+) -> Round:
+    raised, rulings = await _ask_reviewers(invoker, context, _TOPICS[size], agents, history, claims)
     findings = merge_findings(history, raised)
 
     if size == "L":
@@ -47,7 +54,7 @@ async def review_round(
     ]
     for finding, reason in await _rejected(verifier, context, "arbiter", repeated, _is_fair):
         finding.status, finding.upheld, finding.reply = "open", True, reason
-    return findings
+    return Round(findings, _verdicts(claims, rulings))
 
 
 async def _ask_reviewers(
@@ -56,27 +63,48 @@ async def _ask_reviewers(
     topics: Iterable[str],
     agents: Sequence[str],
     history: Sequence[Finding],
-) -> list[Finding]:
+    claims: Sequence[Criterion],
+) -> tuple[list[Finding], list[Ruling]]:
     earlier = [f for f in history if not f.source and f.status not in ("fixed", "noted")]
+    listed = {"findings": {finding.id: finding.text for finding in earlier}}
+    if claims:
+        listed["criteria"] = {claim.id: claim.text for claim in claims}
 
-    async def ask(topic: str) -> list[Finding]:
+    async def ask(topic: str) -> tuple[str, ReviewWithVerdicts]:
         request = context.agent_request(
-            topic,
+            f"{topic}-{digest(claims)}" if claims else topic,  # a reworded claim needs a new job
             "review",
             "review",
-            values={"brief": topic, "earlier": earlier},
-            listed={"findings": {finding.id: finding.text for finding in earlier}},
+            values={"brief": topic, "earlier": earlier, "claims": claims},
+            listed=listed,
             agents=agents,
         )
-        agent, answer = await invoker.ask(request, Review)
-        return [reported.finding(by=agent) for reported in answer.findings]
+        return await invoker.ask(request, ReviewWithVerdicts)
 
-    raised = []
+    raised, rulings = [], []
     for result in await asyncio.gather(*map(ask, topics), return_exceptions=True):
         if isinstance(result, BaseException):
             raise result
-        raised += result
-    return raised
+        agent, answer = result
+        raised += [reported.finding(by=agent) for reported in answer.findings]
+        rulings += answer.verdicts
+    return raised, rulings
+
+
+def _verdicts(claims: Sequence[Criterion], rulings: Sequence[Ruling]) -> list[Verdict]:
+    """Of two rulings on one claim, the failure counts."""
+    given = {each.id: each for each in sorted(rulings, key=lambda each: not each.passed)}
+    return [
+        Verdict(
+            id=claim.id,
+            passed=ruling.passed,
+            reason=(ruling.reason or "")[:2000],
+            by_judge=claim.judged,
+            ruled_on=digest([claim]),
+        )
+        for claim in claims
+        if (ruling := given.get(claim.id))
+    ]
 
 
 def _is_real(finding: Finding) -> str:

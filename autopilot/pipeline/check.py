@@ -1,25 +1,36 @@
 """The steps that judge a PR's head: guards and criteria, review, and a person's sign-off."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
-from autopilot.core.criteria import VERIFY, Criterion, Verdict, combine, digest
+from autopilot.core.criteria import (
+    VERIFY,
+    Criterion,
+    Verdict,
+    combine,
+    digest,
+    left_after,
+    passed_in_review,
+)
 from autopilot.core.flaky import flaky_passes
 from autopilot.core.state import Failure, Gate
 from autopilot.core.stops import Halt, Stop
-from autopilot.core.text import one_line, tail
+from autopilot.core.text import one_line, printable, start_of, tail
 from autopilot.engine.step_context import StepContext
 from autopilot.gates import guards
 from autopilot.gates.greenlight import review_round
 from autopilot.gates.sizing import size_of
 from autopilot.gates.verifier import explain, with_results
 from autopilot.git.diff import Diff, read_diff
+from autopilot.git.interdiff import interdiff
 from autopilot.pipeline.adoption import own_edits, paths_as_pushed, require_fit_as_pushed
 from autopilot.pipeline.rebase import rebase
 from autopilot.pipeline.unpushed import unfit_to_draft
 
 _UNTESTED = "no command tested it: set `verify`, or give its spec a test command"
+_MAX_INTERDIFF = 20_000  # characters
 
 
 async def check(ctx: StepContext) -> list[o.Outcome]:
@@ -37,14 +48,20 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
     criteria = [criterion for criterion in ctx.criteria if criterion.type != "human"]
     if tests_kept := guards.tests_kept(own, ctx.pr.files, criteria):
         criteria.append(tests_kept)
-    if record.evidence.judged == record.patch:
+    # Weakened tests are not pushed. The judge who sees to that rules on the rest in the same job.
+    left_to_review = not tests_kept and bool(_claims_for_reviewer(ctx, diff))
+    rulings = passed_in_review(criteria, record.verdicts)
+    if left_to_review or record.evidence.judged == record.patch:
         criteria = ctx.commands
+    criteria = left_after(criteria, rulings)
     verdicts = await ctx.verifier.verify(criteria, ctx.gate_context(diff=diff))
     if combine(criteria, verdicts) == "advance":
-        passed = o.Passed(digest(ctx.criteria), _undeclared_edits(ctx, diff))
+        passed = o.Passed(
+            digest(ctx.criteria), _undeclared_edits(ctx, diff), judged=not left_to_review
+        )
         untested = [] if ctx.commands or ctx.forge.hosted else [o.Flagged(_UNTESTED)]
         not_run = [o.Flagged(c.not_run_warning) for c in ctx.criteria if c.not_run]
-        return [o.Judged(verdicts), passed, *untested, *not_run]
+        return [o.Judged([*verdicts, *rulings]), passed, *untested, *not_run]
 
     if base_error := await base_failure(ctx, verdicts, ctx.base):
         # Somebody may have fixed the base since this PR started from it.
@@ -52,7 +69,8 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
         if tip == ctx.base or record.stacked_on:
             raise base_error
         return await rebase(ctx, tip)
-    return [o.Judged(verdicts), failure_of(criteria, verdicts, "check")]
+    reviewed = record.patch == record.evidence.left_to_review == record.evidence.reviewed
+    return [o.Judged(verdicts), failure_of(criteria, verdicts, "review" if reviewed else "check")]
 
 
 async def review(ctx: StepContext) -> list[o.Outcome]:
@@ -60,17 +78,27 @@ async def review(ctx: StepContext) -> list[o.Outcome]:
     if not agents:  # a bot on the forge is the only reviewer, and `wait_for_ci` awaits it
         return [o.Reviewed(record.findings, None)]
     diff = await read_diff(ctx.repo, ctx.base, ctx.head)
-    size = size_of(diff, ctx.pr.size)
-    gate = ctx.gate_context(diff=diff, strays=_undeclared_edits(ctx, diff))
-    findings = await review_round(
+    size, claims = size_of(diff, ctx.pr.size), _claims_for_reviewer(ctx, diff)
+    since = await _since_last_review(ctx)
+    gate = ctx.gate_context(diff=diff, strays=_undeclared_edits(ctx, diff), **since)
+    ran = await ctx.verifier.passes(ctx.commands, ctx.head)
+    result = await review_round(
         ctx.invoker,
         ctx.verifier,
-        with_results(gate, await ctx.verifier.passes(ctx.commands, ctx.head)),
+        with_results(gate, ran),
         size=size,
         agents=agents,
         history=record.findings,
+        claims=claims,
     )
-    return [o.Reviewed(findings, size)]
+    printed = {criterion.id: verdict.output for criterion, verdict in ran}
+    verdicts = [v.model_copy(update={"output": printed.get(v.id, "")}) for v in result.verdicts]
+    failed = combine(claims, verdicts) == "iterate"
+    return [
+        o.Judged(verdicts),
+        *([failure_of(claims, verdicts, "review")] if failed else []),
+        o.Reviewed(result.findings, size, read=(ctx.base, ctx.head)),
+    ]
 
 
 async def sign_off(ctx: StepContext) -> list[o.Outcome]:
@@ -106,6 +134,24 @@ async def base_failure(ctx: StepContext, verdicts: Sequence[Verdict], base: Sha)
             return Halt("person", reason)
         break
     return None
+
+
+def _claims_for_reviewer(ctx: StepContext, diff: Diff) -> list[Criterion]:
+    """The judged criteria, if a review is due and its one reviewer may stand in for the judge."""
+    record, settings = ctx.record, ctx.settings
+    both_due = record.patch not in (record.evidence.judged, record.evidence.reviewed)
+    stands_in = settings.review.enabled and ctx.reviewers.agents and not settings.roles.get("judge")
+    if not (both_due and stands_in) or size_of(diff, ctx.pr.size) == "L":
+        return []
+    return [criterion for criterion in ctx.criteria if criterion.is_for_judge]
+
+
+async def _since_last_review(ctx: StepContext) -> dict[str, Any]:
+    """For the prompt. Empty for a first review."""
+    if not (before := ctx.record.last_reviewed):
+        return {}
+    text = await interdiff(ctx.repo, before, (ctx.base, ctx.head))
+    return {"since": text and start_of(printable(ctx.secrets.mask(text)), _MAX_INTERDIFF)}
 
 
 def _undeclared_edits(ctx: StepContext, diff: Diff) -> list[str]:

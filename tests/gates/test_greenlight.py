@@ -2,7 +2,7 @@
 
 import pytest
 
-from autopilot.agents.schemas import Judgement, Review
+from autopilot.agents.schemas import Judgement
 from autopilot.core.criteria import Criterion
 from autopilot.core.findings import Finding
 from autopilot.core.settings import Settings
@@ -28,7 +28,7 @@ class ScriptedInvoker:
             )
         if request.values["brief"] == self.silent:
             raise Halt("retry", "no answer")
-        return "reviewer", Review(findings=[LEAK] if self.rulings else [])
+        return "reviewer", form(findings=[LEAK] if self.rulings else [])
 
     @property
     def roles(self):
@@ -42,10 +42,11 @@ def verifier(tmp_path):
 
 @pytest.fixture
 def review(verifier):
-    def one_round(invoker, size, *history):
-        return review_round(
+    async def one_round(invoker, size, *history):
+        result = await review_round(
             invoker, verifier(invoker), CONTEXT, size=size, agents=(), history=history
         )
+        return result.findings
 
     return one_round
 

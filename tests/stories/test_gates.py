@@ -120,7 +120,7 @@ def test_typed_criteria_go_commands_first_then_judges_then_a_person(project):
     project.run(expect=3)
 
     roles = [role for role, _ in project.calls(task="a")]
-    assert roles == ["vet", "implement", "repair", "judge", "advisor", "review"]
+    assert roles == ["vet", "implement", "repair", "review", "judge", "advisor"]
     assert "Prefer plain words." in project.prompt("advisor", "a")
     assert project.merged() == ["b"]
     [item] = project.inbox()
