@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from autopilot.agents import rate_limits, selection
+from autopilot.agents import conversation, rate_limits, selection
 from autopilot.agents.personas import approved_lessons, find_persona, repository_instructions
 from autopilot.agents.prompts import render
 from autopilot.agents.schemas import Answer
@@ -22,7 +22,9 @@ from autopilot.core.state import Session
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line, tail
 from autopilot.jobs.dispatch import Dispatcher, Finished
+from autopilot.jobs.folder import job_folder
 from autopilot.jobs.job import AgentCall, CommitSpec, Job, JobResult
+from autopilot.storage.state_paths import RepoStateDir
 
 A = TypeVar("A", bound=Answer)
 
@@ -41,6 +43,7 @@ class AgentRequest:
     agents: Sequence[str] = ()  # instead of the role's list
     passed_over: Sequence[str] = ()  # agents that kept failing; asked only if there is no other
     resume: Session | None = None
+    background: Sequence[str] = ()  # texts in the prompt that one conversation needs only once
     timeout: float | None = None
     refs: JobRefs = field(default_factory=JobRefs)
 
@@ -50,6 +53,7 @@ class AgentAttempt(Generic[A]):
     agent: str
     result: JobResult
     answer: A | Stop
+    session: Session | None = None  # its conversation, if that can go on
 
 
 class AgentInvoker:
@@ -74,11 +78,29 @@ class AgentInvoker:
         if isinstance(answer, Stop) and answer.kind == "retry":
             others = set(self._candidates(request)) - {call.agent, *request.passed_over}
             answer.agent = call.agent if any(map(self._available_soon, others)) else None
-        return AgentAttempt(call.agent, finished.result, answer)
+        crashed = isinstance(answer, Stop) and answer.kind == "retry"
+        # A conversation that crashed or hung would only do so again.
+        session = None if crashed else self._session(finished, call, request)
+        return AgentAttempt(call.agent, finished.result, answer, session)
+
+    def _session(
+        self, finished: Finished, call: AgentCall, request: AgentRequest
+    ) -> Session | None:
+        report = finished.result.report
+        if report is None:  # the agent never started
+            return call.resume
+        if self._was_not_resumed(finished, call):
+            return None
+        trims = request.keep and conversation.may_leave_out(self._settings, call.agent)
+        background = (self._guidance(), *request.background) if trims else ()
+        return conversation.after(call, report, background)
 
     @cached_property
     def _instructions(self) -> str:
         return repository_instructions(self._checkout)
+
+    def _guidance(self) -> str:
+        return f"{self._instructions}\n\n{approved_lessons(self._checkout)}".strip()
 
     def _job(self, request: AgentRequest, model: type[Answer]) -> Job:
         if stop := self._over_budget() or self._all_paused(request):
@@ -86,28 +108,37 @@ class AgentInvoker:
         agent = next(name for name in self._candidates(request) if not self._pause(name))
         name = request.subagent
         persona = find_persona(name, self._settings, self._checkout) if name else None
-        schema = _schema(model)
+        schema, instructions = _schema(model), self._guidance()
         prompt = render(
             request.template,
             role=request.role,
             persona=persona.prompt if persona else "",
-            instructions=f"{self._instructions}\n\n{approved_lessons(self._checkout)}".strip(),
+            instructions=instructions,
             schema=json.dumps(schema),
             **request.values,
         )
+        prompt = prompt.encode(errors="replace").decode()  # file names need not be UTF-8
+        resume = request.resume if request.resume and request.resume.agent == agent else None
+        if resume:
+            if not conversation.may_leave_out(self._settings, agent):
+                resume = resume.model_copy(update={"holds": []})
+            folder = job_folder(RepoStateDir(self._checkout), request.job_id)
+            background = (instructions, *request.background)
+            prompt = conversation.follow_up(prompt, resume, background, folder)
         listed = {
             key: [{"id": id, "text": text} for id, text in items.items()]
             for key, items in request.listed.items()
         }
-        resume, limits = request.resume, self._settings.limits
+        limits = self._settings.limits
         call = AgentCall(
             agent=agent,
             role=request.role,
             task=request.task,
-            prompt=prompt.encode(errors="replace").decode(),  # file names need not be UTF-8
+            prompt=prompt,
             request={"schema": schema, **listed},
-            model=persona.model if persona else None,
-            resume=resume if resume and resume.agent == agent else None,
+            # An agent that is asked for by name is wanted for its own model.
+            model=persona.model if persona and not request.agents else None,
+            resume=resume,
             budget_usd=self._dispatcher.ledger.remaining_usd,
             declared=request.keep.declared if request.keep else (),
         )
@@ -139,11 +170,11 @@ class AgentInvoker:
             what = "`setup` failed" if result.ending == "setup_failed" else f"{who} cannot start"
             cause = one_line(tail(result.output, 300), 300).rstrip(".")
             return Stop(kind="person", reason=f"{what}: {cause}. Fix that, then resume")
+        if self._was_not_resumed(finished, call):
+            return Stop(kind="resume", reason=f"{who} could not continue its conversation")
         if result.ending == "exited" and report and report.outcome == "answered":
             rate_limits.answered(provider)
             return None
-        if call.resume and report and report.session is None:
-            return Stop(kind="resume", reason=f"{who} no longer knows its conversation")
         job = finished.job
         cause = {
             "timeout": f"ran past its time limit ({show_duration(job.timeout)})",
@@ -151,6 +182,11 @@ class AgentInvoker:
             "lost": "was killed",
         }.get(result.ending, f"crashed: {one_line(report.detail if report else result.output)}")
         return self._over_budget() or Stop(kind="retry", reason=f"{who} {cause}")
+
+    def _was_not_resumed(self, finished: Finished, call: AgentCall) -> bool:
+        report = finished.result.report
+        gave_out = finished.result.ending == "exited" and not self._over_budget()
+        return report is not None and conversation.was_not_resumed(call, report, gave_out=gave_out)
 
     def _over_budget(self) -> Stop | None:
         ledger = self._dispatcher.ledger

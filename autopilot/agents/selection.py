@@ -81,6 +81,7 @@ def candidates(settings: Settings, role: Role, subagent: str | None = None) -> l
         roles.get(role)
         or roles.get(_FALLBACK_ROLES.get(role, role))
         or roles.get("default")
+        or tuple(name for name in settings.agents if name not in roles.get("escalate", ()))
         or tuple(settings.agents)
     )
     if subagent and role in EDITING_ROLES:
@@ -90,9 +91,15 @@ def candidates(settings: Settings, role: Role, subagent: str | None = None) -> l
     return list(dict.fromkeys(names))
 
 
+def role_lists(settings: Settings) -> list[list[str]]:
+    """The agents of each role, and those to escalate to. A run needs one from every list."""
+    lists = [candidates(settings, role) for role in get_args(Role)]
+    return [*lists, list(names)] if (names := settings.roles.get("escalate")) else lists
+
+
 def in_roles(settings: Settings) -> list[str]:
     """The agents that any role lists."""
-    return list(dict.fromkeys(n for role in get_args(Role) for n in candidates(settings, role)))
+    return list(dict.fromkeys(name for names in role_lists(settings) for name in names))
 
 
 def short_name(subagent: str) -> str:
@@ -111,7 +118,7 @@ def missing_agents(settings: Settings, checkout: Path) -> list[Problem]:
                 f"or name another program under `agents` in {SETTINGS}"
             )
         ]
-    lists = [candidates(settings, role) for role in get_args(Role)]
+    lists = role_lists(settings)
     optional = [subagent.agent for subagent in settings.subagents.values() if subagent.agent]
     optional += [name for name in settings.review.select if name in settings.agents]
     errors = {

@@ -37,6 +37,15 @@ class Vetted:
 
 
 @dataclass(frozen=True)
+class Attempted:
+    """An editing agent's job has ended. The outcomes that follow it are that job's."""
+
+    agent: str
+    session: Session | None  # None: its conversation cannot go on
+    interrupted: bool = False  # by a limit, a restart or its own question, so it has not failed
+
+
+@dataclass(frozen=True)
 class Edited:
     """An agent finished, and its work is on the branch."""
 
@@ -85,7 +94,7 @@ class Rejected:
 class DraftSaved:
     draft: Draft | None
     agent: str | None = None
-    session: Session | None = None
+    session: Session | None = None  # of a job that was stopped; None leaves the record's
 
 
 @dataclass(frozen=True)
@@ -358,6 +367,7 @@ class Amending:
 Outcome = (
     Prepared
     | Vetted
+    | Attempted
     | Edited
     | Performed
     | Reported

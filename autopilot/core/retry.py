@@ -20,6 +20,7 @@ class Tries:
 class RetryPolicy:
     retries: int = 2
     max_wait: float = 12 * 3600
+    escalates: bool = False  # `roles.escalate` gets a try before a PR is given up
 
     def decide(self, stop: Stop, tries: Tries, now: float) -> tuple[Stop, Tries]:
         """The same stop while a bound allows it. Past one, a stop that ends the work."""

@@ -65,11 +65,34 @@ class Draft(Stored):
 
 
 class Session(Stored):
-    """An agent's conversation, kept so that a job cut short can pick it up."""
+    """An agent's conversation, kept so that a repair, or a job cut short, can pick it up."""
 
     agent: str
     id: str
     cost_usd: float | None = None  # so far; some CLIs report a running total
+    worktree: str | None = None  # where it took place; some CLIs continue it only there
+    holds: list[str] = Field(default_factory=list)  # digests of long texts that it was sent
+
+
+class PlannedApproach(Stored):
+    """What vetting the whole plan said about one PR, and what it had before it."""
+
+    text: str
+    brief: str  # the digest of what the plan asked of the PR
+    base: Sha
+
+
+class Escalation(Stored):
+    """A PR's one try with `roles.escalate`."""
+
+    reason: str  # why it would have blocked
+    after: list[str] = Field(default_factory=list)  # the agents that had edited it
+    agent: str | None = None  # None: the try is yet to be made
+
+    def __str__(self) -> str:
+        after = f", after {', '.join(self.after)}" if self.after else ""
+        who = f"escalated to {self.agent}" if self.agent else "to be escalated"
+        return f"{who}{after}: {self.reason}"
 
 
 class Evidence(Stored):
@@ -140,6 +163,7 @@ class NodeState(Stored):
 
     criteria_digest: str | None = Field(default=None, alias="terms")  # what `evidence` is about
     spec_digest: str | None = None  # of the spec that its work was begun or last amended for
+    planned: PlannedApproach | None = None  # until it is vetted, with or without an agent
     approach: str | None = None  # None: not vetted yet
     objections: list[Finding] = Field(default_factory=list)  # from vetting
     implemented: bool = False
@@ -157,6 +181,8 @@ class NodeState(Stored):
     repairs: int = 0  # in a row
     repairs_total: int = 0
     conflicts: int = 0  # that went to an agent, since the last `retry`
+    escalation: Literal["due", "used"] | None = None  # since the last `retry` or amendment
+    escalations: list[Escalation] = Field(default_factory=list)
     stuck_at: Gate | None = None  # passing this gate ends the row
     failures_seen: list[str] = Field(default_factory=list)  # fingerprints, in this row
     recent_failures: list[str] = Field(default_factory=list, alias="setbacks")  # for lessons

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar, assert_never
 
-from autopilot.core import flaky, limits, notes, repairs
+from autopilot.core import escalation, flaky, limits, notes, repairs
 from autopilot.core import outcomes as o
 from autopilot.core.base import Stored
 from autopilot.core.handoff import Reported
@@ -50,10 +50,12 @@ def _masked(text: _Text, secrets: Secrets) -> _Text:
 class _Transition:
     def __init__(self, record: NodeState, policy: Policy, now: float) -> None:
         self.record, self.policy, self.now = record, policy, now
+        self.by_editor = False  # a stop from here on is the failure of an editing agent
+        self.last_try = False  # and that agent was the one to which the PR was escalated
 
     def take(self, outcome: o.Outcome) -> None:
         record = self.record
-        remark = o.Flagged | o.LeftOut | o.SecretsFound | o.RemovalSeen
+        remark = o.Flagged | o.LeftOut | o.SecretsFound | o.RemovalSeen | o.Attempted
         if not isinstance(
             outcome, Stop | o.Resumed | o.Spent | o.DraftSaved | o.MergeRequested | remark
         ):
@@ -65,6 +67,9 @@ class _Transition:
                 record.status, record.reopened, record.behind = "implementing", False, False
             case o.Vetted():
                 self._vetted(outcome)
+            case o.Attempted(agent, session, interrupted):
+                record.session, self.by_editor = session, not interrupted
+                self.last_try = not interrupted and escalation.use(record, agent)
             case o.Edited():
                 self._edited(outcome)
             case o.Performed(change, output, agent):
@@ -73,7 +78,7 @@ class _Transition:
                 record.implemented, record.failure, record.output = True, None, output
                 record.verdicts, record.evidence = [], Evidence()
                 record.results += 1
-                record.rework = []
+                record.rework, record.session = [], None
             case Reported():
                 self._reported(outcome)
             case o.LeftOut(paths):
@@ -91,7 +96,7 @@ class _Transition:
                 else:
                     self._block(reason, amendable=False)
             case o.DraftSaved(draft, agent, session):
-                record.draft, record.session = draft, session
+                record.draft, record.session = draft, session or record.session
                 self._add_author(agent)
             case o.GitHooksSeen(names):
                 record.git_hooks = names
@@ -135,7 +140,7 @@ class _Transition:
             case o.Lost():
                 record.base = record.head = record.patch = record.draft = record.failure = None
                 record.pushed = record.published = record.stacked_on = record.worktree = None
-                record.implemented = False
+                record.implemented, record.session = False, None
                 record.status = "pending" if record.active and not record.claimed else record.status
             case o.Published(number, url):
                 record.number, record.url, record.status = number, url, "review"
@@ -243,7 +248,7 @@ class _Transition:
                 record.amending, record.retry_count = round, 0
             case Failure():
                 if bound := repairs.charge(record, outcome, self.policy):
-                    self._block(bound, outcome.summary)
+                    self._block(bound, outcome.summary, escalable=True)
             case Stop():
                 self._stopped(outcome)
             case _:
@@ -253,7 +258,7 @@ class _Transition:
         record = self.record
         blockers = [finding for finding in vetted.findings if finding.severity == "blocker"]
         refused_before = any(finding.severity == "blocker" for finding in record.objections)
-        record.objections = vetted.findings
+        record.objections, record.planned = vetted.findings, None
         if not blockers:
             record.approach = vetted.approach
         elif self.policy.amendable:
@@ -292,7 +297,7 @@ class _Transition:
             if change.patch is None:
                 self._stopped(Stop(kind="retry", reason="the agent changed nothing"))
         elif stale and not excused:
-            self._block("no progress: the repair changed nothing new", subject)
+            self._block("no progress: the repair changed nothing new", subject, escalable=True)
         else:
             if record.findings_to_answer:
                 self._answer_findings(edited.declined)
@@ -320,7 +325,7 @@ class _Transition:
         if change.head not in record.equivalent_heads:
             record.equivalent_heads.append(change.head)
         record.base, record.head, record.patch = change.base, change.head, change.patch
-        record.draft = record.session = None
+        record.draft = None
 
     def _reviewed(self, reviewed: o.Reviewed) -> None:
         record = self.record
@@ -330,7 +335,7 @@ class _Transition:
         record.rounds += reviewed.new_round
         self._summarise_review(reviewed.new_round)
         if record.open_findings and (why := limits.out_of_rounds(record, self.policy)):
-            self._block(why, str(record.open_findings[0]))
+            self._block(why, str(record.open_findings[0]), escalable=True)
 
     def _summarise_review(self, new_round: bool = False) -> None:
         summary = self.record.review_summary or ReviewSummary()
@@ -345,6 +350,9 @@ class _Transition:
         if stop.kind == "retry" and (why := limits.out_of_time(record, self.policy)):
             self._block(why, stop.reason)
             return
+        if stop.kind == "retry" and self.last_try:
+            self._block("the escalation failed too", stop.reason)
+            return
         used = Tries(record.retry_count, record.waiting_since, tuple(record.passed_over))
         stop, used = self.policy.decide(stop, used, self.now)
         if list(used.passed_over) != record.passed_over:
@@ -352,14 +360,19 @@ class _Transition:
             self.take(o.Flagged(f"{stop.reason}. It kept failing, so the next agent took over"))
         record.retry_count, record.waiting_since = used.failures, used.waiting_since
         if stop.kind == "blocked":
-            self._block(stop.reason, amendable=stop.amendable)
+            self._block(stop.reason, amendable=stop.amendable, escalable=self.by_editor)
         elif stop.kind in ("wait", "person"):
             record.stop = stop
             record.error = stop.reason if record.parked else None
 
-    def _block(self, why: str, detail: str = "", *, amendable: bool = True) -> None:
+    def _block(
+        self, why: str, detail: str = "", *, amendable: bool = True, escalable: bool = False
+    ) -> None:
         record = self.record
         reason = f"{why}: {one_line(detail, 400)}" if detail else why
+        if amendable and escalable and escalation.begin(record, reason, self.policy):
+            return
+        record.session = None  # whoever takes it up again starts afresh
         if amendable and self.policy.amendable and record.active and not record.awaits_amendment:
             record.awaits_amendment = reason
             return
@@ -379,7 +392,7 @@ class _Transition:
             self._reset_bounds()
         record.evidence, record.verdicts, record.criteria_digest = Evidence(), [], None
         record.approach = "" if record.implemented and record.approach else None
-        record.objections, record.session = [], None
+        record.objections, record.session, record.planned = [], None, None
         record.behind = record.head is not None
         record.forge_stale |= record.published is not None
         if record.patch or record.draft or record.worktree:
@@ -409,6 +422,7 @@ class _Transition:
         record.active_seconds = 0
         record.failures_seen, record.trees_seen, record.lapsed = [], [], []
         record.passed_over = []
+        escalation.reset(record)
         if record.approach is None:
             record.objections = []
         record.evidence = Evidence(

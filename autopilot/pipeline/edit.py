@@ -6,7 +6,9 @@ from dataclasses import replace
 from autopilot.agents.invoker import AgentAttempt
 from autopilot.agents.schemas import Vetting, WorkAnswer
 from autopilot.core import outcomes as o
+from autopilot.core.approaches import MAX_APPROACH
 from autopilot.core.base import Role
+from autopilot.core.briefing import Briefing
 from autopilot.core.lifecycle import Policy, Step
 from autopilot.core.limits import out_of_time, seconds_left
 from autopilot.core.state import Draft, DraftAnswer, Failure
@@ -17,18 +19,24 @@ from autopilot.gates.guards import unfit_to_commit
 from autopilot.git.diff import Diff, describe_change, read_diff
 from autopilot.git.hooks import MESSAGE_HOOKS
 from autopilot.jobs.job import Command, Job, JobResult
-from autopilot.pipeline import commits, handoff, left_out, refusals
+from autopilot.pipeline import commits, handoff, left_out, planned_approach, refusals
 
 
 async def vet(ctx: StepContext) -> list[o.Outcome]:
+    outdated = None
+    if planned := planned_approach.for_this_spec(ctx):
+        if not (outdated := await planned_approach.why_outdated(ctx, planned)):
+            ctx.journal.write(ctx.id, "note", "its approach from vetting the plan still holds")
+            return [o.Vetted(planned.text, [])]
+        ctx.journal.write(ctx.id, "note", f"it is vetted again, since {outdated}")
     earlier = {f"v{n}": finding.text for n, finding in enumerate(ctx.record.objections, 1)}
     start = ctx.starting_point
-    request = ctx.gate_context(start.commit, base=start.base).agent_request(
+    request = ctx.gate_context(start.commit, base=start.base, outdated=outdated).agent_request(
         "agent", "vet", "vet", listed={"findings": earlier}, subagent=ctx.node.subagent
     )
     agent, answer = await ctx.invoker.ask(request, Vetting)
     findings = [raised.finding(by=agent) for raised in answer.findings]
-    return [o.Vetted(answer.approach[:20_000], findings)]
+    return [o.Vetted(answer.approach[:MAX_APPROACH], findings)]
 
 
 async def edit(ctx: StepContext) -> list[o.Outcome]:
@@ -45,10 +53,13 @@ async def edit(ctx: StepContext) -> list[o.Outcome]:
         "criteria": {criterion.id: criterion.text for criterion in ctx.node.criteria},
         "findings": {finding.id: finding.text for finding in findings},
     }
+    briefing = Briefing(ctx.graph, ctx.state.store.state, ctx.id)
     request = replace(
         gate.agent_request("agent", role, role, listed=listed, subagent=ctx.node.subagent),
         keep=await commits.edit_spec(ctx),
+        agents=ctx.settings.roles.get("escalate", ()) if record.escalation == "due" else (),
         resume=record.session,
+        background=(ctx.graph.todo_text, ctx.pr.spec.text, briefing.inherited, briefing.prs),
         timeout=seconds_left(record, policy),
     )
     outcomes = await outcomes_of(ctx, await ctx.invoker.attempt(request, WorkAnswer))
@@ -60,7 +71,12 @@ async def outcomes_of(
 ) -> list[o.Outcome]:
     """`output` is a task's, to be kept with its edits if they cannot be committed yet."""
     answer, result = attempt.answer, attempt.result
-    said = await left_out.outcomes_of(ctx, result)
+    if isinstance(answer, Stop):
+        interrupted = answer.kind != "retry"
+    else:
+        interrupted = answer.question is not None
+    said: list[o.Outcome] = [o.Attempted(attempt.agent, attempt.session, interrupted)]
+    said += await left_out.outcomes_of(ctx, result)
     said += [await handoff.reported(ctx, answer)] if isinstance(answer, WorkAnswer) else []
     if isinstance(answer, WorkAnswer) and answer.question:
         return [
@@ -72,10 +88,7 @@ async def outcomes_of(
         reason = f"the agent gave up: {one_line(answer.blocked, 400)}"
         answer = Stop(kind="blocked", reason=reason, amendable=True)
     if isinstance(answer, Stop):
-        # A conversation that crashed or hung would only do so again.
-        resumable = result.report and answer.kind != "retry"
-        session = result.report.session if result.report and resumable else None
-        return [*said, o.DraftSaved(ctx.draft_of(result), attempt.agent, session), answer]
+        return [*said, o.DraftSaved(ctx.draft_of(result), attempt.agent), answer]
     declined = {item.id: item.reason[:2000] for item in answer.declined if item.reason.strip()}
     kept = DraftAnswer(declined=declined, output=output, rework=ctx.record.rework)
     return await _accept(ctx, result, attempt.agent, kept, said)

@@ -2,11 +2,12 @@
 
 import json
 import time
+from pathlib import Path
 
 import pytest
 
 from autopilot.storage.state_paths import user_folder
-from tests.support.model_server import Answer, Limit, ModelServer, Refuse, Shell, Tool
+from tests.support.model_server import Answer, Failure, Limit, ModelServer, Refuse, Shell, Tool
 from tests.support.project import pr
 
 pytestmark = pytest.mark.slow
@@ -27,6 +28,7 @@ PROPOSAL = {
     "questions": [],
     "prs": [{**PR, "subagent": "general-purpose", "depends_on": []}],
 }
+RULES = "Be kind to the reader." + " Write plainly." * 30
 DONE = Answer({"summary": "Done", "declined": [], "blocked": None})
 
 
@@ -42,10 +44,11 @@ def role(name):
 
 @pytest.mark.parametrize("kind", ["claude", "codex"])
 def test_a_todo_is_merged_despite_a_refused_login_a_usage_limit_and_a_mistake(kind, model, project):
-    project.repo.commit({TODO: "# Greeting\n\nSay hello in greeting.txt.\n"})
+    project.repo.commit({TODO: "# Greeting\n\nSay hello in greeting.txt.\n", "AGENTS.md": RULES})
     project.settings(agents={kind: model.agent(kind)})
     model.on(role("plan"), Shell("ls"), Answer(PROPOSAL))
-    model.on(role("vet"), Answer({"approach": "Write the file", "findings": []}))
+    vetted = {"approach": "Sound", "findings": [], "approaches": {"pr1": "Write the file"}}
+    model.on(role("vet"), Answer(vetted))
     model.on(role("repair"), Shell("echo hello > greeting.txt"), DONE)
     model.on(role("review"), Shell("cat greeting.txt"), Answer({"findings": []}))
 
@@ -68,7 +71,15 @@ def test_a_todo_is_merged_despite_a_refused_login_a_usage_limit_and_a_mistake(ki
     assert project.merged() == ["pr1"]
     assert project.repo.read("greeting.txt") == "hello"
     assert project.state(plan)["prs"]["pr1"]["retry_count"] == 0
-    assert "grep -x hello" in model.asked(role("repair"))[0].prompt
+    [vetting] = model.asked(role("vet"))
+    assert vetting.mentions('"pr1": {"type": ["string", "null"]}')  # natively too
+    assert "Write the file" in model.asked(role("implement"))[0].prompt
+    repair = model.asked(role("repair"))[0]
+    assert "grep -x hello" in repair.prompt
+    assert repair.mentions("echo helo")  # its author's conversation
+    assert repair.mentions(RULES) and RULES not in repair.prompt
+    [whole] = user_folder().glob("repos/*/**/whole-prompt.md")
+    assert str(whole) in repair.prompt and RULES in whole.read_text()
     assert "hello" in model.asked(role("review"))[-1].outputs[0]
 
     limited, resumed = model.asked(role("implement"))[-2:]
@@ -80,16 +91,43 @@ def test_a_todo_is_merged_despite_a_refused_login_a_usage_limit_and_a_mistake(ki
 
 
 @pytest.mark.parametrize("kind", ["gemini", "opencode"])
-def test_a_pr_is_merged(kind, model, project):
+def test_a_pr_is_merged_after_a_repair_in_its_authors_conversation(kind, model, project):
+    project.repo.commit({"AGENTS.md": RULES})
     project.settings(agents={kind: model.agent(kind)})
     project.without_gates()
     project.plan(pr("pr1", criteria=["Test command: `grep -x hello pr1.txt`"]))
-    model.on((role("implement"), "PR id: pr1"), Shell("echo hello > pr1.txt"), DONE)
+    model.on((role("implement"), "PR id: pr1"), Shell("echo helo > pr1.txt"), DONE)
+    model.on(role("repair"), Shell("echo hello > pr1.txt"), DONE)
 
     project.run()
 
     assert project.merged() == ["pr1"]
-    assert project.repo.files() == ["README.md", "pr1.txt"]
+    assert project.repo.files() == ["AGENTS.md", "README.md", "pr1.txt"]
+    repair = model.asked(role("repair"))[0]
+    assert repair.mentions("echo helo")
+    assert (RULES in repair.prompt) == (kind == "opencode")  # which may start anew, unannounced
+
+
+@pytest.mark.parametrize(("kind", "fault"), [("claude", "lost"), ("codex", "broken")])
+def test_a_conversation_that_cannot_go_on_costs_no_retry(
+    kind, fault, model, project, tmp_path_factory
+):
+    project.repo.commit({"AGENTS.md": RULES})
+    project.settings(agents={kind: model.agent(kind)}, limits={"retries": 0})
+    project.without_gates()
+    assert Path.home().is_relative_to(tmp_path_factory.getbasetemp())
+    forget = f"rm -rf {Path.home()}/.claude/projects; " if fault == "lost" else ""
+    project.plan(pr("pr1", criteria=[f"Test command: `{forget}grep -x hello pr1.txt`"]))
+    model.on(role("implement"), Shell("echo helo > pr1.txt"), DONE)
+    model.on(role("repair"), Shell("echo hello > pr1.txt"), DONE)
+    model.on((role("repair"), "As before"), Failure(400, "an earlier message is malformed"))
+
+    project.run()
+
+    assert project.merged() == ["pr1"]
+    assert bool(model.asked("As before")) == (fault == "broken")
+    afresh = model.asked(role("repair"))[-1]
+    assert RULES in afresh.prompt and not afresh.mentions("echo helo")
 
 
 def test_claude_works_by_the_checkouts_instructions_and_rules_within_a_subscription(model, project):

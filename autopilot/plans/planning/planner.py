@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from autopilot.agents.personas import persona_names
-from autopilot.agents.schemas import Vetting
 from autopilot.config.toolchain import guess_toolchain
 from autopilot.core.criteria import Criterion, Verdict
 from autopilot.core.findings import Finding
 from autopilot.core.problems import BadInput, Problem
+from autopilot.core.state import PlannedApproach
 from autopilot.core.stops import Halt
 from autopilot.core.text import counted, one_line
 from autopilot.engine.context import RunContext
@@ -18,6 +18,7 @@ from autopilot.plans.planning.checks import ValidatedPlan, check
 from autopilot.plans.planning.proposal import Design, Proposal
 from autopilot.plans.planning.request import PlanRequest
 from autopilot.plans.planning.retry import Attempt, ask_with_retries, run_with_retries
+from autopilot.plans.planning.vetting import planned_approaches, vetting_form
 from autopilot.plans.planning.writer import KeptTodo
 
 CORRECTIONS = 2  # how often an invalid answer goes back to its agent, with the errors
@@ -33,6 +34,7 @@ class PlanResult:
     vetting_failure: str | None = None  # why it is not vetted, though the settings ask for that
     trials: Mapping[str, list[Verdict]] = field(default_factory=dict)  # commands on the base, by PR
     kept: KeptTodo | None = None
+    approaches: Mapping[str, PlannedApproach] = field(default_factory=dict)  # by PR
 
     @property
     def blockers(self) -> list[Finding]:
@@ -102,15 +104,19 @@ class Planner:
             return result
         self._tell("Vetting the plan")
         values = {"request": request, "plan": result.draft.plan, "objections": objections}
+        form = vetting_form(result.draft.plan.prs)
         try:
             agent, vetting = await ask_with_retries(
-                self._ctx, "vet", self._snapshot.commit, "vet-plan", values, Vetting
+                self._ctx, "vet", self._snapshot.commit, "vet-plan", values, form
             )
         except Halt as halt:
             if unattended:
                 raise
             return replace(result, vetting_failure=str(halt))  # the user may still accept it
-        return replace(result, findings=[raised.finding(agent) for raised in vetting.findings])
+        vetted = replace(result, findings=[raised.finding(agent) for raised in vetting.findings])
+        if vetted.blockers:  # a person may overrule them, but no PR has then passed vetting
+            return vetted
+        return replace(vetted, approaches=planned_approaches(result.draft, vetting.approaches))
 
     async def _valid_plan(
         self, request: PlanRequest, unattended: bool, objections: Sequence[Finding]

@@ -9,7 +9,7 @@ from typing import Any
 
 from autopilot.core.delivery import RequirementState
 from autopilot.core.findings import Finding
-from autopilot.core.state import NodeState, State
+from autopilot.core.state import NodeState, PlannedApproach, State
 from autopilot.core.text import one_line, printable, start_of
 from autopilot.plans.planning.base_snapshot import BaseSnapshot, slug
 from autopilot.plans.planning.proposal import Design, Proposal, ProposedPr
@@ -50,6 +50,7 @@ def plan_files(
     notes: Sequence[str] = (),
     findings: Sequence[Finding] = (),
     kept: KeptTodo | None = None,
+    approaches: Mapping[str, PlannedApproach] | None = None,
 ) -> dict[str, str]:
     """`notes` are the owner's, for acceptance. `findings` are what vetting left to the PRs."""
     name = one_line(proposal.name) or key
@@ -68,7 +69,10 @@ def plan_files(
         "prs": [_entry(pr, snapshot.branch_folder(key)) for pr in proposal.prs],
     }
     state = State(plan_dir=f"{PLANS}/{key}", name=name, plan_findings=list(findings))
-    state.prs = {pr.id: NodeState(title=one_line(pr.title, 250)) for pr in proposal.prs}
+    state.prs = {
+        pr.id: NodeState(title=one_line(pr.title, 250), planned=(approaches or {}).get(pr.id))
+        for pr in proposal.prs
+    }
     for each in requirements:
         covering = [pr.id for pr in proposal.prs if each.id in pr.covers]
         state.requirements[each.id] = RequirementState(
@@ -112,6 +116,7 @@ def create_folder(
     notes: Sequence[str],
     findings: Sequence[Finding],
     kept: KeptTodo | None = None,
+    approaches: Mapping[str, PlannedApproach] | None = None,
 ) -> str:
     """The folder appears whole or not at all, and never over another. Returns its name."""
     plans = snapshot.project.repo.checkout / PLANS
@@ -130,6 +135,7 @@ def create_folder(
                 notes=notes,
                 findings=findings,
                 kept=kept,
+                approaches=approaches,
             )
             for name, text in files.items():
                 write_atomically(staged / name, text)

@@ -1,0 +1,36 @@
+"""`roles.escalate` gets one try at a PR that its own agents could not finish.
+
+These change the record that they are given.
+"""
+
+from autopilot.core import limits
+from autopilot.core.lifecycle import Policy
+from autopilot.core.state import Escalation, NodeState
+
+
+def begin(record: NodeState, reason: str, policy: Policy) -> bool:
+    """Whether the PR goes on, to that try. Call it only where a better edit could help."""
+    if not (policy.escalates and record.active) or record.awaits_amendment:
+        return False
+    if record.escalation == "used" or limits.out_of_time(record, policy):
+        return False
+    if record.escalation is None:
+        record.escalation = "due"
+        record.escalations.append(Escalation(reason=reason, after=list(record.authors)))
+        record.session = None  # the conversation that got stuck would only mislead
+        record.retry_count = 0  # or the first hiccup at a gate would waste its work
+    return True
+
+
+def use(record: NodeState, agent: str) -> bool:
+    """An agent has had its turn at editing. Returns whether that was the one try."""
+    if record.escalation != "due":
+        return False
+    record.escalation, record.escalations[-1].agent = "used", agent
+    return True
+
+
+def reset(record: NodeState) -> None:
+    """With the other bounds. A try that was never made leaves no trace."""
+    record.escalation = None
+    record.escalations = [each for each in record.escalations if each.agent]

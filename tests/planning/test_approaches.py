@@ -1,0 +1,59 @@
+"""Vetting the plan gives each PR its approach, and most are then not vetted again."""
+
+import pytest
+
+from autopilot.core.approaches import touched
+from autopilot.core.plan import Pr, Spec
+from tests.support.proposals import TODO, plans, proposal, proposed
+
+
+def planned(project, prs, approaches):
+    project.repo.commit({TODO: "# Export\n"})
+    project.settings(review={"enabled": False})
+    project.answers("plan", "", proposal(*prs))
+    project.answers("vet", "", {"approach": "-", "findings": [], "approaches": approaches})
+    project.cli("plan", TODO, "--yes")
+    return f"docs/loops/{plans(project.repo)[0]}"
+
+
+def test_a_pr_is_vetted_again_only_if_its_approach_may_no_longer_hold(project):
+    ids = ["same", "moved", "edited", "none"]
+    prs = [*map(proposed, ids), proposed("later", depends_on=["same"])]
+    approaches = {pr["id"]: f"Begin with {pr['id']}" for pr in prs} | {"none": None}
+    plan = planned(project, prs, approaches)
+    spec = project.path / plan / "edited-file.md"
+    spec.write_text(spec.read_text().replace("# Add edited\n", "# Add edited\n\nIn French.\n"))
+    project.repo.git("add", "--all")
+    project.repo.commit({"moved.txt": "somebody's\n", "elsewhere.txt": "too\n"})
+
+    project.cli("run", plan)
+
+    vetted = sorted(task for _, task in project.calls("vet"))
+    assert vetted == ["", "edited", "later", "moved", "none"]
+    assert "Begin with same" in project.prompt("implement", "same")
+    assert "changed in moved.txt.\n\nBegin with moved" in project.prompt("vet", "moved")
+    assert "Begin with" not in project.prompt("vet", "edited")
+
+
+def test_a_pr_is_vetted_again_where_the_vetted_commit_is_unknown(project):
+    plan = planned(project, [proposed("a")], {"a": "Begin"})
+    state = project.path / plan / "state.json"
+    state.write_text(state.read_text().replace(project.repo.tip(), "1" * 40))
+
+    project.cli("run", plan)
+
+    assert project.calls("vet") == [("vet", ""), ("vet", "a")]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (None, ["src/a.py", "NEWS.md"]),
+        (("src/",), ["src/a.py"]),
+        (("**/*.py",), ["src/a.py"]),
+        (("b.py", "NEWS.md"), []),
+    ],
+)
+def test_what_a_pr_touches(files, expected):
+    pr = Pr("a", "branch", "title", Spec(""), "a.md", files)
+    assert touched(pr, ["src/a.py", "NEWS.md"], shared=["NEWS.md"]) == expected
