@@ -72,6 +72,8 @@ def _well_formed(value: object) -> list[Ruling]:
 
 
 class ReviewWithVerdicts(Review):
+    model_config = ConfigDict(title="Review")  # a stored job's form is known by its title
+
     verdicts: Annotated[list[Ruling], BeforeValidator(_well_formed)] = Field(default=[])
 
 
