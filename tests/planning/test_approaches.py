@@ -1,10 +1,12 @@
 """Vetting the plan gives each PR its approach, and most are then not vetted again."""
 
+from collections import Counter
+
 import pytest
 
 from autopilot.core.approaches import touched
 from autopilot.core.plan import Pr, Spec
-from tests.support.proposals import TODO, plans, proposal, proposed
+from tests.support.proposals import TODO, plans, proposal, proposed, required
 
 
 def planned(project, prs, approaches):
@@ -33,6 +35,28 @@ def test_a_pr_is_vetted_again_only_if_its_approach_may_no_longer_hold(project):
     assert "Begin with same" in project.prompt("implement", "same")
     assert "changed in moved.txt.\n\nBegin with moved" in project.prompt("vet", "moved")
     assert "Begin with" not in project.prompt("vet", "edited")
+
+
+def test_three_independent_prs_cost_nine_jobs(project):
+    project.repo.commit({TODO: "# Export\n"})
+    prs = [
+        proposed(
+            id, criteria=[f"Test command: `test -f {id}.txt`", "It reads well"], covers=[id * 2]
+        )
+        for id in "abc"
+    ]
+    requirements = [required(id * 2, check=f"test -f {id}.txt") for id in "abc"]
+    project.answers("plan", "", proposal(*prs, requirements=requirements))
+    project.answers(
+        "vet", "", {"approach": "-", "findings": [], "approaches": dict.fromkeys("abc", "Go")}
+    )
+    project.agent("review", """verdicts true | sed 's/^{/{"findings": [], /'""")
+    project.settings(max_parallel=1)  # so that each but the first starts on a base that has moved
+
+    project.cli("plan", TODO, "--yes", "--now")
+
+    roles = Counter(role for role, _ in project.calls())
+    assert roles == {"plan": 1, "vet": 1, "implement": 3, "review": 3, "judge": 1}
 
 
 def test_a_pr_is_vetted_again_where_the_vetted_commit_is_unknown(project):
