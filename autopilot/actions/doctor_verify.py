@@ -10,10 +10,12 @@ from autopilot.core.base import Sha
 from autopilot.core.breakage import PRINTED_IF_RUN, UNPARSABLE, Language, main_sources, runs_tests
 from autopilot.core.criteria import Criterion, Verdict
 from autopilot.core.ignored_files import is_litter
+from autopilot.core.job_refs import JobRefs
 from autopilot.core.text import counted, listed, tail
 from autopilot.engine.context import RunContext
 from autopilot.forges.forge import Diagnosis
 from autopilot.gates.gate_context import GateContext
+from autopilot.gates.verifier import stand_in
 from autopilot.git.command import Git
 from autopilot.jobs.job import Command, Job
 from autopilot.storage.state_paths import PLANS, SETTINGS
@@ -33,13 +35,9 @@ class VerifyTrial:
 
     async def run(self) -> AsyncIterator[Diagnosis]:
         verdict = await self._verdict(self.tip)
-        where = f"on {self.ctx.base_branch}, in a fresh worktree"
-        if verdict.passed:
-            yield Diagnosis(True, f"verify passes {where}")
-        else:
-            fix = "Fix it, or give `setup` and `copy` what it lacks"
-            output = tail(verdict.output, 1500)
-            yield Diagnosis(False, f"verify fails {where}: {verdict.reason}. {fix}\n{output}")
+        yield self._on_the_base(verdict)
+        if quick := stand_in(self.ctx.settings):  # it may miss a fault, but must not invent one
+            yield self._on_the_base(await self._verdict(self.tip, quick))
         if lacking := await self._only_in_checkout():
             yield _warning(
                 f"your checkout has ignored files that a worktree lacks: {listed(lacking, 20)}. "
@@ -49,11 +47,19 @@ class VerifyTrial:
             for finding in await self._can_fail():
                 yield finding
 
+    def _on_the_base(self, verdict: Verdict) -> Diagnosis:
+        where = f"on {self.ctx.base_branch}, in a fresh worktree"
+        if verdict.passed:
+            return Diagnosis(True, f"{verdict.id} passes {where}")
+        fix = "Fix it, or give `setup` and `copy` what it lacks"
+        output = tail(verdict.output, 1500)
+        return Diagnosis(False, f"{verdict.id} fails {where}: {verdict.reason}. {fix}\n{output}")
+
     async def _can_fail(self) -> list[Diagnosis]:
         """One language at a time, or a failure in one would hide that another is not tested."""
         settings = self.ctx.settings
         files = await self.ctx.repo.files(self.tip)
-        sources = main_sources(files, f"{settings.setup} {settings.verify}")
+        sources = main_sources(files, f"{settings.setup} {self.verify.command}")
         if not sources:
             return [_warning("found no source files to break, so `verify` is not proved to fail")]
         found = [await self._try_breaking(*each) for each in sources.items()]
@@ -66,26 +72,27 @@ class VerifyTrial:
         verdict = await self._verdict(await self._commit(paths, language.failing or UNPARSABLE))
         if verdict.setup_failed:
             return _warning(f"`setup` fails {broken}, so `verify` itself is not proved to fail")
-        may_only_lint = language.failing and not runs_tests(self.ctx.settings.verify or "")
+        may_only_lint = language.failing and not runs_tests(self.verify.command)
         if not verdict.passed:
             if not language.failing or PRINTED_IF_RUN in verdict.output:
-                return Diagnosis(True, f"verify fails, as it should, {broken}")
+                return Diagnosis(True, f"{self.verify.id} fails, as it should, {broken}")
             perhaps = "though perhaps in a linter, before any test has run them"
-            text = f"verify fails, as it should, {broken}, {perhaps}"
+            text = f"{self.verify.id} fails, as it should, {broken}, {perhaps}"
             return Diagnosis(True, text, warning=bool(may_only_lint))
         if (
             may_only_lint
             and not (await self._verdict(await self._commit(paths, UNPARSABLE))).passed
         ):
             return _warning(
-                f"verify catches a syntax error in the {language.name} files, but does not run "
-                "them. If it has tests, they may be testing an installed copy"
+                f"{self.verify.id} catches a syntax error in the {language.name} files, but does "
+                "not run them. If it has tests, they may be testing an installed copy"
             )
-        return Diagnosis(False, f"verify still passes {broken}. {_WRONG_COPY}")
+        return Diagnosis(False, f"{self.verify.id} still passes {broken}. {_WRONG_COPY}")
 
-    async def _verdict(self, commit: Sha) -> Verdict:
-        gate = GateContext("", commit, self.ctx.dispatcher.job_id("doctor", "verify"))
-        return await self.ctx.verifier.baseline(self.verify, gate)
+    async def _verdict(self, commit: Sha, command: Criterion | None = None) -> Verdict:
+        prefix = self.ctx.dispatcher.job_id("doctor", "verify")
+        gate = GateContext("", commit, prefix, refs=JobRefs(base=self.tip))
+        return await self.ctx.verifier.baseline(command or self.verify, gate)
 
     async def _commit(self, paths: list[str], text: str) -> Sha:
         """The base with `text` in each of these files. No ref names it."""

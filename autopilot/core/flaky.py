@@ -8,24 +8,31 @@ from autopilot.core.outcomes import Flaky
 from autopilot.core.state import NodeState
 from autopilot.core.text import printable, tail
 
+VERIFY_QUICK = "verify_quick"  # the id of the criterion for that setting
+
 _MAX_KEPT = 3
 _MAX_OUTPUT = 4000
 
 
-def worth_a_second_run(criterion: Criterion, failed: Verdict, verify: str | None) -> bool:
+def worth_a_second_run(criterion: Criterion, failed: Verdict, *suites: str | None) -> bool:
     """A PR's own commands test its new work, where a failure by chance is a fault of that work.
 
-    One that only repeats `verify` is `verify`. And after a failed `setup`, none has run yet.
+    One that only repeats one of the repository's `suites` is that suite. And after a failed
+    `setup`, none has run yet.
     """
-    is_verify = criterion.command.strip() == (verify or "").strip() and criterion.expect == Expect()
-    return is_verify or failed.setup_failed
+    return failed.setup_failed or any(_repeats(criterion, suite) for suite in suites)
 
 
-def failed_run(failed: Verdict) -> FailedRun:
+def _repeats(criterion: Criterion, suite: str | None) -> bool:
+    return criterion.command.strip() == (suite or "").strip() and criterion.expect == Expect()
+
+
+def failed_run(criterion: Criterion, failed: Verdict, verify: str | None) -> FailedRun:
     output = tail(printable(failed.output).strip(), _MAX_OUTPUT)
     if failed.setup_failed:
         return FailedRun(what="setup", reason="the command was not run", output=output)
-    return FailedRun(what=VERIFY, reason=failed.reason, output=output)
+    what = VERIFY if _repeats(criterion, verify) else criterion.id
+    return FailedRun(what=what, reason=failed.reason, output=output)
 
 
 def flaky_passes(verdicts: Iterable[Verdict], where: str = "") -> list[Flaky]:

@@ -2,6 +2,8 @@
 
 from autopilot.core.base import Sha, Stored
 
+BASE_VARIABLE = "AUTOPILOT_BASE"
+
 
 class JobRefs(Stored):
     branch: str | None = None  # None: a detached head

@@ -8,7 +8,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from autopilot.agents import selection
+from autopilot.config.copy_globs import copy_sources
 from autopilot.config.secrets import known_secrets
+from autopilot.core.claims import covers
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
@@ -77,9 +79,10 @@ async def open_project(
     if errors(problems):
         raise BadInput(*problems)
 
+    branches = "refs/heads" if forge.kind == "local" else f"refs/remotes/{forge.remote}"
+    problems += await _command_warnings(repo, settings, f"{branches}/{base}")
     secrets = known_secrets(settings, checkout, os.environ)
     if settings.copied:
-        branches = "refs/heads" if forge.kind == "local" else f"refs/remotes/{forge.remote}"
         secrets = await without_examples(repo, f"{branches}/{base}", secrets)
     token = None if forge.kind == "local" else await find_token(forge)
     if token:
@@ -88,6 +91,24 @@ async def open_project(
         )
     origin = Origin(base=base, began_on=earlier.began_on or branch, settings=as_stored(declared))
     return Project(repo, settings, base, token, secrets, problems, origin, elsewhere)
+
+
+async def _command_warnings(repo: Repository, settings: Settings, base_ref: str) -> list[Problem]:
+    found = []
+    if settings.verify_quick and not settings.verify:
+        found.append("`verify` is not set, so `verify_quick` also runs on what lands. Set `verify`")
+    if settings.setup_inputs and not settings.setup:
+        found.append("`setup_inputs` does nothing without `setup`. Set that, or remove it")
+    elif settings.setup_inputs and (tip := await repo.resolve(base_ref)):
+        files, copies = await repo.files(tip), copy_sources(settings, repo.checkout)
+        found += [
+            f"`setup_inputs` has {entry!r}, which matches no file on the base or in `copy`. "
+            "Correct it, or `setup` may be skipped when it is due"
+            for entry in settings.setup_inputs
+            if not any(covers((entry,), path) for path in (*copies, *files))
+            and not covers(tuple(copies), entry)
+        ]
+    return [Problem(message, SETTINGS, level="warning") for message in found]
 
 
 async def _base_errors(repo: Repository, base: str, *, remembered: bool) -> list[Problem]:

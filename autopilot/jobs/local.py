@@ -125,7 +125,10 @@ class LocalRunner:
             slot = self._pool.claim(job, job.commit)
         worktree = await self._pool.worktree(slot, stages.marker, job.refs) if slot else None
         port = slot.lease.port if slot and slot.lease else self._pool.spare_port()
-        workspace = Workspace(self._repo, self._settings, self._secrets, stages, port, worktree)
+        base = job.refs.base or job.commit
+        workspace = Workspace(
+            self._repo, self._settings, self._secrets, stages, port, worktree, base
+        )
         ended = await self._start(job, workspace, work, slot) if starting else stages.outcome(WORK)
         result = work.result(ended)
         for call in result.report.denied if result.report else ():

@@ -69,6 +69,8 @@ class Slot(Stored):
     retired: bool = False  # being removed
     dependencies: list[str] = Field(default_factory=list)  # what `setup` made
     setup_stamp: str | None = None  # of what `setup` was given, if it passed
+    setup_commit: Sha | None = None  # on which it passed
+    setup_seconds: float = 0  # the longest that it has taken here
 
     @classmethod
     def model_validate_json(cls, json_data: str | bytes | bytearray, **options: Any) -> Self:
@@ -93,7 +95,7 @@ class Pool:
         with self._exclusively():
             slots = self.slots()
             idle = [slot for slot in slots if self._is_idle(slot) and not slot.retired]
-            slot = min(idle, key=lambda slot: slot.commit != commit, default=None)
+            slot = min(idle, key=lambda s: (s.commit != commit, not s.setup_stamp), default=None)
             slot = slot or Slot(name=f"job-{os.urandom(4).hex()}", commit=commit)
             port = self._free_port(slots)
             slot.commit = commit

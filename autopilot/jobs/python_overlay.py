@@ -96,7 +96,8 @@ class PythonOverlays:
 
     def _venvs(self) -> list[Path]:
         settings = self.settings
-        commands = f"{settings.setup} {settings.fix} {settings.verify} {self.command}"
+        suites = f"{settings.verify} {settings.verify_quick}"
+        commands = f"{settings.setup} {settings.fix} {suites} {self.command}"
         folders = [Path(entry) for entry in self.env.get("PATH", "").split(os.pathsep)]
         folders += [program.parent for program in paths_in(commands).values()]
         named = [Path(self.env.get("VIRTUAL_ENV", "")), *(folder.parent for folder in folders)]

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from autopilot.core.base import Sha
+from autopilot.core.job_refs import BASE_VARIABLE
 from autopilot.core.secrets import Secrets
 from autopilot.core.settings import Settings
 from autopilot.git.command import config_environment
@@ -48,6 +50,7 @@ class Workspace:
     stages: Stages
     port: int
     worktree: PooledWorktree | None  # None: the user's checkout
+    base: Sha | None = None  # what the work is compared with
 
     @property
     def path(self) -> Path:
@@ -129,6 +132,7 @@ class Workspace:
                 if not (self.path / inherited[name]).is_relative_to(self.path):
                     inherited[name] = str(self._cargo_folder)
         ours = {"AUTOPILOT_PORT": str(self.port), "PWD": str(self.path)}
+        ours[BASE_VARIABLE] = self.base or ""  # never that of a job which started this run
         if self.worktree:  # or `git config --global` would change the user's
             ours["GIT_CONFIG_GLOBAL"] = str(self.worktree.private.global_config)
         return blanks | inherited | config_environment() | ours

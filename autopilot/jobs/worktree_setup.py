@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from autopilot.config.copy_globs import copy_sources
+from autopilot.core.claims import covers
 from autopilot.core.criteria import pipeline
+from autopilot.core.job_refs import BASE_VARIABLE
 from autopilot.core.text import listed
 from autopilot.git.command import GitError, GitTimeout, config_environment
 from autopilot.git.hooks import HookFinder
@@ -49,6 +51,8 @@ class WorktreeSetup:
             # It may have printed nothing.
             self.workspace.stages.note(f"({fetching}{ended.summary})")
             return "setup_failed"
+        if setup_stage := self.workspace.stages.ended("setup"):
+            self.slot.setup_seconds = max(self.slot.setup_seconds, setup_stage.seconds)
         await self._record_artifacts(ended.passed)
         if lacking := self.workspace.redirection().lacking(self.workspace.inherited):
             fix = "Have `setup` or `copy` provide it"
@@ -109,10 +113,13 @@ class WorktreeSetup:
             return False  # it affected how files were written
         sources, overlays = await self._sources(), self._overlays()
         made = [n for n in slot.dependencies if n in untracked and not _holds_any(n, sources)]
-        kept = await self._reusable([*made, *overlays])
+        if slot.setup_stamp and slot.setup_stamp != await self._setup_stamp(sources):
+            slot.setup_stamp = None
+        same_inputs = await self._has_same_inputs()
+        kept = await self._reusable([*made, *overlays], same_inputs=same_inputs)
         if slot.setup_stamp and not (
             kept == {*slot.dependencies, *overlays}
-            and slot.setup_stamp == await self._setup_stamp(sources)
+            and (same_inputs or not self.workspace.settings.setup_inputs)
         ):
             slot.setup_stamp = None
         # The single files that `setup` made stay only if it need not make them again.
@@ -122,13 +129,21 @@ class WorktreeSetup:
             await asyncio.to_thread(delete, self.worktree.path / name)
         return True
 
-    async def _reusable(self, made: list[str]) -> set[str]:
+    async def _has_same_inputs(self) -> bool:
+        """Whether `setup_inputs` is set, and names nothing that has changed since `setup` ran."""
+        inputs, slot = self.workspace.settings.setup_inputs, self.slot
+        if not (inputs and slot.setup_stamp and slot.setup_commit):
+            return False
+        changed = await self.workspace.repo.changed_paths(slot.setup_commit, slot.commit)
+        return not any(covers(inputs, path) for path in changed)
+
+    async def _reusable(self, made: list[str], *, same_inputs: bool) -> set[str]:
         """Those that are as `setup` left them, once what jobs have added is removed."""
         workspace = self.workspace
         record = await asyncio.to_thread(SetupRecord.read, self._record_file) if made else None
         if not record or record.command != workspace.settings.setup:
             return set()
-        if record.command and record.commit != self.slot.commit:
+        if record.command and record.commit != self.slot.commit and not same_inputs:
             commits = record.commit, self.slot.commit
             changed = await workspace.repo.changed_paths(*commits, "--diff-filter=a")
             made = [name for name in made if not outdated_by(name, changed)]
@@ -187,6 +202,7 @@ class WorktreeSetup:
                 and await self._survives_checkout(artifacts, untracked, copied)
             ):
                 slot.setup_stamp = await self._setup_stamp(await self._sources())
+                slot.setup_commit = slot.commit
         if passed and not skipped and (made := [*slot.dependencies, *self._overlays()]):
             record = await asyncio.to_thread(
                 SetupRecord.take, setup, slot.commit, workspace.path, made
@@ -218,13 +234,14 @@ class WorktreeSetup:
         )
 
     async def _setup_stamp(self, sources: list[str]) -> str:
-        """All that `setup` depends on."""
-        workspace = self.workspace
-        tree = await workspace.repo.tree(self.slot.commit)
+        """All that `setup` depends on, but for what the files in `setup_inputs` hold."""
+        workspace, setup = self.workspace, self.workspace.settings.setup or ""
+        files = workspace.settings.setup_inputs or await workspace.repo.tree(self.slot.commit)
+        base = [workspace.base] if BASE_VARIABLE in setup else []
         copies = await asyncio.to_thread(fingerprint, workspace.repo.checkout, sources)
         user = self.worktree.user
         config = user.global_config, user.local_config  # it is saved along with what `setup` set
-        inputs = repr((workspace.settings.setup, tree, copies, config))
+        inputs = repr((setup, files, copies, config, *base))
         return hashlib.sha256(inputs.encode()).hexdigest()
 
     @property

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autopilot.core.base import Sha
 from autopilot.core.criteria import Verdict, combine
@@ -73,7 +73,8 @@ async def _try_on(ctx: StepContext, entry: QueueEntry, base: Sha) -> Speculative
         return SpeculativeResult(base, combined.tree, passed=False, rebase_first=True)
     candidate = await ctx.repo.scratch_commit(combined.tree, base)
     queue.set_candidate(entry, candidate)
-    verdicts = await ctx.verifier.verify(ctx.commands, ctx.gate_context(candidate))
+    gate = replace(ctx.gate_context(candidate), refs=ctx.refs_on(ctx.node.branch, base))
+    verdicts = await ctx.verifier.verify(ctx.commands, gate)
     if combine(ctx.commands, verdicts) != "advance":
         queue.set_candidate(entry, base)
         return SpeculativeResult(base, combined.tree, False, verdicts)

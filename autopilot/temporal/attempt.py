@@ -98,7 +98,7 @@ class Attempt:
         job = self._as_local(await self._retrying(lambda: transport.read_job(Sha(ref.order))))
         if best and (edits := results.deliveries[best].result.commit):
             await self._retrying(lambda: transport.fetch_large_files(edits))
-            job.commit = edits
+            job.refs.base, job.commit = job.refs.base or job.commit, edits
         pending = PendingDelivery(
             job_ref=ref, number=self.number, job=job, earlier_usd=self.earlier_usd
         )

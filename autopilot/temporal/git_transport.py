@@ -90,7 +90,8 @@ class GitTransport(Remote):
             for secret, stand_in in self._masking.stand_ins.items():
                 prompt = prompt.replace(secret.decode(errors="surrogateescape"), stand_in.decode())
             job = _with_prompt(job, prompt)
-        order = await self._commit_json(job, [commit, *(job.keep.parents if job.keep else ())])
+        parents = job.keep.parents if job.keep else ()
+        order = await self._commit_json(job, [commit, *parents, job.refs.base or commit])
         result = await self._push(order, f"+{order}:{_refs(job.id)}/{_ORDER}")
         if result.code:
             raise self._push_failure(result)

@@ -6,6 +6,7 @@ import pytest
 
 from autopilot.agents.schemas import Judgement
 from autopilot.core.criteria import PRINTS_NOTHING, VERIFY, Criterion, Verdict, pipeline, shell
+from autopilot.core.job_refs import JobRefs
 from autopilot.core.settings import Settings
 from autopilot.gates.gate_context import GateContext
 from autopilot.gates.verifier import Verifier, explain, repository_criteria, with_results
@@ -110,6 +111,23 @@ async def test_a_pass_is_remembered_with_its_output_or_as_an_empty_file(
     file.write_text("")
     [(_, old)] = await restarted.passes([MAKE_TEST, SEARCH], context.commit)
     assert (old.passed, old.output) == (True, "")
+
+
+async def test_a_pass_holds_only_against_the_base_that_it_was_earned_against(repo, tmp_path):
+    one, two, head = (repo.commit({name: ""}) for name in "abc")
+    like_one = repo.git("commit-tree", "-m", "squashed", f"{one}^{{tree}}")
+    jobs = {}
+
+    async def run(id, build, _):
+        job = jobs.setdefault(id, build())
+        result = JobResult(ending="exited", exit_code=int(job.refs.base == two))
+        return SimpleNamespace(cut_short=False, job=job, result=result)
+
+    asked = Verifier(Repository(repo.path), Settings(), SimpleNamespace(run=run), None, tmp_path)
+    for base, passed in [(one, True), (like_one, True), (two, False), (one, True)]:
+        context = GateContext("pr1", head, "job", refs=JobRefs(base=base))
+        assert [each.passed for each in await asked.verify([NAMED], context)] == [passed]
+    assert [job.refs.base for job in jobs.values()] == [one, two]
 
 
 def test_a_judge_is_shown_every_command_within_a_bound(context):

@@ -11,6 +11,7 @@ import sys
 import psutil
 import pytest
 
+from autopilot.core.job_refs import JobRefs
 from autopilot.core.secrets import Secrets
 from autopilot.jobs.folder import LOG, RESULT, job_folder
 from autopilot.jobs.job import MAX_ANSWER_BYTES, MAX_OUTPUT_CHARS, Command, JobResult
@@ -45,6 +46,12 @@ class RunnerContract:
         assert (result.stdout, result.stderr) == ("old\nfed", "quick\n")
         assert "quick" in result.output
         assert result.seconds > 0
+
+    async def test_a_job_is_told_its_base_and_can_read_it(self, repo, make_runner):
+        base = repo.git("commit-tree", "-m", "on no branch", "HEAD^{tree}")
+        script = 'git diff --name-only "$AUTOPILOT_BASE" && echo "$AUTOPILOT_BASE"'
+        job = command(script, repo.commit({"a": ""}), refs=JobRefs(base=base))
+        assert (await make_runner().run(job, ignore)).stdout == f"a\n{base}\n"
 
     async def test_edits_become_one_pinned_commit(self, repo, make_runner):
         job = agent("echo 1 > a; rm README.md; echo final all done", repo.tip())

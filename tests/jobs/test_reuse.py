@@ -70,3 +70,20 @@ async def test_output_built_from_a_file_that_is_gone_does_not_stay(repo, check):
     assert await check("ls target", setup) == "a\nb\n"
     repo.commit({"src/b": None})
     assert await check("ls target", setup) == "a\n"
+
+
+async def test_with_setup_inputs_only_they_and_damage_bring_setup_back(repo, run, home):
+    settings = {
+        "setup": "mkdir -p out; cat locks/* > out/all; touch made; echo >> $HOME/installs",
+        "setup_inputs": ["locks/*.lock"],
+    }
+    steps = [
+        ({"locks/a.lock": "a"}, "true", "a", 1),
+        ({"README.md": "new", "package.json": "{}"}, "true", "a", 1),
+        ({"locks/b.lock": "b"}, "rm made", "ab", 2),
+        ({"README.md": "newer"}, "true", "ab", 3),
+    ]
+    for number, (files, then, output, count) in enumerate(steps):
+        job = command(f"cat made out/all && {then}", repo.commit(files), f"c{number}")
+        result = await run(job, **settings)
+        assert (result.exit_code, result.stdout, installs(home)) == (0, output, count)

@@ -1,0 +1,244 @@
+"""Runs the commands among a PR's criteria, gives some a second run, and remembers each pass."""
+
+import asyncio
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from autopilot.core.base import Sha, show_duration
+from autopilot.core.criteria import Criterion, Verdict
+from autopilot.core.flaky import failed_run, worth_a_second_run
+from autopilot.core.job_refs import BASE_VARIABLE
+from autopilot.core.settings import Settings
+from autopilot.core.stops import Halt
+from autopilot.core.text import tail
+from autopilot.gates.command_results import MAX_OUTPUT
+from autopilot.gates.gate_context import GateContext
+from autopilot.gates.side_by_side import Pacer
+from autopilot.git.repository import Repository
+from autopilot.jobs.dispatch import Dispatcher, Finished
+from autopilot.jobs.job import Command, Job, JobResult
+from autopilot.storage.stored_json import DamagedFile, read_in_place, read_stored, write_stored
+
+_IN_COMPANY = ", while another command ran beside it"
+
+
+class _Pass(Verdict):
+    bases: list[Sha] | None = None  # the trees of AUTOPILOT_BASE. None: from before there was one
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One command on one tree."""
+
+    criterion: Criterion
+    context: GateContext
+    key: str
+    base: Sha  # the tree that it is compared with
+    any_base: bool  # a pass against another base will do
+    on_base: bool
+
+    @property
+    def job_id(self) -> str:
+        return self.context.job_id(self.key)
+
+
+class CommandRunner:
+    def __init__(
+        self, repo: Repository, settings: Settings, dispatcher: Dispatcher, folder: Path
+    ) -> None:
+        self._repo, self._settings, self._dispatcher = repo, settings, dispatcher
+        self._pacer = Pacer(repo, settings)
+        self._slots = asyncio.Semaphore(settings.verify_parallel or settings.max_parallel)
+        self._running: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._passed = folder / "passed"  # the verdict for each tree and command
+        self._failed_once = folder / "failed-once"  # the same, until its second run has ended
+        self._overlapping = folder / "overlapping"  # marks those that were started side by side
+        self._clashed = folder / "commands-clash"  # once it exists, commands run in turn
+        self._failed_baselines: dict[tuple[str, Sha | None], Verdict] = {}
+
+    async def run(self, commands: Sequence[Criterion], context: GateContext) -> list[Verdict]:
+        """In their order. Any second run comes after all first runs, and has no company."""
+        trials = [await self._trial(command, context) for command in commands]
+        due = {t.key: t for t in trials if not self._pass_for(t)}.values()
+        together = [t for t in due if self._pacer.may_overlap(t.criterion)]
+        resumed = any((self._overlapping / trial.key).exists() for trial in together)
+        side_by_side = resumed or (len(together) > 1 and not self._clashed.exists())
+        ran = await self._side_by_side(together) if side_by_side else {}
+        return [await self._decide(trial, ran.get(trial.key)) for trial in trials]
+
+    async def baseline(self, command: Criterion, context: GateContext) -> Verdict:
+        return await self._decide(await self._trial(command, context, on_base=True))
+
+    async def known_pass(self, command: Criterion, commit: Sha) -> Verdict | None:
+        stored = self._stored_pass(command, self._key(command, await self._repo.tree(commit)))
+        return stored and _as_verdict(stored, command)
+
+    def forget_failures(self) -> None:
+        self._failed_baselines.clear()
+
+    async def _trial(
+        self, criterion: Criterion, context: GateContext, *, on_base: bool = False
+    ) -> _Trial:
+        tree = await self._repo.tree(context.commit)
+        base = await self._repo.tree(context.refs.base or context.commit)
+        # Any script may read the variable, so a PR's pass holds for one base only. Of the base
+        # itself less is asked, and a tree that is its own base has no change to look for.
+        any_base = base == tree or (on_base and BASE_VARIABLE not in criterion.command)
+        return _Trial(criterion, context, self._key(criterion, tree), base, any_base, on_base)
+
+    async def _side_by_side(self, trials: Sequence[_Trial]) -> dict[str, Verdict | None]:
+        """A Halt is raised once the others have ended. Jobs that a cancel leaves stay open in the
+        dispatcher, to be stopped or adopted."""
+        tasks: dict[str, asyncio.Task[Verdict | None]] = {}
+        try:
+            for trial in trials:
+                if any(task.done() and task.exception() for task in tasks.values()):
+                    break
+                if busy := [key for key, task in tasks.items() if not task.done()]:
+                    self._overlapping.mkdir(exist_ok=True)
+                    for key in (*busy, trial.key):
+                        (self._overlapping / key).touch()
+                tasks[trial.key] = asyncio.create_task(self._first_run(trial, trials))
+                await self._pacer.head_start(trial.criterion, trial.job_id, tasks[trial.key])
+            await asyncio.wait(tasks.values())
+        finally:
+            for task in tasks.values():
+                task.cancel()
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
+        return {key: task.result() for key, task in tasks.items()}
+
+    async def _first_run(self, trial: _Trial, trials: Sequence[_Trial]) -> Verdict | None:
+        """None if it has been run before."""
+        async with self._running[trial.key]:
+            if self._pass_for(trial) or (self._failed_once / trial.key).exists():
+                return None
+            verdict = await self._run_job(trial)
+            others = (other.job_id for other in trials if other is not trial)
+            marked = (self._overlapping / trial.key).exists()
+            if verdict.passed:
+                self._settle(trial, verdict)
+            elif marked and any(map(self._pacer.has_begun, others)):
+                verdict.reason += _IN_COMPANY  # they may share a port or a database
+                self._note_first_failure(trial, verdict)
+            return verdict
+
+    async def _decide(self, trial: _Trial, ran: Verdict | None = None) -> Verdict:
+        async with self._running[trial.key]:
+            if remembered := self._pass_for(trial):
+                return remembered
+            if trial.on_base and (failed := self._failed_baselines.get(_baseline_key(trial))):
+                return failed.model_copy(update={"id": trial.criterion.id})
+            verdict = await self._run_up_to_twice(trial, ran)
+            self._settle(trial, verdict)
+            return verdict.model_copy(update={"id": trial.criterion.id})
+
+    async def _run_up_to_twice(self, trial: _Trial, ran: Verdict | None) -> Verdict:
+        if not (first := read_stored(self._failed_once / trial.key, Verdict)):
+            first = ran or await self._run_job(trial)
+            # The base is tried after the PR has failed twice. One more long wait would say nothing.
+            hung_base = trial.on_base and first.exit_code is None and not first.setup_failed
+            suites = self._settings.verify, self._settings.verify_quick
+            if first.passed or hung_base or not worth_a_second_run(trial.criterion, first, *suites):
+                return first
+            self._note_first_failure(trial, first)
+        second = await self._run_job(trial, again=True)
+        if second.passed:
+            second.first_failure = failed_run(trial.criterion, first, self._settings.verify)
+            if first.reason.endswith(_IN_COMPANY):
+                self._clashed.touch()
+        return second
+
+    def _note_first_failure(self, trial: _Trial, verdict: Verdict) -> None:
+        """So that a kill neither repeats that run nor hides it."""
+        self._failed_once.mkdir(exist_ok=True)
+        write_stored(self._failed_once / trial.key, verdict, durable=False)
+
+    def _settle(self, trial: _Trial, verdict: Verdict) -> None:
+        if verdict.passed:
+            earlier = self._stored_pass(trial.criterion, trial.key)
+            bases = [*((earlier and earlier.bases) or ()), trial.base]
+            self._passed.mkdir(exist_ok=True)
+            stored = _Pass(**verdict.model_dump(), bases=bases)
+            write_stored(self._passed / trial.key, stored, durable=False)
+        elif trial.on_base:
+            self._failed_baselines[_baseline_key(trial)] = verdict
+        for folder in (self._failed_once, self._overlapping):
+            (folder / trial.key).unlink(missing_ok=True)
+
+    async def _run_job(self, trial: _Trial, *, again: bool = False) -> Verdict:
+        criterion, context = trial.criterion, trial.context
+        label = (", on the base" if trial.on_base else "") + (", once more" if again else "")
+        job = Job(
+            id=trial.job_id + ("-again" if again else ""),
+            commit=context.commit,
+            refs=context.refs,
+            work=Command(argv=criterion.argv),
+            timeout=criterion.timeout or self._settings.limits.job_timeout,
+        )
+        async with self._slots:
+            finished = await self._dispatcher.run(job.id, lambda: job, label)
+            if await self._had_another_base(finished, trial):
+                job = job.model_copy(update={"id": f"{job.id}-{trial.base[:8]}"})
+                finished = await self._dispatcher.run(job.id, lambda: job, label)
+        if finished.cut_short or finished.result.ending == "lost":
+            raise Halt("resume" if finished.cut_short else "retry", "a check was killed")
+        self._pacer.note(criterion, finished.result.seconds)
+        return _verdict(criterion, finished.result, job.timeout)
+
+    async def _had_another_base(self, finished: Finished, trial: _Trial) -> bool:
+        """One step of the merge queue can arrive at one tree, and so one job id, from two bases."""
+        if trial.any_base or (base := finished.job.refs.base) == trial.context.refs.base:
+            return False
+        return not (base and await self._repo.resolve(base)) or (
+            await self._repo.tree(base) != trial.base
+        )
+
+    def _key(self, criterion: Criterion, tree: Sha) -> str:
+        expected = criterion.expect.model_dump()
+        identity = json.dumps([tree, self._settings.setup, criterion.argv, expected])
+        return hashlib.sha256(identity.encode()).hexdigest()[:20]
+
+    def _pass_for(self, trial: _Trial) -> Verdict | None:
+        stored = self._stored_pass(trial.criterion, trial.key)
+        if stored and (trial.any_base or stored.bases is None or trial.base in stored.bases):
+            return _as_verdict(stored, trial.criterion)
+        return None
+
+    def _stored_pass(self, criterion: Criterion, key: str) -> _Pass | None:
+        """That the file exists is the pass. Version 1 left it empty."""
+        with suppress(DamagedFile):
+            return read_in_place(self._passed / key, _Pass)
+        only_0 = criterion.expect.exit_codes == (0,)
+        bases: list[Sha] | None = [] if BASE_VARIABLE in criterion.command else None
+        return _Pass(id=criterion.id, passed=True, exit_code=0 if only_0 else None, bases=bases)
+
+
+def _baseline_key(trial: _Trial) -> tuple[str, Sha | None]:
+    return trial.key, None if trial.any_base else trial.base
+
+
+def _as_verdict(stored: _Pass, criterion: Criterion) -> Verdict:
+    return Verdict(**stored.model_dump(exclude={"id", "bases"}), id=criterion.id)
+
+
+def _verdict(criterion: Criterion, result: JobResult, timeout: float) -> Verdict:
+    setup_failed = result.ending == "setup_failed"
+    if result.ending == "exited" and result.exit_code is not None:
+        reason = criterion.expect.unmet(result.exit_code, result.stdout, result.stderr)
+    elif result.ending == "timeout":
+        reason = f"a timeout after {show_duration(timeout)}"
+    else:
+        reason = "`setup` failed" if setup_failed else "an error that kept it from running"
+    return Verdict(
+        id=criterion.id,
+        passed=reason is None,
+        reason=reason or "",
+        output=result.output if reason else tail(result.output, MAX_OUTPUT),
+        exit_code=result.exit_code if result.ending == "exited" else None,
+        setup_failed=setup_failed,
+    )

@@ -1,0 +1,31 @@
+"""Decides when `verify_quick` stands in for `verify`. The merge queue never asks."""
+
+from collections.abc import Sequence
+
+from autopilot.core.criteria import VERIFY, Criterion
+from autopilot.engine.step_context import StepContext
+from autopilot.gates.verifier import stand_in
+
+
+def to_check(ctx: StepContext, criteria: Sequence[Criterion]) -> list[Criterion]:
+    """These criteria, as the PR's own check runs them."""
+    record = ctx.record
+    in_full = (
+        record.stuck_at == "merge"  # a repair must be tried with what failed
+        or (ctx.manual_merge and record.stacked_on)  # a person may merge it as it stands
+        or any(each.type == "human" for each in ctx.criteria)  # no repair should follow a sign-off
+    )
+    return list(criteria) if in_full else _with_stand_in(ctx, criteria)
+
+
+async def as_checked(ctx: StepContext, criteria: Sequence[Criterion]) -> list[Criterion]:
+    """These criteria, to tell of: with `verify` only if it is known to pass on the head."""
+    full = [each for each in criteria if each.id == VERIFY]
+    if not stand_in(ctx.settings) or await ctx.verifier.passes(full, ctx.head):
+        return list(criteria)
+    return _with_stand_in(ctx, criteria)
+
+
+def _with_stand_in(ctx: StepContext, criteria: Sequence[Criterion]) -> list[Criterion]:
+    quick = stand_in(ctx.settings)
+    return [quick if quick and each.id == VERIFY else each for each in criteria]
