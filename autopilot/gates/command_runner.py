@@ -30,6 +30,12 @@ _IN_COMPANY = ", while another command ran beside it"
 class _Pass(Verdict):
     bases: list[Sha] | None = None  # the trees of AUTOPILOT_BASE. None: from before there was one
 
+    def holds_for(self, trial: "_Trial") -> bool:
+        if self.bases is None or trial.base in self.bases:
+            return True
+        # Compared with itself, it may have found nothing to test.
+        return trial.any_base and any(base != trial.tree for base in self.bases)
+
 
 @dataclass(frozen=True)
 class _Trial:
@@ -38,6 +44,7 @@ class _Trial:
     criterion: Criterion
     context: GateContext
     key: str
+    tree: Sha
     base: Sha  # the tree that it is compared with
     any_base: bool  # a pass against another base will do
     on_base: bool
@@ -89,7 +96,8 @@ class CommandRunner:
         # Any script may read the variable, so a PR's pass holds for one base only. Of the base
         # itself less is asked, and a tree that is its own base has no change to look for.
         any_base = base == tree or (on_base and BASE_VARIABLE not in criterion.command)
-        return _Trial(criterion, context, self._key(criterion, tree), base, any_base, on_base)
+        key = self._key(criterion, tree)
+        return _Trial(criterion, context, key, tree, base, any_base, on_base)
 
     async def _side_by_side(self, trials: Sequence[_Trial]) -> dict[str, Verdict | None]:
         """A Halt is raised once the others have ended. Jobs that a cancel leaves stay open in the
@@ -205,9 +213,7 @@ class CommandRunner:
 
     def _pass_for(self, trial: _Trial) -> Verdict | None:
         stored = self._stored_pass(trial.criterion, trial.key)
-        if stored and (trial.any_base or stored.bases is None or trial.base in stored.bases):
-            return _as_verdict(stored, trial.criterion)
-        return None
+        return _as_verdict(stored, trial.criterion) if stored and stored.holds_for(trial) else None
 
     def _stored_pass(self, criterion: Criterion, key: str) -> _Pass | None:
         """That the file exists is the pass. Version 1 left it empty."""

@@ -1,4 +1,4 @@
-"""Commands side by side, `verify_quick`, `setup_inputs` and AUTOPILOT_BASE, with a scripted agent."""
+"""Commands side by side, `verify_quick`, `setup_inputs` and AUTOPILOT_BASE. Agents are scripted."""
 
 import os
 import signal
@@ -106,6 +106,21 @@ def test_nothing_lands_or_is_called_ready_on_the_quick_check_alone(kind, flags, 
         assert len(runs(project, "verify")) == 4  # twice, on the base, and after the repair
 
 
+@pytest.mark.slow
+def test_a_description_names_verify_only_once_it_has_passed(tmp_path):
+    with hosted("github", tmp_path) as project:
+        verify = script(project, "verify", "reach full; await go")
+        project.settings(verify=verify, verify_quick="true", ci={"expected": False})
+        project.plan(pr("a"))
+        project.begin("--no-merge")
+        project.reached("full")
+        assert "a quick check" in project.pull("a").body and verify not in project.pull("a").body
+        project.release("go")
+        project.end(expect=3)
+        assert verify in project.pull("a").body
+
+
+@pytest.mark.slow
 def test_a_quick_check_that_the_base_fails_costs_no_repair_and_doctor_names_it(project):
     project.settings(verify_quick="false", setup="true", setup_inputs=["*.md", "uv.lok"])
     assert "the base itself fails `verify_quick`" in project.run(expect=3).stdout
