@@ -4,15 +4,13 @@ import os
 import re
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import get_args
 
 from autopilot.actions.commit_trial import try_commit, try_forge_rules
 from autopilot.actions.doctor_verify import VerifyTrial
 from autopilot.actions.wiring import scratch_context
 from autopilot.agents.accounts import billed_accounts
 from autopilot.agents.budgets import budget_warnings
-from autopilot.agents.selection import candidates, missing_agents
-from autopilot.core.base import Role
+from autopilot.agents.selection import missing_agents, role_lists
 from autopilot.core.problems import BadInput, Problem, errors
 from autopilot.core.stops import Halt
 from autopilot.engine.context import RunContext
@@ -92,8 +90,7 @@ async def _check_accounts(project: Project) -> list[Diagnosis]:
     inherited = project.secrets.scrub(os.environ)
     accounts = await billed_accounts(settings, project.repo.checkout, inherited)
     working = {name for name, account in accounts.items() if account.level != "error"}
-    lists = (candidates(settings, role) for role in get_args(Role))
-    needed = {name for names in lists if working.isdisjoint(names) for name in names}
+    needed = {name for names in role_lists(settings) if working.isdisjoint(names) for name in names}
     return [
         Diagnosis(name not in needed, f"{name}: {account.text}", warning=account.level != "ok")
         for name, account in accounts.items()

@@ -157,6 +157,7 @@ async def write_plan(result: PlanResult, *, manual_merge: bool = False) -> Writt
         notes=draft.plan.notes,
         findings=result.objections,
         kept=result.kept,
+        approaches=result.approaches,
     )
     found = [f"Vetting: {finding}" for finding in result.findings or ()]
     run = draft.snapshot.target(key)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from autopilot.core.base import Size
-from autopilot.core.plan import Node
+from autopilot.core.plan import Node, Pr
 from autopilot.core.retry import RetryPolicy
 from autopilot.core.settings import Settings
 from autopilot.core.state import NodeState
@@ -69,6 +69,7 @@ class Policy(RetryPolicy):
             target=node.adopt.target if node.adopt else None,
             stays_open=node.stays_open,
             sign_off=any(criterion.type == "human" for criterion in node.criteria),
+            escalates=isinstance(node, Pr) and bool(settings.roles.get("escalate")),
             retries=settings.limits.retries,
             repairs=node.bound.max_attempts or settings.limits.repairs,
             max_rounds=settings.review.max_rounds,

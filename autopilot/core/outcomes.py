@@ -166,6 +166,7 @@ class Passed:
 
     criteria_digest: str
     undeclared_edits: list[str] = field(default_factory=list)
+    judged: bool = True  # False: the judged criteria wait for the review
 
 
 @dataclass(frozen=True)
@@ -210,6 +211,7 @@ class Reviewed:
     findings: list[Finding]  # all of them, from every round
     size: Size | None
     new_round: bool = True
+    read: tuple[Sha, Sha] | None = None  # the base and head, if it was agents who reviewed
 
 
 @dataclass(frozen=True)

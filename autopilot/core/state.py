@@ -28,7 +28,7 @@ PlanStatus = Literal["pending", "in_progress", "done", "blocked"]
 PrStatus = Literal["pending", "implementing", "review", "merged", "blocked", "skipped"]
 FailureKind = Literal["check", "hook", "guard", "protected", "conflict", "ci", "review"]
 Location = tuple[Sha, str, int]  # a commit, a path and a line
-Gate = Literal["check", "publish", "ci", "merge"]  # in the order in which a PR passes them
+Gate = Literal["check", "publish", "review", "ci", "merge"]  # in the order that a PR passes them
 
 
 class ReviewSummary(Stored):
@@ -100,6 +100,7 @@ class Evidence(Stored):
 
     checked: Sha | None = None  # guards and commands passed on this commit
     judged: str | None = None  # the judges passed this patch
+    left_to_review: str | None = None  # this patch passed its check, but for the judged criteria
     reviewed: str | None = None  # this patch was reviewed
     cleared: Sha | None = None  # CI and the forge's reviewers passed this commit
     approved: str | None = None  # a person passed this patch's `human` criteria
@@ -192,6 +193,7 @@ class NodeState(Stored):
     sent_back: bool = False  # for an edit to a protected path
     size: Size | None = None
     rounds: int = 0  # of review, since the last `retry`
+    last_reviewed: tuple[Sha, Sha] | None = None  # the base and head that agents last reviewed
     lapsed: list[str] = Field(default_factory=list)  # review bots that were silent or rate-limited
     findings: list[Finding] = Field(default_factory=list)
     verdicts: list[Verdict] = Field(default_factory=list)
@@ -244,7 +246,8 @@ class NodeState(Stored):
     @property
     def findings_to_answer(self) -> list[Finding]:
         """Those that the next repair is given. A refused commit may hold the answer to them."""
-        elsewhere = self.failure and self.failure.kind not in ("hook", "guard")
+        failure = self.failure
+        elsewhere = failure and failure.kind not in ("hook", "guard") and failure.gate != "review"
         return [] if elsewhere else self.open_findings
 
     @property

@@ -130,13 +130,20 @@ class _Transition:
                 record.verdicts = list({v.id: v for v in [*record.verdicts, *verdicts]}.values())
             case o.Flaky(run):
                 flaky.remember(record, run)
-            case o.Passed(criteria_digest, undeclared_edits):
-                record.evidence.checked, record.evidence.judged = record.head, record.patch
+            case o.Passed(criteria_digest, undeclared_edits, judged):
+                record.evidence.checked = record.head
+                record.evidence.left_to_review = None if judged else record.patch
                 record.criteria_digest, record.undeclared_edits = criteria_digest, undeclared_edits
                 repairs.gate_passed(record, "check")
+                if judged and record.evidence.judged != record.patch:
+                    record.evidence.judged = record.patch
+                    record.forge_stale |= record.published == record.head
+                if judged and record.stuck_at == "review":
+                    repairs.gate_passed(record, "review")
             case o.Voided():
                 record.evidence = Evidence(reviewed=record.evidence.reviewed)
                 record.verdicts, record.criteria_digest = [], None
+                record.forge_stale |= record.published is not None
             case o.Lost():
                 record.base = record.head = record.patch = record.draft = record.failure = None
                 record.pushed = record.published = record.stacked_on = record.worktree = None
@@ -330,10 +337,12 @@ class _Transition:
     def _reviewed(self, reviewed: o.Reviewed) -> None:
         record = self.record
         record.findings = [finding.model_copy() for finding in reviewed.findings]
-        record.size = reviewed.size
+        record.size, record.last_reviewed = reviewed.size, reviewed.read or record.last_reviewed
         record.evidence.reviewed, record.forge_stale = record.patch, True
-        record.rounds += reviewed.new_round
         self._summarise_review(reviewed.new_round)
+        if record.failure and record.failure.gate == "review":
+            return  # a failed verdict is charged as a repair, and not as a round too
+        record.rounds += reviewed.new_round
         if record.open_findings and (why := limits.out_of_rounds(record, self.policy)):
             self._block(why, str(record.open_findings[0]), escalable=True)
 

@@ -103,6 +103,8 @@ class RunState:
             record.error = self._ctx.secrets.mask(record.error)
         if record.awaits_amendment:
             record.awaits_amendment = self._ctx.secrets.mask(record.awaits_amendment)
+        for each in record.escalations[len(before.escalations) :]:
+            each.reason = self._ctx.secrets.mask(each.reason)
         self.listener.on_transition(id, before, record)
         self._update_inbox(id, record, step_over)
         self.store.put(id, record)
@@ -141,6 +143,8 @@ class RunState:
             journal.write(id, "note", record.failure.summary)
         if record.awaits_amendment and not before.awaits_amendment:
             journal.write(id, "waiting", f"an amendment, since {record.awaits_amendment}")
+        for each in record.escalations[len(before.escalations) :]:
+            journal.write(id, "note", f"escalating, since it would block: {each.reason}")
         if record.retry_count > before.retry_count:
             journal.write(id, "note", f"trying again ({record.retry_count})")
         for agent in record.passed_over[len(before.passed_over) :]:

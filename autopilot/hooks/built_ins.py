@@ -7,6 +7,7 @@ from autopilot.agents.invoker import AgentRequest
 from autopilot.agents.schemas import Review
 from autopilot.core.base import Sha
 from autopilot.core.cost import total
+from autopilot.core.job_refs import JobRefs
 from autopilot.core.text import counted, one_line
 from autopilot.engine.context import RunContext
 from autopilot.git.diff import read_diff
@@ -47,7 +48,14 @@ async def review_code(ctx: RunContext, hook_run: HookRun) -> HookResult:
     task, node = hook_run.event.node or "hooks", f"hook-{hook_run.id}"
     job_id = ctx.dispatcher.job_id(node, str(hook_run.attempt))
     request = AgentRequest(
-        job_id, "review", task, span[1], "review-hook", values, passed_over=hook_run.passed_over
+        job_id,
+        "review",
+        task,
+        span[1],
+        "review-hook",
+        values,
+        refs=JobRefs(base=span[0]),
+        passed_over=hook_run.passed_over,
     )
     try:
         agent, answer = await ctx.invoker.ask(request, Review)

@@ -3,6 +3,7 @@
 import json
 
 from autopilot.core.criteria import pipeline
+from autopilot.core.job_refs import JobRefs
 from autopilot.core.stops import Halt
 from autopilot.hooks.built_ins import BUILT_INS
 from autopilot.hooks.model import HookResult, HookRun
@@ -40,7 +41,14 @@ async def _run_command(
         stdin=json.dumps(header | about | event.facts) + "\n",
         env={"AUTOPILOT_EVENT": event.name, "AUTOPILOT_EVENT_ID": hook_run.event_id},
     )
-    job = Job(id=id, commit=None, work=work, timeout=ctx.settings.limits.job_timeout)
+    base = (event.facts.get("pr") or {}).get("base") or await ctx.repo.resolve("HEAD")
+    job = Job(
+        id=id,
+        commit=None,
+        refs=JobRefs(base=base),
+        work=work,
+        timeout=ctx.settings.limits.job_timeout,
+    )
     finished = await runner.commands.run(id, lambda: job)
     # An interrupted command is run again, unless no run was waiting for it.
     if finished.cut_short and hook_run.status != "left":

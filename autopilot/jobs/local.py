@@ -131,6 +131,8 @@ class LocalRunner:
         )
         ended = await self._start(job, workspace, work, slot) if starting else stages.outcome(WORK)
         result = work.result(ended)
+        if session := result.report and result.report.session:
+            session.worktree = session.worktree or str(workspace.path)
         for call in result.report.denied if result.report else ():
             stages.note(f"Denied by the agent's CLI: {call}")
         if job.keep and job.commit:

@@ -91,11 +91,14 @@ class Pool:
         return next((s for s in self.slots() if s.lease and s.lease.job == job_id), None)
 
     def claim(self, job: Job, commit: Sha) -> Slot:
-        """An idle worktree, on that commit if there is one, or else a new one."""
+        """An idle worktree, at best its conversation's or one on that commit; else a new one."""
+        session = job.work.resume if job.work.kind == "agent" else None
+        own = Path(session.worktree).name if session and session.worktree else None
         with self._exclusively():
             slots = self.slots()
             idle = [slot for slot in slots if self._is_idle(slot) and not slot.retired]
-            slot = min(idle, key=lambda s: (s.commit != commit, not s.setup_stamp), default=None)
+            idle.sort(key=lambda s: (s.name != own, s.commit != commit, not s.setup_stamp))
+            slot = next(iter(idle), None)
             slot = slot or Slot(name=f"job-{os.urandom(4).hex()}", commit=commit)
             port = self._free_port(slots)
             slot.commit = commit

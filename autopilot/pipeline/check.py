@@ -14,7 +14,7 @@ from autopilot.core.criteria import (
     left_after,
     passed_in_review,
 )
-from autopilot.core.flaky import flaky_passes
+from autopilot.core.flaky import VERIFY_QUICK, flaky_passes
 from autopilot.core.state import Failure, Gate
 from autopilot.core.stops import Halt, Stop
 from autopilot.core.text import one_line, printable, start_of, tail
@@ -22,10 +22,11 @@ from autopilot.engine.step_context import StepContext
 from autopilot.gates import guards
 from autopilot.gates.greenlight import review_round
 from autopilot.gates.sizing import size_of
-from autopilot.gates.verifier import explain, with_results
+from autopilot.gates.verifier import explain, stand_in, with_results
 from autopilot.git.diff import Diff, read_diff
 from autopilot.git.interdiff import interdiff
 from autopilot.pipeline.adoption import own_edits, paths_as_pushed, require_fit_as_pushed
+from autopilot.pipeline.quick_verify import as_checked, to_check
 from autopilot.pipeline.rebase import rebase
 from autopilot.pipeline.unpushed import unfit_to_draft
 
@@ -54,6 +55,7 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
     if left_to_review or record.evidence.judged == record.patch:
         criteria = ctx.commands
     criteria = left_after(criteria, rulings)
+    criteria = to_check(ctx, criteria)
     verdicts = await ctx.verifier.verify(criteria, ctx.gate_context(diff=diff))
     if combine(criteria, verdicts) == "advance":
         passed = o.Passed(
@@ -81,7 +83,7 @@ async def review(ctx: StepContext) -> list[o.Outcome]:
     size, claims = size_of(diff, ctx.pr.size), _claims_for_reviewer(ctx, diff)
     since = await _since_last_review(ctx)
     gate = ctx.gate_context(diff=diff, strays=_undeclared_edits(ctx, diff), **since)
-    ran = await ctx.verifier.passes(ctx.commands, ctx.head)
+    ran = await ctx.verifier.passes(await as_checked(ctx, ctx.commands), ctx.head)
     result = await review_round(
         ctx.invoker,
         ctx.verifier,
@@ -120,13 +122,14 @@ def failure_of(criteria: Sequence[Criterion], verdicts: Sequence[Verdict], gate:
 
 async def base_failure(ctx: StepContext, verdicts: Sequence[Verdict], base: Sha) -> Halt | None:
     """If `verify` or `setup` failed, whether it fails without this PR too."""
-    suspects = {v.id for v in verdicts if not v.passed and (v.id == VERIFY or v.setup_failed)}
-    for criterion in (c for c in reversed(ctx.commands) if c.id in suspects):
+    suites, commands = (VERIFY, VERIFY_QUICK), [*ctx.commands, stand_in(ctx.settings)]
+    suspects = {v.id for v in verdicts if not v.passed and (v.id in suites or v.setup_failed)}
+    for criterion in (c for c in reversed(commands) if c and c.id in suspects):
         verdict = await ctx.verifier.baseline(criterion, ctx.gate_context(base))
         if flaky := flaky_passes([verdict], "on the base"):
             await ctx.state.update(ctx.id, flaky)
-        if verdict.setup_failed or (criterion.id == VERIFY and not verdict.passed):
-            what = "setup" if verdict.setup_failed else VERIFY
+        if verdict.setup_failed or (criterion.id in suites and not verdict.passed):
+            what = "setup" if verdict.setup_failed else criterion.id
             where = f"{ctx.target} at {base[:8]}"
             reason = f"the base itself fails `{what}` ({where}). Fix it, then resume"
             said = one_line(tail(verdict.output, 300), 300)

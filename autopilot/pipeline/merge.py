@@ -27,6 +27,7 @@ from autopilot.pipeline import forge_queue
 from autopilot.pipeline.adoption import approve_without_the_change, their_landing_message, way_on
 from autopilot.pipeline.check import base_failure, failure_of
 from autopilot.pipeline.commits import landing_message
+from autopilot.pipeline.held import fails_in_full
 from autopilot.pipeline.missing_work import mark_missing, note_merge
 from autopilot.pipeline.publish import confirm_merged, ended_by_person
 from autopilot.pipeline.rebase import rebase
@@ -54,6 +55,8 @@ async def merge(ctx: StepContext) -> list[o.Outcome]:
     if ctx.manual_merge and not record.merging:
         if changed := await merged_with_its_stack(ctx) or await changes_before_merge(ctx):
             return changed
+        if failed := await fails_in_full(ctx):
+            return failed
         await forge_queue.approve_merge(ctx)
     await forge_queue.stay_out_until_resumed(ctx)
     entry = queue.join(ctx.id)

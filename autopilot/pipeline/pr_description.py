@@ -13,6 +13,7 @@ from autopilot.forges.description import updated, with_line
 from autopilot.pipeline.found_secrets import public_mask
 from autopilot.pipeline.pr_body import PrBody, last_line, last_line_start
 from autopilot.pipeline.pr_template import read_template
+from autopilot.pipeline.quick_verify import as_checked
 from autopilot.storage.stored_json import read_stored, write_stored
 
 _FEW = 5  # PRs. Up to here, each that opens is linked from the others at once
@@ -27,7 +28,8 @@ class _Linked(Stored):
 async def text(ctx: StepContext) -> str:
     files = await ctx.repo.changed_paths(ctx.base, ctx.head)
     template = await read_template(ctx.repo, _on_the_base(ctx), ctx.settings.forge.kind or "")
-    body = PrBody(ctx.graph, ctx.pr, ctx.record, ctx.criteria, files, await public_mask(ctx))
+    criteria = await as_checked(ctx, ctx.criteria)
+    body = PrBody(ctx.graph, ctx.pr, ctx.record, criteria, files, await public_mask(ctx))
     return body.text(template, last_line(ctx.graph, ctx.id, _numbers(ctx)))
 
 

@@ -16,14 +16,16 @@ def statuses(ctx: StepContext) -> dict[str, tuple[Result, str]]:
         shown["tech-vetting"] = ("passed", "Vetted" if vetted else "Not needed: adopted as it was")
     if ctx.settings.review.enabled:
         awaits_bot = ctx.reviewers.gate is not None and record.evidence.cleared != record.published
-        reviewed = (
-            record.published in record.equivalent_heads and record.evidence.reviewed == record.patch
+        reviewed = record.published in record.equivalent_heads and (
+            record.evidence.reviewed == record.evidence.judged == record.patch
         )
         if record.open_findings:
             shown["greenlight"] = (
                 "failed",
                 f"{counted(len(record.open_findings), 'finding')} open",
             )
+        elif record.failure and record.failure.gate == "review":
+            shown["greenlight"] = ("failed", "A criterion is not met")
         elif reviewed and not awaits_bot:
             shown["greenlight"] = ("passed", "No blocker or major remains")
         else:

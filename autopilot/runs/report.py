@@ -149,6 +149,7 @@ def reason_of(record: NodeState) -> str | None:
 def remarks(record: NodeState) -> list[str]:
     """What a person should know about it, even if it did not block the merge."""
     found = [f"flag: {flag}" for flag in record.flags]
+    found += [str(each) for each in record.escalations if each.agent or record.active]
     if undeclared := ", ".join(record.undeclared_edits):
         found.append(f"flag: edits outside its declared files: {undeclared}")
     if record.left_out:
