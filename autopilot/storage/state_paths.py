@@ -16,6 +16,8 @@ from autopilot.storage.atomic_write import write_atomically
 PLANS = "docs/loops"  # in the checkout
 SETTINGS = "autopilot.yaml"
 LESSONS = f"{PLANS}/lessons.md"
+CHECKOUT_FILE = "checkout"  # in a repository's state folder: the path of its checkout
+DEMO_PREFIX = "autopilot-demo-"  # of the temporary folder in which `demo` builds its repository
 
 
 def shipped(name: str) -> Path:
@@ -72,7 +74,7 @@ class RepoStateDir:
     def create(self) -> None:
         user_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        pointer = self.folder / "checkout"
+        pointer = self.folder / CHECKOUT_FILE
         if not pointer.exists() or pointer.read_text("utf-8", "replace") != str(self.checkout):
             write_atomically(pointer, str(self.checkout))
         if " " in str(self.worktrees) and " " not in str(Path.home()):
@@ -95,13 +97,22 @@ class RepoStateDir:
             link.symlink_to(tempfile.mkdtemp(prefix=f"{self.folder.name}-", dir=parent))
 
 
+def registered_checkouts() -> dict[Path, Path | None]:
+    """By the file that names each: where this user has run autopilot. None if it is damaged."""
+    found: dict[Path, Path | None] = {}
+    for folder in sorted(user_folder().glob("repos/*")):
+        file = folder / CHECKOUT_FILE
+        try:
+            checkout = Path(file.read_text("utf-8", "replace"))
+            found[file] = checkout if RepoStateDir(checkout).folder == folder else None
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            found[file] = None
+    return found
+
+
 def known_repositories() -> list[RepoStateDir]:
     """Every repository in which this user has run autopilot, and which still exists."""
-    checkouts = (
-        Path(f.read_text("utf-8", "replace")) for f in user_folder().glob("repos/*/checkout")
-    )
-    return [
-        RepoStateDir(checkout)
-        for checkout in sorted(checkouts)
-        if checkout.is_absolute() and checkout.is_dir()
-    ]
+    checkouts = sorted(filter(None, registered_checkouts().values()))
+    return [RepoStateDir(checkout) for checkout in checkouts if os.path.isdir(checkout)]
