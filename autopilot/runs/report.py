@@ -30,6 +30,12 @@ class Overview:
     live: dict[str, LiveStatus] = field(default_factory=dict)
     hook_lines: Sequence[str] = ()
     hook_cost: Cost = field(default_factory=Cost)
+    errors: Sequence[str] = ()  # in its plan or its state.json, each with file, line and fix
+
+    @property
+    def unreadable(self) -> bool:
+        """Nothing is known of it but its `errors`."""
+        return bool(self.errors) and not self.state.prs
 
     def word(self, status: str) -> str:
         return self.run.words.status(status)
@@ -91,6 +97,8 @@ class Overview:
     @property
     def headline(self) -> str:
         state, records = self.state, self.to_merge.values()
+        if self.unreadable:
+            return f"{state.name or self.run.path.name}: cannot be read"
         counts = Counter(
             "need you" if record.parked else "reverted" if record.reverted else record.status
             for record in records
@@ -182,7 +190,8 @@ def next_command(overview: Overview, id: str) -> str | None:
 def report_lines(overview: Overview) -> list[str]:
     stopped = overview.state.status in ("pending", "in_progress") and not overview.running
     resume = [f"Resume with: {overview.run.resume_command}"] if stopped else []
-    return summary_lines(overview) + resume
+    errors = [f"  {one_line(error, 800)}" for error in overview.errors]
+    return summary_lines(overview) + errors + ([] if overview.unreadable else resume)
 
 
 def notification_lines(overview: Overview) -> list[str]:
