@@ -1,5 +1,6 @@
 """Begins a revert, and keeps the plan whose PRs it takes back informed."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from autopilot.actions.wiring import connect
 from autopilot.core.plan import Plan
 from autopilot.core.problems import BadInput
 from autopilot.core.revert import REVERT_PR, Revert, name_of
+from autopilot.core.text import listed, one_line
 from autopilot.engine.project import Project
 from autopilot.plans.loading import is_in_a_held_plan
 from autopilot.plans.revert.survey import Survey, chosen, merged_work, survey
@@ -18,6 +20,8 @@ from autopilot.runs.identity import REVERTS, RunRef
 from autopilot.runs.reverts import is_called_off, read_revert, revert_run, reverts_of
 from autopilot.runs.run_spec import RunOptions, RunSpec
 from autopilot.storage.async_locks import SharedLock
+
+_MAX_LINES = 40
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,29 @@ async def propose(run: RunRef, id: str | None) -> ProposedRevert:
     return proposed
 
 
+def preview(proposed: ProposedRevert, *, no_merge: bool = False) -> Iterator[str]:
+    """What a person is shown before they agree."""
+    survey, base = proposed.survey, proposed.project.base_branch
+    yield f"To be reverted on {base}, of {one_line(proposed.plan.name)}:"
+    for pr in survey.prs:
+        commits = listed([commit[:8] for commit in pr.commits])
+        why = "" if proposed.id in (None, pr.id) else f"; it depends on {proposed.id}"
+        yield f"  {pr.name} {one_line(pr.title)} ({commits or f'gone from {base} already'}{why})"
+    files = [f"{p} (conflict, for an agent)" if p in survey.conflicts else p for p in survey.files]
+    yield from _section("Files", files)
+    yield from _section("Later work on those files, which is to stay", survey.later)
+    if survey.waiting:
+        yield f"Not merged, and skipped since they depend on that: {listed(survey.waiting)}"
+    if proposed.cancels_the_plan:
+        yield "The plan has not finished, and will be cancelled. Its agents' edits are kept."
+    if not survey.files:
+        yield f"None of it is left on {base}, so only the plan changes."
+    elif proposed.held or no_merge:
+        yield "Its PR will wait for you to merge or approve it."
+    if proposed.run.path.exists():
+        yield f"This continues {proposed.run.handle}, which was begun earlier."
+
+
 async def begin(proposed: ProposedRevert, *, no_merge: bool) -> RunRef:
     """Stores it as an unfinished run, and stops what depends on its PRs. Safe to repeat."""
     plan, run, project, prs = proposed.of, proposed.run, proposed.project, proposed.survey.prs
@@ -124,6 +151,15 @@ async def tell_plan(plan: RunRef) -> None:
             plan.end(spec, "blocked")
 
 
+async def skip(run: RunRef, id: str, seen: str = "") -> str:
+    """In any kind of run. Skipping the PR of a revert calls that off."""
+    said = await send_request(run, Request(action="skip", node=id, seen=seen))
+    if not run.is_revert:
+        return said
+    await tell_plan(plan_of(run))
+    return f"{said} The revert is called off, and its plan may go on. Close its PR, if it has one."
+
+
 def plan_of(revert: RunRef) -> RunRef:
     return RunRef(revert.home, read_revert(revert).plan)
 
@@ -145,3 +181,11 @@ def _refuse_a_second(proposed: ProposedRevert) -> None:
                 f"{shared[0]} is being reverted already. Finish that with `autopilot run {name}`, "
                 f"or call it off with `autopilot skip {name} {REVERT_PR}`"
             )
+
+
+def _section(heading: str, lines: list[str]) -> Iterator[str]:
+    if lines:
+        yield f"{heading}:"
+    yield from (f"  {one_line(line)}" for line in lines[:_MAX_LINES])
+    if len(lines) > _MAX_LINES:
+        yield f"  and {len(lines) - _MAX_LINES:,} more"

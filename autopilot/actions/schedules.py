@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from autopilot.actions.lookup import find_run
 from autopilot.core.base import show_duration
@@ -33,6 +33,7 @@ SCHEDULER_NOT_RUNNING = Problem(
     "set it up with `autopilot service install`, or have cron call `autopilot tick`",
     level="warning",
 )
+_GRACE = timedelta(minutes=2)  # cron may call `tick` only once a minute
 _DETACHED = Problem(
     "HEAD is detached, so its runs take their base and settings from whatever is checked out then",
     level="warning",
@@ -114,6 +115,25 @@ def list_schedules(home: RepoStateDir | None = None, *, spent: bool = False) -> 
     """Soonest first, of one repository or of all. `spent` adds one-offs that have run."""
     schedules = [each for each in read_schedules()[0] if home in (None, each.home)]
     return [each for each in schedules if spent or each.next_run]
+
+
+def time_lines(schedule: Schedule) -> list[str]:
+    """When it runs next and how it last went, in its own zone."""
+    zone, last, lines = find_zone(schedule.tz), schedule.last_run, []
+    if due := schedule.next_run:
+        rule = "every minute" if schedule.watches else schedule.cron or "once"
+        label = "overdue since" if is_overdue(schedule) else "next"
+        lines.append(f"{label}: {show_time(due.astimezone(zone))} ({rule})")
+    if last:
+        started = show_time(last.started.astimezone(zone))
+        lines.append(f"last: {started}{last.lateness}: {last.outcome}")
+    if schedule.misses > (last.missed if last else 0):
+        lines.append(f"{counted(schedule.misses, 'due time')} missed in all")
+    return lines
+
+
+def is_overdue(schedule: Schedule) -> bool:
+    return bool(schedule.next_run and schedule.next_run < datetime.now(UTC) - _GRACE)
 
 
 def remove_schedule(id: str) -> None:

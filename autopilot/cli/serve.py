@@ -8,19 +8,29 @@ from autopilot.core.problems import BadInput
 from autopilot.engine.project import missing_extra
 
 
-def ui(*, port: int | None = None) -> None:
+def ui(*, port: int | None = None, all: bool = False) -> None:
     """Serve the dashboard of this repository, to this machine only.
 
     Example: `autopilot ui --port 8642`
 
     Args:
         port: Default: any that is free.
+        all: Show every repository that autopilot knows, with what needs you first.
     """
     if error := missing_extra("starlette", "web") or missing_extra("uvicorn", "web"):
         raise BadInput(error)
     from autopilot.web.server import serve
 
-    serve(here(), port or 0, lambda url: say(f"The dashboard is at {url}", "Ctrl-C stops it."))
+    def announce(url: str) -> None:
+        say(f"The dashboard is at {url}", "Ctrl-C stops it.")
+
+    try:
+        home = here()
+    except BadInput:
+        if not all:
+            raise
+        home = None
+    serve(home, port or 0, announce, everywhere=all)
 
 
 def mcp(*, repo: Path | None = None) -> None:

@@ -13,8 +13,10 @@ from filelock import FileLock, Timeout
 from autopilot.core.base import Stored
 from autopilot.core.delivery import ProposedAmendment
 from autopilot.core.problems import BadInput, InfrastructureError
+from autopilot.core.state import NodeState
 from autopilot.processes.run import stopping_when
 from autopilot.runs.identity import RUN_LOCK, RunRef
+from autopilot.runs.inbox import item_id
 from autopilot.storage.stored_json import read_folder, read_stored, write_stored
 
 # "cancel" stops the jobs and keeps their edits; "leave" lets them run on, to be adopted.
@@ -25,6 +27,8 @@ _SIGNALS: dict[signal.Signals, StopMode] = {
     signal.SIGHUP: "leave",
 }
 _LOCK_TIMEOUT = 0.3  # `status` tries the lock for an instant; that is not another run
+
+CHANGED = "that has changed since it was shown, so nothing was done. Look at it again"
 
 
 class AlreadyRunning(Exception):
@@ -38,6 +42,19 @@ class Request(Stored):
     node: str = ""
     note: str = ""
     id: str = ""  # one that has it is served once, however often it is sent
+    seen: str = ""  # the `node_version` that the person was shown, if they were shown one
+
+    def check(self, record: NodeState | None) -> None:
+        """The run has the last word: the node may have moved on while the request lay there."""
+        if record and self.seen and self.seen != node_version(record):
+            raise BadInput(CHANGED)
+
+
+def node_version(record: NodeState) -> str:
+    """Changes with what a `retry` or `skip` would do, and not with each step of work in hand."""
+    if record.parked and record.stop:
+        return item_id(record.stop.item)
+    return item_id(record.status, record.error, record.seq) if record.finished else "unfinished"
 
 
 class _Response(Stored):

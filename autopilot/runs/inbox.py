@@ -39,6 +39,11 @@ class InboxItem(Stored):
     asked_at: float = 0
     reply: Reply | None = None
 
+    @property
+    def digest(self) -> str:
+        """Of what a person is shown. An item that comes back has its old id, and another digest."""
+        return item_id(self.id, self.asked_at, self.question, self.evidence, self.patch)
+
 
 def item_id(*identity: object) -> str:
     """The same question has the same id in every run, which is how its answer is found."""

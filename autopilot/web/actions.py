@@ -1,47 +1,156 @@
 """The dashboard's buttons. Each does what the command of the same name does."""
 
-from typing import Literal
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
 
+from autopilot.actions import resuming, reverting
 from autopilot.actions.approvals import answer
-from autopilot.actions.loading import load
+from autopilot.actions.dismissing import dismiss, restore
 from autopilot.actions.lookup import all_runs
 from autopilot.actions.runs import send_request
 from autopilot.core.base import Strict
 from autopilot.core.problems import BadInput
-from autopilot.runs.control import Request
+from autopilot.runs.control import CHANGED, Request
 from autopilot.runs.identity import RunRef
-from autopilot.scheduler.launch import start_detached
+from autopilot.runs.inbox import Inbox
 from autopilot.storage.state_paths import RepoStateDir
+from autopilot.web.attention import RepoView, what_acts_on_answers
+from autopilot.web.previews import Preview, Previews
+from autopilot.web.views import run_version
+
+_QUICK = 3  # seconds for which a click waits for its preview
 
 
 class ActionRequest(Strict):
-    action: Literal["approve", "reject", "retry", "cancel", "resume"]
-    item: str = ""
+    action: Literal[
+        "approve", "reject", "retry", "skip", "cancel", "resume",
+        "amend", "revert", "apply", "discard", "dismiss", "restore",
+    ]  # fmt: skip
+    repo: str = ""  # the name of its state folder, with `--all`
+    item: str = ""  # of the inbox; or the key of what is dismissed
     run: str = ""  # the name of its folder
     node: str = ""
     note: str = ""
+    seen: str = ""  # the version that the page showed. A script may leave it out
+    resume: bool = False  # the person knows that the run was cancelled, and wants it to go on
+
+    def check(self, version: str) -> None:
+        if self.seen and self.seen != version:
+            raise BadInput(CHANGED)
 
 
-async def perform(home: RepoStateDir, request: ActionRequest) -> str:
-    """Returns what to tell the user."""
-    action, note = request.action, request.note
-    if action == "approve" or action == "reject":
-        return answer(home, request.item, approved=action == "approve", note=note)
-    if not (run := next((r for r in all_runs(home) if r.folder.name == request.run), None)):
-        raise BadInput("that plan is not here any longer")
-    if action == "resume":
-        return await _resume(run)
-    message = await send_request(run, Request(action=action, node=request.node, note=note))
-    return f"{message} {await _resume(run)}" if action == "retry" else message
+class Buttons:
+    """For the life of the server. Work that outlasts a request ends with the server."""
+
+    def __init__(self) -> None:
+        self.previews: Previews = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def press(self, home: RepoStateDir, request: ActionRequest) -> str:
+        """Returns what to tell the user."""
+        action = request.action
+        if action in ("approve", "reject"):
+            return await self._answer(home, request)
+        if action in ("dismiss", "restore"):
+            return await asyncio.to_thread(_dismiss_or_restore, home, request)
+        if not (run := _find(home, request.run)):
+            raise BadInput("that plan is not here any longer")
+        if action == "amend" or action == "revert":
+            return await self._propose(Preview(action, run, request.note, request.node or None))
+        if action in ("apply", "discard"):
+            return await self._decide(run, request)
+        if action == "retry":
+            return await self._retry(run, request)
+        if action == "skip":
+            return await reverting.skip(run, request.node, request.seen)
+        if action == "cancel":  # whatever it has moved on to, they want it to stop
+            return await send_request(run, Request(action="cancel"))
+        request.check(run_version(run))
+        return await resuming.resume(run)
+
+    async def _answer(self, home: RepoStateDir, request: ActionRequest) -> str:
+        item = next((each for each in Inbox(home).waiting() if each.id == request.item), None)
+        if request.seen and item is None:
+            raise BadInput("that has been answered already, or waits no longer")
+        request.check(item.digest if item else "")
+        said = answer(home, request.item, approved=request.action == "approve", note=request.note)
+        if item is None or (not Inbox(home).get(item.id) and not item.run):  # a lesson, now applied
+            return said
+        verdict = said.partition(".")[0]  # the rest tells a terminal's user what to type
+        if not ((run := _find(home, item.run)) and run.spec()):
+            return f"{verdict}. {what_acts_on_answers()}"
+        is_due = partial(resuming.answer_is_due, run, item)
+        return f"{verdict}. {await self._go_on(run, request, is_due)}"
+
+    async def _retry(self, run: RunRef, request: ActionRequest) -> str:
+        retry = Request(action="retry", node=request.node, note=request.note, seen=request.seen)
+        said = await send_request(run, retry)
+        return f"{said} {await self._go_on(run, request, partial(resuming.work_is_due, run))}"
+
+    async def _propose(self, preview: Preview) -> str:
+        run = preview.run
+        if preview.kind == "amend" and not preview.text.strip():
+            raise BadInput("say what should change")
+        if earlier := self.previews.get(run):
+            if not earlier.is_drafted:
+                raise BadInput("a change to this plan is being drafted. Wait for it, or discard it")
+            if earlier.amendment and preview.kind == "amend":  # as `revise` in the terminal
+                parts = earlier.text, earlier.amendment.question, preview.text
+                preview.text = "\n".join(filter(None, parts))
+        self.previews[run] = preview
+        preview.drafting = self._in_background(preview.draft())
+        await asyncio.wait([preview.drafting], timeout=_QUICK)
+        return "Nothing changes until you have seen it and agreed."
+
+    async def _decide(self, run: RunRef, request: ActionRequest) -> str:
+        preview = self.previews.get(run)
+        if preview is None or request.seen != preview.id:
+            raise BadInput(CHANGED)
+        del self.previews[run]  # first, so that it cannot be applied twice
+        if request.action == "discard":
+            preview.discard()
+            return "Discarded. Nothing was changed."
+        try:
+            if preview.kind == "revert":
+                return await preview.begin_revert()
+            said = await preview.apply_amendment()
+        except Exception:
+            self.previews.setdefault(run, preview)
+            raise
+        return f"{said} {await self._go_on(run, request, partial(resuming.work_is_due, run))}"
+
+    async def _go_on(self, run: RunRef, request: ActionRequest, is_due: Callable[[], bool]) -> str:
+        if not run.running:
+            return await resuming.go_on(run, even_if_cancelled=request.resume)
+
+        async def watch() -> None:
+            with suppress(BadInput):  # the page lists it as needing a resume, which says why not
+                await resuming.go_on_if_missed(run, is_due)
+
+        self._in_background(watch())
+        return "The run applies it now."
+
+    def _in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)  # the loop keeps only a weak reference
+        task.add_done_callback(self._tasks.discard)
+        return task
 
 
-async def _resume(run: RunRef) -> str:
-    if run.running:
-        return "It is already running."
-    if not (spec := run.spec()):
-        return "It has never been run here. Start it with `autopilot run`."
-    await load(run)  # or its errors would only reach a log
-    options = run.resume_options
-    start_detached(run.home, run.arguments(options))
-    lifted = "" if options == spec.options else " Its deadline has passed, so it now has none."
-    return f"The run is resumed.{lifted}"
+def _find(home: RepoStateDir, key: str) -> RunRef | None:
+    return next((run for run in all_runs(home) if run.folder.name == key), None)
+
+
+def _dismiss_or_restore(home: RepoStateDir, request: ActionRequest) -> str:
+    concern = next((each for each in RepoView(home).concerns if each.key == request.item), None)
+    if concern is None:
+        raise BadInput(CHANGED)
+    if request.action == "restore":
+        restore(home, concern.key)
+        return "Restored."
+    request.check(concern.seen)
+    dismiss(home, concern.key, concern.seen)
+    return "Dismissed. It comes back if something new happens to it."

@@ -4,7 +4,7 @@ import hashlib
 import os
 import secrets
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import uvicorn
 from pydantic import ValidationError
@@ -15,12 +15,16 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from autopilot.actions.repositories import repositories
 from autopilot.core.problems import BadInput, InfrastructureError
+from autopilot.core.stops import Halt
 from autopilot.core.text import printable
 from autopilot.storage.state_paths import RepoStateDir
-from autopilot.web.actions import ActionRequest, perform
+from autopilot.web.actions import ActionRequest, Buttons
+from autopilot.web.overview import all_repositories_page
 from autopilot.web.pages import Pages
 from autopilot.web.render import LIVE_POLICY
+from autopilot.web.site import Site
 
 _HEADERS = {
     "Content-Security-Policy": LIVE_POLICY,
@@ -28,10 +32,23 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_WRONG_TOKEN = (
+    "Open the whole address that `autopilot ui` printed, with its token. "
+    "If it was restarted, open the new address."
+)
 
 
-def serve(home: RepoStateDir, port: int, announce: Callable[[str], None]) -> None:
-    """Until it is interrupted. `announce` gets the address, once that can be opened."""
+def serve(
+    home: RepoStateDir | None,
+    port: int,
+    announce: Callable[[str], None],
+    *,
+    everywhere: bool = False,
+) -> None:
+    """Until it is interrupted. `announce` gets the address, once that can be opened.
+
+    With `everywhere`, it serves every known repository, and `home` may be None.
+    """
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
@@ -39,7 +56,7 @@ def serve(home: RepoStateDir, port: int, announce: Callable[[str], None]) -> Non
         raise BadInput(f"--port {port}: {cause}. Give another, or none for any free one") from None
     token = secrets.token_urlsafe(24)
     config = uvicorn.Config(
-        build_app(home, token),
+        build_app(home, token, everywhere=everywhere),
         log_level="warning",
         ws="none",
         lifespan="off",
@@ -50,22 +67,22 @@ def serve(home: RepoStateDir, port: int, announce: Callable[[str], None]) -> Non
         uvicorn.Server(config).run([listener])
 
 
-def build_app(home: RepoStateDir, token: str) -> Starlette:
+def build_app(home: RepoStateDir | None, token: str, *, everywhere: bool = False) -> Starlette:
+    buttons = Buttons()
+
+    def open_site() -> Site:
+        """For each request, since repositories come and go."""
+        return Site(token, home, repositories(home) if everywhere else None, buttons.previews)
+
     async def authorize(request: Request, proceed: RequestResponseEndpoint) -> Response:
         response = _refusal(request, token) or await proceed(request)
         response.headers.update(_HEADERS)
         return response
 
     def show_page(request: Request) -> Response:
-        pages = Pages(home, token)
-        run, node, job = (request.query_params.get(key, "") for key in ("run", "node", "job"))
-        try:
-            if node:
-                page = pages.node_page(run, node, job)
-            else:
-                page = pages.run_page(run) if run else pages.overview_page()
-        except BadInput as error:
-            return HTMLResponse(pages.missing_page(error.problems[0].message), 404)
+        page, status = _page(open_site(), request.query_params)
+        if status != 200:
+            return HTMLResponse(page, status)
         tag = {"ETag": f'"{hashlib.sha256(page.encode()).hexdigest()[:16]}"'}
         if request.headers.get("if-none-match") == tag["ETag"]:
             return Response(status_code=304, headers=tag)
@@ -76,7 +93,7 @@ def build_app(home: RepoStateDir, token: str) -> Starlette:
             action = ActionRequest.model_validate_json(await request.body())
         except ValidationError as error:
             raise BadInput(f"that is not an action: {error.errors()[0]['msg']}") from None
-        return _text(await perform(home, action))
+        return _text(await buttons.press(open_site().find(action.repo), action))
 
     def failed(request: Request, error: Exception) -> Response:
         if isinstance(error, BadInput):
@@ -87,9 +104,25 @@ def build_app(home: RepoStateDir, token: str) -> Starlette:
         routes=[Route("/", show_page), Route("/steer", press_button, methods=["POST"])],
         middleware=[Middleware(BaseHTTPMiddleware, dispatch=authorize)],
         exception_handlers=dict.fromkeys(
-            (BadInput, InfrastructureError, OSError, ValidationError), failed
+            (BadInput, Halt, InfrastructureError, OSError, ValidationError), failed
         ),
     )
+
+
+def _page(site: Site, query: Mapping[str, str]) -> tuple[str, int]:
+    repo, run, node, job = (query.get(key, "") for key in ("repo", "run", "node", "job"))
+    if site.known is not None and not (repo or run):
+        return all_repositories_page(site), 200
+    try:
+        pages = Pages(site.find(repo), site.token, site)
+    except BadInput as error:
+        return site.render("missing.html", None, why=error.problems[0].message), 404
+    try:
+        if node:
+            return pages.node_page(run, node, job), 200
+        return pages.run_page(run) if run else pages.overview_page(), 200
+    except BadInput as error:
+        return pages.missing_page(error.problems[0].message), 404
 
 
 def _refusal(request: Request, token: str) -> Response | None:
@@ -104,7 +137,7 @@ def _refusal(request: Request, token: str) -> Response | None:
     # The token is in each URL, since a cookie would also go to every other local port.
     given = request.query_params.get("token", "")
     if not secrets.compare_digest(given.encode(errors="replace"), token.encode()):
-        return _text("Open the whole address that `autopilot ui` printed, with its token.", 401)
+        return _text(_WRONG_TOKEN, 401)
     return None
 
 

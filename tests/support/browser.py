@@ -3,6 +3,8 @@
 import shutil
 from contextlib import contextmanager
 
+from tests.support.waiting import wait_for
+
 # Found on import, before the tests empty PATH.
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 HOW_TO_GET_IT = "install your system's `chromium` package"
@@ -23,3 +25,27 @@ def open_browser():
             yield browser
         finally:
             browser.close()
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def press(page, name, within=None):
+    """As a person does, who brings the pointer to it. Waits for the server's answer."""
+    page.mouse.move(0, 0)
+    with page.expect_response(lambda response: "/steer" in response.url):
+        button(within or page, name).click()
+
+
+def fits(page):
+    return page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
+
+
+def open_ui(project, *flags, cwd=None):
+    """Starts `autopilot ui`. The process gets its address as `url`."""
+    process = project.start("ui", *flags, cwd=cwd)
+    said = process.log.with_suffix(".out")
+    wait_for(lambda: "Ctrl-C" in said.read_text() or process.poll() is not None)
+    [process.url] = (word for word in said.read_text().split() if word.startswith("http"))
+    return process

@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import CHROMIUM, HOW_TO_GET_IT, open_browser
+from tests.support.browser import CHROMIUM, HOW_TO_GET_IT, open_browser, open_ui
 from tests.support.programs import need
-from tests.support.waiting import PATIENCE, wait_for
+from tests.support.waiting import PATIENCE
 
 expect.set_options(timeout=PATIENCE * 1000)
 
@@ -38,8 +38,4 @@ def page(browser):
 
 @pytest.fixture
 def ui(project):
-    process = project.start("ui")
-    said = process.log.with_suffix(".out")
-    wait_for(lambda: "Ctrl-C" in said.read_text() or process.poll() is not None)
-    [process.url] = (word for word in said.read_text().split() if word.startswith("http"))
-    return process
+    return open_ui(project)

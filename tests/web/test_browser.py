@@ -7,6 +7,7 @@ from autopilot.core.state import NodeState, State
 from autopilot.jobs.journal import Journal
 from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
+from tests.support.browser import button, fits, press
 from tests.support.project import PLAN, pr
 from tests.support.waiting import wait_for
 
@@ -27,10 +28,6 @@ tasks:
 """
 
 
-def button(within, name):
-    return within.get_by_role("button", name=name)
-
-
 def open_plan(page, ui):
     page.goto(ui.url)
     page.locator("#plans a").click()
@@ -38,10 +35,6 @@ def open_plan(page, ui):
 
 def tones(page):
     return page.locator(".node").evaluate_all("all => all.map(node => node.classList[1])")
-
-
-def fits(page):
-    return page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_the_morning_after(project, ui, page, tmp_path):
@@ -97,32 +90,33 @@ def test_a_run_is_watched_and_steered(project, ui, page):
     page.go_back()
     expect(page.locator("#inbox")).to_contain_text(MARKUP)
     expect(page.locator(".why.pending")).to_contain_text("waits for a")
-    button(page, "Cancel run").click()
+    press(page, "Cancel run")
     page.get_by_label("Note").fill("Too vague")
     project.finish(run, expect=130)
-    expect(button(page, "Resume run")).to_be_visible()
+    expect(page.locator("#inbox")).to_contain_text("This run was cancelled, and stays stopped")
     expect(page.get_by_label("Note")).to_be_focused()  # through all those updates
-    button(page, "Reject").click()
+    press(page, "Reject")
+    expect(page.locator("#toast")).to_contain_text("stays stopped")
     expect(page.locator(".node", has_text="Add a")).to_contain_text("rejected")
+    assert RunRef(RepoStateDir(project.path), PLAN).spec().ending == "cancelled"
 
     project.agent("implement", "usual", "b")
-    button(page, "Resume run").click()
+    press(page, "Resume run")
     expect(page.locator("#blocked")).to_contain_text("Too vague")
     expect(page.locator("header .pill")).to_contain_text("blocked")
-    button(page, "Retry").click()
-    expect(button(page, "Approve")).to_be_visible()
+    press(page, "Retry")
     expect(page.locator("header .pill")).to_contain_text("needs you")
+    expect(button(page, "Approve")).to_be_enabled()
     page.get_by_label("Note").focus()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.locator("#toast")).to_contain_text("Approved")
-    button(page, "Resume run").click()
+    expect(page.locator("#toast")).to_contain_text("Approved. The run is resumed")
     expect(page.locator("header .pill")).to_contain_text("done")
     wait_for(lambda: not RunRef(RepoStateDir(project.path), PLAN).running)
     assert project.merged() == ["b", "a", "c"]
 
     ui.send_signal(2)
-    expect(page.get_by_role("alert")).to_contain_text("not being updated")
+    expect(page.get_by_role("alert")).to_contain_text("open the new address")
 
 
 def test_a_playbooks_tasks_are_done_and_never_merged(project, ui, page):

@@ -1,5 +1,7 @@
 // Keeps the page fresh and sends its forms. The server draws everything.
 const PAUSE = 1000;
+const SETTLE = 600; // how long a button must have stood still before it can be pressed
+const GONE = "If `autopilot ui` was restarted, open the new address that it printed. If it has stopped, start it again.";
 let tag = "";
 let latest = 0;
 let timer;
@@ -15,7 +17,7 @@ function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "open" || name === "aria-disabled" || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
@@ -44,7 +46,7 @@ function morphChildren(old, fresh) {
 
 // A browser keeps the white space between tags, which would be matched out of order.
 function stripWhitespace(root) {
-  for (const parent of [root, ...root.querySelectorAll("main, section, div, ul, article")]) {
+  for (const parent of [root, ...root.querySelectorAll("main, section, div, ul, article, form, .choices > *")]) {
     for (const child of [...parent.childNodes]) {
       if (child.nodeType === Node.TEXT_NODE && !child.nodeValue.trim()) child.remove();
     }
@@ -55,6 +57,78 @@ function stripWhitespace(root) {
 function showLog(root) {
   for (const log of root.querySelectorAll(".log")) log.scrollTop = log.scrollHeight;
 }
+
+// Nothing is pressed that the person has not had a look at.
+const unsettled = new Map(); // each button that has just changed or moved, with its timer
+const changed = new WeakSet(); // forms that are about something else than when they were entered
+let pointer = null;
+let slidUnder = null; // the button that came to a pointer at rest
+
+const buttonAt = (point) => point && document.elementFromPoint(point.x, point.y)?.closest("button");
+const versionOf = (form) => form.elements.seen?.value;
+const notes = () => [...document.querySelectorAll("textarea")].filter((note) => note.value.trim());
+
+function placeOf(button) {
+  const { x, y } = button.getBoundingClientRect();
+  return [Math.round(x), Math.round(y), button.textContent, versionOf(button.form)].join();
+}
+
+function unsettle(button) {
+  clearTimeout(unsettled.get(button));
+  button.setAttribute("aria-disabled", "true");
+  const settle = () => unsettled.delete(button) && button.removeAttribute("aria-disabled");
+  unsettled.set(button, setTimeout(settle, SETTLE));
+}
+
+// Makes a change to the page, and notes what that does under the pointer and the focus.
+function guarded(change) {
+  const buttons = () => [...document.querySelectorAll("button")];
+  const places = new Map(buttons().map((button) => [button, placeOf(button)]));
+  const typed = notes();
+  const entered = [document.activeElement, ...typed].map((field) => field?.form).filter((form) => form && !form.sending);
+  const versions = entered.map(versionOf);
+  const under = buttonAt(pointer);
+  const wasUnder = under && versionOf(under.form);
+  change();
+  for (const button of buttons()) if (places.get(button) !== placeOf(button)) unsettle(button);
+  entered.forEach((form, n) => versionOf(form) === versions[n] || changed.add(form));
+  const nowUnder = buttonAt(pointer);
+  if (nowUnder && (nowUnder !== under || versionOf(nowUnder.form) !== wasUnder)) slidUnder = nowUnder;
+  const lost = typed.filter((note) => !note.isConnected && !note.form.sending).map((note) => note.value);
+  if (lost.length) showToast(`What you were writing about has moved on. This was not sent:\n${lost.join("\n")}`, true);
+}
+
+function whyNot(button, click) {
+  if (changed.delete(button.form)) {
+    unsettle(button);
+    return "This changed while you were on it, so nothing was done. Read it, then press again.";
+  }
+  if (unsettled.has(button)) return "That has only just moved or changed, so nothing was done. Look, then press again.";
+  if (click.detail && button === slidUnder) return "That came under the pointer, so nothing was done. Move the pointer, then press again.";
+}
+
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (!button) return;
+  if (event.detail > 1 || button.form.sending) return event.preventDefault();
+  const refusal = whyNot(button, event);
+  if (!refusal) return;
+  event.preventDefault();
+  showToast(refusal, true);
+});
+
+document.addEventListener("pointermove", ({ clientX: x, clientY: y, pointerType }) => {
+  if (pointerType === "touch" || (pointer && Math.hypot(x - pointer.x, y - pointer.y) < 4)) return;
+  pointer = { x, y };
+  slidUnder = null;
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") showToast("");
+  if (event.key !== "Enter" || event.target.matches("textarea")) return;
+  // A held key would go on pressing. And a browser takes Enter in a checkbox for the first button.
+  if (event.repeat || event.target.matches("input")) event.preventDefault();
+});
 
 async function refresh() {
   clearTimeout(timer);
@@ -70,16 +144,16 @@ async function refresh() {
       const log = document.querySelector(".log");
       tag = response.headers.get("ETag") ?? "";
       document.title = fresh.title;
-      morph(document.getElementById("page"), stripWhitespace(fresh.getElementById("page")));
+      guarded(() => morph(document.getElementById("page"), stripWhitespace(fresh.getElementById("page"))));
       if (!log?.isConnected) showLog(document);
     } else if (response.status !== 304) problem = text;
   } catch {
-    problem = "Is `autopilot ui` still running?";
+    problem = GONE;
   }
   if (request !== latest) return;
   const banner = document.getElementById("stale");
   const warning = problem && `This page is not being updated. ${problem}`;
-  if (banner.textContent !== warning) banner.textContent = warning;
+  if (banner.textContent !== warning) guarded(() => (banner.textContent = warning));
   // A large plan is asked for less often, so that watching never slows the work down.
   if (!document.hidden) timer = setTimeout(refresh, Math.max(PAUSE, 5 * (performance.now() - began)));
 }
@@ -90,28 +164,36 @@ function showToast(text, failed = false) {
   toast.classList.toggle("failed", failed);
 }
 
+function putAway(form) {
+  form.reset();
+  form.closest(".choices > details")?.removeAttribute("open");
+}
+
 document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = event.target;
   if (form.sending) return;
   form.sending = true;
-  const body = JSON.stringify(Object.fromEntries(new FormData(form, event.submitter)));
+  const fields = Object.fromEntries(new FormData(form, event.submitter));
   showToast("Working on it…");
+  let said = `No answer came. ${GONE}`;
+  let ok = false;
   try {
-    const response = await fetch(document.body.dataset.steer, { method: "POST", body });
-    showToast(await response.text(), !response.ok);
-    if (response.ok) form.reset();
-  } catch {
-    showToast("No answer came. Is `autopilot ui` still running?", true);
-  }
-  form.sending = false;
+    const response = await fetch(document.body.dataset.steer, { method: "POST", body: JSON.stringify(fields) });
+    [said, ok] = [await response.text(), response.ok];
+  } catch {}
+  if (ok) guarded(() => putAway(form));
   await refresh();
-  // The form may have gone, and taken the focus with it.
-  if (document.activeElement === document.body) document.getElementById("main").focus({ preventScroll: true });
+  form.sending = false;
+  showToast(!ok && fields.note && !form.isConnected ? `${said}\nYour note was:\n${fields.note}` : said, !ok);
+  // The form may have gone, and taken the focus with it. It never passes to another button.
+  const preview = ["amend", "revert"].includes(fields.action) && document.getElementById("preview");
+  if (preview) preview.focus();
+  else if (document.activeElement === document.body) document.getElementById("main").focus({ preventScroll: true });
 });
 
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
-document.addEventListener("keydown", (event) => event.key === "Escape" && showToast(""));
-document.getElementById("toast").addEventListener("click", () => showToast(""));
+document.getElementById("toast").addEventListener("click", () => getSelection().isCollapsed && guarded(() => showToast("")));
 showLog(stripWhitespace(document.getElementById("page")));
+document.querySelectorAll("button").forEach(unsettle);
 timer = setTimeout(refresh, PAUSE);
