@@ -27,8 +27,8 @@ from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox, Reply, item_id
 from autopilot.runs.live_status import LiveStatus
 from autopilot.runs.report import Overview, next_command, reason_of, remarks
-from autopilot.runs.run_spec import RunSpec
-from autopilot.storage.state_paths import RepoStateDir
+from autopilot.runs.run_spec import RUN_FILE, RunSpec
+from autopilot.storage.state_paths import RepoStateDir, modified
 from autopilot.web.graph import Graph, lay_out
 from autopilot.web.timeline import Axis, Span, spans_of
 
@@ -244,7 +244,8 @@ class RunView:
         if any(node.tone == "person" for node in self.nodes.values()):
             return "person", "needs you"
         if self.why_stopped:
-            return ("waiting", "cancelled") if self.cancelled else ("person", "stopped")
+            by_hand = self.cancelled and not self.stopped_by_deadline
+            return ("waiting", "cancelled") if by_hand else ("person", "stopped")
         return ("waiting", "stopped") if status == "in_progress" else (status, status)
 
     @property
@@ -267,7 +268,12 @@ class RunView:
     @property
     def overdue(self) -> bool:
         """Whether it would go on without the deadline that it has."""
-        return not self.overview.running and self.overview.options.is_overdue(self.now)
+        return not self.overview.running and self.overview.options.is_overdue(time.time())
+
+    @property
+    def stopped_by_deadline(self) -> bool:
+        ended_at = modified(self.target.folder / RUN_FILE)
+        return self.cancelled and self.overview.options.is_overdue(ended_at)
 
     @cached_property
     def why_stopped(self) -> str:
@@ -281,7 +287,7 @@ class RunView:
         if self.at_work:
             return "The run has stopped, and its agents work on. Nothing merges until it resumes."
         if self.cancelled:
-            return "Its deadline stopped it." if self.overdue else "It was cancelled."
+            return "Its deadline stopped it." if self.stopped_by_deadline else "It was cancelled."
         if self.spec.ending == "unfinished":
             return "It was cut short, and needs a resume." if self.state.run_id else _NOT_BEGUN
         nodes = self.nodes.values()

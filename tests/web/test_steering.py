@@ -130,7 +130,7 @@ def test_a_plan_is_steered_by_keyboard_on_a_phone(project, ui, page):
         "a",
     )
     project.agent("implement", "await never", "b")
-    run = project.start("run", PLAN, "--until", "in 9h")
+    run = project.start("run", PLAN, "--until", "2099-01-01 07:00")
     project.reached("working")
     options = run_of(project).spec().options
     page.set_viewport_size(PHONE)
@@ -166,7 +166,7 @@ def test_a_plan_is_steered_by_keyboard_on_a_phone(project, ui, page):
     page.keyboard.type("Add d too")
     enter(page, button(page, "Draft the change"))
     expect(page.locator("#preview")).to_contain_text("+# Add d")
-    assert not (project.path / PLAN / "state.json").read_text().count('"d"')
+    assert "d" not in project.statuses()
     enter(page, button(page, "Apply and resume"))
     wait_for(lambda: project.merged() == ["a", "d"])
     ends(project, "blocked")
@@ -214,7 +214,7 @@ def test_all_repositories_with_a_run_that_died(project, page, tmp_path):
 
     expect(page.locator("#stopped")).to_contain_text("its agents work on")
     expect(page.locator("#now")).to_contain_text("Add b")
-    press(page, "Cancel run")
+    press(page, "Cancel run", page.locator("#stopped"))
     expect(page.locator("#stopped")).to_contain_text("It was cancelled")
     expect(page.locator("#now")).to_have_count(0)
 
@@ -241,7 +241,7 @@ def test_the_buttons_steer_a_real_agent_cli_on_gitea(page, tmp_path):
     """The model behind the CLI is a scripted server."""
     done = Answer({"summary": "Done", "declined": [], "blocked": None})
     with ModelServer() as model, hosted("gitea", tmp_path) as project:
-        project.settings(agents={"codex": model.agent("codex")})
+        project.settings(agents={"codex": model.agent("codex")}, ci={"grace": 0})
         project.plan(pr("a", verification=SIGN_OFF))
         model.on("# autopilot: implement", Shell("echo hello > a.txt"), Hang())
         project.begin()
