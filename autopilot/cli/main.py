@@ -5,10 +5,11 @@ import gc
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 
 from cyclopts import App, Group, Parameter
 
-from autopilot.cli.terminal import Aborted, ExitStatus, say, say_stderr
+from autopilot.cli.terminal import Aborted, ExitStatus, point_commands_at, say, say_stderr
 from autopilot.core.problems import BadInput, InfrastructureError
 from autopilot.processes.startup import prepare_process
 
@@ -55,6 +56,7 @@ COMMANDS = {
         "amend": ("amend:amend", "Have the planner revise what has not merged"),
         "cancel": ("control:cancel", "Stop a plan's agents and keep their edits"),
         "clean": ("control:clean", "Remove the logs of finished runs and idle worktrees"),
+        "forget": ("status:forget", "Take a repository that has gone off the list of --all"),
     },
     "For coding agents": {
         "mcp": ("serve:mcp", "Serve autopilot's tools to a coding agent"),
@@ -73,7 +75,8 @@ def build_app(*, overview: bool = False) -> App:
     """`overview` is for listing the commands: it replaces each one's help with its line."""
     app = App(
         name="autopilot",
-        help="Turns a todo into merged pull requests while nobody watches.",
+        help="Turns a todo into merged pull requests while nobody watches.\n\n"
+        "With -C DIR, any command runs as if it was started in DIR.",
         version=_version,
         default_parameter=Parameter(negative=()),
         help_format="plaintext" if overview else "markdown",  # Markdown is slow to load
@@ -110,11 +113,31 @@ def _load(command: str) -> None:
     atexit.register(gc.freeze)  # nor is anything worth collecting at exit
 
 
+def _change_folder(arguments: list[str]) -> list[str]:
+    """Carries out each `-C DIR`, wherever it stands, and returns the other words."""
+    words, rest, moved = iter(arguments), [], False
+    for word in words:
+        if word != "-C":
+            rest += [word, *words] if word == "--" else [word]
+        elif (folder := next(words, None)) is None:
+            raise BadInput("-C needs a folder, as in `autopilot -C ~/code/shop status`")
+        elif folder:  # as in git, an empty one changes nothing
+            try:
+                os.chdir(os.path.expanduser(folder))
+            except OSError as error:
+                raise BadInput(f"-C {folder}: {error.strerror}. Name a folder") from None
+            os.environ["PWD"], moved = os.getcwd(), True
+    # The commands that `demo` prints are for the repository that it makes.
+    point_commands_at(Path.cwd() if moved and rest[:1] != ["demo"] else None)
+    return rest
+
+
 def main() -> int:
     prepare_process()
     try:
-        _load("".join(sys.argv[1:2]))
-        status: int = build_app(overview=not _names_a_command(sys.argv[1:]))()
+        words = _change_folder(sys.argv[1:])
+        _load("".join(words[:1]))
+        status: int = build_app(overview=not _names_a_command(words))(words)
     except Aborted as aborted:
         say(*aborted.args)
         return aborted.status

@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from autopilot.actions.lookup import find_run
+from autopilot.cli.terminal import point_commands_at
 from autopilot.core.base import parse_duration
 from autopilot.core.problems import BadInput
 from autopilot.git.locate import find_checkout
@@ -26,8 +27,18 @@ def here(path: str | Path | None = None) -> RepoStateDir:
     return RepoStateDir(find_checkout(Path.cwd()))
 
 
+def here_if_any() -> RepoStateDir | None:
+    """For the commands that also work outside a repository."""
+    try:
+        return here()
+    except (BadInput, FileNotFoundError):  # the latter: the current folder has been deleted
+        return None
+
+
 def run_named(plan: str) -> RunRef:
     run = find_run(here(plan), plan, Path.cwd())
+    if Path(plan).is_absolute() and run.home != here_if_any():
+        point_commands_at(run.home.checkout)
     os.chdir(run.home.checkout)  # we may be in a worktree that the run is about to reuse
     return run
 

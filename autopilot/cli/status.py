@@ -1,6 +1,8 @@
-"""status and logs. They take no lock and use no network."""
+"""status, logs and forget. They take no lock and use no network."""
 
+import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -13,7 +15,7 @@ from autopilot.core.problems import BadInput
 from autopilot.runs.report import report_lines
 
 
-def status(plan: str | None = None, /, *, json: bool = False) -> None:
+def status(plan: str | None = None, /, *, json: bool = False, all: bool = False) -> None:
     """Show the status of one plan, or of all.
 
     Example: `autopilot status export`
@@ -21,7 +23,13 @@ def status(plan: str | None = None, /, *, json: bool = False) -> None:
     Args:
         plan: A plan folder, or a unique part of its name.
         json: Print the plan's state.json; without PLAN, a list of them.
+        all: Every repository that autopilot knows, with what needs you first.
     """
+    if all:
+        from autopilot.cli.all_plans import status_of_all
+
+        status_of_all(plan, json=json)
+        return
     if plan:
         overview = overview_of(run_named(plan))
         say_json(status_document(overview)) if json else say(*report_lines(overview))
@@ -38,6 +46,19 @@ def status(plan: str | None = None, /, *, json: bool = False) -> None:
     say(*(labels := label_lines(home)))
     if not (found or labels):
         say("There are no plans here. Make one with `autopilot plan TODO`.")
+
+
+def forget(folder: str, /) -> None:
+    """Take a repository that has gone off the list of --all. What its runs left is kept.
+
+    Example: `autopilot forget ~/code/old-shop`
+
+    Args:
+        folder: Where it was.
+    """
+    from autopilot.actions import repositories
+
+    say(repositories.forget(Path(os.path.abspath(os.path.expanduser(folder)))))
 
 
 def logs(

@@ -3,9 +3,13 @@
 import json
 import sys
 from enum import IntEnum
+from pathlib import Path
 from typing import TextIO
 
 from autopilot.core.text import printable
+from autopilot.runs.printed_commands import for_repository
+
+_elsewhere: Path | None = None  # the folder that we work in, if the user does not stand in it
 
 
 class ExitStatus(IntEnum):
@@ -23,6 +27,16 @@ class Aborted(Exception):
     def __init__(self, status: ExitStatus, *lines: str) -> None:
         super().__init__(*lines)
         self.status = status
+
+
+def point_commands_at(folder: Path | None) -> None:
+    """From now on, the commands in all that is said carry `-C FOLDER`."""
+    global _elsewhere
+    _elsewhere = folder
+
+
+def commands_point_elsewhere() -> bool:
+    return _elsewhere is not None
 
 
 def say(*lines: object) -> None:
@@ -43,5 +57,6 @@ def is_interactive() -> bool:
 
 def _write(stream: TextIO, lines: tuple[object, ...]) -> None:
     text = "".join(printable(str(line)) + "\n" for line in lines)
+    text = for_repository(text, _elsewhere) if _elsewhere else text
     stream.write(text.encode(stream.encoding, "replace").decode(stream.encoding))
     stream.flush()

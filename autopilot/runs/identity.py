@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -167,11 +168,23 @@ class RunRef:
 
     def latest_state(self) -> State:
         """As saved, for display. A hand-written `merged` shows once a run has confirmed it."""
+        if self._copies_agree():  # as they nearly always do, and then one is enough to read
+            with suppress(BadInput):
+                changes = read_changes(self.state_changes_file)
+                state = read_state(self.own_state_file)
+                apply_changes(changes, visible=None, own=state)
+                return state
         visible, own, _ = self.saved_states()
         if visible and own and visible.revision == own.revision:
             return visible if _merged(visible) <= _merged(own) else own
         found = filter(None, (visible, own))
         return max(found, key=lambda state: state.revision, default=State(plan_dir=self.name))
+
+    def _copies_agree(self) -> bool:
+        try:
+            return (self.path / "state.json").read_bytes() == self.own_state_file.read_bytes()
+        except OSError:
+            return False
 
 
 def _merged(state: State) -> set[str]:

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import platformdirs
@@ -50,7 +51,7 @@ class RepoStateDir:
 
     checkout: Path
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return user_folder() / "repos" / folder_name(self.checkout.name, str(self.checkout))
 

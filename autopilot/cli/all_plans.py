@@ -1,0 +1,74 @@
+"""What `status --all` and `report --all` print."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from autopilot.actions.all_plans import PlanIn, Survey, Urgency, survey
+from autopilot.actions.label_status import label_schedule_lines
+from autopilot.actions.repositories import KnownRepository, repositories
+from autopilot.actions.status import files_set_aside, status_document
+from autopilot.cli.resolve import here_if_any
+from autopilot.cli.terminal import say, say_json, say_stderr
+from autopilot.core.problems import BadInput
+from autopilot.core.text import one_line
+from autopilot.runs.printed_commands import for_repository
+from autopilot.runs.report import report_lines
+
+_HEADINGS = {Urgency.RUNNING: "Running", Urgency.DONE: "Done", Urgency.NOT_STARTED: "Not started"}
+NO_PLANS = "There are no plans in any repository. In one, make one with `autopilot plan TODO`."
+
+
+def every_repository(plan: str | None = None) -> list[KnownRepository]:
+    if plan:
+        raise BadInput(f"--all is for every plan. Leave out either it or {plan!r}")
+    return repositories(here_if_any())
+
+
+def status_of_all(plan: str | None, *, json: bool) -> None:
+    known = every_repository(plan)
+    found, present = survey(known, brief=not json), [each for each in known if not each.problem]
+    for file in (file for each in present for file in files_set_aside(each.home)):
+        say_stderr(f"{file}: warning: a damaged file was set aside here; delete it")
+    if json:
+        say_stderr(*found.problems)
+        say_json([status_document(each.overview) | place(each.repository) for each in found.plans])
+        return
+    labels = [_about(each, [line]) for each in present for line in label_schedule_lines(each.home)]
+    lines = [*survey_lines(found, in_full=False), *labels]
+    say(*lines or [NO_PLANS], *found.problems)
+
+
+def place(repository: KnownRepository) -> dict[str, Any]:
+    """What `--all` adds to each object of `--json`."""
+    return {"repository": str(repository.home.checkout)}
+
+
+def survey_lines(found: Survey, *, in_full: bool) -> Iterator[str]:
+    """Without `in_full`, a plan that is done or not started gets one line."""
+    urgent = [each for each in found.plans if each.needs_person]
+    if urgent or found.other_items:
+        yield "Needs you"
+    elif found.plans:
+        yield "Nothing needs you."
+    for repository, item in found.other_items:
+        subject = " ".join(filter(None, (item.target, item.node)))
+        lines = [f"{subject}: {one_line(item.question)}", f"  next: autopilot inbox {item.id}"]
+        yield _about(repository, lines)
+    yield from (_plan_text(each, in_full=True) for each in urgent)
+    for urgency, plans in groupby(found.plans[len(urgent) :], key=lambda each: each.urgency):
+        yield from ("", _HEADINGS[urgency])
+        whole = in_full or urgency == Urgency.RUNNING
+        yield from (_plan_text(each, in_full=whole) for each in plans)
+        for (repository, kind), count in found.unread.items():
+            if kind == urgency:
+                yield _about(repository, [f"and {count} more: autopilot status"])
+
+
+def _plan_text(plan: PlanIn, *, in_full: bool) -> str:
+    overview = plan.overview
+    return _about(plan.repository, report_lines(overview) if in_full else [overview.headline])
+
+
+def _about(repository: KnownRepository, lines: Iterable[str]) -> str:
+    return f"[{repository.name}] " + for_repository("\n".join(lines), repository.home.checkout)
