@@ -62,7 +62,13 @@ def forget(folder: str, /) -> None:
 
 
 def logs(
-    plan: str, id: str | None = None, /, *, follow: Annotated[bool, Parameter(alias="-f")] = False
+    plan: str,
+    id: str | None = None,
+    /,
+    *,
+    follow: Annotated[bool, Parameter(alias="-f")] = False,
+    full: bool = False,
+    raw: bool = False,
 ) -> None:
     """Print the output of a plan's agents and checks.
 
@@ -72,16 +78,19 @@ def logs(
         plan: A plan folder, or a unique part of its name.
         id: Only this PR; or `plan`, for acceptance and amendments.
         follow: Keep printing until the run ends.
+        full: Do not fold the output of an agent's commands.
+        raw: Print an agent's events as they came, not as a conversation.
     """
-    from autopilot.runs.logs import stream_logs
+    from autopilot.runs.logs import Style, stream_logs
 
     target = run_named(plan)
     known = overview_of(target).state.nodes
     if id and id not in known:
         kind, node = target.kind, target.words.node
         raise BadInput(f"this {kind} has no {node} {id!r}. Its {node}s: {', '.join(known)}")
+    style: Style = "raw" if raw else "full" if full else "folded"
     printed = False
-    for text in stream_logs(target, id, follow=follow):
+    for text in stream_logs(target, id, follow=follow, style=style):
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
         printed = True
