@@ -18,6 +18,7 @@ from autopilot.jobs.pool import remove_unused_worktrees
 from autopilot.jobs.rescue import rescue
 from autopilot.playbooks.identity import PlaybookRun
 from autopilot.runs.control import AlreadyRunning, take_control
+from autopilot.runs.history import remove_large_diffs
 from autopilot.runs.identity import RunRef, stored_specs
 from autopilot.runs.inbox import Inbox
 from autopilot.runs.live_status import LIVE_FILE
@@ -78,6 +79,7 @@ def _remove_run(run: RunRef) -> None:
         (run.folder / name).unlink(missing_ok=True)
     for name in ("plan", "passed", "requests"):
         shutil.rmtree(run.folder / name, ignore_errors=True)
+    remove_large_diffs(run)
 
 
 async def _remove_if_saved(repo: Repository, path: Path) -> str:

@@ -22,17 +22,22 @@ _STAYS_IN_QUEUE = (
 async def drive(ctx: RunContext, state: RunState, id: str) -> None:
     """Until the node has nothing to do, or must wait its turn to start again."""
     try:
-        await state.listener.between_steps(id)
+        await _between_steps(state, id)
         while step := state.next_step(id):
             await take_step(StepContext(**vars(ctx), state=state, id=id, step=step))
             if state.next_step(id) not in _STAYS_IN_QUEUE:
                 ctx.merge_queue.leave(id)
-            await state.listener.between_steps(id)
+            await _between_steps(state, id)
             record = state.records[id]
             if step == Step.HAND_OVER or (record.status == "pending" and not record.stop):
                 break
     finally:
         ctx.merge_queue.leave(id)
+
+
+async def _between_steps(state: RunState, id: str) -> None:
+    await state.listener.between_steps(id)
+    await state.history.catch_up(id, state.records[id])
 
 
 async def take_step(ctx: StepContext) -> None:

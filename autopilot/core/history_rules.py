@@ -1,0 +1,169 @@
+"""What a transition adds to the history of a PR or task."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from autopilot.core import outcomes as o
+from autopilot.core.base import Sha
+from autopilot.core.criteria import TESTS_KEPT, Criterion, Verdict
+from autopilot.core.findings import Finding
+from autopilot.core.handoff import Reported
+from autopilot.core.history import Entry, Kind, Range, Ruling, in_words
+from autopilot.core.lifecycle import Step
+from autopilot.core.state import Failure, NodeState
+from autopilot.core.step_subjects import cause_of_repair
+
+_AGENT_EDITS: dict[str | None, Kind] = {
+    Step.IMPLEMENT: "implemented",
+    Step.REPAIR: "repaired",
+    "work": "worked",  # a playbook's task
+}
+_TESTS_KEPT = "Its edits to existing tests are called for, and weaken none"
+
+Criteria = Mapping[str, Criterion]
+
+
+def entries_for(
+    before: NodeState, after: NodeState, outcomes: Sequence[o.Outcome], criteria: Criteria
+) -> list[Entry]:
+    """In the order in which it happened. Most transitions add nothing."""
+    found = [*_edits(before, after, outcomes)]
+    failure = next((each for each in outcomes if isinstance(each, Failure)), None)
+    for outcome in outcomes:
+        if not (failure and isinstance(outcome, o.Judged)):
+            found += _of_outcome(outcome, before, after, criteria)
+    if failure:
+        found.append(_failed(failure, criteria))
+    return [*found, *_new_standing(before, after)]
+
+
+def _tip(record: NodeState) -> tuple[Sha | None, Sha | None]:
+    """What its work sits on, and the work, with the edits that are not committed yet."""
+    return (record.draft.base, record.draft.commit) if record.draft else (record.base, record.head)
+
+
+def _own_diff(before: NodeState, after: NodeState) -> Range | None:
+    """Across a change of base, the whole work: the difference would be mostly other people's."""
+    (old_base, old), (base, new) = _tip(before), _tip(after)
+    start = old if old_base == base else base
+    return (start, new) if start and new and new not in (start, old) else None
+
+
+def _edits(before: NodeState, after: NodeState, outcomes: Sequence[o.Outcome]) -> Iterator[Entry]:
+    kinds, diff = set(map(type, outcomes)), _own_diff(before, after)
+    said = next((each for each in outcomes if isinstance(each, Reported)), None)
+    # A conflict is saved as a draft too, but nobody wrote it.
+    drafted = diff and o.DraftSaved in kinds and _tip(before)[0] == _tip(after)[0]
+    if said or (before.step in _AGENT_EDITS and (drafted or o.Edited in kinds)):
+        yield _by_agent(before, after, said or Reported(), diff)
+    elif diff and before.step in (Step.COMMIT, Step.REGENERATE):
+        yield Entry(kind="committed", diff=diff)
+    elif diff and (kinds & {o.Adopted, o.Performed} or (drafted and before.step == Step.TAKE_BACK)):
+        yield Entry(kind="adopted", diff=diff)
+    elif o.Rebased in kinds and after.base and after.base != before.base:
+        yield Entry(kind="rebased", text=f"It now sits on {after.base[:8]}.")
+
+
+def _by_agent(before: NodeState, after: NodeState, said: Reported, diff: Range | None) -> Entry:
+    entry = Entry(
+        kind=_AGENT_EDITS.get(before.step, "repaired"),
+        text=said.summary,
+        items=[
+            *(f"Left undone: {item}" for item in said.left_undone or ()),
+            *(f"Deviation: {item}" for item in said.deviations or ()),
+        ],
+        findings=[each for each in _changed(before, after) if each.status == "declined"],
+        diff=diff,
+        draft=bool(diff and after.draft),
+    )
+    if entry.kind == "repaired":
+        entry.cause = in_words(cause_of_repair(before))
+        if before.failure:
+            entry.caused_by = ["failed"]
+        elif before.open_findings:
+            entry.caused_by = ["reviewed"]
+        else:
+            entry.caused_by = ["retried", "answered", "amended"]
+    return entry
+
+
+def _of_outcome(
+    outcome: o.Outcome, before: NodeState, after: NodeState, criteria: Criteria
+) -> Iterator[Entry]:
+    match outcome:
+        case o.Prepared() if before.head is None:
+            yield Entry(kind="begun")
+        case o.Vetted(approach, findings):
+            yield Entry(kind="vetted", evidence=approach, findings=findings)
+        case o.Judged(verdicts) if verdicts:
+            kind: Kind = "passed" if all(each.passed for each in verdicts) else "failed"
+            output = "\n".join(each.output for each in verdicts if not each.passed)
+            for run in filter(None, (each.first_failure for each in verdicts)):
+                yield Entry(kind="flaky", text=str(run), evidence=run.output)
+            yield Entry(kind=kind, rulings=_rulings(verdicts, criteria), evidence=output.strip())
+        case o.Flaky(run):
+            yield Entry(kind="flaky", text=str(run), evidence=run.output)
+        case o.Reviewed() if (changed := _changed(before, after)) or before.step == Step.REVIEW:
+            yield Entry(kind="reviewed", findings=changed)
+        case o.Published(number) if number != before.number:
+            yield Entry(kind="opened", text=f"#{number}")
+        case o.Cleared(True):
+            yield Entry(kind="cleared")
+        case o.SignedOff(verdicts):
+            yield Entry(kind="approved", rulings=_rulings(verdicts, criteria))
+        case o.Asked(question):
+            yield Entry(kind="asked", text=question.text)
+        case o.Answered(text):
+            yield Entry(kind="answered", text=text or "The agent is to decide.")
+        case o.Resumed(note) if note:
+            yield Entry(kind="note", text=note)
+        case o.Rejected(_, note):
+            yield Entry(kind="rejected", text=note)
+        case o.Reopened(note):
+            yield Entry(kind="retried", text=note)
+        case o.Amended(reason):
+            yield Entry(kind="amended", text=reason.partition("\n")[0], evidence=reason)
+
+
+def _new_standing(before: NodeState, after: NodeState) -> Iterator[Entry]:
+    why = in_words(after.error or "")
+    if after.reverted and not before.reverted:
+        yield Entry(kind="reverted", text=why)
+    elif after.status == "merged" != before.status:
+        yield Entry(kind="merged", text=f"As {after.landed[:8]}." if after.landed else "")
+    elif after.status == "blocked" != before.status:
+        yield Entry(kind="blocked", text=why)
+    elif after.status == "skipped" != before.status:
+        yield Entry(kind="skipped", text=why)
+    elif after.awaits_amendment and not before.awaits_amendment:
+        yield Entry(kind="stuck", text=in_words(after.awaits_amendment))
+    elif after.parked and not (before.parked or after.question):
+        yield Entry(kind="parked", text=why)
+
+
+def _failed(failure: Failure, criteria: Criteria) -> Entry:
+    evidence = failure.evidence
+    for id, criterion in criteria.items():
+        evidence = evidence.replace(f"--- {id} ---", f"--- {criterion.command or criterion.text} ---")
+    return Entry(kind="failed", text=in_words(failure.summary), evidence=evidence)
+
+
+def _changed(before: NodeState, after: NodeState) -> list[Finding]:
+    """The findings that are new, or that stand otherwise than they did."""
+    stood = {each.id: each.status for each in before.findings}
+    return [each for each in after.findings if stood.get(each.id) != each.status]
+
+
+def _rulings(verdicts: Sequence[Verdict], criteria: Criteria) -> list[Ruling]:
+    rulings = []
+    for verdict in verdicts:
+        ruling = Ruling(id=verdict.id, text=verdict.id, passed=verdict.passed, reason=verdict.reason)
+        if verdict.id == TESTS_KEPT:
+            ruling.text, ruling.by = _TESTS_KEPT, "model"
+        elif criterion := criteria.get(verdict.id):
+            ruling.text = criterion.text
+            if criterion.type != "programmatic":
+                ruling.by = "person" if criterion.type == "human" else "model"
+            elif verdict.by_judge:
+                ruling.by = "both"
+        rulings.append(ruling)
+    return rulings
