@@ -25,6 +25,7 @@ Kind = Literal[
     "flaky",
     "failed",
     "reviewed",
+    "assessed",
     "opened",
     "cleared",
     "asked",
@@ -41,6 +42,7 @@ Kind = Literal[
     "reverted",
     "merged",
 ]
+BY_AUTHORS = ("implemented", "repaired", "worked")
 Range = tuple[Sha, Sha]
 
 _MAX_TEXT = 6000
@@ -55,6 +57,11 @@ class Ruling(Stored):
     passed: bool
     reason: str = ""
     by: Literal["command", "model", "both", "person"] = "command"
+
+    @property
+    def grounds(self) -> str:
+        who = "a command and a model" if self.by == "both" else f"a {self.by}"
+        return f"by {who}: {self.reason}" if self.reason else f"by {who}"
 
 
 class Entry(Stored):

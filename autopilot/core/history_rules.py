@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
 from autopilot.core.criteria import TESTS_KEPT, Criterion, Verdict
+from autopilot.core.delivery import Acceptance
 from autopilot.core.findings import Finding
 from autopilot.core.handoff import Reported
 from autopilot.core.history import Entry, Kind, Range, Ruling, in_words
 from autopilot.core.lifecycle import Step
+from autopilot.core.plan import WHOLE_TODO
 from autopilot.core.state import Failure, NodeState
 from autopilot.core.step_subjects import cause_of_repair
 
@@ -29,10 +31,9 @@ def entries_for(
     found = [*_edits(before, after, outcomes)]
     failure = next((each for each in outcomes if isinstance(each, Failure)), None)
     for outcome in outcomes:
-        if not (failure and isinstance(outcome, o.Judged)):
-            found += _of_outcome(outcome, before, after, criteria)
-    if failure:
-        found.append(_failed(failure, criteria))
+        found += _of_outcome(outcome, before, after, criteria)
+    if failure:  # it says more than the verdicts that it came of
+        found = [*(each for each in found if each.kind != "failed"), _failed(failure, criteria)]
     return [*found, *_new_standing(before, after)]
 
 
@@ -60,7 +61,7 @@ def _edits(before: NodeState, after: NodeState, outcomes: Sequence[o.Outcome]) -
     elif diff and (kinds & {o.Adopted, o.Performed} or (drafted and before.step == Step.TAKE_BACK)):
         yield Entry(kind="adopted", diff=diff)
     elif o.Rebased in kinds and after.base and after.base != before.base:
-        yield Entry(kind="rebased", text=f"It now sits on {after.base[:8]}.")
+        yield Entry(kind="rebased", text=after.base[:8])
 
 
 def _by_agent(before: NodeState, after: NodeState, said: Reported, diff: Range | None) -> Entry:
@@ -77,12 +78,9 @@ def _by_agent(before: NodeState, after: NodeState, said: Reported, diff: Range |
     )
     if entry.kind == "repaired":
         entry.cause = in_words(cause_of_repair(before))
-        if before.failure:
-            entry.caused_by = ["failed"]
-        elif before.open_findings:
-            entry.caused_by = ["reviewed"]
-        else:
-            entry.caused_by = ["retried", "answered", "amended"]
+        entry.caused_by += ["failed"] if before.failure else []
+        entry.caused_by += ["reviewed"] if before.findings_to_answer else []
+        entry.caused_by += ["retried", "answered", "amended"] if before.rework else []
     return entry
 
 
@@ -100,6 +98,8 @@ def _of_outcome(
             for run in filter(None, (each.first_failure for each in verdicts)):
                 yield Entry(kind="flaky", text=str(run), evidence=run.output)
             yield Entry(kind=kind, rulings=_rulings(verdicts, criteria), evidence=output.strip())
+        case o.Assessed(acceptance) if acceptance.plan_digest:  # else it was only voided
+            yield Entry(kind="assessed", rulings=list(_of_requirements(acceptance)))
         case o.Flaky(run):
             yield Entry(kind="flaky", text=str(run), evidence=run.output)
         case o.Reviewed() if (changed := _changed(before, after)) or before.step == Step.REVIEW:
@@ -121,7 +121,7 @@ def _of_outcome(
         case o.Reopened(note):
             yield Entry(kind="retried", text=note)
         case o.Amended(reason):
-            yield Entry(kind="amended", text=reason.partition("\n")[0], evidence=reason)
+            yield Entry(kind="amended", text=reason)
 
 
 def _new_standing(before: NodeState, after: NodeState) -> Iterator[Entry]:
@@ -129,7 +129,7 @@ def _new_standing(before: NodeState, after: NodeState) -> Iterator[Entry]:
     if after.reverted and not before.reverted:
         yield Entry(kind="reverted", text=why)
     elif after.status == "merged" != before.status:
-        yield Entry(kind="merged", text=f"As {after.landed[:8]}." if after.landed else "")
+        yield Entry(kind="merged", text=(after.landed or "")[:8])
     elif after.status == "blocked" != before.status:
         yield Entry(kind="blocked", text=why)
     elif after.status == "skipped" != before.status:
@@ -143,7 +143,9 @@ def _new_standing(before: NodeState, after: NodeState) -> Iterator[Entry]:
 def _failed(failure: Failure, criteria: Criteria) -> Entry:
     evidence = failure.evidence
     for id, criterion in criteria.items():
-        evidence = evidence.replace(f"--- {id} ---", f"--- {criterion.command or criterion.text} ---")
+        evidence = evidence.replace(
+            f"--- {id} ---", f"--- {criterion.command or criterion.text} ---"
+        )
     return Entry(kind="failed", text=in_words(failure.summary), evidence=evidence)
 
 
@@ -153,10 +155,24 @@ def _changed(before: NodeState, after: NodeState) -> list[Finding]:
     return [each for each in after.findings if stood.get(each.id) != each.status]
 
 
+def _of_requirements(acceptance: Acceptance) -> Iterator[Ruling]:
+    for id, verdict in acceptance.verdicts.items():
+        if verdict.status != "open":
+            yield Ruling(
+                id=id,
+                text="The todo as a whole" if id == WHOLE_TODO else verdict.text,
+                passed=verdict.status == "met",
+                reason=("Not checked. " if verdict.status == "unchecked" else "") + verdict.reason,
+                by="both" if verdict.check else "model",
+            )
+
+
 def _rulings(verdicts: Sequence[Verdict], criteria: Criteria) -> list[Ruling]:
     rulings = []
     for verdict in verdicts:
-        ruling = Ruling(id=verdict.id, text=verdict.id, passed=verdict.passed, reason=verdict.reason)
+        ruling = Ruling(
+            id=verdict.id, text=verdict.id, passed=verdict.passed, reason=verdict.reason
+        )
         if verdict.id == TESTS_KEPT:
             ruling.text, ruling.by = _TESTS_KEPT, "model"
         elif criterion := criteria.get(verdict.id):

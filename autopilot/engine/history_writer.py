@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from autopilot.core.history import Entry, Range
+from autopilot.core.history import BY_AUTHORS, Entry, Range
 from autopilot.core.history_rules import entries_for
 from autopilot.core.outcomes import Outcome, SecretsFound
 from autopilot.core.plan import Node
@@ -21,7 +21,7 @@ from autopilot.runs.history import History
 from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.stored_json import DamagedFile, read_in_place
 
-_BY_AGENTS = ("vetted", "implemented", "repaired", "worked", "passed", "failed", "reviewed")
+_BY_JUDGES = ("vetted", "passed", "failed", "reviewed", "assessed")
 
 
 class HistoryWriter:
@@ -44,7 +44,7 @@ class HistoryWriter:
         with suppress(OSError):
             for entry in entries:
                 entry.at, entry.seq = round(time.time(), 3), before.seq
-                entry.by = self._agents(id, before.seq) if entry.kind in _BY_AGENTS else []
+                entry.by = self._agents(id, entry)
                 entry = entry.masked(ctx.secrets)
                 if not _is_the_same_wait(entry, history):
                     history.append(entry)
@@ -80,12 +80,16 @@ class HistoryWriter:
     def _history(self, id: str) -> History:
         return History.of(self._ctx.run, self._state, id)
 
-    def _agents(self, id: str, seq: int) -> list[str]:
-        """Those that had a job in that step."""
+    def _agents(self, id: str, entry: Entry) -> list[str]:
+        """Those that did it, as the jobs of its step show."""
+        if entry.kind not in (*BY_AUTHORS, *_BY_JUDGES):
+            return []
         folder, agents = job_folder(self._ctx.repo.home, self._ctx.dispatcher.name) / id, set()
-        for file in folder.glob(f"{seq:03}-*/job.json"):
+        for file in folder.glob(f"{entry.seq:03}-*/job.json"):
             with suppress(DamagedFile):
-                if (job := read_in_place(file, Job)) and isinstance(job.work, AgentCall):
+                job = read_in_place(file, Job)
+                edits = entry.kind in BY_AUTHORS
+                if job and isinstance(job.work, AgentCall) and bool(job.keep) == edits:
                     agents.add(job.work.agent)
         return sorted(agents)
 

@@ -54,11 +54,21 @@ def ways_on(state: State, handle: str) -> dict[str, str]:
     }
 
 
-def delivery_lines(state: State, handle: str) -> Iterator[str]:
+def requirement_lines(state: State) -> Iterator[str]:
     if found := verdicts(state):
         yield "  Requirements:"
     for id, verdict in found:
         yield from _requirement_lines(id, verdict, state)
+
+
+def invalid_edit_lines(state: State) -> Iterator[str]:
+    if state.invalid_edit:
+        yield f"  {INVALID_EDIT}:"
+        yield from (f"    {one_line(line, 400)}" for line in state.invalid_edit.splitlines()[:20])
+
+
+def change_lines(state: State, handle: str) -> Iterator[str]:
+    """How the plan has changed, and how a person can take it further."""
     if state.amendments:
         yield "  Amendments:"
     for number, amendment in enumerate(state.amendments, 1):
@@ -69,9 +79,6 @@ def delivery_lines(state: State, handle: str) -> Iterator[str]:
     if state.plan_findings:
         yield "  Left open when the plan was vetted:"
         yield from (f"    {one_line(str(finding), 400)}" for finding in state.plan_findings)
-    if state.invalid_edit:
-        yield f"  {INVALID_EDIT}:"
-        yield from (f"    {one_line(line, 400)}" for line in state.invalid_edit.splitlines()[:20])
     yield from _revert_lines(state)
     yield from (f"  {purpose}: {command}" for purpose, command in ways_on(state, handle).items())
 

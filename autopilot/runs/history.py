@@ -55,6 +55,12 @@ class History:
             return self.diff_file(commits).read_bytes().decode(errors="replace")
         return None
 
+    def is_empty(self, commits: Range) -> bool:
+        """Whether the two are known to hold the same files."""
+        with suppress(OSError, ValueError):
+            return not self.diff_file(commits).stat().st_size
+        return False
+
     def mask(self, secrets: Secrets) -> None:
         """For secrets that came to light after they were stored."""
         if entries := self.entries():

@@ -5,13 +5,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from autopilot.core.cost import Cost, total
+from autopilot.core.history import in_words
 from autopilot.core.plan import PLAN_NODE
 from autopilot.core.state import NodeState, State
 from autopilot.core.text import counted, listed, one_line
-from autopilot.runs.delivery_report import delivery_lines, tally, ways_on
+from autopilot.runs.delivery_report import (
+    change_lines,
+    invalid_edit_lines,
+    requirement_lines,
+    tally,
+    ways_on,
+)
+from autopilot.runs.history import History
 from autopilot.runs.identity import RunRef
 from autopilot.runs.live_status import LiveStatus
 from autopilot.runs.run_spec import RunOptions
+from autopilot.runs.second_look import (
+    Doubt,
+    doubts_about,
+    doubts_about_requirements,
+    in_order,
+    is_flaky,
+)
 from autopilot.storage.state_paths import modified
 
 _MARKS = {
@@ -50,6 +65,31 @@ class Overview:
     def moved_at(self) -> float:
         """When a run last saved it; 0 if none has."""
         return modified(self.run.own_state_file)
+
+    @property
+    def resume_command(self) -> str | None:
+        """If it has work left, and nothing is doing it."""
+        stopped = self.state.status in ("pending", "in_progress") and not self.running
+        return self.run.resume_command if stopped and not self.unreadable else None
+
+    def history(self, id: str) -> History:
+        return History.of(self.run, self.state, id)
+
+    def doubts_about(self, id: str) -> list[Doubt]:
+        record = self.record(id)
+        return list(doubts_about(id, record, self.history(id).entries() if record.patch else ()))
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """What deserves a second look."""
+        of_nodes = [doubt for id in self.shown for doubt in self.doubts_about(id)]
+        return in_order([*of_nodes, *doubts_about_requirements(self.state)])
+
+    @property
+    def left_undone(self) -> list[tuple[str, str]]:
+        """What agents said that they had not done, each with its PR."""
+        handoffs = ((id, record.handoff) for id, record in self.to_merge.items())
+        return [(id, item) for id, handoff in handoffs if handoff for item in handoff.left_undone]
 
     def is_plan_node(self, id: str) -> bool:
         """In a plan without requirements, `plan` may be the id of a PR."""
@@ -144,37 +184,50 @@ def _is_dropped(record: NodeState) -> bool:
 def reason_of(record: NodeState) -> str | None:
     """Why it is not moving."""
     if record.awaits_amendment and not record.parked:
-        return f"the planner is to revise it: {record.awaits_amendment}"
-    return record.error or (record.stop.reason if record.stop else None)
+        return f"the planner is to revise it: {in_words(record.awaits_amendment)}"
+    return in_words(record.error or (record.stop.reason if record.stop else "")) or None
 
 
 def remarks(record: NodeState) -> list[str]:
-    """What a person should know about it, even if it did not block the merge."""
-    found = [f"flag: {flag}" for flag in record.flags]
-    if undeclared := ", ".join(record.undeclared_edits):
-        found.append(f"flag: edits outside its declared files: {undeclared}")
+    """All that its record says a person should know, even if it did not block the merge."""
+    undone = record.handoff.left_undone if record.handoff else []
+    return [
+        *(f"flag: {doubt.text}" for doubt in doubts_about("", record) if doubt.topic != "model"),
+        *(f"left undone: {item}" for item in undone),
+        *other_remarks(record),
+    ]
+
+
+def other_remarks(record: NodeState, *, summaries: bool = True) -> list[str]:
+    """Less what the report has sections for. Its steps tell the `summaries` too."""
+    found = [f"flag: {flag}" for flag in record.flags if not is_flaky(flag)]
     if record.left_out:
         found.append(f"flag: written but not committed (see its log): {listed(record.left_out)}")
     found += [f"denied by the agent's CLI: {call}" for call in record.denied]
     if handoff := record.handoff:
-        found += [f"left undone: {item}" for item in handoff.left_undone]
         found += [f"deviation: {item}" for item in handoff.deviations]
-    for question in record.answered:
-        answer = question.answer or "left to the agent"
-        found.append(f"asked: {one_line(question.text)} Answer: {answer}")
     for finding in record.findings:
-        if finding.status == "declined":
-            weight = "flag: declined" if finding.severity == "blocker" else "declined"
-            found.append(f"{weight} {finding} ({finding.reply})")
-        elif finding.status == "refuted":
+        if finding.status == "refuted":
             found.append(f"refuted by the skeptic: {finding} ({finding.reply})")
         elif finding.status == "noted":
             found.append(f"{finding}{' (offered to a repair)' if finding.offered else ''}")
         elif finding.blocks_merge and record.status == "blocked":
             found.append(f"open {finding}")
-    if handoff and handoff.summary and not record.output:  # a task's is its output
-        found.append(f"changed: {handoff.summary}")
-    return found + [f"repair: {revision}" for revision in record.revisions]
+    return found + (_summaries(record) if summaries else [])
+
+
+def _summaries(record: NodeState) -> list[str]:
+    found = [
+        f"asked: {one_line(question.text)} Answer: {question.answer or 'left to the agent'}"
+        for question in record.answered
+    ]
+    if record.handoff and record.handoff.summary and not record.output:  # a task's is its output
+        found.append(f"changed: {record.handoff.summary}")
+    return found + [f"repair: {in_words(str(revision))}" for revision in record.revisions]
+
+
+def needs_attention(overview: Overview, id: str) -> bool:
+    return next_command(overview, id) is not None
 
 
 def next_command(overview: Overview, id: str) -> str | None:
@@ -187,44 +240,70 @@ def next_command(overview: Overview, id: str) -> str | None:
     return None
 
 
-def report_lines(overview: Overview) -> list[str]:
-    stopped = overview.state.status in ("pending", "in_progress") and not overview.running
-    resume = [f"Resume with: {overview.run.resume_command}"] if stopped else []
-    errors = [f"  {one_line(error, 800)}" for error in overview.errors]
-    return summary_lines(overview) + errors + ([] if overview.unreadable else resume)
+def report_lines(overview: Overview, more: Sequence[str] = ()) -> list[str]:
+    """`more` goes before the command that carries on, which is always last."""
+    resume = [f"Resume with: {command}"] if (command := overview.resume_command) else []
+    return [*summary_lines(overview), *more, *resume]
 
 
 def notification_lines(overview: Overview) -> list[str]:
     """The requirements come before the PRs, since a service may cut a message short."""
-    delivery = delivery_lines(overview.state, overview.run.handle)
-    return [overview.headline, *delivery, *_node_lines(overview), *_closing_lines(overview)]
+    nodes, requirements = _node_lines(overview), requirement_lines(overview.state)
+    return [*_opening_lines(overview), *requirements, *nodes, *_later_lines(overview)]
 
 
 def summary_lines(overview: Overview) -> list[str]:
-    delivery = delivery_lines(overview.state, overview.run.handle)
-    return [overview.headline, *_node_lines(overview), *delivery, *_closing_lines(overview)]
+    nodes, requirements = _node_lines(overview), requirement_lines(overview.state)
+    return [*_opening_lines(overview), *nodes, *requirements, *_later_lines(overview)]
+
+
+def node_heading(overview: Overview, id: str) -> str:
+    record, standing = overview.record(id), overview.standing(id)
+    name = " ".join(filter(None, (id, f"#{record.number}" if record.number else "", record.title)))
+    mark = "!" if record.parked else _MARKS.get(standing, "·")
+    return f"{mark} {one_line(name)}: {', '.join([overview.word(standing), *facts(overview, id)])}"
+
+
+def facts(overview: Overview, id: str) -> list[str]:
+    record, found = overview.record(id), []
+    if summary := record.review_summary:
+        rounds = counted(summary.rounds, "round")
+        found += [rounds, f"fixed {summary.fixed}", f"pushed back {summary.pushed_back}"]
+    if record.repairs_total:
+        found.append(counted(record.repairs_total, "repair"))
+    if (cost := overview.cost_of(id)).usd is not None:
+        found.append(str(cost))
+    return found
+
+
+def doubt_lines(doubts: Sequence[Doubt]) -> list[str]:
+    lines = [f"    {one_line(f'{doubt.node} flag: {doubt.text}', 400)}" for doubt in doubts]
+    return ["  Worth a second look:", *lines] if lines else []
+
+
+def _opening_lines(overview: Overview) -> list[str]:
+    errors = [f"  {one_line(error, 800)}" for error in overview.errors]
+    return [overview.headline, *errors, *invalid_edit_lines(overview.state)]
 
 
 def _node_lines(overview: Overview) -> list[str]:
+    """Those that need a person come first."""
     lines = []
-    for id, record in overview.shown.items():
-        live = overview.live.get(id)
-        name = " ".join(
-            filter(None, (id, f"#{record.number}" if record.number else "", record.title))
-        )
-        facts = [overview.word(overview.standing(id))]
-        if summary := record.review_summary:
-            rounds = counted(summary.rounds, "round")
-            facts += [rounds, f"fixed {summary.fixed}", f"pushed back {summary.pushed_back}"]
-        if record.repairs_total:
-            facts.append(counted(record.repairs_total, "repair"))
-        if (cost := overview.cost_of(id)).usd is not None:
-            facts.append(str(cost))
-        mark = "!" if record.parked else _MARKS.get(overview.standing(id), "·")
-        lines.append(f"  {mark} {one_line(name)}: {', '.join(facts)}")
-        details = [*_situation(overview, id, live), *(one_line(r, 400) for r in remarks(record))]
-        lines += [f"      {detail}" for detail in details]
+    for id in sorted(overview.shown, key=lambda id: not needs_attention(overview, id)):
+        said = (one_line(remark, 400) for remark in other_remarks(overview.record(id)))
+        lines.append(f"  {node_heading(overview, id)}")
+        lines += [f"      {detail}" for detail in (*situation(overview, id), *said)]
     return lines
+
+
+def _later_lines(overview: Overview) -> list[str]:
+    undone = [f"    {id}: {one_line(item, 400)}" for id, item in overview.left_undone]
+    return [
+        *doubt_lines(overview.doubts),
+        *(["  Left undone, as their agents said:", *undone] if undone else []),
+        *change_lines(overview.state, overview.run.handle),
+        *_closing_lines(overview),
+    ]
 
 
 def _closing_lines(overview: Overview) -> list[str]:
@@ -237,8 +316,9 @@ def _closing_lines(overview: Overview) -> list[str]:
     return [*lines, *overview.hook_lines]
 
 
-def _situation(overview: Overview, id: str, live: LiveStatus | None) -> list[str]:
-    record = overview.record(id)
+def situation(overview: Overview, id: str, *, next: bool = True) -> list[str]:
+    """Why it is where it is, where its work is, and the `next` command."""
+    record, live = overview.record(id), overview.live.get(id)
     reason = reason_of(record)
     has_choices = overview.is_plan_node(id) and ways_on(overview.state, overview.run.handle)
     now = live.activity + (f" (on {live.worker})" if live.worker else "") if live else None
@@ -255,6 +335,8 @@ def _situation(overview: Overview, id: str, live: LiveStatus | None) -> list[str
         "worktree": record.worktree,
         "its work": f"git diff {record.base[:12]} {kept[:12]}" if record.base and kept else None,
         "logs": logs,
-        "next": None if has_choices else next_command(overview, id),  # those end the report
+        "next": None
+        if has_choices or not next
+        else next_command(overview, id),  # those end the report
     }
     return [f"{label}: {text}" for label, text in labelled.items() if text]

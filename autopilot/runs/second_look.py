@@ -49,7 +49,7 @@ def doubts_about(id: str, record: NodeState, history: Sequence[Entry] = ()) -> I
 def doubts_about_requirements(state: State) -> Iterator[Doubt]:
     for id, each in state.requirements.items():
         if each.status == "met" and not each.check:
-            yield Doubt("model", "", f"only a model vouched for {id}: {each.text}")
+            yield Doubt("model", "", f"only a model vouched for the requirement {id}: {each.text}")
 
 
 def _vouched_for(record: NodeState, history: Sequence[Entry]) -> Iterator[str]:

@@ -13,16 +13,21 @@ from markupsafe import Markup
 from autopilot.core.base import show_duration
 from autopilot.core.cost import total
 from autopilot.core.text import counted, one_line, printable
-from autopilot.runs import delivery_report
+from autopilot.runs import delivery_report, report, second_look
+from autopilot.runs.breakdown import Breakdown, breakdown_of
 from autopilot.runs.report import Overview
+from autopilot.runs.story import NOT_RECORDED
+from autopilot.web.node_page import StoryView
+from autopilot.web.patch import MOST_LINES
 from autopilot.web.timeline import PHASES
-from autopilot.web.views import HOOK_TONES, REQUIREMENT_TONES, TONES, RunView, job_badge, nodes_of
+from autopilot.web.views import HOOK_TONES, REQUIREMENT_TONES, TONES, RunView, nodes_of
 
 _HERE = Path(__file__).parent
 _STYLE = "".join(
-    (_HERE / "static" / name).read_text("utf-8") for name in ("page.css", "charts.css")
+    (_HERE / "static" / name).read_text("utf-8") for name in ("page.css", "charts.css", "story.css")
 )
-_SCRIPT = (_HERE / "static" / "live.js").read_text("utf-8")
+_SCRIPT = "".join((_HERE / "static" / name).read_text("utf-8") for name in ("live.js", "log.js"))
+_REPORT_LINES = 20_000  # of diffs, shared among all the PRs of a report
 
 
 def _csp_hash(source: str) -> str:
@@ -45,15 +50,33 @@ def render(template: str, **values: object) -> str:
 
 def report_html(overviews: Sequence[Overview]) -> str:
     """The report as one file, which needs no server, no script and no extra."""
-    runs = sorted(map(RunView, overviews), key=lambda run: -run.overview.moved_at)
+    runs = sorted(map(RunView, overviews), key=_most_urgent_first)
+    several = len({run.target.home.checkout for run in runs}) > 1
+    for number, run in enumerate(runs if several else (), 1):
+        run.key = f"{run.key}-{number}"  # two repositories may have plans of one name
+    lines = min(_REPORT_LINES // max(len(nodes_of(runs)), 1), MOST_LINES)
     return render(
         "report.html",
         runs=runs,
+        several=several,
+        story_of=lambda node: StoryView(node, lines),
         now=time.time(),
         policy=_REPORT_POLICY,
-        link=lambda run, id=None: f"#{run.key}" + (f"-{id}" if id else ""),
+        link=lambda run, id=None: f"#story-{run.key}-{id}" if id else f"#{run.key}",
         live=False,
     )
+
+
+def _most_urgent_first(run: RunView) -> tuple[bool, float]:
+    overview = run.overview
+    stopped = overview.errors or (overview.resume_command and overview.moved_at)
+    asks = any(report.needs_attention(overview, id) for id in overview.shown)
+    return not (stopped or asks), -overview.moved_at
+
+
+def _breakdown(run: RunView) -> Breakdown:
+    hook_cost, running = run.overview.hook_cost, run.overview.running
+    return breakdown_of(run.target, run.state, run.needs, hook_cost=hook_cost, running=running)
 
 
 def _as_text(value: object) -> object:
@@ -104,5 +127,8 @@ _templates.globals |= {
     "delivery": delivery_report,
     "PHASES": PHASES,
     "nodes_of": nodes_of,
-    "job_badge": job_badge,
+    "report": report,
+    "breakdown": _breakdown,
+    "TOPICS": second_look.TOPICS,
+    "NOT_RECORDED": NOT_RECORDED,
 }

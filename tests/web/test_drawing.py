@@ -72,11 +72,12 @@ def test_a_fallback_has_an_edge_of_its_own_kind_and_a_cycle_is_still_drawn():
     assert lay_out({"a": [], "b": ["c"], "c": []}, {"a": ["b"], "c": ["a"]}).boxes["b"].edges
 
 
-def test_a_long_diff_is_cut_but_lists_every_file():
+def test_each_file_of_a_long_diff_gets_a_share():
     diff = "".join(
         f"diff --git a/{name} b/{name}\n--- a/{name}\n+++ b/{name}\n@@ -1 +1 @@\n-old\n"
-        + "+new\n" * MOST_LINES
-        for name in ("my notes.md", "b.py")
+        + "+new\n" * added
+        for name, added in (("my notes.md", 5000), ("b.py", 5000), ("c.py", 8))
     )
     files = [(f.path, f.added, f.removed, len(f.lines)) for f in split_patch(diff)]
-    assert files == [("my notes.md", MOST_LINES, 1, MOST_LINES), ("b.py", MOST_LINES, 1, 0)]
+    share = (MOST_LINES - 10) // 2
+    assert files == [("my notes.md", 5000, 1, share), ("b.py", 5000, 1, share), ("c.py", 8, 1, 10)]

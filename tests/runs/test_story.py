@@ -1,0 +1,160 @@
+"""`report PLAN ID`, the history behind it, and what deserves a second look."""
+
+import re
+import shutil
+
+import pytest
+
+from autopilot.core import outcomes as o
+from autopilot.core.history import Entry, in_words
+from autopilot.core.history_rules import entries_for
+from autopilot.core.lifecycle import Policy
+from autopilot.core.secrets import Secrets
+from autopilot.core.state import Draft, Failure, NodeState
+from autopilot.core.transitions import apply
+from autopilot.runs.history import History
+from autopilot.runs.identity import RunRef
+from autopilot.storage.state_paths import RepoStateDir
+from tests.support.project import PLAN, pr
+
+SECRET = "sk-0123456789-not-for-logs"
+
+
+def titles(story):
+    return re.findall(r"^ +\d+ . ([^,(\n]+?)(?: [0-9a-f]{8})?(?:,| \()", story, re.M)
+
+
+def step(story, title):
+    """The lines of the first step with that title."""
+    return next(part for part in re.split(r"(?m)^ +\d+ . ", story) if part.startswith(title))
+
+
+def test_a_prs_steps_outlive_gc_and_clean_and_hold_no_secret(project):
+    project.env["OTHER_API_KEY"] = SECRET
+    project.repo.write({"tests/test_old.py": "assert 1\n"})
+    project.repo.git("add", "tests")
+    project.repo.git("commit", "-m", "Add a test")
+    flaky = f"test -e {project.desk}/ran || {{ touch {project.desk}/ran; false; }}"
+    project.settings(vetting=False, verify=flaky)
+    project.plan(pr("a", criteria=["Test command: `grep fixed a.txt`", "It reads well"]))
+    project.agent(
+        "implement",
+        """echo first > a.txt; rm tests/test_old.py
+        answer '{"summary": "Wrote it", "question": "Tabs?", "left_undone": ["The docs"]}'
+        [ $N = 1 ] || answer '{"summary": "Used tabs"}'""",
+    )
+    project.agent(
+        "repair",
+        """case $N in
+        1) echo "$OTHER_API_KEY" > key.txt; answer '{"summary": "Added '$OTHER_API_KEY'"}' ;;
+        2) rm key.txt; echo fixed > a.txt; answer '{"summary": "Mended it"}' ;;
+        3) answer '{"declined": [{"id": "f1", "reason": "The caller does"}]}' ;;
+        esac""",
+    )
+    project.agent("review", "if [ $N = 1 ]; then finding major 'Check the input'; else usual; fi")
+    project.run(expect=3)
+    project.cli("approve", project.inbox()[0]["id"], "--note", "Tabs, please")
+    report = project.run().stdout
+
+    assert re.findall(r"a flag: (\S+ \S+)", report.partition("Worth a second look:")[2]) == [
+        *("`verify` is", "declined [major]", "edits outside", "changes existing"),
+        *("only a", "only a"),
+    ]
+    for text in ("test_old.py (deleted)", "vouched for this: It reads well", "a: The docs"):
+        assert text in report
+    assert "log: " in step(project.cli("report", PLAN, "a").stdout, "Failed")
+
+    head, home = project.record("a")["head"], RepoStateDir(project.path)
+    project.cli("clean")
+    project.repo.git("reflog", "expire", "--expire=now", "--all")
+    project.repo.git("gc", "--prune=now")
+    assert head not in project.repo.git("cat-file", "--batch-all-objects", "--batch-check")
+    story = project.cli("report", PLAN, "a", "--diff").stdout
+
+    kept = "Edits kept off the branch"
+    assert titles(story) == [
+        *(kept, "The agent asked", "A person answered", "Implemented"),
+        *("Passed only at the second try", "Failed", kept, "Failed", "Repaired"),
+        *("Checks passed", "Opened as #1", "Review found 1 problem", "The agent changed no file"),
+        *("Review passed", "Merged as"),
+    ]
+    repair = step(story, "Repaired, by scripted")
+    assert "because of step 8: A secret value is in key.txt" in repair and "Mended it" in repair
+    assert "-first\n+fixed" in repair and "-***" in repair and "test_old" not in repair
+    assert "`grep fixed a.txt` failed" in step(story, "Failed") and not re.search(r"\bc\d\b", story)
+    assert "Tabs, please" in story and "`autopilot clean` has removed its logs" in story
+    stored = RunRef(home, PLAN).folder / "history"
+    assert not any(SECRET in file.read_text() for file in stored.glob("*/*/*"))
+
+    shutil.rmtree(stored)  # as the release left it
+    story = project.cli("report", PLAN, "a").stdout
+    for text in ("an earlier release", "Mended it", "Tabs, please", "git no longer has"):
+        assert text in story
+    assert "Its PRs: a" in project.cli("report", PLAN, "b", expect=2).stderr
+
+
+def test_a_history_passes_over_what_a_kill_repeats_or_tears(tmp_path):
+    history, first = History(tmp_path), Entry(kind="note", seq=1, text="Use tabs")
+    history.append(first, first)
+    with (tmp_path / "steps.jsonl").open("a") as file:
+        file.write('\n{"kind": "fai')
+    history.append(second := Entry(kind="merged", seq=2))
+    assert history.entries() == (first, second)
+
+
+def test_a_secret_that_the_forge_finds_later_is_masked_in_what_was_stored(tmp_path):
+    history, commits = History(tmp_path), ("a" * 40, "b" * 40)
+    history.append(Entry(kind="repaired", text=f'Removed "{SECRET}"', diff=commits))
+    history.diff_file(commits).write_text(f"-{SECRET}")
+    history.mask(Secrets(frozenset([SECRET])))
+    assert (history.entries()[0].text, history.diff(commits)) == ('Removed "***"', "-***")
+
+
+CONFLICT = Draft(commit="markers", parents=["head", "new"], base="new")
+
+
+@pytest.mark.parametrize(
+    ("before", "outcomes", "told"),
+    [
+        ({"step": "merge"}, [o.Rebased(o.Change("new", "moved", "t", "p"))], [("rebased", None)]),
+        ({"step": "check"}, [o.Rebased(o.Change("base", "reworded", "t", "p"))], []),
+        (
+            {"step": "merge"},
+            [o.DraftSaved(CONFLICT), Failure(kind="conflict", summary="It conflicts")],
+            [("failed", None)],
+        ),
+        (
+            {"step": "repair", "draft": CONFLICT},
+            [o.Edited(o.Change("new", "settled", "t", "q"))],
+            [("repaired", ("markers", "settled"))],
+        ),
+        (
+            {"step": "take-back"},
+            [o.Adopted(o.Change("base", "theirs", "t", "q"))],
+            [("adopted", ("head", "theirs"))],
+        ),
+        (
+            {"step": "ci"},
+            [o.Adopted(o.Change("new", "theirs", "t", "q"))],
+            [("adopted", ("new", "theirs"))],
+        ),
+    ],
+    ids=["rebase", "reword", "conflict", "its repair", "a person", "a person who rebased"],
+)
+def test_a_steps_diff_holds_nothing_of_the_base(before, outcomes, told):
+    record = NodeState(status="review", base="base", head="head", patch="p", implemented=True)
+    record = record.model_copy(update=before)
+    entries = entries_for(record, apply(record, outcomes, Policy(), 0), outcomes, {})
+    assert [(entry.kind, entry.diff) for entry in entries] == told
+
+
+@pytest.mark.parametrize(
+    ("summary", "words"),
+    [
+        ("c2: `make` failed;\nc10: `lint` failed", "`make` failed;\n`lint` failed"),
+        ("gave up: c2 failed: It greets (no)", "gave up: not met: It greets (no)"),
+        ("CI failed: ec2: down", "CI failed: ec2: down"),
+    ],
+)
+def test_a_failure_is_told_without_the_ids_of_criteria(summary, words):
+    assert in_words(summary) == words
