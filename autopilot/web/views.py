@@ -19,14 +19,13 @@ from autopilot.core.state import NodeState
 from autopilot.core.text import one_line
 from autopilot.hooks.model import HookRun
 from autopilot.hooks.store import current_hook_runs
-from autopilot.jobs.job import JobResult
 from autopilot.jobs.journal import Event, read_journal
 from autopilot.playbooks.identity import PlaybookRun
 from autopilot.runs.control import node_version
 from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox, Reply, item_id
 from autopilot.runs.live_status import LiveStatus
-from autopilot.runs.report import Overview, next_command, reason_of, remarks
+from autopilot.runs.report import Overview, next_command, reason_of
 from autopilot.runs.run_spec import RUN_FILE, RunSpec
 from autopilot.storage.state_paths import RepoStateDir, modified
 from autopilot.web.graph import Graph, lay_out
@@ -149,15 +148,6 @@ class NodeView:
     @property
     def cost(self) -> str:
         return self.run.overview.cost_of(self.id).figure
-
-    @property
-    def remarks(self) -> list[str]:
-        return remarks(self.record)
-
-    @property
-    def flags(self) -> list[str]:
-        """Its remarks, less those that are findings."""
-        return remarks(self.record.model_copy(update={"findings": []}))
 
     @property
     def next_command(self) -> str | None:
@@ -391,14 +381,3 @@ def _secrets(checkout: Path, minute: float) -> Secrets:
 
 def nodes_of(runs: Iterable[RunView]) -> list[NodeView]:
     return [node for run in runs for node in run.nodes.values()]
-
-
-def job_badge(result: JobResult | None, live: LiveStatus | None) -> tuple[str, str]:
-    """Its tone and its word. Only the verifier knows whether an exit status is a pass."""
-    if result is None:
-        return ("working", "running") if live else ("pending", "no result")
-    if result.report and result.ending == "exited":
-        return "merged" if result.report.outcome == "answered" else "blocked", result.report.outcome
-    if result.ending == "exited":
-        return "blocked" if result.exit_code else "merged", f"exit {result.exit_code}"
-    return "skipped" if result.ending == "cancelled" else "blocked", result.ending.replace("_", " ")

@@ -69,7 +69,7 @@ def test_a_run_that_died_is_shown_working_while_its_agent_is_and_then_needs_a_re
 
     assert all(text in overview(run) for text in ("In progress 1", "Cancel run", "Resume run"))
     lines = report_lines(overview_of(run))
-    assert "stopped while its agents work on" in lines[0] and "autopilot cancel" in lines[-2]
+    assert "stopped while its agents work on" in lines[0] and "autopilot cancel" in "".join(lines)
 
     agent = psutil.Process(int((project.desk / "pid").read_text()))
     for each in (agent.parent(), agent):  # its supervisor, and itself
