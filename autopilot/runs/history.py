@@ -80,7 +80,7 @@ def _line(entry: Entry) -> str:
     return "\n" + json.dumps({"version": entry.version} | entry.model_dump(exclude_defaults=True))
 
 
-@lru_cache(maxsize=512)  # the dashboard asks every second
+@lru_cache(maxsize=256)  # the dashboard asks every second
 def _read(file: Path, *_stamp: int) -> tuple[Entry, ...]:
     found = {}
     for line in filter(None, file.read_bytes().split(b"\n")):

@@ -154,6 +154,7 @@ class Overview:
         if cost := str(self.cost):
             parts.append(cost)
         stopped = "stopped" if state.status == "in_progress" else state.status
+        stopped += " while its agents work on" if self.live else ""
         status = "running" if self.running and state.status != "done" else stopped
         return f"{state.name or self.run.path.name}: {status}, {', '.join(parts)}"
 
@@ -241,8 +242,10 @@ def next_command(overview: Overview, id: str) -> str | None:
 
 
 def report_lines(overview: Overview, more: Sequence[str] = ()) -> list[str]:
-    """`more` goes before the command that carries on, which is always last."""
+    """`more` goes before the commands that carry on."""
     resume = [f"Resume with: {command}"] if (command := overview.resume_command) else []
+    if resume and overview.live:
+        resume.append(f"Or stop its agents with: autopilot cancel {overview.run.handle}")
     return [*summary_lines(overview), *more, *resume]
 
 
