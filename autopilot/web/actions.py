@@ -59,7 +59,8 @@ class Buttons:
         if not (run := _find(home, request.run)):
             raise BadInput("that plan is not here any longer")
         if action == "amend" or action == "revert":
-            return await self._propose(Preview(action, run, request.note, request.node or None))
+            preview = Preview(action, run, request.note, request.node or None)
+            return await self._propose(preview, revises=request.seen)
         if action in ("apply", "discard"):
             return await self._decide(run, request)
         if action == "retry":
@@ -90,16 +91,15 @@ class Buttons:
         said = await send_request(run, retry)
         return f"{said} {await self._go_on(run, request, partial(resuming.work_is_due, run))}"
 
-    async def _propose(self, preview: Preview) -> str:
+    async def _propose(self, preview: Preview, revises: str) -> str:
         run = preview.run
         if preview.kind == "amend" and not preview.text.strip():
             raise BadInput("say what should change")
         if earlier := self.previews.get(run):
-            if not earlier.is_drafted:
-                raise BadInput("a change to this plan is being drafted. Wait for it, or discard it")
-            if earlier.amendment and preview.kind == "amend":  # as `revise` in the terminal
-                parts = earlier.text, earlier.amendment.question, preview.text
-                preview.text = "\n".join(filter(None, parts))
+            if earlier.id != revises or not earlier.is_drafted:
+                raise BadInput("another change to this plan is proposed. Apply or discard it first")
+            question = earlier.amendment.question if earlier.amendment else ""
+            preview.text = "\n".join(filter(None, (earlier.text, question, preview.text)))
         self.previews[run] = preview
         preview.drafting = self._in_background(preview.draft())
         await asyncio.wait([preview.drafting], timeout=_QUICK)

@@ -36,6 +36,7 @@ def overview_values(repos: list[RepoView]) -> dict[str, object]:
     questions = [question for repo in repos for question in repo.questions]
     return {
         "items": sorted(questions, key=lambda each: each.item.asked_at),
+        "needs_you": sum(repo.needs_you for repo in repos),
         "concerns": [concern for repo in repos for concern in repo.concerns],
         "current": [run for repo in repos for run in repo.current],
         "recent": [run for repo in repos for run in repo.recent],

@@ -66,6 +66,7 @@ class Site:
             "repos": [],
             "runs": repo.runs if repo else {},
             "items": repo.questions if repo else [],
+            "needs_you": repo.needs_you if repo else 0,
             "everywhere": self.known is not None,
             "previews": dict(self.previews),  # pages are drawn in threads
             "place": place,
