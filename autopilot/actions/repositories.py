@@ -7,7 +7,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from autopilot.actions.lookup import all_runs
 from autopilot.core.problems import BadInput
+from autopilot.runs.inbox import Inbox
 from autopilot.storage.state_paths import (
     DEMO_PREFIX,
     PLANS,
@@ -48,7 +50,7 @@ def forget(path: Path) -> str:
     for file, checkout in registered_checkouts().items():
         if (checkout or file.parent) not in (path, Path(os.path.realpath(path))):
             continue
-        if checkout and not _problem(RepoStateDir(checkout)):
+        if checkout and _can_be_shown(RepoStateDir(checkout)):
             raise BadInput(f"{path} is still there, and the daemon needs to know of it")
         file.unlink()
         return f"Forgot {path}. What its runs left is still in {file.parent}"
@@ -56,7 +58,16 @@ def forget(path: Path) -> str:
 
 
 def cannot_be_read(home: RepoStateDir, error: OSError) -> str:
-    return f"{home.checkout} cannot be read ({error.strerror}: {error.filename})"
+    return _with_fix(home.checkout, f"cannot be read ({error.strerror}: {error.filename})")
+
+
+def _can_be_shown(home: RepoStateDir) -> bool:
+    try:
+        all_runs(home)
+        Inbox(home).items()
+    except OSError:
+        return False
+    return not _problem(home)
 
 
 def _problem(home: RepoStateDir) -> str | None:
@@ -70,7 +81,7 @@ def _problem(home: RepoStateDir) -> str | None:
     except (FileNotFoundError, NotADirectoryError):
         return _with_fix(home.checkout, "has moved or gone")
     except OSError as error:
-        return _with_fix(home.checkout, f"cannot be read ({error.strerror}: {error.filename})")
+        return cannot_be_read(home, error)
     return None
 
 

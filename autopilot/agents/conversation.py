@@ -51,6 +51,8 @@ class Conversation:
         self._unread = rest if rest.startswith("{") and not ended else ""
         for line in filter(None, [*(f"{line}\n" for line in lines), rest[len(self._unread) :]]):
             entries = self._entries(line)
+            if entries == []:
+                self._end_message()
             for entry in [Entry("text", line)] if entries is None else entries:
                 self._take(entry)
         if ended:
