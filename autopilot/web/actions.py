@@ -78,7 +78,7 @@ class Buttons:
             raise BadInput("that has been answered already, or waits no longer")
         request.check(item.digest if item else "")
         said = answer(home, request.item, approved=request.action == "approve", note=request.note)
-        if item is None or (not Inbox(home).get(item.id) and not item.run):  # a lesson, now applied
+        if item is None or not (item.run or Inbox(home).get(item.id)):  # a lesson, now applied
             return said
         verdict = said.partition(".")[0]  # the rest tells a terminal's user what to type
         if not ((run := _find(home, item.run)) and run.spec()):
