@@ -19,6 +19,7 @@ PLAYBOOK = """\
 name: notes
 description: Draft the notes of a release.
 version: "1.0"
+variables: {release: ""}
 tasks:
   - name: draft
     capability: implementation
@@ -122,8 +123,9 @@ def test_a_run_is_watched_and_steered(project, ui, page):
 def test_a_playbooks_tasks_are_done_and_never_merged(project, ui, page):
     project.repo.write({"playbooks/notes.yml": PLAYBOOK})
     project.agent("task", """usual; answer '{"summary": "Three entries"}'""")
-    project.cli("playbook", "run", "playbooks/notes.yml")
+    project.cli("playbook", "run", "playbooks/notes.yml", "--var", "release=1.2")
     open_plan(page, ui)
+    expect(page.locator("h1")).to_contain_text("(release=1.2)")
     expect(page.locator(".node")).to_contain_text("draft · done")
     expect(page.locator(".legend li")).to_contain_text(["Agent", "Checks"])
     expect(page.locator("main")).not_to_contain_text("merged", ignore_case=True)

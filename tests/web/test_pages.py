@@ -8,6 +8,7 @@ from autopilot.runs.identity import RunRef
 from autopilot.scheduler.schedules import schedule_file
 from autopilot.storage.state_paths import RepoStateDir
 from tests.playbooks.books import FILE, PASSES, book, task
+from tests.support.browser import open_ui
 from tests.support.project import PLAN, pr
 from tests.support.waiting import wait_for
 
@@ -91,3 +92,12 @@ def test_an_agents_question_is_shown_as_text_with_a_field_for_the_answer(project
     page = pages(ui, run)[0].text
 
     assert "Use &lt;b&gt; here?" in page and 'value="approve">Answer<' in page
+
+
+def test_all_repositories_are_served_from_a_folder_that_is_none(project, run, tmp_path):
+    run.home.create()
+    url = httpx.URL(open_ui(project, "--all", cwd=tmp_path).url)
+
+    assert str(project.path) in httpx.get(url).text
+    assert "Story" in httpx.get(url.copy_add_param("repo", run.home.folder.name)).text
+    assert httpx.get(url.copy_add_param("repo", "another")).status_code == 404

@@ -1,6 +1,7 @@
 """What a person does from the page, in chromium. The agent is scripted unless a test says not."""
 
 import contextlib
+import os
 import shutil
 import signal
 
@@ -62,8 +63,8 @@ def choice(page, label):
     return page.locator("#steer summary", has_text=label)
 
 
-def question(id, text=None):
-    return InboxItem(id=id, kind="approval", target="x", question=text or f"Ship {id}?")
+def question(id):
+    return InboxItem(id=id, kind="approval", target="x", question=f"Ship {id}?")
 
 
 def test_a_press_never_lands_on_what_was_not_seen(project, ui, page):
@@ -77,7 +78,7 @@ def test_a_press_never_lands_on_what_was_not_seen(project, ui, page):
 
     # The second click of a double click, whether it comes at once or when `b` has long slid there.
     button(page, "Approve").first.dblclick()
-    expect(page.locator("#item-" + RepoStateDir(project.path).folder.name + "-a")).to_have_count(0)
+    expect(page.locator("#inbox")).not_to_contain_text("Ship a?")
     expect(button(page, "Approve").first).to_be_enabled()
     page.mouse.down()
     page.mouse.up()
@@ -115,6 +116,13 @@ def test_a_press_never_lands_on_what_was_not_seen(project, ui, page):
     press(page, "Approve")
     expect(toast).to_contain_text("has changed since it was shown")
     assert waiting() == "d"
+
+    # The same port, and a new token.
+    ui.send_signal(signal.SIGINT)
+    project.finish(ui, expect=None)
+    open_ui(project, "--port", httpx.URL(ui.url).port)
+    page.unroute_all()
+    expect(page.get_by_role("alert")).to_contain_text("with its token. If it was restarted, open")
 
 
 def test_a_plan_is_steered_by_keyboard_on_a_phone(project, ui, page):
@@ -200,7 +208,11 @@ def test_all_repositories_with_a_run_that_died(project, page, tmp_path):
         shop.settings(hooks={"after_complete": [{"run": "touch hooked", "mode": "ask_first"}]})
         shop.plan(pr("a"))  # under the same name
         shop.run()
-    page.goto(open_ui(project, "--all", cwd=tmp_path).url)
+        shop.repo.write({"docs/loops/2026-01-02_typo/plan.yaml": "prs: ["})
+        shop.cli("schedule", "add", PLAN, "--at", "2099-03-01 02:00", "--tz", "Asia/Tokyo")
+    os.utime(run_of(project).own_state_file, (1e9, 1e9))  # old, and it still counts
+    ui = open_ui(project, "--all")
+    page.goto(ui.url)
 
     assert page.locator("main h2").all_inner_texts()[:3] == [
         "Waiting for you",
@@ -208,6 +220,9 @@ def test_all_repositories_with_a_run_that_died(project, page, tmp_path):
         "Needs a resume",
     ]
     expect(page.locator("#repositories")).to_contain_text(f"{gone.checkout} has moved or gone")
+    expect(page.locator(".tile dd")).to_contain_text(["1 of 3", "1", "2", "2"])
+    expect(page.locator("#invalid")).to_contain_text("plan.yaml:1")
+    expect(page.locator("#schedules")).to_contain_text("Sun 2099-03-01 02:00 JST")
     expect(page.locator("#inbox")).to_contain_text("shop · Story")
     press(page, "Approve")
     wait_for(lambda: "after_complete touch hooked: ran" in hooks_of(shop))
@@ -228,8 +243,17 @@ def test_all_repositories_with_a_run_that_died(project, page, tmp_path):
     assert len(project.calls()) == 2 and not run_of(project).running
 
     page.locator("#repositories a", has_text="shop").click()
-    page.locator("#plans a").click()
+    page.locator("#plans a", has_text="Story").click()
     expect(page.locator("header .pill")).to_contain_text("done")
+
+    for id in "ab":
+        project.agent("implement", "usual", id)
+    visit(page, ui, project, "b")  # an address with no repository means the current one
+    choice(page, "Redirect").click()
+    page.get_by_label("New direction").fill("Keep it short")
+    page.get_by_label("Tick to resume all of it: a, b").check()
+    press(page, "Redirect")
+    ends(project, "done")
 
 
 def hooks_of(project):
@@ -241,11 +265,11 @@ def test_the_buttons_steer_a_real_agent_cli_on_gitea(page, tmp_path):
     """The model behind the CLI is a scripted server."""
     done = Answer({"summary": "Done", "declined": [], "blocked": None})
     with ModelServer() as model, hosted("gitea", tmp_path) as project:
-        project.settings(agents={"codex": model.agent("codex")}, ci={"grace": 0})
+        project.settings(agents={"claude": model.agent("claude")}, ci={"grace": 0})
         project.plan(pr("a", verification=SIGN_OFF))
         model.on("# autopilot: implement", Shell("echo hello > a.txt"), Hang())
         project.begin()
-        project.until(lambda: len(model.requests) == 2)
+        project.until(lambda: any(isinstance(each.move, Hang) for each in model.requests))
         ui = open_ui(project)
         visit(page, ui, project)
 
