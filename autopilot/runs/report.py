@@ -153,7 +153,7 @@ class Overview:
             parts.append(requirements)
         if cost := str(self.cost):
             parts.append(cost)
-        stopped = "stopped" if state.status == "in_progress" else state.status
+        stopped: str = "stopped" if state.status == "in_progress" else state.status
         stopped += " while its agents work on" if self.live else ""
         status = "running" if self.running and state.status != "done" else stopped
         return f"{state.name or self.run.path.name}: {status}, {', '.join(parts)}"
