@@ -19,16 +19,15 @@ from autopilot.core.state import NodeState
 from autopilot.core.text import one_line
 from autopilot.hooks.model import HookRun
 from autopilot.hooks.store import current_hook_runs
-from autopilot.jobs.job import JobResult
 from autopilot.jobs.journal import Event, read_journal
 from autopilot.playbooks.identity import PlaybookRun
 from autopilot.runs.control import node_version
 from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox, Reply, item_id
 from autopilot.runs.live_status import LiveStatus
-from autopilot.runs.report import Overview, next_command, reason_of, remarks
-from autopilot.runs.run_spec import RunSpec
-from autopilot.storage.state_paths import RepoStateDir
+from autopilot.runs.report import Overview, next_command, reason_of
+from autopilot.runs.run_spec import RUN_FILE, RunSpec
+from autopilot.storage.state_paths import RepoStateDir, modified
 from autopilot.web.graph import Graph, lay_out
 from autopilot.web.timeline import Axis, Span, spans_of
 
@@ -151,15 +150,6 @@ class NodeView:
         return self.run.overview.cost_of(self.id).figure
 
     @property
-    def remarks(self) -> list[str]:
-        return remarks(self.record)
-
-    @property
-    def flags(self) -> list[str]:
-        """Its remarks, less those that are findings."""
-        return remarks(self.record.model_copy(update={"findings": []}))
-
-    @property
     def next_command(self) -> str | None:
         return next_command(self.run.overview, self.id)
 
@@ -244,7 +234,8 @@ class RunView:
         if any(node.tone == "person" for node in self.nodes.values()):
             return "person", "needs you"
         if self.why_stopped:
-            return ("waiting", "cancelled") if self.cancelled else ("person", "stopped")
+            by_hand = self.cancelled and not self.stopped_by_deadline
+            return ("waiting", "cancelled") if by_hand else ("person", "stopped")
         return ("waiting", "stopped") if status == "in_progress" else (status, status)
 
     @property
@@ -267,7 +258,12 @@ class RunView:
     @property
     def overdue(self) -> bool:
         """Whether it would go on without the deadline that it has."""
-        return not self.overview.running and self.overview.options.is_overdue(self.now)
+        return not self.overview.running and self.overview.options.is_overdue(time.time())
+
+    @property
+    def stopped_by_deadline(self) -> bool:
+        ended_at = modified(self.target.folder / RUN_FILE)
+        return self.cancelled and self.overview.options.is_overdue(ended_at)
 
     @cached_property
     def why_stopped(self) -> str:
@@ -281,7 +277,7 @@ class RunView:
         if self.at_work:
             return "The run has stopped, and its agents work on. Nothing merges until it resumes."
         if self.cancelled:
-            return "Its deadline stopped it." if self.overdue else "It was cancelled."
+            return "Its deadline stopped it." if self.stopped_by_deadline else "It was cancelled."
         if self.spec.ending == "unfinished":
             return "It was cut short, and needs a resume." if self.state.run_id else _NOT_BEGUN
         nodes = self.nodes.values()
@@ -385,14 +381,3 @@ def _secrets(checkout: Path, minute: float) -> Secrets:
 
 def nodes_of(runs: Iterable[RunView]) -> list[NodeView]:
     return [node for run in runs for node in run.nodes.values()]
-
-
-def job_badge(result: JobResult | None, live: LiveStatus | None) -> tuple[str, str]:
-    """Its tone and its word. Only the verifier knows whether an exit status is a pass."""
-    if result is None:
-        return ("working", "running") if live else ("pending", "no result")
-    if result.report and result.ending == "exited":
-        return "merged" if result.report.outcome == "answered" else "blocked", result.report.outcome
-    if result.ending == "exited":
-        return "blocked" if result.exit_code else "merged", f"exit {result.exit_code}"
-    return "skipped" if result.ending == "cancelled" else "blocked", result.ending.replace("_", " ")
