@@ -246,7 +246,9 @@ def report_lines(overview: Overview, more: Sequence[str] = ()) -> list[str]:
     resume = [f"Resume with: {command}"] if (command := overview.resume_command) else []
     if resume and overview.live:
         resume.append(f"Or stop its agents with: autopilot cancel {overview.run.handle}")
-    return [*summary_lines(overview), *more, *resume]
+    begun = any(record.patch or record.draft for record in overview.state.prs.values())
+    steps = [f"  Step by step: autopilot report {overview.run.handle} ID"] if begun else []
+    return [*summary_lines(overview), *more, *steps, *resume]
 
 
 def notification_lines(overview: Overview) -> list[str]:
