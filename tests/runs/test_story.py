@@ -15,6 +15,7 @@ from autopilot.core.transitions import apply
 from autopilot.runs.history import History
 from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
+from tests.support import dying
 from tests.support.project import PLAN, pr
 
 SECRET = "sk-0123456789-not-for-logs"
@@ -91,6 +92,24 @@ def test_a_prs_steps_outlive_gc_and_clean_and_hold_no_secret(project):
     for text in ("an earlier release", "Mended it", "Tabs, please", "git no longer has"):
         assert text in story
     assert "Its PRs: a" in project.cli("report", PLAN, "b", expect=2).stderr
+
+
+def test_a_run_that_is_killed_again_and_again_tells_each_step_once(project):
+    """Each kill comes after the history is written, and before the state is."""
+    project.without_gates()
+    project.plan(pr("a", criteria=["Test command: `grep fixed a.txt`"]))
+    project.agent("repair", "echo fixed > a.txt")
+    ends = (
+        dying.run(project, "run", PLAN, die_at=7, counting="file state.json") for _ in range(20)
+    )
+    assert next(n for n, (status, _, _) in enumerate(ends) if status == 0) > 1
+
+    story = project.cli("report", PLAN, "a", "--diff").stdout
+
+    told = ["Implemented", "Failed", "Repaired", "Checks passed", "Opened as #1", "Merged as"]
+    assert titles(story) == told and "-a\n+fixed" in step(story, "Repaired")
+    stored = next(RunRef(RepoStateDir(project.path), PLAN).folder.glob("history/*/a/steps.jsonl"))
+    assert stored.read_text().count('"kind"') > len(told) + 1  # some were indeed repeated
 
 
 def test_a_history_passes_over_what_a_kill_repeats_or_tears(tmp_path):
