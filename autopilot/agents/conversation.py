@@ -1,65 +1,122 @@
-"""Continues an agent's conversation: what it need not be sent again, and whether it can go on."""
+"""Reads a job's log as a conversation. What is no event of a known agent stays plain text."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import groupby
+from typing import Protocol
 
-from autopilot.agents.prompts import render
-from autopilot.core.acceptance import text_digest
-from autopilot.core.settings import Settings
-from autopilot.core.state import Session
-from autopilot.core.text import fenced, one_line
-from autopilot.jobs.job import AgentCall, AgentReport
-from autopilot.storage.atomic_write import write_atomically
-
-WHOLE_PROMPT = "whole-prompt.md"  # in the folder of a job that was sent less
-# These fail on a conversation that they do not have. The others begin a new one without a word.
-_NEVER_START_OVER = ("claude", "codex", "gemini")
-_SHORT = 300  # characters; a text of this length costs little more than a pointer to it
+from autopilot.agents.acp import log as acp
+from autopilot.agents.claude import log as claude
+from autopilot.agents.codex import log as codex
+from autopilot.agents.gemini import log as gemini
+from autopilot.agents.json_extract import Json, json_object
+from autopilot.agents.log_entry import Entry, in_words
+from autopilot.agents.opencode import log as opencode
+from autopilot.core.text import printable
 
 
-def may_leave_out(settings: Settings, agent: str) -> bool:
-    """A worker could not read the file that holds the whole prompt."""
-    kind = settings.agents[agent].kind if agent in settings.agents else None
-    return kind in _NEVER_START_OVER and settings.runner.kind == "local"
+class _Format(Protocol):
+    def recognises(self, event: Json) -> bool:
+        """Whether only this CLI prints the like. A log may have lost its first lines."""
+
+    def entries(self, event: Json) -> list[Entry] | None:
+        """None for an unknown event; empty for one that tells a reader nothing."""
 
 
-def follow_up(prompt: str, session: Session, background: Sequence[str], folder: Path) -> str:
-    """The prompt, less the background that this conversation holds word for word.
+_FORMATS: tuple[_Format, ...] = (acp, claude, opencode, codex, gemini)
 
-    A CLI summarises a long conversation unasked, so the whole prompt is kept where it can be read.
+
+class Conversation:
+    """Of one log, which may still be growing.
+
+    The log is masked, but an event may hold a secret in pieces or escaped, so `mask` runs again.
     """
-    shorter = prompt
-    for text in background:
-        if text_digest(text) in session.holds:
-            pointer = f'[As before: the text that begins "{one_line(text[:200], 60)}"]'
-            shorter = shorter.replace(fenced(text), fenced(pointer))
-    whole = folder / WHOLE_PROMPT if shorter != prompt else None
-    if whole:
-        write_atomically(whole, prompt)
-    heading, _, rest = shorter.partition("\n")
-    return f"{heading}\n\n{render('_resumed', whole=whole)}{rest}"
 
+    def __init__(self, mask: Callable[[str], str]) -> None:
+        self._mask = mask
+        self._format: _Format | None = None
+        self._unread = ""  # the start of what may be an event
+        self._pieces: list[str] = []  # of a message that may go on
+        self._calls: dict[str, Entry] = {}
+        self._last: Entry | None = None
+        self._news: dict[Entry, None] = {}
 
-def was_not_resumed(call: AgentCall, report: AgentReport, *, gave_out: bool) -> bool:
-    """Whether the conversation that it was to continue may be why this job is of no use.
+    @property
+    def has_events(self) -> bool:
+        return self._format is not None
 
-    `gave_out`: the CLI ended by itself, and not for the budget.
-    """
-    if call.resume is None:
-        return False
-    if report.session and report.session.id != call.resume.id:
-        return bool(call.resume.holds)  # it began anew, and was not told all
-    return report.outcome == "crashed" and (gave_out or report.session is None)
+    def read(self, text: str, *, ended: bool = True) -> list[Entry]:
+        """The entries that this further text begins or adds to."""
+        *lines, rest = (self._unread + text).split("\n")
+        self._unread = rest if rest.startswith("{") and not ended else ""
+        for line in filter(None, [*(f"{line}\n" for line in lines), rest[len(self._unread) :]]):
+            entries = self._entries(line)
+            if entries == []:
+                self._end_message()
+            for entry in [Entry("text", line)] if entries is None else entries:
+                self._take(entry)
+        if ended:
+            self._end_message()
+        news, self._news = list(self._news), {}
+        return _with_text_joined(news)
 
-
-def after(call: AgentCall, report: AgentReport, background: Sequence[str]) -> Session | None:
-    """The job's conversation, and what it now holds. Only an answer shows that a prompt arrived."""
-    if not (session := report.session):
+    def _entries(self, line: str) -> list[Entry] | None:
+        if not (line.startswith("{") and (event := json_object(line))):
+            return None
+        self._format = self._format or next((f for f in _FORMATS if f.recognises(event)), None)
+        with suppress(RecursionError):
+            return self._format.entries(event) if self._format else None
         return None
-    holds = call.resume.holds if call.resume and call.resume.id == session.id else []
-    if report.outcome == "answered":
-        sent = (text for text in background if len(text) > _SHORT and fenced(text) in call.prompt)
-        # Of two versions of a text, "as before" must mean the later.
-        holds = [digest for digest in map(text_digest, background) if digest in holds]
-        holds += map(text_digest, sent)
-    return session.model_copy(update={"holds": list(dict.fromkeys(holds))})
+
+    def _take(self, entry: Entry) -> None:
+        if entry.partial:
+            self._pieces.append(entry.text)
+            return
+        if entry.kind != "text":  # a warning on stderr may fall between two pieces
+            self._end_message()
+            entry.text = self._clean(
+                in_words(entry.text) if entry.kind == "message" else entry.text
+            )
+            entry.change = self._clean(entry.change)
+            entry.output = entry.output and self._clean(entry.output)
+        earlier = self._calls.get(entry.id)
+        if earlier and not (entry.text and earlier.output is not None):  # or its id is used again
+            self._add_to(earlier, entry)
+        elif entry.is_call or entry.kind == "text" or self._says_more(entry):
+            self._news[entry] = None
+            self._last = self._last if entry.kind == "text" else entry
+            if entry.id:
+                self._calls[entry.id] = entry
+
+    def _add_to(self, earlier: Entry, later: Entry) -> None:
+        if not earlier.is_call:  # an answer that was given through a tool, which may refuse it
+            if later.failure:
+                self._take(Entry("error", later.output or later.failure))
+            return
+        if later.text:
+            earlier.kind, earlier.text = later.kind, later.text
+        if later.output is not None:
+            earlier.output, earlier.failure = later.output, later.failure
+        earlier.change = later.change or earlier.change
+        self._news[earlier] = None
+
+    def _says_more(self, entry: Entry) -> bool:
+        """Some CLIs repeat their last words in their closing event."""
+        repeated = self._last and (self._last.kind, self._last.text) == (entry.kind, entry.text)
+        return bool(entry.text) and not repeated
+
+    def _end_message(self) -> None:
+        if self._pieces:
+            whole, self._pieces = "".join(self._pieces), []
+            self._take(Entry("message", whole))
+
+    def _clean(self, text: str) -> str:
+        return self._mask(printable(text.encode(errors="replace").decode())).strip("\n")
+
+
+def _with_text_joined(entries: list[Entry]) -> list[Entry]:
+    joined = []
+    for is_text, run in groupby(entries, key=lambda entry: entry.kind == "text"):
+        alike = list(run)
+        joined += [Entry("text", "".join(entry.text for entry in alike))] if is_text else alike
+    return joined

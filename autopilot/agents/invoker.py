@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from autopilot.agents import conversation, rate_limits, selection
+from autopilot.agents import rate_limits, resuming, selection
 from autopilot.agents.personas import approved_lessons, find_persona, repository_instructions
 from autopilot.agents.prompts import render
 from autopilot.agents.schemas import Answer
@@ -91,9 +91,9 @@ class AgentInvoker:
             return call.resume
         if self._was_not_resumed(finished, call):
             return None
-        trims = request.keep and conversation.may_leave_out(self._settings, call.agent)
+        trims = request.keep and resuming.may_leave_out(self._settings, call.agent)
         background = (self._guidance(), *request.background) if trims else ()
-        return conversation.after(call, report, background)
+        return resuming.after(call, report, background)
 
     @cached_property
     def _instructions(self) -> str:
@@ -120,11 +120,11 @@ class AgentInvoker:
         prompt = prompt.encode(errors="replace").decode()  # file names need not be UTF-8
         resume = request.resume if request.resume and request.resume.agent == agent else None
         if resume:
-            if not conversation.may_leave_out(self._settings, agent):
+            if not resuming.may_leave_out(self._settings, agent):
                 resume = resume.model_copy(update={"holds": []})
             folder = job_folder(RepoStateDir(self._checkout), request.job_id)
             background = (instructions, *request.background)
-            prompt = conversation.follow_up(prompt, resume, background, folder)
+            prompt = resuming.follow_up(prompt, resume, background, folder)
         listed = {
             key: [{"id": id, "text": text} for id, text in items.items()]
             for key, items in request.listed.items()
@@ -186,7 +186,7 @@ class AgentInvoker:
     def _was_not_resumed(self, finished: Finished, call: AgentCall) -> bool:
         report = finished.result.report
         gave_out = finished.result.ending == "exited" and not self._over_budget()
-        return report is not None and conversation.was_not_resumed(call, report, gave_out=gave_out)
+        return report is not None and resuming.was_not_resumed(call, report, gave_out=gave_out)
 
     def _over_budget(self) -> Stop | None:
         reason = self._dispatcher.ledger.refusal
