@@ -18,6 +18,7 @@ from autopilot.storage.state_paths import modified
 
 _RECENT = 24 * 3600
 _LATEST = 3  # a repository's done plans, and those not started, that even a brief survey reads
+_MOST_DONE = 10  # however recent the others are
 
 
 class Urgency(IntEnum):
@@ -41,6 +42,7 @@ class PlanIn:
 
 @dataclass
 class Survey:
+    repositories: list[KnownRepository] = field(default_factory=list)  # those that were read
     plans: list[PlanIn] = field(default_factory=list)  # the most urgent first
     # What waits in an inbox, and is no part of any of those plans' reports.
     other_items: list[tuple[KnownRepository, InboxItem]] = field(default_factory=list)
@@ -57,6 +59,7 @@ def survey(known: Iterable[KnownRepository], *, brief: bool = False) -> Survey:
             continue
         try:
             _add(found, repository, brief=brief)
+            found.repositories.append(repository)
         except OSError as error:
             found.problems.append(cannot_be_read(repository.home, error))
     found.plans.sort(key=lambda each: (each.urgency, -each.overview.moved_at))
@@ -82,11 +85,11 @@ def _add(found: Survey, repository: KnownRepository, *, brief: bool) -> None:
     runs = all_runs(repository.home)
     unread = _not_news(runs) if brief else {}
     overviews = [overview_or_error(run) for run in runs if run not in unread]
+    waiting = Inbox(repository.home).waiting()
     found.plans += [PlanIn(repository, each, urgency_of(each)) for each in overviews]
     found.unread.update((repository, urgency) for urgency in unread.values())
     stops = [record.stop for each in overviews for record in each.state.nodes.values()]
     reported = {stop.item for stop in stops if stop and stop.kind == "person"}
-    waiting = Inbox(repository.home).waiting()
     found.other_items += [(repository, item) for item in waiting if item.id not in reported]
 
 
@@ -97,6 +100,7 @@ def _not_news(runs: list[RunRef]) -> dict[RunRef, Urgency]:
     new = [run for run in runs if not (saved[run] or modified(run.path / "state.json"))]
     cutoff = time.time() - _RECENT
     return {
+        **dict.fromkeys(done[:-_MOST_DONE], Urgency.DONE),
         **{run: Urgency.DONE for run in done[:-_LATEST] if saved[run] < cutoff},
         **{run: Urgency.NOT_STARTED for run in new[:-_LATEST] if _has_a_sound_graph(run)},
     }

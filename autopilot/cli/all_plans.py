@@ -1,6 +1,6 @@
 """What `status --all` and `report --all` print."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
@@ -26,8 +26,8 @@ def every_repository(plan: str | None = None) -> list[KnownRepository]:
 
 
 def status_of_all(plan: str | None, *, json: bool) -> None:
-    known = every_repository(plan)
-    found, present = survey(known, brief=not json), [each for each in known if not each.problem]
+    found = survey(every_repository(plan), brief=not json)
+    present = found.repositories
     for file in (file for each in present for file in files_set_aside(each.home)):
         say_stderr(f"{file}: warning: a damaged file was set aside here; delete it")
     if json:
@@ -35,7 +35,7 @@ def status_of_all(plan: str | None, *, json: bool) -> None:
         say_json([status_document(each.overview) | place(each.repository) for each in found.plans])
         return
     labels = [_about(each, [line]) for each in present for line in label_schedule_lines(each.home)]
-    lines = [*survey_lines(found, in_full=False), *labels]
+    lines = [*survey_lines(found, _status_lines), *labels]
     say(*lines or [NO_PLANS], *found.problems)
 
 
@@ -44,30 +44,34 @@ def place(repository: KnownRepository) -> dict[str, Any]:
     return {"repository": str(repository.home.checkout)}
 
 
-def survey_lines(found: Survey, *, in_full: bool) -> Iterator[str]:
-    """Without `in_full`, a plan that is done or not started gets one line."""
+def survey_lines(
+    found: Survey, lines_of: Callable[[PlanIn], list[str]], *, all_is_shown: bool = True
+) -> Iterator[str]:
     urgent = [each for each in found.plans if each.needs_person]
     if urgent or found.other_items:
         yield "Needs you"
-    elif found.plans:
+    elif found.plans and all_is_shown:
         yield "Nothing needs you."
-    for repository, item in found.other_items:
-        subject = " ".join(filter(None, (item.target, item.node)))
-        lines = [f"{subject}: {one_line(item.question)}", f"  next: autopilot inbox {item.id}"]
-        yield _about(repository, lines)
-    yield from (_plan_text(each, in_full=True) for each in urgent)
+    yield from item_lines(found)
+    yield from (_about(each.repository, lines_of(each)) for each in urgent)
     for urgency, plans in groupby(found.plans[len(urgent) :], key=lambda each: each.urgency):
         yield from ("", _HEADINGS[urgency])
-        whole = in_full or urgency == Urgency.RUNNING
-        yield from (_plan_text(each, in_full=whole) for each in plans)
+        yield from (_about(each.repository, lines_of(each)) for each in plans)
         for (repository, kind), count in found.unread.items():
             if kind == urgency:
                 yield _about(repository, [f"and {count} more: autopilot status"])
 
 
-def _plan_text(plan: PlanIn, *, in_full: bool) -> str:
-    overview = plan.overview
-    return _about(plan.repository, report_lines(overview) if in_full else [overview.headline])
+def item_lines(found: Survey) -> Iterator[str]:
+    for repository, item in found.other_items:
+        subject = " ".join(filter(None, (item.target, item.node)))
+        lines = [f"{subject}: {one_line(item.question)}", f"  next: autopilot inbox {item.id}"]
+        yield _about(repository, lines)
+
+
+def _status_lines(plan: PlanIn) -> list[str]:
+    is_quiet = plan.urgency in (Urgency.DONE, Urgency.NOT_STARTED)
+    return [plan.overview.headline] if is_quiet else report_lines(plan.overview)
 
 
 def _about(repository: KnownRepository, lines: Iterable[str]) -> str:

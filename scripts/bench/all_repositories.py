@@ -16,6 +16,7 @@ from tests.support.repo import Repo
 REPOSITORIES, PLANS_IN_EACH = 20, 50
 # How the plans of each repository stand, over and over.
 MIXES = {
+    "all done": ["done"],
     "mostly done": ["done"] * 47 + ["blocked", "held", "new"],
     "none done": ["blocked", "held", "new"],
     "none started": ["new"],

@@ -1,5 +1,6 @@
 """-C, --all, and answers from anywhere."""
 
+import html
 import json
 import os
 import re
@@ -38,7 +39,7 @@ def typed(pattern, output):
 
 
 @pytest.mark.slow
-def test_a_morning_from_outside_any_repository(project, tmp_path):
+def test_a_morning_from_outside_any_repository(project, tmp_path, home):
     held = Project(Repo.create(tmp_path / "z y/project"), tmp_path / "other desk")
     for each in (project, held):
         each.without_gates()
@@ -54,6 +55,14 @@ def test_a_morning_from_outside_any_repository(project, tmp_path):
     assert f"Done\n[{tmp_path.name}/project] Story: done" in status
     documents = json.loads(outside("status", "--all", "--json"))
     assert [each["repository"] for each in documents] == [str(held.path), str(project.path)]
+
+    report = outside("report", "--all", "--since", "1h", "--html", "~/all.html")
+    assert report.startswith("Needs you\n[z y/project]")
+    page = html.unescape((home / "all.html").read_text())
+    assert f"<code>autopilot -C '{held.path}' run " in page
+    assert "leaves out 1 plan in need" in outside("report", "--all", "--since", "0")
+    plans = json.loads(outside("report", "--all", "--json"))["plans"]
+    assert [each["repository"] for each in plans] == [str(held.path), str(project.path)]
 
     item = outside(*typed("next: ", status))
     approved = outside("approve", typed("`", item)[-1])
@@ -90,7 +99,7 @@ def test_a_repository_that_is_gone_or_unreadable_is_a_line_until_it_is_forgotten
     (broken.inbox / "x.json").mkdir(parents=True)  # which even root cannot read
     ask(fine, "abc", "Add this lesson?")
 
-    for command in ("inbox", "status"):
+    for command in ("inbox", "report", "status"):
         shown = project.cli(command, "--all", cwd=tmp_path).stdout
         assert shown.index("Add this lesson?") < shown.index(f"{gone.checkout} has moved or gone")
         assert f"{broken.checkout} cannot be read" in shown
