@@ -12,8 +12,9 @@ from autopilot.cli.resolve import here_if_any
 from autopilot.cli.terminal import say, say_json, say_stderr
 from autopilot.core.problems import BadInput
 from autopilot.core.text import one_line
+from autopilot.runs.delivery_report import invalid_edit_lines, ways_on
 from autopilot.runs.printed_commands import for_repository
-from autopilot.runs.report import report_lines
+from autopilot.runs.report import needs_attention, node_heading, situation
 
 _HEADINGS = {Urgency.RUNNING: "Running", Urgency.DONE: "Done", Urgency.NOT_STARTED: "Not started"}
 NO_PLANS = "There are no plans in any repository. In one, make one with `autopilot plan TODO`."
@@ -70,8 +71,18 @@ def item_lines(found: Survey) -> Iterator[str]:
 
 
 def _status_lines(plan: PlanIn) -> list[str]:
-    is_quiet = plan.urgency in (Urgency.DONE, Urgency.NOT_STARTED)
-    return [plan.overview.headline] if is_quiet else report_lines(plan.overview)
+    """Its headline, and only that part of its report which asks something of a person."""
+    overview, state = plan.overview, plan.overview.state
+    lines = [overview.headline]
+    if not plan.needs_person:
+        return lines
+    lines += [*(f"  {one_line(each, 800)}" for each in overview.errors), *invalid_edit_lines(state)]
+    for id in overview.shown:
+        if needs_attention(overview, id):
+            lines.append(f"  {node_heading(overview, id)}")
+            lines += [f"      {detail}" for detail in situation(overview, id)]
+    lines += [f"  {why}: {command}" for why, command in ways_on(state, overview.run.handle).items()]
+    return lines + ([f"Resume with: {command}"] if (command := overview.resume_command) else [])
 
 
 def _about(repository: KnownRepository, lines: Iterable[str]) -> str:

@@ -8,9 +8,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 from autopilot.runs.identity import RunRef
+from autopilot.storage.atomic_write import write_atomically
 from autopilot.storage.state_paths import PLANS, RepoStateDir
 from scripts.bench.work import independent, planned, repository
-from tests.support.project import PLAN, Project
+from tests.support.project import PLAN
 from tests.support.repo import Repo
 
 REPOSITORIES, PLANS_IN_EACH = 20, 50
@@ -41,7 +42,7 @@ def time_status_all(folder: Path, mix: str = "mostly done") -> tuple[float, floa
 
 def _sample(folder: Path, kind: str) -> tuple[Path, Path]:
     """The plan folder and the run's folder of a plan of three PRs that has really run."""
-    project: Project = planned(repository(folder), independent(3))
+    project = planned(repository(folder), independent(3))
     if kind == "blocked":
         project.settings(verify="test ! -e p1.txt")
     if kind != "new":
@@ -59,6 +60,9 @@ def _copy(sample: tuple[Path, Path], home: RepoStateDir, name: str) -> None:
         (run.own_copy.parent / sample[0].name).rename(run.own_copy)
         for file in (run.path / "state.json", *run.folder.glob("*.json")):
             file.write_text(file.read_text().replace(PLAN, run.name))
+        spent = (sample[1].parents[1] / "spending" / f"{sample[1].name}.jsonl").read_text()
+        charges = home.folder / "spending" / f"{run.folder.name}.jsonl"
+        write_atomically(charges, spent.replace(sample[1].name, run.folder.name), durable=False)
 
 
 def _cpu(folder: Path) -> float:
