@@ -153,7 +153,7 @@ class Overview:
             parts.append(requirements)
         if cost := str(self.cost):
             parts.append(cost)
-        stopped = "stopped" if state.status == "in_progress" else state.status
+        stopped: str = "stopped" if state.status == "in_progress" else state.status
         stopped += " while its agents work on" if self.live else ""
         status = "running" if self.running and state.status != "done" else stopped
         return f"{state.name or self.run.path.name}: {status}, {', '.join(parts)}"
@@ -246,7 +246,9 @@ def report_lines(overview: Overview, more: Sequence[str] = ()) -> list[str]:
     resume = [f"Resume with: {command}"] if (command := overview.resume_command) else []
     if resume and overview.live:
         resume.append(f"Or stop its agents with: autopilot cancel {overview.run.handle}")
-    return [*summary_lines(overview), *more, *resume]
+    begun = any(record.patch or record.draft for record in overview.state.prs.values())
+    steps = [f"  Step by step: autopilot report {overview.run.handle} ID"] if begun else []
+    return [*summary_lines(overview), *more, *steps, *resume]
 
 
 def notification_lines(overview: Overview) -> list[str]:
