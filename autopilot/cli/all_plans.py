@@ -1,6 +1,6 @@
 """What `status --all` and `report --all` print."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
@@ -12,8 +12,9 @@ from autopilot.cli.resolve import here_if_any
 from autopilot.cli.terminal import say, say_json, say_stderr
 from autopilot.core.problems import BadInput
 from autopilot.core.text import one_line
+from autopilot.runs.delivery_report import invalid_edit_lines, ways_on
 from autopilot.runs.printed_commands import for_repository
-from autopilot.runs.report import report_lines
+from autopilot.runs.report import needs_attention, node_heading, situation
 
 _HEADINGS = {Urgency.RUNNING: "Running", Urgency.DONE: "Done", Urgency.NOT_STARTED: "Not started"}
 NO_PLANS = "There are no plans in any repository. In one, make one with `autopilot plan TODO`."
@@ -26,8 +27,8 @@ def every_repository(plan: str | None = None) -> list[KnownRepository]:
 
 
 def status_of_all(plan: str | None, *, json: bool) -> None:
-    known = every_repository(plan)
-    found, present = survey(known, brief=not json), [each for each in known if not each.problem]
+    found = survey(every_repository(plan), brief=not json)
+    present = found.repositories
     for file in (file for each in present for file in files_set_aside(each.home)):
         say_stderr(f"{file}: warning: a damaged file was set aside here; delete it")
     if json:
@@ -35,7 +36,7 @@ def status_of_all(plan: str | None, *, json: bool) -> None:
         say_json([status_document(each.overview) | place(each.repository) for each in found.plans])
         return
     labels = [_about(each, [line]) for each in present for line in label_schedule_lines(each.home)]
-    lines = [*survey_lines(found, in_full=False), *labels]
+    lines = [*survey_lines(found, _status_lines), *labels]
     say(*lines or [NO_PLANS], *found.problems)
 
 
@@ -44,30 +45,44 @@ def place(repository: KnownRepository) -> dict[str, Any]:
     return {"repository": str(repository.home.checkout)}
 
 
-def survey_lines(found: Survey, *, in_full: bool) -> Iterator[str]:
-    """Without `in_full`, a plan that is done or not started gets one line."""
+def survey_lines(
+    found: Survey, lines_of: Callable[[PlanIn], list[str]], *, all_is_shown: bool = True
+) -> Iterator[str]:
     urgent = [each for each in found.plans if each.needs_person]
     if urgent or found.other_items:
         yield "Needs you"
-    elif found.plans:
+    elif found.plans and all_is_shown:
         yield "Nothing needs you."
-    for repository, item in found.other_items:
-        subject = " ".join(filter(None, (item.target, item.node)))
-        lines = [f"{subject}: {one_line(item.question)}", f"  next: autopilot inbox {item.id}"]
-        yield _about(repository, lines)
-    yield from (_plan_text(each, in_full=True) for each in urgent)
+    yield from item_lines(found)
+    yield from (_about(each.repository, lines_of(each)) for each in urgent)
     for urgency, plans in groupby(found.plans[len(urgent) :], key=lambda each: each.urgency):
         yield from ("", _HEADINGS[urgency])
-        whole = in_full or urgency == Urgency.RUNNING
-        yield from (_plan_text(each, in_full=whole) for each in plans)
+        yield from (_about(each.repository, lines_of(each)) for each in plans)
         for (repository, kind), count in found.unread.items():
             if kind == urgency:
                 yield _about(repository, [f"and {count} more: autopilot status"])
 
 
-def _plan_text(plan: PlanIn, *, in_full: bool) -> str:
-    overview = plan.overview
-    return _about(plan.repository, report_lines(overview) if in_full else [overview.headline])
+def item_lines(found: Survey) -> Iterator[str]:
+    for repository, item in found.other_items:
+        subject = " ".join(filter(None, (item.target, item.node)))
+        lines = [f"{subject}: {one_line(item.question)}", f"  next: autopilot inbox {item.id}"]
+        yield _about(repository, lines)
+
+
+def _status_lines(plan: PlanIn) -> list[str]:
+    """Its headline, and only that part of its report which asks something of a person."""
+    overview, state = plan.overview, plan.overview.state
+    lines = [overview.headline]
+    if not plan.needs_person:
+        return lines
+    lines += [*(f"  {one_line(each, 800)}" for each in overview.errors), *invalid_edit_lines(state)]
+    for id in overview.shown:
+        if needs_attention(overview, id):
+            lines.append(f"  {node_heading(overview, id)}")
+            lines += [f"      {detail}" for detail in situation(overview, id)]
+    lines += [f"  {why}: {command}" for why, command in ways_on(state, overview.run.handle).items()]
+    return lines + ([f"Resume with: {command}"] if (command := overview.resume_command) else [])
 
 
 def _about(repository: KnownRepository, lines: Iterable[str]) -> str:

@@ -8,6 +8,7 @@ from autopilot.actions.spending import Spending, breakdown_for, charges_of_no_ru
 from autopilot.actions.status import overview_of, overviews
 from autopilot.cli.resolve import here, read_duration, run_named
 from autopilot.cli.terminal import say, say_json, say_stderr
+from autopilot.core.problems import BadInput
 from autopilot.runs.breakdown import breakdown_lines
 from autopilot.runs.report import report_lines
 from autopilot.storage.atomic_write import write_atomically
@@ -15,8 +16,10 @@ from autopilot.storage.atomic_write import write_atomically
 
 def report(
     plan: str | None = None,
+    id: str | None = None,
     /,
     *,
+    diff: bool = False,
     since: str | None = None,
     html: Path | None = None,
     json: bool = False,
@@ -27,10 +30,14 @@ def report(
 
     Args:
         plan: Only this plan.
+        id: Only this PR, step by step.
+        diff: With ID, print each step's diff.
         since: Only plans that have changed within this time, like 12h.
         html: Also write it to this file as one page, with graphs and timelines.
         json: Print the cost, in all and by role, and each plan's state and breakdown.
     """
+    if diff and not id:
+        raise BadInput("--diff is for one PR. Name it: `autopilot report PLAN ID --diff`")
     page = Path(os.path.expanduser(html)).resolve() if html else None
     found = [overview_of(run_named(plan))] if plan else overviews(here())
     cutoff = time.time() - read_duration("--since", since) if since else 0
@@ -38,9 +45,13 @@ def report(
     spending = Spending(found, () if plan else charges_of_no_run(here(), found, cutoff))
     if json:
         say_json(spending.document)
+    elif id and found:
+        from autopilot.cli.story import story_lines
+
+        say(*story_lines(found[0], id, diffs=diff))
     else:
         for overview in found:
-            say(*report_lines(overview), *breakdown_lines(breakdown_for(overview)), "")
+            say(*report_lines(overview, list(breakdown_lines(breakdown_for(overview)))), "")
         if not found:
             say(f"Nothing has run in the last {since}." if since else "There are no plans here.")
         say(*spending.lines)

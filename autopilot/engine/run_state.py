@@ -9,6 +9,7 @@ from autopilot.core.outcomes import Outcome
 from autopilot.core.plan import WorkGraph
 from autopilot.core.state import NodeState
 from autopilot.engine.context import RunContext
+from autopilot.engine.history_writer import HistoryWriter
 from autopilot.engine.workflow import GraphChange, RunListener, Watcher, Workflow
 from autopilot.runs.inbox import item_id
 from autopilot.runs.store import Store
@@ -32,6 +33,7 @@ class RunState:
         self.worktree_failed: set[str] = set()  # this run does not try these again
         self.rechecked: dict[str, str | None] = {}  # the item that each was parked on
         self.changed = asyncio.Event()
+        self.history = HistoryWriter(ctx, store.state)
         self._ctx = ctx
         ctx.dispatcher.ledger.note_saved({id: r.cost_usd for id, r in store.state.nodes.items()})
 
@@ -107,6 +109,7 @@ class RunState:
             each.reason = self._ctx.secrets.mask(each.reason)
         self.listener.on_transition(id, before, record)
         self._update_inbox(id, record, step_over)
+        self.history.record(id, self.workflow.graph.nodes.get(id), before, record, outcomes)
         self.store.put(id, record)
         return before, record
 

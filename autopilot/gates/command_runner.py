@@ -186,6 +186,7 @@ class CommandRunner:
             commit=context.commit,
             refs=context.refs,
             work=Command(argv=criterion.argv),
+            expect=criterion.expect,
             timeout=criterion.timeout or self._settings.limits.job_timeout,
         )
         async with self._slots:

@@ -128,6 +128,15 @@ def tests_kept(diff: Diff, declared: Claims, criteria: Sequence[Criterion]) -> C
     return Criterion(id=TESTS_KEPT, type="model_judge", text=text) if claims else None
 
 
+def changed_tests(diff: Diff) -> list[str]:
+    """The existing ones, whether they were declared or not."""
+    return [
+        f"{file.path} ({'deleted' if file.status == 'D' else 'edited'})"
+        for file in diff.files
+        if file.status != "A" and _is_test(file.path)
+    ]
+
+
 def _size(file: FileChange) -> str:
     aside = f"over {show_size(MAX_DIFF_BYTES)}, so it was moved to too-large/ in the job's folder"
     return aside if file.was_set_aside else show_size(file.size)

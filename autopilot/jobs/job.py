@@ -8,6 +8,7 @@ from pydantic import Field
 
 from autopilot.core.base import Role, Sha, Stored, Strict
 from autopilot.core.cost import Cost
+from autopilot.core.criteria import Expect
 from autopilot.core.job_refs import JobRefs
 from autopilot.core.state import Session
 
@@ -55,6 +56,7 @@ class Job(Stored):
     git_hooks: bool = False  # the work runs them, so it is given what they need
     timeout: float
     idle_timeout: float | None = None
+    expect: Expect | None = None  # what makes a check pass, for whoever reads its log later
 
 
 class AgentReport(Stored):

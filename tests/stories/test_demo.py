@@ -28,7 +28,7 @@ def test_the_demo_takes_a_todo_to_a_working_feature(project, home, tmp_path):
     prs, [amendment] = state["prs"], state["amendments"]
     assert prs["pr1"]["repairs_total"] == 1
     assert prs["pr2"]["review_summary"] == {"rounds": 2, "fixed": 1, "pushed_back": 0}
-    assert "left undone: `-` does not read standard input" in out
+    assert "said:\n    pr3: `-` does not read standard input" in out
     assert (amendment["by"], amendment["added"]) == ("planner", ["pr4"])
     # Both the check and the judge ran the program, and saw it fail.
     assert re.match("r3 .* its check failed .* crashed with FileNotFoundError", amendment["cause"])
