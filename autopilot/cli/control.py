@@ -2,9 +2,8 @@
 
 import asyncio
 
-from autopilot.actions import runs
+from autopilot.actions import reverting, runs
 from autopilot.actions.clean import clean as clean_up
-from autopilot.actions.reverting import plan_of, reverted_first, tell_plan
 from autopilot.cli.resolve import here, read_duration, run_named
 from autopilot.cli.run import load_and_run
 from autopilot.cli.terminal import ExitStatus, say
@@ -23,7 +22,7 @@ def retry(plan: str, id: str | None = None, /, *, note: str = "", run: bool = Fa
         run: Run the plan now, unless it is running.
     """
     target = run_named(plan)
-    for node in [id] if id else reverted_first(target):
+    for node in [id] if id else reverting.reverted_first(target):
         say(asyncio.run(runs.send_request(target, Request(action="retry", node=node, note=note))))
     if target.running:
         return ExitStatus.OK
@@ -42,11 +41,7 @@ def skip(plan: str, id: str, /) -> None:
         plan: A plan folder, or a unique part of its name.
         id: The PR's id.
     """
-    target = run_named(plan)
-    say(asyncio.run(runs.send_request(target, Request(action="skip", node=id))))
-    if target.is_revert:
-        asyncio.run(tell_plan(plan_of(target)))
-        say("The revert is called off, and its plan may go on. Close its PR, if it has one.")
+    say(asyncio.run(reverting.skip(run_named(plan), id)))
 
 
 def cancel(plan: str, /) -> None:

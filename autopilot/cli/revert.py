@@ -1,10 +1,8 @@
 """The command `revert`."""
 
 import asyncio
-from collections.abc import Iterator
 
 from autopilot.actions import reverting
-from autopilot.actions.reverting import ProposedRevert
 from autopilot.actions.status import overview_of
 from autopilot.cli.prompts import pick
 from autopilot.cli.resolve import run_named
@@ -13,11 +11,8 @@ from autopilot.cli.terminal import ExitStatus, is_interactive, say
 from autopilot.cli.wizard import abortable, cancelled, needs_person
 from autopilot.core.problems import InfrastructureError
 from autopilot.core.stops import Halt
-from autopilot.core.text import listed, one_line
 from autopilot.runs.report import report_lines
 from autopilot.runs.run_spec import RunOptions
-
-_MAX_LINES = 40
 
 
 def revert(
@@ -40,7 +35,7 @@ def revert(
             return ExitStatus.OK
         with abortable():
             proposed = asyncio.run(reverting.propose(target, id))
-            say(*_preview(proposed, held=proposed.held or no_merge), "")
+            say(*reverting.preview(proposed, no_merge=no_merge), "")
             if not (yes or is_interactive()):
                 raise needs_person("There is no terminal to ask in; pass --yes to revert.")
             if not yes and pick("Revert that?", ("yes", "no"), "no") == "no":
@@ -53,33 +48,3 @@ def revert(
     if status == ExitStatus.OK:
         say("", *report_lines(overview_of(target)))
     return status
-
-
-def _preview(proposed: ProposedRevert, *, held: bool) -> Iterator[str]:
-    survey, base = proposed.survey, proposed.project.base_branch
-    yield f"To be reverted on {base}, of {one_line(proposed.plan.name)}:"
-    for pr in survey.prs:
-        commits = listed([commit[:8] for commit in pr.commits])
-        why = "" if proposed.id in (None, pr.id) else f"; it depends on {proposed.id}"
-        yield f"  {pr.name} {one_line(pr.title)} ({commits or f'gone from {base} already'}{why})"
-    files = [f"{p} (conflict, for an agent)" if p in survey.conflicts else p for p in survey.files]
-    yield from _section("Files", files)
-    yield from _section("Later work on those files, which is to stay", survey.later)
-    if survey.waiting:
-        yield f"Not merged, and skipped since they depend on that: {listed(survey.waiting)}"
-    if proposed.cancels_the_plan:
-        yield "The plan has not finished, and will be cancelled. Its agents' edits are kept."
-    if not survey.files:
-        yield f"None of it is left on {base}, so only the plan changes."
-    elif held:
-        yield "Its PR will wait for you to merge or approve it."
-    if proposed.run.path.exists():
-        yield f"This continues {proposed.run.handle}, which was begun earlier."
-
-
-def _section(heading: str, lines: list[str]) -> Iterator[str]:
-    if lines:
-        yield f"{heading}:"
-    yield from (f"  {one_line(line)}" for line in lines[:_MAX_LINES])
-    if len(lines) > _MAX_LINES:
-        yield f"  and {len(lines) - _MAX_LINES:,} more"

@@ -14,7 +14,7 @@ from autopilot.runs.identity import RunRef
 from autopilot.runs.run_spec import RunOptions
 from autopilot.scheduler.locks import is_scheduler_running
 from autopilot.scheduler.schedules import FORGE_IS_DOWN, ISSUES, Schedule, read_schedules
-from autopilot.scheduler.time_parsing import find_zone, parse_deadline, show_time
+from autopilot.scheduler.time_parsing import parse_deadline
 
 app = App(name="schedule", help="Run a plan, a playbook or a folder of todos at set times.")
 
@@ -168,17 +168,8 @@ def _document(schedule: Schedule) -> dict[str, object]:
 
 
 def _lines(schedule: Schedule) -> list[str]:
-    zone, last = find_zone(schedule.tz), schedule.last_run
     given = [f"{name}={value}" for name, value in schedule.variables.items()]
     given += schedule.flags
     given += [f"(at most {schedule.max})"] if schedule.max else []
-    lines = [" ".join([f"{schedule.id}  {schedule.target}", *given, f"in {schedule.checkout}"])]
-    if schedule.next_run:
-        rule = "every minute" if schedule.watches else schedule.cron or "once"
-        lines.append(f"  next: {show_time(schedule.next_run.astimezone(zone))} ({rule})")
-    if last:
-        started = show_time(last.started.astimezone(zone))
-        lines.append(f"  last: {started}{last.lateness}: {last.outcome}")
-    if schedule.misses > (last.missed if last else 0):
-        lines.append(f"  {counted(schedule.misses, 'due time')} missed in all")
-    return lines
+    heading = " ".join([f"{schedule.id}  {schedule.target}", *given, f"in {schedule.checkout}"])
+    return [heading, *(f"  {line}" for line in schedules.time_lines(schedule))]

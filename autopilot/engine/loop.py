@@ -291,6 +291,7 @@ class Engine:
             async for change in self._state.watcher.amend(request.amendment):
                 await self._swap(change)
             return f"Amended: {request.amendment.amendment}."
+        request.check(self._records.get(id))
         if refusal := self._state.workflow.control_error(request.action, id):
             raise BadInput(refusal)
         note = self._ctx.secrets.mask(printable(request.note)).strip()

@@ -9,7 +9,7 @@ from autopilot.hooks.model import HookRun
 from autopilot.hooks.store import current_hook_runs
 from autopilot.jobs.spending import SpendingLog
 from autopilot.runs.identity import RunRef
-from autopilot.runs.live_status import read_live
+from autopilot.runs.live_status import left_working, read_live
 from autopilot.runs.report import Overview
 
 _MARKS_AND_WORDS = {
@@ -29,11 +29,12 @@ def overview_with_hooks(run: RunRef, state: State | None = None) -> Overview:
     running, hook_runs = state is None and run.running, current_hook_runs(run)
     costs = _costs(run, hook_runs)
     lines = [line for each in hook_runs for line in _lines(run, each, costs[each.id], running)]
+    state = state or run.latest_state()
     return Overview(
         run,
-        state or run.latest_state(),
+        state,
         running,
-        live=read_live(run.folder) if running else {},
+        live=read_live(run.folder) if running else left_working(run, state),
         hook_lines=["  Hooks:", *lines] if lines else [],
         hook_cost=total(costs.values()),
     )

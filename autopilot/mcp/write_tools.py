@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from autopilot.actions import runs
+from autopilot.actions.launching import launch
 from autopilot.actions.loading import load, load_playbook
 from autopilot.actions.planning import save_proposal
 from autopilot.actions.playbooks import check_playbook
@@ -18,7 +19,6 @@ from autopilot.core.problems import BadInput
 from autopilot.mcp import approval_guards, views
 from autopilot.mcp import results as r
 from autopilot.mcp.amending import amend_as_given, amend_by_planner
-from autopilot.mcp.launching import launch
 from autopilot.mcp.read_tools import PlanName, Variables
 from autopilot.mcp.repository import RepoScope
 from autopilot.mcp.truncation import first_lines

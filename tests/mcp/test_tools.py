@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
+from autopilot.actions.launching import launch
 from autopilot.actions.schedules import add_schedule, list_schedules
 from autopilot.cli.serve import mcp
 from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState, State
 from autopilot.jobs.folder import job_folder
 from autopilot.jobs.journal import Journal
-from autopilot.mcp.launching import launch
 from autopilot.runs.identity import RunRef
 from autopilot.runs.run_spec import RunOptions, RunSpec
 from autopilot.runs.state_file import state_text
