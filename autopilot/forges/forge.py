@@ -7,7 +7,7 @@ it to fit.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
 from autopilot.core.base import MergeMethod, Sha
@@ -94,6 +94,9 @@ class Check:
     workflow: str = ""
     attempt: int = 1
     service_fault: ServiceFault | None = None
+    placeholder: bool = field(
+        default=False, compare=False
+    )  # for a workflow's jobs, until they come
 
 
 @dataclass(frozen=True)
@@ -173,6 +176,13 @@ class Forge(Protocol):
     @property
     def hosted(self) -> bool:
         """False for the local forge, which has no CI and no reviewers."""
+
+    @property
+    def shortest_poll(self) -> float:
+        """The seconds between reads of checks that it can bear from one run, for minutes on end."""
+
+    def since_published(self, branch: str) -> float | None:
+        """Seconds since this process last pushed the branch or opened its PR, if it did."""
 
     async def tip(self, branch: str) -> Sha | None:
         """Fetches the branch, so that the commit is at hand. None if there is no such branch."""

@@ -70,11 +70,13 @@ class HostedComments(ABC):
 
 class HostedForge(ABC):
     hosted = True
+    shortest_poll = 0.1
 
     def __init__(self, api: Api, remote: Remote, comments: HostedComments) -> None:
         self._api = api
         self._remote = remote
         self._describing = asyncio.Lock()
+        self._published_at: dict[str, float] = {}
         self.feedback, self.reply = comments.feedback, comments.reply
         self.comment = comments.comment
 
@@ -102,6 +104,11 @@ class HostedForge(ABC):
 
     async def push(self, branch: str, commit: Sha, *, lease: Sha | None) -> None:
         await self._remote.push(branch, commit, lease=lease)
+        self._published_at[branch] = self._api.clock()
+
+    def since_published(self, branch: str) -> float | None:
+        at = self._published_at.get(branch)
+        return None if at is None else max(0, self._api.clock() - at)
 
     async def delete_branch(self, branch: str, *, lease: Sha) -> None:
         await self._remote.delete_branch(branch, lease=lease)
@@ -114,6 +121,7 @@ class HostedForge(ABC):
                 return merged  # there is nothing new to propose
         if not pull or pull["state"] != "open":
             pull = await self._open(replace(new, body=marked(new.body)))
+            self._published_at[new.branch] = self._api.clock()
         await self._add_labels_and_reviewers(pull, new)
 
         def current(body: str) -> str:
@@ -123,6 +131,7 @@ class HostedForge(ABC):
             await self.edit_description(pull["number"], current)
         if pull["base"]["ref"] != new.target:
             pull = await self._edit(pull["number"], {"base": new.target})
+            self._published_at[new.branch] = self._api.clock()
         return await self._to_pull(pull)
 
     async def edit_description(self, number: int, change: Callable[[str], str]) -> None:

@@ -36,6 +36,8 @@ def error_message(response: httpx.Response) -> str:
 class Api:
     """Requests go one at a time, as GitHub asks, so none slips out once a pause has begun.
 
+    With `reads_apart`, reads take turns only with each other, and so do writes.
+
     A path is appended to `url`, or is a whole URL. Statuses in `allow` are returned for the caller
     to read; a rate limit never is. Of the rest, 5xx is Halt "wait" and 4xx is Halt "person".
     """
@@ -48,6 +50,7 @@ class Api:
         *,
         headers: Mapping[str, str] | None = None,
         page_size: tuple[str, int] = ("per_page", 100),
+        reads_apart: bool = False,
         clock: Clock = time.time,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
@@ -58,6 +61,7 @@ class Api:
         self._page_size = page_size
         self.clock = clock
         self._sending = asyncio.Lock()
+        self._reading = asyncio.Lock() if reads_apart else self._sending
         self._cache = EtagCache()
         self._client = httpx.AsyncClient(
             headers={"user-agent": "pr-autopilot", **(headers or {})},
@@ -68,6 +72,7 @@ class Api:
     def take_turns_with(self, other: "Api") -> None:
         """For two clients of one account: a rate limit that either meets pauses both."""
         self.backoff, self._sending = other.backoff, other._sending
+        self._reading = other._reading
 
     async def close(self) -> None:
         await self._client.aclose()
@@ -128,7 +133,8 @@ class Api:
     ) -> httpx.Response:
         """A GET is conditional where it can be; a 304 comes back as the answer that it confirms."""
         request = self._client.build_request(method, self._full_url(path), params=params, json=json)
-        async with self._sending:  # first, so that PRs that ask together pay for one answer
+        # First, so that PRs that ask together pay for one answer.
+        async with self._reading if method == "GET" else self._sending:
             cached = self._cache.get(request.url) if method == "GET" else None
             if cached:
                 request.headers["if-none-match"] = cached.headers["etag"]
@@ -142,7 +148,7 @@ class Api:
     async def tail(self, path: str, limit: int, *, allow: Collection[int] = ()) -> str | None:
         """The last `limit` bytes of a log of any size. None for a status in `allow`."""
         request = self._client.build_request("GET", self._full_url(path))
-        async with self._sending:
+        async with self._reading:
             response = await self._send(request, allow, last=limit)
         return response.content.decode(errors="replace") if response.is_success else None
 

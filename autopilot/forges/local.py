@@ -29,6 +29,7 @@ from autopilot.storage.async_locks import SharedLock
 
 class LocalForge:
     hosted = False
+    shortest_poll = 0.1
 
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
@@ -107,6 +108,9 @@ class LocalForge:
     async def retarget(self, number: int, target: str) -> None:
         if not (record := self._record(number)).landed:
             await self._records.change(record, target=target)
+
+    def since_published(self, branch: str) -> float | None:
+        return None  # no CI's clock runs
 
     async def mark_ready(self, number: int) -> None:
         await self._records.change(self._record(number), draft=False)

@@ -38,6 +38,8 @@ class Stalled:
 
 CiState = Green | Red | Pending | Absent | Stalled
 
+NOT_STARTED = Pending("CI to start")
+
 
 def assess(
     checks: Sequence[Check], rules: Rules, settings: CiSettings, *, age: float, waited: float = 0
@@ -55,8 +57,8 @@ def assess(
     if not awaited and (checks or settings.expected is False):
         return Green(frozenset(checks))
     if not awaited and settings.expected == "auto":
-        return Absent() if age >= settings.grace else Pending("CI to start")
-    on = f"CI ({', '.join(sorted(awaited))})" if awaited else "CI to start"
+        return Absent() if age >= settings.grace else NOT_STARTED
+    on = f"CI ({', '.join(sorted(awaited))})" if awaited else NOT_STARTED.on
     if waited >= settings.timeout:
         return Stalled(f"waited ci.timeout ({show_duration(settings.timeout)}) for {on}")
     return Pending(on)

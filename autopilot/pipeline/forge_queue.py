@@ -91,7 +91,8 @@ async def stay_out_until_resumed(ctx: StepContext) -> None:
 
 async def note_old_removal(ctx: StepContext) -> None:
     """If the request to join is lost, an earlier removal must not pass for its answer."""
-    has_queue = ctx.forge.hosted and (await ctx.forge.rules(ctx.target)).merge_queue
+    forge = ctx.forge
+    has_queue = isinstance(forge, QueueingForge) and (await forge.rules(ctx.target)).merge_queue
     if has_queue and (removal := await new_removal(ctx)):
         await ctx.state.update(ctx.id, [o.RemovalSeen(removal.id)])
 

@@ -1,6 +1,5 @@
 """What reviewers on the forge mean for a PR: findings, the gating bot's verdict and approvals."""
 
-import time
 from dataclasses import dataclass, replace
 
 from autopilot.core import outcomes as o
@@ -23,11 +22,10 @@ _LAPSES = {
 @dataclass
 class BotGate:
     ctx: StepContext
-    since: float  # by a clock that stands still while the machine sleeps
     asked_at: float | None = None  # when the gate was triggered, by the forge's clock
-    answered: bool = False  # at the last poll
+    due: float | None = None  # once it has answered: when no more is awaited
 
-    async def poll(self, seen: PrSnapshot) -> list[o.Outcome] | str | None:
+    async def poll(self, seen: PrSnapshot, waited: float) -> list[o.Outcome] | str | None:
         """None once the gating bot has reviewed this patch, or if there is none."""
         ctx, reviewers = self.ctx, self.ctx.reviewers
         if (name := reviewers.gate) is None:
@@ -38,10 +36,11 @@ class BotGate:
             text = bot.trigger or f"Waiting for {name} to review {ctx.head}."
             self.asked_at = await ctx.forge.comment(ctx.number, key, text, verbatim=True)
         answer = gate_answer(seen.comments, bot, ctx.record.equivalent_heads, self.asked_at)
-        answered_before, self.answered = self.answered, answer == "answered"
         if answer == "answered":  # a summary may come a moment before its findings
-            return None if answered_before else f"the rest of {name}'s review"
-        if answer is None and time.monotonic() - self.since < bot.wait:
+            self.due = self.due or waited + ctx.settings.forge.poll
+            return f"the rest of {name}'s review" if waited < self.due else None
+        self.due = None
+        if answer is None and waited < bot.wait:
             return f"a review by {name}"
         why = _LAPSES[answer]
         return [o.GateLapsed(name), o.Flagged(f"{name} {why}, so the next reviewer stood in")]

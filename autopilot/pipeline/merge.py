@@ -28,6 +28,7 @@ from autopilot.pipeline.adoption import approve_without_the_change, their_landin
 from autopilot.pipeline.check import base_failure, failure_of
 from autopilot.pipeline.commits import landing_message
 from autopilot.pipeline.missing_work import mark_missing, note_merge
+from autopilot.pipeline.polling import next_poll
 from autopilot.pipeline.publish import confirm_merged, ended_by_person
 from autopilot.pipeline.rebase import rebase
 from autopilot.pipeline.speculative_test import (
@@ -248,7 +249,7 @@ async def _await_merge_result(ctx: StepContext, *, enqueued: bool = False) -> li
                 raise Halt("person", f"{spent} in the forge's merge queue")
             enqueued = True
             awaiting("the forge's merge queue")
-            await asyncio.sleep(ctx.settings.forge.poll)
+            await asyncio.sleep(next_poll(ctx, time.monotonic() - since, weight=3))
     if pull.state == "merged":
         return _flag_if_untested(ctx, await ended_by_person(ctx, pull))
     return [o.MergeRequested(None)]
@@ -262,7 +263,8 @@ async def _left_the_queue(ctx: StepContext, pull: Pull, *, enqueued: bool) -> li
     # A run that died may have taken it out itself, which the forge puts down to a person.
     if reasons := await forge_queue.reasons_to_withdraw(ctx, pull):
         return [o.MergeRequested(None), *reasons]
-    deadline = time.monotonic() + ctx.settings.ci.timeout
+    since = time.monotonic()
+    deadline = since + ctx.settings.ci.timeout
     with ctx.waiting() as awaiting:
         # The queue drops a PR at the first failure, which is explained once its workflow ends.
         while True:
@@ -271,7 +273,7 @@ async def _left_the_queue(ctx: StepContext, pull: Pull, *, enqueued: bool) -> li
             if not (removal.kind == "failed" and running and time.monotonic() < deadline):
                 break
             awaiting("the rest of CI on the merge queue's commit")
-            await asyncio.sleep(ctx.settings.forge.poll)
+            await asyncio.sleep(next_poll(ctx, time.monotonic() - since))
     outcomes = await forge_queue.after_removal(ctx, removal, checks, time.time())
     return [o.MergeRequested(None), *outcomes]
 

@@ -1,5 +1,6 @@
 """Puts the head on the forge, and follows what people do to the PR there."""
 
+import asyncio
 import time
 from contextlib import nullcontext
 
@@ -17,6 +18,8 @@ from autopilot.pipeline import pr_description, refusals
 from autopilot.pipeline.foreign_pull import refuse_foreign_pull
 from autopilot.pipeline.rebase import adopt, on_top_of_pushed, rebase
 from autopilot.pipeline.stack_merged_by_hand import merged_with_its_stack
+
+_PAUSES_FOR_GIT = (0.25, 0.5, 1, 2)  # after a merge, git may lag behind the API
 
 
 async def publish(ctx: StepContext) -> list[o.Outcome]:
@@ -97,9 +100,12 @@ async def ended_by_person(ctx: StepContext, pull: Pull) -> list[o.Outcome]:
 
 async def confirm_merged(ctx: StepContext, commit: Sha | None, tested: Sha | None) -> o.Merged:
     """Merged means seen on the base branch, whatever the forge says."""
-    record, repo, tip = ctx.record, ctx.repo, await ctx.base_tip()
-    if commit and await repo.contains(tip, commit):
-        return o.Merged(commit, landed_untested=await repo.tree(commit) != tested)
+    record, repo = ctx.record, ctx.repo
+    for pause in (*(_PAUSES_FOR_GIT if commit and tested else ()), 0):
+        tip = await ctx.base_tip()
+        if commit and await repo.contains(tip, commit):
+            return o.Merged(commit, landed_untested=await repo.tree(commit) != tested)
+        await asyncio.sleep(min(pause, ctx.settings.forge.poll))
     if record.patch and await repo.resolve(ctx.head):
         # Merged into its parent's branch, it reaches the base inside the parent's commit.
         combined = await repo.merge_tree(ctx.head, tip, since=ctx.base)

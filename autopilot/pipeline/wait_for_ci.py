@@ -15,7 +15,10 @@ from autopilot.engine.step_context import StepContext
 from autopilot.forges.forge import Check
 from autopilot.gates import ci
 from autopilot.pipeline.ci_failure import cause_and_fix, failure_to_repair, split_by_fault
+from autopilot.pipeline.ci_memory import CiMemory
 from autopilot.pipeline.forge_reviews import BotGate, new_findings, waits_for_people
+from autopilot.pipeline.late_checks import LateChecks
+from autopilot.pipeline.polling import next_poll
 from autopilot.pipeline.pr_snapshot import PrSnapshot, observe
 from autopilot.pipeline.publish import changed_by_person
 from autopilot.pipeline.rebase import rebase
@@ -23,21 +26,24 @@ from autopilot.pipeline.shared_merge import merge_shared
 
 _RUNNING_AGAIN = "CI to run again"
 _POLLS_FOR_A_RERUN = 10  # until its new attempt shows, a check shows its old result
+_PARENT_WATCHED_EVERY = 0.1  # seconds. It takes no request
+_SHORTEST_SLEEP = 0.001
 
 
 async def wait_for_ci(ctx: StepContext) -> list[o.Outcome]:
     leaves_draft = ctx.settings.pr.draft and not (ctx.manual_merge or ctx.record.stacked_on)
     if leaves_draft and (undrafted := await mark_ready(ctx)):  # CI and bots may skip drafts
         return undrafted
-    since = time.monotonic()
-    poller = CiPoller(ctx, since, BotGate(ctx, since))
+    memory, age = await CiMemory.of(ctx), ctx.forge.since_published(ctx.node.branch)
+    late = LateChecks(ctx, memory, pushed_at=None if age is None else -age)
+    poller = CiPoller(ctx, time.monotonic(), BotGate(ctx), late)
     with ctx.waiting() as awaiting:
         while ctx.state.next_step(ctx.id) == Step.CI:  # its parent may move meanwhile
             found = await poller.poll()
             if not isinstance(found, str):
                 return found
             awaiting(found)
-            await asyncio.sleep(ctx.settings.forge.poll)
+            await poller.until_worth_polling()
     return []
 
 
@@ -93,7 +99,9 @@ class CiPoller:
     ctx: StepContext
     since: float  # by a clock that stands still while the machine sleeps
     gate: BotGate
-    last_green: ci.Green | None = None
+    late: LateChecks
+    checks: list[Check] = field(default_factory=list)  # at the last poll
+    polled_at: float = 0  # seconds into the wait
     rerun_at: dict[str, float] = field(default_factory=dict)  # by the id of the attempt that failed
     workflows_rerun: set[str] = field(default_factory=set)
     known_to_merge: bool = False
@@ -104,13 +112,14 @@ class CiPoller:
         seen = await observe(ctx.forge, ctx.number, ctx.head)
         if changed := await changed_by_person(ctx, seen.pull) or new_findings(ctx, seen):
             return changed
-        state = self._assess(seen)
-        previous, self.last_green = self.last_green, state if isinstance(state, ci.Green) else None
+        self.checks, self.polled_at = seen.checks, self._waited()
+        await self.late.note(seen, state := self._assess(seen), self.polled_at)
         if isinstance(state, ci.Red):
             return await self._rerun_or_repair(state.failed)
         if not isinstance(state, ci.Green) and (conflict := await self._conflict()):
             return conflict
-        gate = await self.gate.poll(seen)
+        state = await self.late.settle(seen, state, self.polled_at)
+        gate = await self.gate.poll(seen, self.polled_at)
         if isinstance(gate, list):
             return gate
 
@@ -119,8 +128,6 @@ class CiPoller:
                 return on
             case ci.Stalled(reason):
                 raise Halt("person", f"{reason}. Look at CI, then resume")
-            case ci.Green(checks) if checks and state != previous:
-                return "CI to stay green"  # checks register at different times
         if gate:
             return gate
         # A stacked PR is watched again once it targets the base, which may be all that CI is for.
@@ -134,15 +141,50 @@ class CiPoller:
             flags.append(f"a CI job failed, which its workflow allows: {listed(allowed)}")
         return [*map(o.Flagged, flags), o.Cleared()]
 
+    async def until_worth_polling(self) -> None:
+        """Meanwhile it reads the checks alone, which takes a fraction of a poll's requests."""
+        ctx, late, now = self.ctx, self.late, self.polled_at
+        due, known = now + ctx.settings.forge.poll, late.memory.read()
+        if late.settled:  # only the bot is awaited
+            due = now + next_poll(ctx, now, weight=3)
+        ends = (due, late.due, self.gate.due, ctx.settings.ci.timeout)
+        due = min(at for at in ends if at is not None and at > now)
+        while (left := due - self._waited()) > 0:
+            pause = next_poll(ctx, self._age(), known.seconds)
+            if not await self._sleep(min(pause, left)) or pause >= left:
+                return
+            if late.due and late.memory.read() != known:  # another PR has learnt what to expect
+                return
+            if await ctx.forge.checks(ctx.head) != self.checks:
+                return
+
+    async def _sleep(self, seconds: float) -> bool:
+        """False as soon as its parent has moved or merged."""
+        ctx, end = self.ctx, time.monotonic() + seconds
+        while ctx.record.stacked_on and end - time.monotonic() > _PARENT_WATCHED_EVERY:
+            await asyncio.sleep(_PARENT_WATCHED_EVERY)
+            if ctx.state.next_step(ctx.id) != Step.CI:
+                return False
+        await asyncio.sleep(max(_SHORTEST_SLEEP, end - time.monotonic()))
+        return True
+
+    def _waited(self) -> float:
+        return time.monotonic() - self.since
+
+    def _age(self) -> float:
+        """Of CI's latest attempt."""
+        pushed = self.since + (self.late.pushed_at or 0)
+        return time.monotonic() - max([pushed, *self.rerun_at.values()])
+
     def _assess(self, seen: PrSnapshot) -> ci.CiState:
         waited = time.monotonic() - max([self.since, *self.rerun_at.values()])
-        age = time.monotonic() - self.since
-        return ci.assess(seen.checks, seen.rules, self.ctx.settings.ci, age=age, waited=waited)
+        settings = self.ctx.settings.ci
+        return ci.assess(seen.checks, seen.rules, settings, age=self.polled_at, waited=waited)
 
     async def _conflict(self) -> list[o.Outcome]:
         """GitHub starts no CI for a PR in conflict. Looked for once, when CI is overdue."""
         ctx, limits = self.ctx, self.ctx.settings.ci
-        overdue = time.monotonic() - self.since >= min(limits.grace, limits.timeout)
+        overdue = self.polled_at >= min(limits.grace, limits.timeout)
         if self.known_to_merge or ctx.record.stacked_on or not overdue:
             return []
         tip = await ctx.base_tip()

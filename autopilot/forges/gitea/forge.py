@@ -56,7 +56,12 @@ class GiteaForge(HostedForge):
     ) -> None:
         source, url = fixed_token(token), f"{forge.url}/api/v1"
         api = Api(
-            "Gitea", f"{url}/repos/{forge.repo}", source, page_size=("limit", _PAGE), clock=clock
+            "Gitea",
+            f"{url}/repos/{forge.repo}",
+            source,
+            page_size=("limit", _PAGE),
+            reads_apart=True,  # opening or merging a PR takes it a second or two
+            clock=clock,
         )
         remote = Remote(repo, forge.remote, forge.url, source, clock=clock)
         self._comments = GiteaComments(api, f"{url}/user")
@@ -64,6 +69,7 @@ class GiteaForge(HostedForge):
         self._opening = SharedLock(repo.home.folder / "opening.lock")
         self._given_name = forge.repo or ""
         self._found_strict: set[str] = set()
+        self._statuses_set: dict[tuple[Sha, str], tuple[Result, str]] = {}
 
     async def publish(self, new: NewPullRequest) -> Pull:
         async with self._opening:  # Gitea's own check for a duplicate lets two at once through
@@ -172,10 +178,14 @@ class GiteaForge(HostedForge):
 
     async def set_status(self, commit: Sha, name: str, result: Result, text: str) -> None:
         text = as_title(text)
-        shown = {(check.name, check.result, check.detail) for check in await self.checks(commit)}
-        if (name, result, text) not in shown:
+        # Taken out meanwhile, so that after a lost answer Gitea is asked what it shows.
+        shown = self._statuses_set.pop((commit, name), None) or next(
+            iter([(c.result, c.detail) for c in await self.checks(commit) if c.name == name]), None
+        )
+        if shown != (result, text):
             status = {"context": name, "state": STATUS_STATES[result], "description": text}
             await self._api.write("POST", f"/statuses/{commit}", status)
+        self._statuses_set[commit, name] = result, text
 
     async def merge(self, request: MergeRequest) -> MergeDone | NotMerged:
         pull = await self.get_pull(request.number)  # the last call's answer may have been lost
@@ -197,7 +207,7 @@ class GiteaForge(HostedForge):
             },
             allow=(405, 409, 500),  # 500 is how it reports a conflict that it had not yet seen
         )
-        if landed := (await self.get_pull(request.number)).landed:
+        if landed := parse_pull(await self._api.get(f"/pulls/{request.number}")).landed:
             return MergeDone(landed)
         message = error_message(answer) or f"status {answer.status_code}"
         if answer.status_code == 405 and _NEVER_ALLOWED.search(message):

@@ -105,6 +105,7 @@ def _from_workflow(run: ApiJson) -> Check:
         optional=_held_after_review(run),
         workflow=workflow,
         attempt=attempt,
+        placeholder=True,
     )
     if _state(run) == "action_required":
         return replace(check, result="pending", detail="a person must approve the run", held=True)

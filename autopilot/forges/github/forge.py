@@ -34,6 +34,8 @@ mutation($id: ID!) {
 
 
 class GitHubForge(HostedForge):
+    shortest_poll = 0.75  # at three requests each, about a quarter of GitHub's 900 a minute
+
     _api: GitHubClient
 
     def __init__(
