@@ -26,6 +26,9 @@ class KnownChecks(Stored):
     seconds: float | None = None  # from the push until all had passed, last time
     heads: list[Sha] = Field(default_factory=list)  # the first and the latest that went on
 
+    def missing_from(self, names: Set[str]) -> set[str]:
+        return self.names - self.occasional - names
+
     def having_seen(self, names: Set[str]) -> "KnownChecks":
         if not (new := names - self.names):
             return self
@@ -60,7 +63,7 @@ def wait_when_green(
 ) -> Wait:
     """`age` counts from the push, and `green_for` from the last change to the checks."""
     settling = Wait(poll - green_for, "CI to stay green")  # checks register at different times
-    if missing := known.names - known.occasional - names:
+    if missing := known.missing_from(names):
         patience = max(_POLLS_FOR_A_MISSING_CHECK * poll, 2 * (known.seconds or 0))
         on = f"CI to start ({', '.join(sorted(missing))}), as on earlier PRs"
         return Wait(max(settling.seconds, min(grace, patience) - age), on)

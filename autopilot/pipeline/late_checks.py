@@ -32,10 +32,11 @@ class LateChecks:
     async def note(self, seen: PrSnapshot, state: ci.CiState, now: float) -> None:
         """At each poll, so that a new check at once keeps other PRs from going on without it."""
         self.names = names_of(ci.that_count(seen.checks, seen.rules, self.ctx.settings.ci))
-        await self.memory.note(self.names)
+        known = await self.memory.note(self.names)
         if state == self.last:
             return
-        if isinstance(state, ci.Green) and self.names and self.pushed_at is not None:
+        ended = isinstance(state, ci.Green) and self.names and not known.missing_from(self.names)
+        if ended and self.pushed_at is not None:
             await self._note_duration(now - self.pushed_at, at_most=self.last is None)
         self.last, self.changed_at, self.settled, self.due = state, now, None, None
 

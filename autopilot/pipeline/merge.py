@@ -42,7 +42,7 @@ from autopilot.pipeline.wait_for_ci import changes_before_merge, mark_ready
 
 # A forge that has just merged one PR needs a moment before the next. Giving up the place for
 # that would have everything behind it tested again.
-_PAUSES = (0.5, 1, 2, 4, 8)
+_PAUSES = (0.2, 0.3, 0.5, 1, 2, 4, 8)
 _MAX_BASE_MOVES = 20
 
 

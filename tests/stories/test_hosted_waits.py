@@ -20,7 +20,8 @@ def night(tmp_path):
         yield night
 
 
-def test_twenty_prs_that_wait_an_hour_stay_well_inside_the_quota(tmp_path):
+@pytest.mark.parametrize("remembered", [False, True])
+def test_twenty_prs_that_wait_an_hour_stay_well_inside_the_quota(tmp_path, remembered):
     # Each poll at which anything changes or expires, and one of the rest, which must be free.
     moments, naps = [0, 30, 60, *range(300, HOUR + 1, 300), HOUR + 30], []
 
@@ -28,10 +29,13 @@ def test_twenty_prs_that_wait_an_hour_stay_well_inside_the_quota(tmp_path):
         naps.append(due - moments.pop(0))
         return moments[0]
 
-    spent = {at: cost for at, (cost, _) in an_hour_of_waiting(tmp_path, oversleep).items()}
+    totals = an_hour_of_waiting(tmp_path, oversleep, remembered=remembered)
+    spent = {at: cost for at, (cost, _) in totals.items()}
 
-    assert set(naps) == {30} and spent[30] == spent[0]
-    assert spent[HOUR + 30] - spent[0] <= 500  # opening them is not waiting
+    # Once all twenty wait, they share the quickest rate.
+    assert 15 <= min(naps[1:]) < max(naps) == 30 and spent[30] == spent[0]
+    assert max(spent.values()) - spent[0] <= 500  # opening them is not waiting
+    assert max(spent) == (HOUR if remembered else HOUR + 30)
 
 
 def test_checks_that_come_late_or_one_by_one_are_awaited(night):
@@ -45,7 +49,7 @@ def test_checks_that_come_late_or_one_by_one_are_awaited(night):
     ci.on_head = trickle
     night.run()
     assert night.landed() == ["a"] and not night.record("a").get("flags")
-    assert night.clock.elapsed == 450  # green at the poll of 420, and still at the next
+    assert 430 <= night.clock.elapsed <= 460  # seen green within a poll, and still so a poll later
 
 
 def test_ci_that_never_appears_is_not_green(night):
@@ -116,7 +120,7 @@ def test_a_conflict_that_only_the_forge_sees_is_met_with_the_base_and_then_a_per
     assert "it conflicts with its base" in night.run(expect=3)
 
     assert github.bare.holds(night.pull("a").head, night.host.tip())
-    assert 120 < night.clock.elapsed < 600 and not github.sent(MERGE)
+    assert 90 < night.clock.elapsed < 600 and not github.sent(MERGE)
 
 
 @pytest.mark.parametrize("when", ["before", "after"])

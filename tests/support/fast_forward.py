@@ -72,7 +72,7 @@ class Night(HostedProject):
         self.settings(forge=host.settings)
         self.clock = clock
 
-    def run(self, *flags, expect=0):
+    def run(self, *flags, expect=0, plan=PLAN):
         """Returns what it printed."""
         clock, printed = self.clock, io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
 
@@ -88,7 +88,10 @@ class Night(HostedProject):
                 patch.object(each, "time", clock)
                 for each in (run_state, driver, retry, merge, publish, wait_for_ci)
             ),
-            *(patch.object(each, "asyncio", sleepy) for each in (retry, merge, wait_for_ci)),
+            *(
+                patch.object(each, "asyncio", sleepy)
+                for each in (retry, merge, publish, wait_for_ci)
+            ),
             # Its polls would fall by the real clock. It still reads when the inbox changes.
             patch.object(listening, "time", SimpleNamespace(time=time.time, monotonic=lambda: 0)),
             contextlib.chdir(self.path),
@@ -97,7 +100,7 @@ class Night(HostedProject):
         with contextlib.ExitStack() as stack:
             for change in changes:
                 stack.enter_context(change)
-            status = build_app()(["run", PLAN, *flags])
+            status = build_app()(["run", plan, *flags])
         text = printed.buffer.getvalue().decode()
         assert status == expect, f"exit {status}\n{text}"
         return text

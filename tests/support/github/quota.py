@@ -27,19 +27,35 @@ def _script(github, head):
     github.later(HOUR, job("test", "success"))
 
 
-def an_hour_of_waiting(folder, wake=lambda due: due):
+def _an_earlier_night(night):
+    """Leaves the two checks remembered, and that they take an hour."""
+    github, plan = night.github, "docs/loops/2025-12-31_earlier"
+
+    def script(sha, branch):
+        github.ci.job(sha, "lint", "success")
+        github.ci.job(sha, "test", "in_progress")
+        github.later(HOUR, lambda: github.ci.job(sha, "test", "success"))
+
+    github.ci.on_head, night.clock.on_jump = script, lambda due: max(due, HOUR)
+    night.plan(pr("earlier"), folder=plan)
+    night.run(plan=plan)
+
+
+def an_hour_of_waiting(folder, wake=lambda due: due, *, remembered=False):
     """The quota spent and the requests sent, so far, after each poll, by its second.
 
     The run ends by itself once CI is green, since nobody approves the PRs. `wake` may let it
     oversleep.
     """
     with fast_forward(folder) as night:
-        github, totals = night.github, {}
+        if remembered:
+            _an_earlier_night(night)
+        github, totals, start = night.github, {}, night.clock.elapsed
 
         def note():
-            totals[night.clock.elapsed] = github.access.spent.total(), len(github.requests)
+            totals[night.clock.elapsed - start] = github.access.spent.total(), len(github.requests)
 
-        night.clock.on_jump = lambda due: note() or wake(due)
+        night.clock.on_jump = lambda due: note() or start + wake(due - start)
         github.protect(checks=["test"], approvals=1)
         github.protect(checks=["lint"], ruleset=True)
         github.ci.on_head = lambda sha, branch: _script(github, sha)
@@ -54,8 +70,10 @@ def an_hour_of_waiting(folder, wake=lambda due: due):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        isolate(Path(scratch))
-        (opening, before), *_, (spent, sent) = an_hour_of_waiting(Path(scratch)).values()
-    print(f"Test server: opening {PULLS} PRs and a first look at them cost {opening} requests")
-    print(f"Waiting sent {sent - before}, of which {spent - opening} count against the quota")
+    for remembered in (False, True):
+        with tempfile.TemporaryDirectory() as scratch:
+            isolate(Path(scratch))
+            totals = an_hour_of_waiting(Path(scratch), remembered=remembered)
+        (opening, before), *_, (spent, sent) = totals.values()
+        print(f"Test server, {PULLS} PRs, {'with' if remembered else 'without'} an earlier night:")
+        print(f"Waiting sent {sent - before}, of which {spent - opening} count against the quota")
