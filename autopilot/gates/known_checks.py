@@ -18,7 +18,7 @@ _SHARE_OF_GRACE = 0.1  # that is left once CI is known to be absent
 class KnownChecks(Stored):
     """What was seen under one CI configuration."""
 
-    since: float = 0
+    since: float = 0  # when it was first stored
     names: set[str] = Field(default_factory=set)
     occasional: set[str] = Field(default_factory=set)  # those that some PR went without
     complete: bool = False  # a PR had them all and waited in full, and no other has come since
@@ -66,7 +66,7 @@ def wait_when_green(
     if missing := known.missing_from(names):
         patience = max(_POLLS_FOR_A_MISSING_CHECK * poll, 2 * (known.seconds or 0))
         on = f"CI to start ({', '.join(sorted(missing))}), as on earlier PRs"
-        return Wait(max(settling.seconds, min(grace, patience) - age), on)
+        return Wait(max(poll, min(grace, patience)) - green_for, on)
     if known.complete and known.names <= names and settling.seconds > 0:
         return Wait(min(poll, _SECONDS_TO_REGISTER) - age, settling.on, from_memory=True)
     return settling

@@ -52,12 +52,13 @@ class CiMemory:
         return cls(ctx, key, any(config.runs_on_prs for config in configs))
 
     def read(self) -> KnownChecks:
-        return self._entries().get(self.key) or KnownChecks(since=time.time())
+        return self._entries().get(self.key) or KnownChecks()
 
     async def update(self, change: Callable[[KnownChecks], KnownChecks]) -> KnownChecks:
         folder = self.ctx.repo.home.folder
         async with holding(folder / "known-checks.lock"):
             if (after := change(before := self.read())) != before:
+                after.since = after.since or time.time()
                 others = [each for each in self._entries().items() if each[0] != self.key]
                 known = dict([*others, (self.key, after)][-_KEPT:])
                 write_stored(folder / FILE, _File(known=known), durable=False)
@@ -74,7 +75,7 @@ class CiMemory:
             except Halt as halt:
                 if halt.stop.kind == "wait":
                     raise
-                return await self.update(lambda _: KnownChecks(since=time.time()))  # it is gone
+                return await self.update(lambda _: KnownChecks())  # it is gone
             await self.note(names_of(ci.that_count(checks, rules, self.ctx.settings.ci)))
         return self.read()
 

@@ -60,7 +60,7 @@ def test_a_known_set_needs_no_settling_and_each_of_its_checks_is_awaited(night):
     assert 70 <= waited["a"] < 76 and 40 <= waited["b"] < 42
     assert 210 <= waited["c"] < 240
     assert 70 <= waited["d"] < 76  # a new check may have others after it
-    assert waited["e"] == pytest.approx(300) and 40 <= waited["f"] < 42
+    assert 310 <= waited["e"] < 312 and 40 <= waited["f"] < 42
 
 
 def test_an_absent_ci_costs_one_grace_until_a_check_turns_up(night):
