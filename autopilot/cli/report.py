@@ -19,6 +19,7 @@ def report(
     id: str | None = None,
     /,
     *,
+    all: bool = False,
     diff: bool = False,
     since: str | None = None,
     html: Path | None = None,
@@ -31,6 +32,7 @@ def report(
     Args:
         plan: Only this plan.
         id: Only this PR, step by step.
+        all: Every repository that autopilot knows, with what needs you first.
         diff: With ID, print each step's diff.
         since: Only plans that have changed within this time, like 12h.
         html: Also write it to this file as one page, with graphs and timelines.
@@ -39,6 +41,11 @@ def report(
     if diff and not id:
         raise BadInput("--diff is for one PR. Name it: `autopilot report PLAN ID --diff`")
     page = Path(os.path.expanduser(html)).resolve() if html else None
+    if all:
+        from autopilot.cli.report_all import report_of_all
+
+        report_of_all(plan, since=since, page=page, json=json)
+        return
     found = [overview_of(run_named(plan))] if plan else overviews(here())
     cutoff = time.time() - read_duration("--since", since) if since else 0
     found = [overview for overview in found if overview.moved_at >= cutoff]

@@ -12,7 +12,9 @@ from autopilot.actions.inspect import (
     work_of,
 )
 from autopilot.core.history import Range
+from autopilot.runs.logs import secret_mask
 from autopilot.runs.story import StoryStep, story_of
+from autopilot.web.conversation import ConversationView, conversation_view
 from autopilot.web.patch import MOST_LINES, FilePatch, split_patch
 from autopilot.web.views import NodeView
 
@@ -54,6 +56,7 @@ class LogView:
     text: str
     start: int
     is_cut: bool
+    conversation: ConversationView | None = None  # of an agent; then `start` counts its entries
 
 
 def node_values(node: NodeView, place: str) -> dict[str, object]:
@@ -68,16 +71,19 @@ def node_values(node: NodeView, place: str) -> dict[str, object]:
         "node": node,
         "story": story,
         "jobs": jobs,
-        "log": _log(jobs, place) if jobs else None,
+        "log": _log(node, jobs, place) if jobs else None,
         "no_logs": why_no_logs(node.run.overview) if node.record.implemented else "",
         "work": {heading: story.diff(commits, MOST_LINES) for heading, commits in work.items()},
     }
 
 
-def _log(jobs: Sequence[JobWithResult], place: str) -> LogView:
+def _log(node: NodeView, jobs: Sequence[JobWithResult], place: str) -> LogView:
     number, _, wanted = place.partition(":")
     job = next((job for job in jobs if str(job.number) == number), jobs[-1])
     whole, start = job.log.read(), int(wanted[:12]) if wanted.isdecimal() else None
+    ended = bool(job.result or not node.live)
+    if said := conversation_view(whole, secret_mask(node.run.target), start=start, ended=ended):
+        return LogView(job, "", said.start, said.is_cut, said)
     if start is None or start > len(whole):  # a log that outgrows its limit loses its start
         start = max(len(whole) - _LOG_CHARS, 0)
     text = whole[start : start + _MOST_LOG_CHARS]

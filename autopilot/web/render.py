@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -19,12 +19,14 @@ from autopilot.runs.report import Overview
 from autopilot.runs.story import NOT_RECORDED
 from autopilot.web.node_page import StoryView
 from autopilot.web.patch import MOST_LINES
+from autopilot.web.printed_commands import html_for_repository
 from autopilot.web.timeline import PHASES
 from autopilot.web.views import HOOK_TONES, REQUIREMENT_TONES, TONES, RunView, nodes_of
 
 _HERE = Path(__file__).parent
 _STYLE = "".join(
-    (_HERE / "static" / name).read_text("utf-8") for name in ("page.css", "charts.css", "story.css")
+    (_HERE / "static" / name).read_text("utf-8")
+    for name in ("page.css", "charts.css", "story.css", "conversation.css")
 )
 _SCRIPT = "".join((_HERE / "static" / name).read_text("utf-8") for name in ("live.js", "log.js"))
 _REPORT_LINES = 20_000  # of diffs, shared among all the PRs of a report
@@ -48,17 +50,24 @@ def render(template: str, **values: object) -> str:
     return _templates.get_template(template).render(values)
 
 
-def report_html(overviews: Sequence[Overview]) -> str:
-    """The report as one file, which needs no server, no script and no extra."""
+def report_html(
+    overviews: Sequence[Overview],
+    repositories: Mapping[Path, str] | None = None,
+    notes: Sequence[str] = (),
+) -> str:
+    """The report as one file, which needs no server, no script and no extra.
+
+    For `--all`, `repositories` has their names, and `notes` what belongs to no plan.
+    """
     runs = sorted(map(RunView, overviews), key=_most_urgent_first)
-    several = len({run.target.home.checkout for run in runs}) > 1
-    for number, run in enumerate(runs if several else (), 1):
+    for number, run in enumerate(runs if repositories else (), 1):
         run.key = f"{run.key}-{number}"  # two repositories may have plans of one name
     lines = min(_REPORT_LINES // max(len(nodes_of(runs)), 1), MOST_LINES)
     return render(
         "report.html",
         runs=runs,
-        several=several,
+        repositories=repositories,
+        notes=notes,
         story_of=lambda node: StoryView(node, lines),
         now=time.time(),
         policy=_REPORT_POLICY,
@@ -113,6 +122,7 @@ _templates.filters |= {
     "duration": _duration,
     "line": one_line,
     "code": _with_code,
+    "for_repository": html_for_repository,
     "counted": counted,
     "total_cost": total,
     "verdicts": delivery_report.verdicts,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from autopilot.agents.acp.log import result_fields
 from autopilot.agents.json_extract import Json, amount, dig, text_at, total
 from autopilot.jobs.job import MAX_ANSWER_BYTES
 
@@ -96,12 +97,13 @@ class Turn:
             "title": _title(update) or earlier.get("title") or "",
         }
         if not earlier or call["title"] != earlier["title"]:
-            self._emit("tool", text=call["title"])
+            self._emit("tool", text=call["title"], id=id, does=call["kind"])
         if update.get("status") == "failed" and (rule := _forbidding_words(update)):
             self._emit("denied", text=call["title"] or rule)
         # Gemini CLI and Qwen Code leave a call `pending` while it runs.
         if update.get("status") in ("completed", "failed"):
             self._running.discard(id)
+            self._emit("result", id=id, **result_fields(update))
         elif update.get("status") or not earlier:
             self._running.add(id)
         self._progressed = True
