@@ -267,6 +267,7 @@ class State(Stored):
     completed_at: str | None = None
     cost_usd: float | None = None  # None: no agent has reported a cost
     unpriced_jobs: int = 0
+    estimated: bool = False
     tokens: int = 0
     completion_owed: bool = False  # the `after_complete` hooks have yet to fire
     invalid_edit: str | None = None  # the errors of a plan edit, which hold starts and merges

@@ -61,7 +61,7 @@ def read_journal(folder: Path) -> list[Event]:
         for line in (folder / "journal.jsonl").read_text("utf-8", "replace").splitlines():
             with suppress(ValueError, TypeError):  # a line torn by a crash, or damaged
                 event = Event(**json.loads(line))
-                texts = (event.node, event.kind, event.text, event.job or "")
+                texts = (event.node, event.kind, event.text, "" if event.job is None else event.job)
                 has_times = 0 <= event.queued <= event.at < 1e11
                 if has_times and all(isinstance(text, str) for text in texts):
                     events.append(event)

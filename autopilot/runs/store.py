@@ -171,6 +171,7 @@ class Store:
         costs = [record.cost_usd for record in records if record.cost_usd is not None]
         state.cost_usd = round(sum(costs), 6) if costs else None
         state.unpriced_jobs = sum(record.unpriced_jobs for record in records)
+        state.estimated = any(record.estimated for record in records)
         state.tokens = sum(record.tokens for record in records)
 
     def _write(self, text: str) -> None:

@@ -60,8 +60,8 @@ def report_html(
     For `--all`, `repositories` has their names, and `notes` what belongs to no plan.
     """
     runs = sorted(map(RunView, overviews), key=_most_urgent_first)
-    for number, run in enumerate(runs if repositories else (), 1):
-        run.key = f"{run.key}-{number}"  # two repositories may have plans of one name
+    for run in runs if len({run.target.home.folder for run in runs}) > 1 else ():
+        run.key = run.uid  # two repositories may have plans of one name
     lines = min(_REPORT_LINES // max(len(nodes_of(runs)), 1), MOST_LINES)
     return render(
         "report.html",

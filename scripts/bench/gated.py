@@ -90,15 +90,18 @@ class GatedProject(Project):
         return ran.stdout
 
     def time_run(self, *flags: str) -> float:
-        start = time.perf_counter()
+        before, start = self._count_merged(), time.perf_counter()
         self.call("run", PLAN, *flags)
         seconds = time.perf_counter() - start
-        self.require_merged(len(self.statuses()))
+        self.require_merged(before + len(self.statuses()))
         return seconds
 
     def require_merged(self, count: int) -> None:
-        if len(self.merged(self.host and self.host.mirror())) != count:
+        if self._count_merged() != count:
             raise SystemExit(f"not every PR is on the base in {self.path}")
+
+    def _count_merged(self) -> int:
+        return len(self.merged(self.host and self.host.mirror()))
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from tests.support.gitea import GiteaHost
 from tests.support.project import pr
 
 NEEDS = {"pr1": [], "pr2": [], "pr3": ["pr1", "pr2"], "pr4": ["pr3"]}
+EARLIER = "docs/loops/2025-12-31_earlier"
 LONGEST_CHAIN = 3
 VET, IMPLEMENT, REVIEW, REPAIR, VERIFY, CI = 2, 15, 4, 5, 2, 6
 
@@ -16,13 +17,17 @@ VET, IMPLEMENT, REVIEW, REPAIR, VERIFY, CI = 2, 15, 4, 5, 2, 6
 ONE_PR = VET + IMPLEMENT + VERIFY + REVIEW + REPAIR + VERIFY + max(REVIEW, CI)
 
 
-def time_night(folder: Path, *flags: str) -> float:
+def time_night(folder: Path, *flags: str, first: bool = False) -> float:
+    """Unless it is the repository's `first`, one PR has merged before, so its checks are known."""
     host = GiteaHost(folder)
     project = GatedProject(CURRENT, folder, host, verify=f"sleep {VERIFY}")
-    project.each_role("seconds", vet=VET, implement=IMPLEMENT, review=REVIEW, repair=REPAIR)
-    project.object_once()
-    project.plan(*(pr(id, depends_on=before, criteria=[JUDGED]) for id, before in NEEDS.items()))
     with scripted_ci(host, CI):
+        if not first:
+            project.plan(pr("earlier"), folder=EARLIER)
+            project.call("run", EARLIER)
+        project.each_role("seconds", vet=VET, implement=IMPLEMENT, review=REVIEW, repair=REPAIR)
+        project.object_once()
+        project.plan(*(pr(id, depends_on=deps, criteria=[JUDGED]) for id, deps in NEEDS.items()))
         seconds = project.time_run(*flags)
     if len(project.calls("repair")) != len(NEEDS):
         raise SystemExit(f"not every PR had one repair in {project.path}")
@@ -30,7 +35,8 @@ def time_night(folder: Path, *flags: str) -> float:
 
 
 def night(folder: Path, options: argparse.Namespace) -> Rows:
-    path = LONGEST_CHAIN * ONE_PR
+    path, unstacked = LONGEST_CHAIN * ONE_PR, "the unstacked critical path"
     yield ratio("A night of 4 PRs", time_night(folder / "plain"), "the critical path", path, 1.10)
-    stacked = time_night(folder / "stacked", "--stack")
-    yield ratio("… with `--stack`", stacked, "the unstacked critical path", path, 0.80)
+    yield ratio("… with `--stack`", time_night(folder / "stack", "--stack"), unstacked, path, 0.80)
+    first = time_night(folder / "first", first=True)
+    yield ratio("… in a repository whose checks are not known yet", first, unstacked, path)
