@@ -98,10 +98,15 @@ def next_step(record: NodeState, policy: Policy, parent: NodeState | None = None
         return None if record.cleaned else Step.CLEAN_UP
     if record.awaits_amendment and not record.claimed:
         return None
-    return _work_before_gates(record, policy) or _gate_or_merge(record, policy, parent)
+    if step := _before_new_work(record, policy):
+        return step
+    step = _edit(record, policy) or _gate_or_merge(record, policy, parent)
+    # A review and a repair update the forge while their agent works.
+    later = step in (Step.REVIEW, Step.REPAIR) or _verdicts_to_add_up(record)
+    return Step.UPDATE_STATUS if record.forge_stale and policy.hosted and not later else step
 
 
-def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
+def _before_new_work(record: NodeState, policy: Policy) -> Step | None:
     retargeted = policy.target is not None and policy.target != record.target
     if record.claimed:
         return Step.CONFIRM
@@ -117,10 +122,10 @@ def _work_before_gates(record: NodeState, policy: Policy) -> Step | None:
         return Step.TAKE_BACK
     if record.draft and record.draft.finished:
         return Step.COMMIT
-    if record.behind:
-        return Step.CATCH_UP
-    if record.forge_stale and policy.hosted and not _verdicts_to_add_up(record):
-        return Step.UPDATE_STATUS
+    return Step.CATCH_UP if record.behind else None
+
+
+def _edit(record: NodeState, policy: Policy) -> Step | None:
     if record.failure:
         return Step.REPAIR
     if not record.implemented:
@@ -162,7 +167,9 @@ def _first_unmet_gate(record: NodeState, policy: Policy) -> Step | None:
     if evidence.judged != record.patch and not left_to_review:
         return Step.CHECK
     if record.published != record.head:
-        return Step.PUBLISH
+        # A review publishes too. Not after a setback, or each further try would pay a reviewer.
+        setback = record.open_findings or record.waiting_since or record.asked or record.rewrite_due
+        return Step.REVIEW if review_due and policy.hosted and not setback else Step.PUBLISH
     if record.open_findings:
         return Step.REPAIR
     if review_due:

@@ -16,6 +16,7 @@ from autopilot.pipeline import (
     regenerate,
     wait_for_ci,
 )
+from autopilot.pipeline.beside_agent import with_forge_update
 
 STEPS: dict[str, StepFunction] = {
     Step.RECONCILE: reconcile.reconcile,
@@ -23,12 +24,12 @@ STEPS: dict[str, StepFunction] = {
     Step.CONFIRM: prepare.confirm,
     Step.VET: edit.vet,
     Step.IMPLEMENT: edit.edit,
-    Step.REPAIR: edit.edit,
+    Step.REPAIR: with_forge_update(edit.edit),
     Step.QUESTION: handoff.ask,
     Step.COMMIT: edit.commit,
     Step.CHECK: check.check,
     Step.WITHDRAW: forge_queue.withdraw,
-    Step.REVIEW: check.review,
+    Step.REVIEW: with_forge_update(check.review, publishes=True),
     Step.SIGN_OFF: check.sign_off,
     Step.PUBLISH: publish.publish,
     Step.UPDATE_STATUS: pr_status.update_pr_status,

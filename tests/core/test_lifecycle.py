@@ -28,8 +28,7 @@ HAPPY_PATH = [
     (Step.VET, o.Vetted("approach", [])),
     (Step.IMPLEMENT, o.Edited(change("h1"))),
     (Step.CHECK, o.Passed("terms")),
-    (Step.PUBLISH, o.Published(1, None)),
-    (Step.UPDATE_STATUS, o.StatusUpdated()),
+    (Step.REVIEW, o.Published(1, None)),  # saved while the reviewer works
     (Step.REVIEW, o.Reviewed([], "M")),
     (Step.UPDATE_STATUS, o.StatusUpdated()),
     (Step.CI, o.Cleared()),
@@ -45,8 +44,10 @@ def ready(*then, **keys):
 
 def steps_to_land(record):
     """The steps that it takes from here, if each of them succeeds."""
-    succeeding, steps = dict(HAPPY_PATH), []
+    succeeding, steps = dict(HAPPY_PATH) | {Step.PUBLISH: o.Published(1, None)}, []
     while (step := next_step(record, POLICY)) != Step.MERGE:
+        if step == Step.REVIEW and record.published != record.head:
+            step = Step.PUBLISH  # as a review does first
         steps.append(step)
         record = after(succeeding[step], record=record)
     return [step for step in steps if step != Step.UPDATE_STATUS]
@@ -58,6 +59,14 @@ def test_the_happy_path():
         assert next_step(record, POLICY) == step
         record = after(outcome, record=record)
     assert next_step(record, POLICY) is None
+
+
+def test_after_a_setback_a_pr_is_published_before_a_reviewer_is_paid():
+    checked = after(*(outcome for _, outcome in HAPPY_PATH[:4]))
+    outage = Stop(kind="wait", reason="the forge is down", until=200)
+    assert next_step(checked, POLICY) == Step.REVIEW
+    assert next_step(after(outage, o.Resumed(), record=checked, now=100), POLICY) == Step.PUBLISH
+    assert next_step(after(o.PushRefused([]), record=checked), POLICY) == Step.PUBLISH
 
 
 def test_new_work_voids_every_verdict():
