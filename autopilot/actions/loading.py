@@ -18,7 +18,6 @@ from autopilot.hooks.warnings import hook_warnings
 from autopilot.plans.folder import PlanFolder, files_of
 from autopilot.plans.loading import is_in_a_held_plan, plan_problems, read_plan_of
 from autopilot.plans.reader import PLAN_FILE
-from autopilot.plans.revert.workflow import RevertWorkflow
 from autopilot.plans.workflow import PlanWorkflow
 from autopilot.playbooks.identity import PlaybookRun, PlaybookRunConfig
 from autopilot.playbooks.loading import reread, resolve_executors, run_for
@@ -58,6 +57,7 @@ class LoadedRun:
         workflow: Workflow
         if isinstance(self.definition, Plan) and run.is_revert:
             from autopilot.actions.reverting import tell_plan  # which loads that plan in turn
+            from autopilot.plans.revert.workflow import RevertWorkflow
 
             workflow = RevertWorkflow(run, self.definition, self.project, store, options, tell_plan)
         elif isinstance(self.definition, Plan):

@@ -1,6 +1,7 @@
 """The one way to start a run, and requests to one: retry, skip, cancel and amend."""
 
 import time
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 
 from autopilot.actions.issue_progress import showing_on_issue
@@ -42,11 +43,9 @@ async def start_run(
 
     Raises AlreadyRunning.
     """
-    from autopilot.actions.comments.listening import listening  # which sends requests through here
-
     async with (
         connect(loaded.project) as (forge, runner),
-        listening(loaded.project, forge, loaded.run, on_event),
+        _listening(loaded, forge, on_event),
     ):
         with take_control(loaded.run) as control, control.stopping_on_signals(), keeping_awake():
             if not unattended:
@@ -68,6 +67,16 @@ async def start_run(
             )
             await _pass_on_cancel(loaded.run, control)
             return ending
+
+
+def _listening(
+    loaded: LoadedRun, forge: Forge, on_event: OnEvent | None
+) -> AbstractAsyncContextManager[None]:
+    if not forge.hosted:
+        return nullcontext()
+    from autopilot.actions.comments.listening import listening  # which sends requests through here
+
+    return listening(loaded.project, forge, loaded.run, on_event)
 
 
 async def start_for_hook(

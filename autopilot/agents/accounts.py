@@ -6,7 +6,7 @@ from pathlib import Path
 
 from autopilot.agents.adapter import Account
 from autopilot.agents.executable import find_program
-from autopilot.agents.registry import ADAPTERS
+from autopilot.agents.registry import adapter_for
 from autopilot.agents.selection import CLIS
 from autopilot.core.settings import AgentSettings, Settings
 
@@ -20,7 +20,7 @@ async def billed_accounts(
 
     async def account(agent: AgentSettings, program: tuple[str, ...]) -> Account:
         env = {**inherited, **agent.env}
-        found = await ADAPTERS[agent.kind].account(agent, program, env) or _UNKNOWN
+        found = await adapter_for(agent.kind).account(agent, program, env) or _UNKNOWN
         if found.level == "error" and (wrapper := Path(program[0]).name) not in CLIS:
             return Account(f"{found.text}. Ignore this if `{wrapper}` supplies a login", "warning")
         return found

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from autopilot.agents.pricing import Meter
-from autopilot.agents.registry import ADAPTERS
+from autopilot.agents.registry import adapter_for
 from autopilot.agents.selection import in_roles
 from autopilot.core.problems import Problem
 from autopilot.core.settings import AgentSettings, Settings
@@ -24,7 +24,7 @@ def _gap(agent: AgentSettings, settings: Settings, inherited: Mapping[str, str])
     if agent.kind == "command":
         return "a budget can stop it only if it reports `cost_usd`"
     try:
-        billing = ADAPTERS[agent.kind].billing(agent, {**inherited, **agent.env})
+        billing = adapter_for(agent.kind).billing(agent, {**inherited, **agent.env})
     except Unstartable:  # the check of its account says why
         return None
     if billing.subscription:

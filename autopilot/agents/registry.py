@@ -5,28 +5,29 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
-from autopilot.agents.acp.adapter import AcpAdapter
 from autopilot.agents.adapter import Adapter
-from autopilot.agents.claude.adapter import ClaudeAdapter
-from autopilot.agents.codex.adapter import CodexAdapter
-from autopilot.agents.command import CommandAdapter
 from autopilot.agents.executable import find_program, not_installed
-from autopilot.agents.gemini.adapter import GeminiAdapter
-from autopilot.agents.opencode.adapter import OpencodeAdapter
 from autopilot.agents.selection import with_agents
 from autopilot.core.settings import AgentKind, Settings
 from autopilot.jobs.agent_protocol import AgentCommand, Unstartable
 from autopilot.jobs.job import AgentCall
 
-ADAPTERS: dict[AgentKind, type[Adapter]] = {
-    "claude": ClaudeAdapter,
-    "codex": CodexAdapter,
-    "gemini": GeminiAdapter,
-    "opencode": OpencodeAdapter,
-    "acp": AcpAdapter,
-    "command": CommandAdapter,
+_ADAPTERS: dict[AgentKind, str] = {
+    "claude": "claude.adapter:ClaudeAdapter",
+    "codex": "codex.adapter:CodexAdapter",
+    "gemini": "gemini.adapter:GeminiAdapter",
+    "opencode": "opencode.adapter:OpencodeAdapter",
+    "acp": "acp.adapter:AcpAdapter",
+    "command": "command:CommandAdapter",
 }
+
+
+def adapter_for(kind: AgentKind) -> type[Adapter]:
+    """Loaded now, since a run uses few of them and should start quickly."""
+    adapter: type[Adapter] = resolve_name(f"autopilot.agents.{_ADAPTERS[kind]}")
+    return adapter
 
 
 class AdapterRegistry:
@@ -63,5 +64,7 @@ class AdapterRegistry:
         settings, agent = self._settings, self._settings.agents[call.agent]
         given = (call, agent, self._checkout, folder, settings.sandbox, settings.web_access)
         if agent.kind == "acp":
+            from autopilot.agents.acp.adapter import AcpAdapter
+
             return AcpAdapter(*given, settings.limits.idle_timeout, prices=settings.prices)
-        return ADAPTERS[agent.kind](*given, prices=settings.prices)
+        return adapter_for(agent.kind)(*given, prices=settings.prices)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from autopilot.agents.cli_files import parse_jsonc
-from autopilot.agents.registry import ADAPTERS, AdapterRegistry
+from autopilot.agents.registry import AdapterRegistry, adapter_for
 from autopilot.core.settings import AgentSettings, Settings
 from autopilot.jobs.agent_protocol import Unstartable
 from autopilot.jobs.job import AgentCall
@@ -199,7 +199,7 @@ def test_what_opencodes_subscription_covers_is_no_cost(provider, login, costs, t
 async def account(kind, home, files, env, **agent):
     Repo(home).write({name: json.dumps(value) for name, value in files.items()})
     settings = AgentSettings(kind=kind, **agent)
-    found = await ADAPTERS[kind].account(settings, ("false",), {"HOME": str(home), **env})
+    found = await adapter_for(kind).account(settings, ("false",), {"HOME": str(home), **env})
     assert KEY not in str(found)
     return found
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 COMMANDS = "main run status control amend inbox plan validate playbook schedule daemon"
 OTHERS = "autopilot.forges.gitea.forge autopilot.forges.github.forge httpcore tests.support.dying"
 OTHERS += " autopilot.actions.comments.listening autopilot.forges.github.tracker"
+OTHERS += " autopilot.plans.delivery.amend autopilot.agents.command autopilot.plans.revert.workflow"
 
 
 def build(model):
