@@ -19,6 +19,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from scripts.bench.against_release import commands, cost, gates, grace, jobs, polling
+from scripts.bench.all_repositories import time_status_all
 from scripts.bench.gated import RELEASE
 from scripts.bench.night import night
 from scripts.bench.ralphy import time_ralphy
@@ -101,6 +102,12 @@ def status(folder: Path, options: argparse.Namespace) -> Rows:
     yield ratio("`status` on 20 PRs", took, "importing seven libraries", imports, 0.75)
 
 
+def repositories(folder: Path, options: argparse.Namespace) -> Rows:
+    for mix in ("mostly done", "none done"):
+        took, one = time_status_all(folder / mix.replace(" ", "-"), mix)
+        yield ratio(f"`status --all` on 20 × 50 plans, {mix}", took, "1 × 50", one, 3)
+
+
 def memory(folder: Path, options: argparse.Namespace) -> Rows:
     project = planned(repository(folder), independent(1), {"implement.*": 3})
     project.cli("schedule", "add", PLAN, "--at", "in 2h")
@@ -125,7 +132,7 @@ PARTS: dict[str, Callable[[Path, argparse.Namespace], Rows]] = {
     part.__name__: part
     for part in (
         *(night, jobs, gates, polling, grace, commands, cost, uneven),
-        *(stack, queue, many, large, validate, status, memory),
+        *(stack, queue, many, large, validate, status, repositories, memory),
     )
 }
 

@@ -15,6 +15,8 @@ VET, IMPLEMENT, REVIEW, REPAIR, VERIFY, CI = 2, 15, 4, 5, 2, 6
 
 # CI runs beside the second review, so only the longer of the two is on the path.
 ONE_PR = VET + IMPLEMENT + VERIFY + REVIEW + REPAIR + VERIFY + max(REVIEW, CI)
+# pr1 and pr2 are ready together, and the second to land is tested once more, on top of the first.
+CRITICAL_PATH = LONGEST_CHAIN * ONE_PR + VERIFY
 
 
 def time_night(folder: Path, *flags: str, first: bool = False) -> float:
@@ -35,7 +37,7 @@ def time_night(folder: Path, *flags: str, first: bool = False) -> float:
 
 
 def night(folder: Path, options: argparse.Namespace) -> Rows:
-    path, unstacked = LONGEST_CHAIN * ONE_PR, "the unstacked critical path"
+    path, unstacked = CRITICAL_PATH, "the unstacked critical path"
     yield ratio("A night of 4 PRs", time_night(folder / "plain"), "the critical path", path, 1.10)
     yield ratio("… with `--stack`", time_night(folder / "stack", "--stack"), unstacked, path, 0.80)
     first = time_night(folder / "first", first=True)
