@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from autopilot.core.base import Role
@@ -57,6 +57,7 @@ def waits(
 
     Only what held up the end counts: an hour of CI beside two hours of an agent is no wait.
     """
+    events = list(_in_order(events))
     if not (of_nodes := [event for event in events if event.node]):
         return {}
     start, end = of_nodes[0].at, max(of_nodes[-1].at, now or 0)
@@ -71,6 +72,14 @@ def waits(
         seconds["stopped"] += stopped
     ranked = sorted(seconds.items(), key=lambda item: -item[1])
     return {cause: round(amount, 3) for cause, amount in ranked if amount >= 0.001}
+
+
+def _in_order(events: Sequence[Event]) -> Iterator[Event]:
+    """Where the clock was set back, time stands still until it has caught up."""
+    latest = 0.0
+    for event in events:
+        latest = max(latest, event.at)
+        yield event if event.at == latest else replace(event, at=latest)
 
 
 def _overlap(span: _Span, periods: Sequence[tuple[float, float]]) -> float:

@@ -1,9 +1,12 @@
 """What a run waited for, from journals that are written out."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import autopilot
 from autopilot.jobs.journal import HOOK_HOLDS, HOOK_LETS_GO, RUN_STARTS, Event
 from autopilot.runs.waits import waits
 
@@ -25,9 +28,6 @@ def journal(*rows):
     [
         (AGENT, "agents"),
         (CHECK, "checks"),
-        (("waiting", "CI (build)"), "ci"),
-        (("waiting", "a review by bugbot"), "bots"),
-        (("waiting", "claude is at a usage limit until Mon 04:00"), "limit"),
         (("person", "Merge it?"), "person"),
         (("blocked", "gave up"), "person"),
         (("step", "publish"), "git"),
@@ -35,6 +35,27 @@ def journal(*rows):
 )
 def test_each_kind_of_wait_is_named(event, cause):
     assert waits(journal((0, "a", *event), (9, "a", *DONE)), {}, {}) == {cause: 9}
+
+
+@pytest.mark.parametrize(
+    "file, text, cause",
+    [
+        ("gates/ci.py", "CI to start", "ci"),
+        ("pipeline/merge.py", "the forge's merge queue", "ci"),
+        ("pipeline/forge_reviews.py", "a review by {name}", "bots"),
+        ("pipeline/forge_reviews.py", "the rest of {name}'s review", "bots"),
+        ("agents/invoker.py", "{name} is at a usage limit until {when}", "limit"),
+        ("temporal/remote_job.py", "no worker on task queue {queue} is free", "slot"),
+        ("pipeline/speculative_test.py", QUEUE[1], "checks"),
+        ("engine/run_state.py", "an amendment, since", "agents"),
+    ],
+)
+def test_a_wait_is_known_by_the_words_that_its_writer_still_uses(file, text, cause):
+    others = (0, "b", *CHECK), (9, "b", *DONE), (0, "plan", *AGENT), (9, "plan", "rest", "")
+    events = journal(*others, (0, "a", "waiting", text), (9, "a", *DONE))
+
+    assert f'"{text}' in (Path(autopilot.__file__).parent / file).read_text()
+    assert waits(events, {}, {}) == {cause: 9}
 
 
 def test_only_the_chain_that_ended_last_counts():
@@ -78,6 +99,14 @@ def test_an_amendment_is_a_wait_for_the_planner_and_not_for_a_pr_that_is_parked(
     events = journal((1, "b", "person", ""), *stuck, *planner, *hook, (15, "a", *DONE))
 
     assert waits(events, {}, {}) == {"agents": 6, "hooks": 4, "checks": 3, "git": 2}
+
+
+def test_time_stands_still_where_the_clock_was_set_back():
+    rows = (4, "a", *CI), (11, "a", *CHECK), (3, "a", *AGENT), (7, "a", *DONE)
+
+    found = waits([journal(row)[0] for row in rows], {}, {})
+
+    assert found == {"ci": 7}
 
 
 KINDS = st.sampled_from([AGENT, (*AGENT, 7), CI, DONE, QUEUE, ("rest", ""), ("person", "")])
