@@ -193,6 +193,8 @@ class CliAdapter(Adapter):
         # A CLI that gives up before naming a session does not know the one we asked for. One that
         # we stopped that early may well know it.
         unnamed = self.call.resume if exit_code is None else None
+        if self.call.resume and exit_code and not (self.session_id or self.tokens):
+            self.cost_usd = self.cost_usd or 0  # so it made no request
         cost = self.cost
         report = AgentReport(
             outcome="crashed",

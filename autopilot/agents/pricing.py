@@ -55,7 +55,7 @@ class Meter:
 
     def miss(self, model: str) -> None:
         """Notes tokens that cannot be priced."""
-        if (name := model or _UNNAMED) not in self.unpriced_models:
+        if (name := _plain(model) or _UNNAMED) not in self.unpriced_models:
             self.unpriced_models.append(name)
 
     @property
@@ -66,9 +66,10 @@ class Meter:
         return self.price(model, Tokens(input=1000, output=1000)) is not None
 
     def price(self, model: str, tokens: Tokens, *, summed: bool = False) -> float | None:
-        name = re.sub(r"\(.*\)$", "", model)  # Qwen Code adds the kind of login
+        name = _plain(model)
         names = (model, name, name.partition("/")[2], name.rpartition("/")[2], self.alias or "")
-        if own := next((self.prices[each] for each in names if each in self.prices), None):
+        prices = {key.lower(): price for key, price in self.prices.items()}
+        if own := next(filter(None, (prices.get(each.lower()) for each in names)), None):
             cached = min(tokens.cached, tokens.input)
             cached_rate = own.input if own.cached_input is None else own.cached_input
             paid = (tokens.input - cached) * own.input + cached * cached_rate
@@ -76,6 +77,11 @@ class Meter:
         parts = max(1, tokens.input / _SHORT_REQUEST) if summed else 1
         usd = _list_price(name, tokens.times(1 / parts)) if name else None
         return usd * parts if usd else None  # it lists some models with no price
+
+
+def _plain(model: str) -> str:
+    """Qwen Code adds the kind of login, as in `$runtime|openai|NAME(openai)`."""
+    return re.sub(r"^.*\||\(.*\)$", "", model)
 
 
 def _list_price(model: str, tokens: Tokens) -> float | None:

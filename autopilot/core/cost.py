@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Cost:
-    usd: float | None = None  # None: no job has reported any
+    usd: float | None = None  # None: none of it is known
     unpriced_jobs: int = 0  # those that are missing from `usd`
     covered_usd: float = 0  # the list price of what a subscription paid for; not in `usd`
     estimated: bool = False  # some of `usd` was worked out from tokens and a price list
@@ -28,9 +28,9 @@ class Cost:
 def total(costs: Iterable[Cost]) -> Cost:
     parts = list(costs)
     known = [part.usd for part in parts if part.usd is not None]
-    return Cost(
-        round(sum(known), 6) if known else None,
-        sum(part.unpriced_jobs for part in parts),
-        round(sum(part.covered_usd for part in parts), 6),
-        any(part.estimated for part in parts),
-    )
+    unpriced = sum(part.unpriced_jobs for part in parts)
+    covered = round(sum(part.covered_usd for part in parts), 6)
+    # A job that cost nothing, such as one that was turned down, must not make the unknown 0.
+    is_known = known and (any(known) or covered or not unpriced)
+    usd = round(sum(known), 6) if is_known else None
+    return Cost(usd, unpriced, covered, any(part.estimated for part in parts))

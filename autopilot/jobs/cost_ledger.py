@@ -133,7 +133,10 @@ class CostLedger:
     def _left_today(self) -> float | None:
         if self.daily_budget_usd is None:
             return None
-        return round(self.daily_budget_usd - _usd(self._log.since(time.time() - DAY)), 6)
+        now = time.time()
+        # What a wrong clock has dated far ahead would otherwise hold the budget until then.
+        recent = (each for each in self._log.since(now - DAY) if each.at < now + DAY)
+        return round(self.daily_budget_usd - _usd(recent), 6)
 
     @property
     def _daily_stop(self) -> str:

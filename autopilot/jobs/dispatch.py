@@ -114,10 +114,9 @@ class Dispatcher:
         return finished
 
     def _name_unpriced_models(self, models: list[str]) -> None:
-        new = [model for model in models if model not in self._unpriced]
-        if new and self.ledger.remaining_usd is not None:
+        if new := [model for model in models if model not in self._unpriced]:
             self._unpriced.update(new)
-            gap = f"the budget misses what was spent on {listed(new)}"
+            gap = f"the cost of {listed(new)} is unknown, so no total or budget has it"
             self._journal.write("", "note", f"{gap}. If it has no price, add it to `prices`")
 
     def _stop_overspending(self) -> None:

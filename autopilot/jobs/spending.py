@@ -163,7 +163,8 @@ def _parse(data: bytes) -> list[Charge]:
 
 def _is_sound(c: Charge) -> bool:
     """May raise TypeError."""
-    amounts = (c.at, c.seconds, c.tokens, c.cost_usd or 0, c.unpriced_jobs, c.covered_usd)
+    usd = 0 if c.cost_usd is None else c.cost_usd
+    amounts = (c.at, c.seconds, c.tokens, usd, c.unpriced_jobs, c.covered_usd)
     names = "".join((c.job, c.account, c.node, c.role, c.agent))
     return bool(names) and min(amounts) >= 0 and sum(amounts) < 1e15
 

@@ -83,7 +83,7 @@ async def test_in_the_sandbox_it_edits_until_a_cap_then_resumes_and_answers(
             )
         else:  # the price list does not have its model
             assert second.report.cost_usd is None
-            assert "qwen3-coder-plus" in second.report.unpriced_models[0]
+            assert second.report.unpriced_models == ["qwen3-coder-plus"]
 
 
 @pytest.mark.parametrize("cli", ["opencode", "qwen"])

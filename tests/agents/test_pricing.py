@@ -8,6 +8,7 @@ import pytest
 from autopilot.agents.budgets import budget_warnings
 from autopilot.agents.pricing import Meter, Tokens
 from autopilot.agents.registry import AdapterRegistry
+from autopilot.core.cost import Cost, total
 from autopilot.core.settings import Price, Settings
 from autopilot.jobs.job import AgentCall
 from tests.support.model_api_google import Google
@@ -39,6 +40,7 @@ def test_the_setting_outranks_the_list_and_no_price_is_not_zero():
     assert listed.price("openai/gpt-5", USED) == listed.price("gpt-5", USED)
     assert own.price("openai/gpt-5", USED) == 0
     assert listed.price("mine", USED) is listed.price("", USED) is None
+    assert str(total([Cost(0), Cost(unpriced_jobs=1)])) == "cost unknown"
 
 
 def test_many_short_requests_are_not_priced_as_one_long_one():
@@ -49,9 +51,11 @@ def test_many_short_requests_are_not_priced_as_one_long_one():
     assert meter.price("gpt-6.1-sol", many) > 1001 * short
 
 
-def acp(total, models=None, **usage):
-    event = {"acp": "tokens", "count": total, "usage": {"totalTokens": total, **usage}}
-    return {"acp": "session", "id": "s", "model": "mine(openai)"}, event | {"models": models}
+def acp(count, models=None, **usage):
+    event = {"acp": "tokens", "count": count, "usage": {"totalTokens": count, **usage}}
+    return {"acp": "session", "id": "s", "model": "$runtime|openai|Mine(openai)"}, event | {
+        "models": models
+    }
 
 
 GEMINIS = [{"model": "mine", "token_count": {"input_tokens": 1000, "output_tokens": 100}}]

@@ -149,6 +149,7 @@ async def test_an_unknown_conversation_is_a_crash_without_a_session(kind, model,
     report = (await ask(model.agent(kind), "Go on", resume=UNKNOWN)).report
 
     assert (report.outcome, report.session) == ("crashed", None)
+    assert report.cost_usd == 0
     assert "found" in report.detail
 
 
