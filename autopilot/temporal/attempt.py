@@ -69,6 +69,7 @@ class Attempt:
     interrupted = False  # it was stopped before it had a result
     _activity: str = ""
     _cost_usd: float | None = None
+    _estimated: bool = False
 
     @property
     def _folder(self) -> Path:
@@ -77,7 +78,9 @@ class Attempt:
     def heartbeat(self) -> Heartbeat:
         log, size = self._end_of_log(_HEARTBEAT_LOG_BYTES)
         activity, cost = one_line(self._activity, 400), self._total(self._cost_usd)
-        return Heartbeat(self.context.name, self.number, activity, cost, log, size)
+        return Heartbeat(
+            self.context.name, self.number, activity, cost, log, size, estimated=self._estimated
+        )
 
     async def run(self) -> ResultRef:
         ref, transport = self.ref, self.context.transport
@@ -138,6 +141,7 @@ class Attempt:
     def _on_progress(self, progress: Progress) -> None:
         self._activity = progress.activity or self._activity
         self._cost_usd = progress.cost_usd or self._cost_usd
+        self._estimated |= progress.estimated
 
     def _total(self, cost_usd: float | None) -> float | None:
         return (cost_usd or 0) + self.earlier_usd if self.earlier_usd else cost_usd

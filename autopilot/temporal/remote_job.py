@@ -141,8 +141,9 @@ class RemoteJob:
         if status.held:
             self._worker_seen = time.monotonic()
             heartbeat = heartbeat or Heartbeat(worker="", attempt=0)
-            activity = heartbeat.activity or "starting"
-            self._on_progress(Progress(activity, heartbeat.cost_usd, heartbeat.worker or None))
+            activity, worker = heartbeat.activity or "starting", heartbeat.worker or None
+            usd, estimated = heartbeat.cost_usd, heartbeat.estimated
+            self._on_progress(Progress(activity, usd, worker, estimated=estimated))
         if self.cancelled:
             await self._stop(status)
         elif (now := time.monotonic()) - self._worker_seen > PICK_UP:
@@ -193,6 +194,7 @@ class RemoteJob:
         if self._heartbeat and self._heartbeat.cost_usd:  # spent all the same
             cost = self._heartbeat.cost_usd
             result.report = AgentReport(outcome="crashed", detail="no result came", cost_usd=cost)
+            result.report.estimated = self._heartbeat.estimated
         if keep:  # the edits that it was to continue from
             result.commit = await save_draft(self._repo, keep, await self._repo.tree(self._start))
         result.output = end_of(self._stages.log)

@@ -36,6 +36,7 @@ class Heartbeat:
     log: str = ""  # its last bytes, with surrogates for those that are not UTF-8
     log_size: int = 0
     version: int = VERSION
+    estimated: bool = False  # `cost_usd` is
 
 
 @dataclass(frozen=True)

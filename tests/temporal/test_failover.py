@@ -31,7 +31,7 @@ class Costly(ScriptHarness, ScriptTranscript):
     def feed(self, line):
         if line.startswith("spent"):
             self.cost_usd = float(line.split()[1])
-            return Progress(line, self.cost_usd)
+            return Progress(line, self.cost_usd, estimated=True)
         return super().feed(line)
 
     def report(self, exit_code, stderr):
@@ -68,7 +68,7 @@ async def test_a_stopping_worker_delivers_its_edits_and_their_cost(repo, fleet):
     """
     first, seen = fleet.worker("one", harness=Costly()), []
     waiting = asyncio.create_task(fleet.runner().run(agent(script, repo.tip()), seen.append))
-    await eventually(lambda: any(progress.cost_usd for progress in seen))
+    await eventually(lambda: any(progress.cost_usd and progress.estimated for progress in seen))
     first.stop()
     await eventually(lambda: ":one dropped the job" in seen[-1].activity)
     second = fleet.worker("two", harness=Costly())
