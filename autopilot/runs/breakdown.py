@@ -13,7 +13,7 @@ from autopilot.core.state import State
 from autopilot.core.text import one_line
 from autopilot.jobs.journal import read_journal
 from autopilot.jobs.spending import HOOKS, PLANNING, Charge
-from autopilot.runs.charges import charges_of
+from autopilot.runs.charges import charges_of, charges_so_far
 from autopilot.runs.identity import RunRef
 from autopilot.runs.waits import CAUSES, Cause, waits
 
@@ -29,7 +29,6 @@ class Share:
     seconds: float = 0
     tokens: int = 0
     cost: Cost = field(default_factory=Cost)
-    agents: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, label: str, charges: Sequence[Charge]) -> "Share":
@@ -38,7 +37,6 @@ class Share:
             round(sum(each.seconds for each in charges), 3),
             sum(each.tokens for each in charges),
             total(each.cost for each in charges),
-            tuple(dict.fromkeys(each.agent for each in charges if each.agent)),
         )
 
     @property
@@ -75,7 +73,7 @@ class Wait:
 
 @dataclass(frozen=True)
 class Breakdown:
-    total: Share
+    charges: Sequence[Charge]
     by_role: dict[str, Share]  # the dearest first
     by_node: dict[str, Share]  # by id, in the plan's order; planning is first and hooks are last
     waits: tuple[Wait, ...] = ()  # the longest first. Empty once `clean` has removed the journal
@@ -105,6 +103,9 @@ def breakdown_of(
 ) -> Breakdown:
     """`needs` is what each node depends on. It reads the journal, so `status` does without it."""
     charges = charges_of(run, state, hook_cost, running=running)
+    if running:
+        ended = {each.job for each in charges}
+        charges += [each for each in charges_so_far(run) if each.job not in ended]
     lasted = {each.job: each.seconds for each in charges}
     known = {"", *state.nodes}  # and not the nodes of hooks
     events = [event for event in read_journal(run.folder) if event.node in known]
@@ -114,7 +115,7 @@ def breakdown_of(
     order = dict.fromkeys([PLANNING, *state.nodes, *(id for id in nodes if id != HOOKS), HOOKS])
     labels = _LABELS | ({PLAN_NODE: "acceptance and amendments"} if state.plan else {})
     return Breakdown(
-        Share.of("total", charges),
+        charges,
         by_role(charges),
         {id: Share.of(labels.get(id, id), nodes[id]) for id in order if id in nodes},
         tuple(Wait(cause, amount, amount / elapsed) for cause, amount in seconds.items()),
@@ -148,7 +149,7 @@ def breakdown_lines(breakdown: Breakdown) -> list[str]:
 
 
 def breakdown_document(breakdown: Breakdown) -> dict[str, Any]:
-    return breakdown.total.document | {
+    return Share.of("", breakdown.charges).document | {
         "by_role": {role: share.document for role, share in breakdown.by_role.items()},
         "by_pr": {id: share.document for id, share in breakdown.by_node.items()},
         "waited_seconds": {wait.cause: wait.seconds for wait in breakdown.waits},

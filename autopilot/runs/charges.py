@@ -30,6 +30,12 @@ def charges_of(
     return charges
 
 
+def charges_so_far(run: RunRef) -> list[Charge]:
+    """Of the jobs that a run has under way, whose cost is not unknown but still to come."""
+    still_open = SpendingLog(run.home).open_charges()
+    return [replace(c, unpriced_jobs=0) for c in still_open if c.account == run.folder.name]
+
+
 def costs_by_node(charges: Sequence[Charge]) -> dict[str, Cost]:
     costs = defaultdict(list)
     for charge in charges:
@@ -51,7 +57,7 @@ def _missing(
     covered = _excess(saved.covered_usd, known.covered_usd)
     seconds = _excess(record.active_seconds, sum(c.seconds for c in logged)) if record else 0
     tokens = max(0, record.tokens - sum(each.tokens for each in logged)) if record else 0
-    has_cost = bool(usd) or (saved.usd is not None and known.usd is None)
+    has_cost = bool(usd) or (saved.usd is not None and all(c.cost_usd is None for c in logged))
     rest = Charge("", account, node, COMMANDS, seconds=seconds)
     if not (has_cost or unpriced or covered or tokens):
         return [rest] if seconds > 0.01 else []

@@ -13,6 +13,7 @@ from tests.support.delivery import (
 from tests.support.hosted import hosted
 from tests.support.project import PLAN, pr
 from tests.support.proposals import TODO, proposed
+from tests.support.spending import spending
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -263,6 +264,7 @@ def test_amend_shows_the_change_and_applies_it_only_when_told(project):
     assert [(made["by"], made["cause"]) for made in project.state()["amendments"]] == [
         ("request", "Add c too")
     ]
+    assert spending(project)["plans"][0]["unpriced_jobs"] == len(project.calls())
 
 
 def test_amend_reaches_a_running_plan(project):

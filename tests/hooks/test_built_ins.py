@@ -5,6 +5,7 @@ import json
 from autopilot.storage.state_paths import LESSONS
 from tests.playbooks.books import FILE, book, task
 from tests.support.project import PLAN, pr
+from tests.support.spending import spending
 
 LATER = "docs/loops/2026-01-02_later"
 
@@ -98,3 +99,4 @@ def test_a_playbook_before_a_merge_checks_the_tree_that_would_land(project):
 
     assert project.merged() == []
     assert "audit: c1: `! ls a.*` failed with exit status 1" in project.record("a")["error"]
+    assert spending(project)["unpriced_jobs"] == len(project.calls())  # the playbook's too

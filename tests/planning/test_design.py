@@ -9,6 +9,7 @@ from autopilot.git.command import GitError
 from autopilot.plans.planning.request import design_request
 from autopilot.plans.reader import read_plan
 from tests.support.proposals import TODO, plans, proposal, proposed
+from tests.support.spending import spending
 
 
 def written(project):
@@ -36,6 +37,9 @@ def test_a_goal_becomes_a_plan_with_typed_criteria_bounds_and_a_budget(project, 
     assert plan.prs["a"].criteria[1].expect.contains == "Scratch"
     assert (plan.prs["a"].bound.max_attempts, plan.budget_usd) == (5, 12)
     assert plan.source_todo is None  # so the todo, which it is not about, stays where it is
+    assert spending(project)["plans"][0]["by_pr"]["(planning)"]["unpriced_jobs"] == len(
+        project.calls()
+    )
 
 
 def test_without_a_goal_it_starts_from_the_work_in_hand(project, cli, planner):

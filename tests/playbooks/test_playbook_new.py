@@ -8,6 +8,7 @@ import yaml
 
 from autopilot.actions.playbook_authoring import with_version
 from tests.playbooks.books import FILE, PASSES, book, task
+from tests.support.spending import spending
 from tests.support.terminal import Terminal
 
 
@@ -78,6 +79,7 @@ def test_a_drafts_errors_go_back_and_nothing_is_written_unasked(project):
     assert "exists" in project.cli("playbook", "new", "Tidy", "--yes", expect=3).stdout
     assert (project.path / FILE).read_text() == good
     project.cli("playbook", "new", expect=2)
+    assert spending(project)["outside_plans"]["unpriced_jobs"] == len(project.calls())
 
 
 @pytest.mark.parametrize("text", ["# é\nname: a", "name: a\nversion: 1 # é", "{name: a}"])
