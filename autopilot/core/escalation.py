@@ -18,19 +18,22 @@ def begin(record: NodeState, reason: str, policy: Policy) -> bool:
         record.escalation = "due"
         record.escalations.append(Escalation(reason=reason, after=list(record.authors)))
         record.session = None  # the conversation that got stuck would only mislead
+        record.repairs_total += record.failure is not None  # no bound has charged this repair
         record.retry_count = 0  # or the first hiccup at a gate would waste its work
     return True
 
 
-def use(record: NodeState, agent: str) -> bool:
-    """An agent has had its turn at editing. Returns whether that was the one try."""
+def use(record: NodeState, agent: str, *, interrupted: bool) -> bool:
+    """An agent has had a turn at editing. Returns whether that has used up the one try."""
     if record.escalation != "due":
         return False
-    record.escalation, record.escalations[-1].agent = "used", agent
-    return True
+    record.escalations[-1].agent = agent  # its edits are kept however its turn ended
+    if not interrupted:
+        record.escalation = "used"
+    return not interrupted
 
 
 def reset(record: NodeState) -> None:
-    """With the other bounds. A try that was never made leaves no trace."""
+    """With the other bounds. A try that no agent began leaves no trace."""
     record.escalation = None
     record.escalations = [each for each in record.escalations if each.agent]

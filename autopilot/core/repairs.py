@@ -41,6 +41,8 @@ def conflict_settled(record: NodeState, *, review_voided: bool) -> None:
 
 
 def gate_passed(record: NodeState, gate: Gate) -> None:
+    if record.patch and record.evidence.left_to_review == record.patch:
+        return  # its check is not over until the judged criteria have passed
     if record.stuck_at and _GATES.index(gate) >= _GATES.index(record.stuck_at):
         _end_row(record)
 

@@ -28,7 +28,7 @@ PlanStatus = Literal["pending", "in_progress", "done", "blocked"]
 PrStatus = Literal["pending", "implementing", "review", "merged", "blocked", "skipped"]
 FailureKind = Literal["check", "hook", "guard", "protected", "conflict", "ci", "review"]
 Location = tuple[Sha, str, int]  # a commit, a path and a line
-Gate = Literal["check", "publish", "review", "ci", "merge"]  # in the order that a PR passes them
+Gate = Literal["check", "publish", "ci", "merge"]  # in the order that a PR passes them
 
 
 class ReviewSummary(Stored):
@@ -87,7 +87,7 @@ class Escalation(Stored):
 
     reason: str  # why it would have blocked
     after: list[str] = Field(default_factory=list)  # the agents that had edited it
-    agent: str | None = None  # None: the try is yet to be made
+    agent: str | None = None  # None: no agent has begun the try
 
     def __str__(self) -> str:
         after = f", after {', '.join(self.after)}" if self.after else ""
@@ -244,11 +244,21 @@ class NodeState(Stored):
         return [finding for finding in self.findings if finding.blocks_merge]
 
     @property
+    def reviewed_but_not_judged(self) -> bool:
+        """Its judged criteria were left to a review that is over, and have not passed yet."""
+        evidence = self.evidence
+        return self.patch is not None and self.patch == evidence.left_to_review == evidence.reviewed
+
+    @property
+    def failed_in_review(self) -> bool:
+        """On a criterion that was left to the review."""
+        return bool(self.failure and self.failure.kind == "check" and self.reviewed_but_not_judged)
+
+    @property
     def findings_to_answer(self) -> list[Finding]:
         """Those that the next repair is given. A refused commit may hold the answer to them."""
-        failure = self.failure
-        elsewhere = failure and failure.kind not in ("hook", "guard") and failure.gate != "review"
-        return [] if elsewhere else self.open_findings
+        elsewhere = self.failure and self.failure.kind not in ("hook", "guard")
+        return [] if elsewhere and not self.failed_in_review else self.open_findings
 
     @property
     def optional_findings(self) -> list[Finding]:

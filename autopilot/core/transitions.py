@@ -69,7 +69,7 @@ class _Transition:
                 self._vetted(outcome)
             case o.Attempted(agent, session, interrupted):
                 record.session, self.by_editor = session, not interrupted
-                self.last_try = not interrupted and escalation.use(record, agent)
+                self.last_try = escalation.use(record, agent, interrupted=interrupted)
             case o.Edited():
                 self._edited(outcome)
             case o.Performed(change, output, agent):
@@ -134,12 +134,12 @@ class _Transition:
                 record.evidence.checked = record.head
                 record.evidence.left_to_review = None if judged else record.patch
                 record.criteria_digest, record.undeclared_edits = criteria_digest, undeclared_edits
-                repairs.gate_passed(record, "check")
                 if judged and record.evidence.judged != record.patch:
                     record.evidence.judged = record.patch
                     record.forge_stale |= record.published == record.head
-                if judged and record.stuck_at == "review":
-                    repairs.gate_passed(record, "review")
+                repairs.gate_passed(
+                    record, "publish" if record.published == record.head else "check"
+                )
             case o.Voided():
                 record.evidence = Evidence(reviewed=record.evidence.reviewed)
                 record.verdicts, record.criteria_digest = [], None
@@ -284,6 +284,7 @@ class _Transition:
     def _edited(self, edited: o.Edited) -> None:
         record, change = self.record, edited.change
         failure, moved = record.failure, change.head != record.head
+        given_findings = record.findings_to_answer
         stale = change.tree in record.trees_seen or not moved
         if record.draft and change.base != record.base:
             stale = False  # a conflict may rightly be settled by keeping our side whole
@@ -306,7 +307,7 @@ class _Transition:
         elif stale and not excused:
             self._block("no progress: the repair changed nothing new", subject, escalable=True)
         else:
-            if record.findings_to_answer:
+            if given_findings:
                 self._answer_findings(edited.declined)
                 record.evidence.reviewed = None  # so that the reviewer hears the reasons
             record.failure = None
@@ -340,7 +341,7 @@ class _Transition:
         record.size, record.last_reviewed = reviewed.size, reviewed.read or record.last_reviewed
         record.evidence.reviewed, record.forge_stale = record.patch, True
         self._summarise_review(reviewed.new_round)
-        if record.failure and record.failure.gate == "review":
+        if record.failed_in_review:
             return  # a failed verdict is charged as a repair, and not as a round too
         record.rounds += reviewed.new_round
         if record.open_findings and (why := limits.out_of_rounds(record, self.policy)):

@@ -71,8 +71,7 @@ async def check(ctx: StepContext) -> list[o.Outcome]:
         if tip == ctx.base or record.stacked_on:
             raise base_error
         return await rebase(ctx, tip)
-    reviewed = record.patch == record.evidence.left_to_review == record.evidence.reviewed
-    return [o.Judged(verdicts), failure_of(criteria, verdicts, "review" if reviewed else "check")]
+    return [o.Judged(verdicts), failure_of(criteria, verdicts, "check")]
 
 
 async def review(ctx: StepContext) -> list[o.Outcome]:
@@ -98,7 +97,7 @@ async def review(ctx: StepContext) -> list[o.Outcome]:
     failed = combine(claims, verdicts) == "iterate"
     return [
         o.Judged(verdicts),
-        *([failure_of(claims, verdicts, "review")] if failed else []),
+        *([failure_of(claims, verdicts, "check")] if failed else []),
         o.Reviewed(result.findings, size, read=(ctx.base, ctx.head)),
     ]
 

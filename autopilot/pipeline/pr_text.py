@@ -24,7 +24,7 @@ def statuses(ctx: StepContext) -> dict[str, tuple[Result, str]]:
                 "failed",
                 f"{counted(len(record.open_findings), 'finding')} open",
             )
-        elif record.failure and record.failure.gate == "review":
+        elif record.failed_in_review:
             shown["greenlight"] = ("failed", "A criterion is not met")
         elif reviewed and not awaits_bot:
             shown["greenlight"] = ("passed", "No blocker or major remains")

@@ -69,9 +69,15 @@ def test_what_no_edit_can_help_is_not_escalated(steps):
     assert (record.status, record.escalations) == ("blocked", [])
 
 
+def test_the_try_counts_among_the_repairs_that_are_reported():
+    assert [taken(STUCK[why]).repairs_total for why in ("repairs", "no progress")] == [2, 2]
+
+
 def test_an_interruption_does_not_use_the_try_and_retry_gives_another():
     cut_short = [replace(STRONG, interrupted=True), Stop(kind="resume", reason="cut short")]
     assert taken([*STUCK["gave up"], cut_short]).escalation == "due"
+    [begun] = taken([*STUCK["gave up"], cut_short, [o.Reopened()]]).escalations
+    assert begun.agent == "strong"  # whose edits may yet merge
 
     again = [[STRONG, GAVE_UP], [o.Reopened()], [o.WorktreeChanged(None)], [CHEAP, GAVE_UP]]
     record = taken([*STUCK["gave up"], *again])

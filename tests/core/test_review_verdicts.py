@@ -25,7 +25,7 @@ def in_review(*then, **keys):
 
 
 def failed(reason):
-    return Failure(kind="check", summary=reason, gate="review")
+    return Failure(kind="check", summary=reason)
 
 
 def test_a_check_follows_the_review_and_the_forge_hears_of_both_at_once():
@@ -60,6 +60,17 @@ def test_failed_verdicts_are_one_row_of_repairs_though_each_passes_its_commands(
     rounds = [each for n in (2, 3, 4) for each in (failed(f"c{n}"), CLEAN, *published(f"h{n}"))]
     assert in_review(*rounds, failed("c5"), CLEAN).error.startswith("still failing after 3")
     assert in_review(*rounds, CLEAN, o.Passed("terms")).repairs == 0
+
+
+def test_a_repair_answers_the_findings_that_came_with_a_failed_verdict():
+    record = in_review(failed("c1"), o.Reviewed([MAJOR], "M"), o.Edited(change("h2")))
+    assert [finding.status for finding in record.findings] == ["addressed"]
+
+
+def test_a_failed_command_and_a_failed_verdict_are_one_row_as_with_a_judge():
+    record = after(o.Prepared("b0"), o.Edited(change("h0")), failed("verify"), *published("h1"))
+    record = after(failed("c1"), CLEAN, record=record)
+    assert (record.repairs, record.stuck_at) == (2, "check")  # a gate that every release can read
 
 
 def test_a_failed_verdict_costs_a_repair_and_no_round_of_review():
