@@ -69,6 +69,11 @@ def test_what_no_edit_can_help_is_not_escalated(steps):
     assert (record.status, record.escalations) == ("blocked", [])
 
 
+def test_work_that_fails_again_gets_no_second_try():
+    record = taken([*STUCK["repairs"], [STRONG, o.Edited(change("h9"), "strong")], [FAILED]])
+    assert record.awaits_amendment and len(record.escalations) == 1
+
+
 def test_the_try_counts_among_the_repairs_that_are_reported():
     assert [taken(STUCK[why]).repairs_total for why in ("repairs", "no progress")] == [2, 2]
 

@@ -1,5 +1,6 @@
 """Vetting the plan gives each PR its approach, and most are then not vetted again."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -9,20 +10,20 @@ from autopilot.core.plan import Pr, Spec
 from tests.support.proposals import TODO, plans, proposal, proposed, required
 
 
-def planned(project, prs, approaches):
+@pytest.mark.slow
+def test_a_pr_is_vetted_again_only_if_its_approach_may_no_longer_hold(project):
+    ids = ["same", "moved", "edited", "none", "unknown"]
+    prs = [*map(proposed, ids), proposed("later", depends_on=["same"])]
+    approaches = {pr["id"]: f"Begin with {pr['id']}" for pr in prs} | {"none": None}
     project.repo.commit({TODO: "# Export\n"})
     project.settings(review={"enabled": False})
     project.answers("plan", "", proposal(*prs))
     project.answers("vet", "", {"approach": "-", "findings": [], "approaches": approaches})
     project.cli("plan", TODO, "--yes")
-    return f"docs/loops/{plans(project.repo)[0]}"
-
-
-def test_a_pr_is_vetted_again_only_if_its_approach_may_no_longer_hold(project):
-    ids = ["same", "moved", "edited", "none"]
-    prs = [*map(proposed, ids), proposed("later", depends_on=["same"])]
-    approaches = {pr["id"]: f"Begin with {pr['id']}" for pr in prs} | {"none": None}
-    plan = planned(project, prs, approaches)
+    plan = f"docs/loops/{plans(project.repo)[0]}"
+    state = project.state(plan)
+    state["prs"]["unknown"]["planned"]["base"] = "1" * 40  # a commit that this clone lacks
+    (project.path / plan / "state.json").write_text(json.dumps(state))
     spec = project.path / plan / "edited-file.md"
     spec.write_text(spec.read_text().replace("# Add edited\n", "# Add edited\n\nIn French.\n"))
     project.repo.git("add", "--all")
@@ -31,12 +32,13 @@ def test_a_pr_is_vetted_again_only_if_its_approach_may_no_longer_hold(project):
     project.cli("run", plan)
 
     vetted = sorted(task for _, task in project.calls("vet"))
-    assert vetted == ["", "edited", "later", "moved", "none"]
+    assert vetted == ["", "edited", "later", "moved", "none", "unknown"]
     assert "Begin with same" in project.prompt("implement", "same")
     assert "changed in moved.txt.\n\nBegin with moved" in project.prompt("vet", "moved")
     assert "Begin with" not in project.prompt("vet", "edited")
 
 
+@pytest.mark.slow
 def test_three_independent_prs_cost_nine_jobs(project):
     project.repo.commit({TODO: "# Export\n"})
     prs = [
@@ -57,16 +59,8 @@ def test_three_independent_prs_cost_nine_jobs(project):
 
     roles = Counter(role for role, _ in project.calls())
     assert roles == {"plan": 1, "vet": 1, "implement": 3, "review": 3, "judge": 1}
-
-
-def test_a_pr_is_vetted_again_where_the_vetted_commit_is_unknown(project):
-    plan = planned(project, [proposed("a")], {"a": "Begin"})
-    state = project.path / plan / "state.json"
-    state.write_text(state.read_text().replace(project.repo.tip(), "1" * 40))
-
-    project.cli("run", plan)
-
-    assert project.calls("vet") == [("vet", ""), ("vet", "a")]
+    vetting = project.prompt("vet", "")
+    assert "c1 runs: test -f a.txt\n" in vetting and vetting.count("It reads well") == len(prs)
 
 
 @pytest.mark.parametrize(

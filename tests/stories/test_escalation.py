@@ -2,41 +2,42 @@
 
 import signal
 
+import pytest
+
 from tests.support.project import PLAN, pr
 
+REPAIR = """
+echo "$WHO" >> "$DESK/repairers"
+case $N in
+  1) echo wrong > a.txt; answer '{"summary": "Tried the obvious"}' ;;
+  2) reach asking; await killed; answer '{"question": "Which word?"}' ;;
+  *) echo right > a.txt ;;
+esac
+"""
 
-def two_agents(project):
+
+@pytest.mark.slow
+def test_the_strong_agents_one_try_outlasts_a_kill_and_a_question(project):
     agents = {name: {**project.scripted, "env": {"WHO": name}} for name in ("strong", "cheap")}
     project.settings(agents=agents, roles={"escalate": "strong"}, limits={"repairs": 1})
-
-
-def test_the_strong_agent_gets_one_try_across_a_restart_and_the_report_says_so(project):
-    two_agents(project)
     project.settings(vetting=False)
-    project.plan(*(pr(id, criteria=[f"Test command: `grep right {id}.txt`"]) for id in "ab"))
-    project.agent("repair", 'echo "$WHO" >> b.txt; echo "$WHO" >> "$DESK/b"', "b")
-    project.agent(
-        "repair",
-        """if [ "$WHO" = strong ]; then reach strong; await go; echo right > a.txt
-        else echo wrong > a.txt; answer '{"summary": "Tried the obvious"}'; fi""",
-        "a",
-    )
+    project.plan(pr("a", criteria=["Test command: `grep right a.txt`"]))
+    project.agent("repair", REPAIR)
 
     first = project.start("run", PLAN)
-    project.reached("strong")
+    project.reached("asking")
     first.send_signal(signal.SIGKILL)
     first.wait()
-    project.release("go")
-    project.run(expect=1)
+    project.release("killed")
+    who = "escalated to strong, after cheap: still failing after 1 repair"
+    assert who in project.run(expect=3).stdout
+    project.cli("approve", project.record("a")["asked"], "--note", "Write right")
+    assert who in project.run().stdout
 
-    assert project.statuses() == {"a": "merged", "b": "blocked"}
-    assert project.calls("review") == [("review", "a")]
-    assert len(project.calls("repair", "a")) == 2
-    assert (project.desk / "b").read_text().split() == ["cheap", "strong"]
-    told = project.prompt("repair", "a", 2)
-    assert "Others have failed" in told and "Tried the obvious" in told
-    report = project.cli("report", expect=None).stdout
-    assert "escalated to strong, after cheap: still failing after 1 repair" in report
+    assert project.merged() == ["a"] and project.calls("review") == [("review", "a")]
+    assert (project.desk / "repairers").read_text().split() == ["cheap", "strong", "strong"]
+    told = project.prompt("repair", "a", 3)
+    assert "Others have failed" in told and "Tried the obvious" in told and "Write right" in told
 
 
 def test_doctor_checks_the_agent_to_escalate_to(project):

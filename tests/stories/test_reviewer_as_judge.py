@@ -1,12 +1,16 @@
 """The reviewer of a small or medium PR rules on its judged criteria."""
 
+from itertools import takewhile
+
 import pytest
 
 from tests.support.delivery import rulings
 from tests.support.hosted import hosted
 from tests.support.project import pr
+from tests.support.proposals import TODO
 
 CLAIMS = ["It reads well", "Test command: `echo 4$((1 + 1))` prints the answer"]
+RULE = "Indent with four spaces."
 LEAK = {"severity": "major", "text": "The file is never closed"}
 # Passes whatever it is asked about.
 APPROVES = """
@@ -23,33 +27,49 @@ def roles(project, id):
     return [role for role, _ in project.calls(task=id)]
 
 
+def shared_start(one, other):
+    alike = takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
+    return "".join(letter for letter, _ in alike)
+
+
+def assert_prompts_begin_with_all_that_they_share(project, one, other):
+    """Providers cache the start of a prompt. `other` has had two rounds."""
+    for role in ("implement", "review", "judge", "repair"):
+        prompt = project.prompt(role, one)
+        shared = shared_start(prompt, project.prompt(role, other))
+        for part in (RULE, "## Limits", '"properties"'):
+            assert part in shared and part not in prompt[len(shared) :], role
+        assert "Write the files." in shared and shared.endswith("PR id: "), role
+    for role in ("review", "judge"):
+        assert f"# Add {other}" in shared_start(*(project.prompt(role, other, n) for n in (1, 2)))
+
+
 @pytest.mark.slow
 def test_the_judge_gets_only_what_the_reviewer_leaves_and_one_repair_gets_all(project):
     project.settings(vetting=False, limits={"repairs": 1})
-    ids = ["clean", "partial", "failed", "overruled", "hopeless"]
-    project.plan(*(pr(id, criteria=CLAIMS) for id in ids), pr("large", criteria=CLAIMS, size="L"))
+    project.repo.commit({"AGENTS.md": RULE, TODO: "# Export\n\nWrite the files.\n"})
+    ids = ["failed", "overruled", "hopeless"]
+    large = pr("large", criteria=CLAIMS, size="L")
+    project.plan(*(pr(id, criteria=CLAIMS) for id in ids), large, source_todo=TODO)
     project.agent("review", APPROVES)
-    project.answers("review", "partial", review(c1=True, c2="yes"))
-    project.answers("review", "failed", review(LEAK, c1=True, c2=False), review(c1=True, c2=True))
-    project.answers("review", "overruled", review(LEAK), review(c1=True, c2=True))
-    project.agent("judge", "verdicts false", task="overruled")
+    project.answers("review", "failed", review(LEAK, c1=True, c2=False), review(c1=True, c2="yes"))
+    project.answers("review", "overruled", review(LEAK), review())
+    project.agent("judge", "[ $N = 1 ] && verdicts false || usual", task="overruled")
     project.answers("review", "hopeless", review(c1=False))
     project.agent("repair", 'echo "repair $N" >> $AUTOPILOT_TASK.txt')
     project.run(expect=1)
 
-    assert sorted(project.merged()) == ["clean", "failed", "large", "overruled", "partial"]
+    assert sorted(project.merged()) == ["failed", "large", "overruled"]
     assert {id: " ".join(roles(project, id)[1:]) for id in [*ids, "large"]} == {
-        "clean": "review",
-        "partial": "review judge",
-        "failed": "review repair review",
-        "overruled": "review judge repair review",
+        "failed": "review repair review judge",
+        "overruled": "review judge repair review judge",
         "hopeless": "review repair review",
         "large": "judge review review review",
     }
-    first = project.prompt("review", "clean")
+    first = project.prompt("review", "failed")
     assert "Rule on the rest of what it claims" in first and "\n42\n" in first
     assert "Since the last review" not in first
-    claims = project.prompt("judge", "partial").partition("## The claims")[2]
+    claims = project.prompt("judge", "failed").partition("## The claims")[2]
     assert "prints the answer" in claims and "reads well" not in claims
     for id in ("failed", "overruled"):
         repair = project.prompt("repair", id)
@@ -57,6 +77,8 @@ def test_the_judge_gets_only_what_the_reviewer_leaves_and_one_repair_gets_all(pr
         since = project.prompt("review", id, 2).partition("## Since the last review")[2]
         assert "\n+repair 1\n" in since and f"\n+{id}\n" not in since
     assert project.record("hopeless")["error"].startswith("still failing after 1 repair")
+    assert project.prompt("implement", "failed").count(CLAIMS[0]) == 1
+    assert_prompts_begin_with_all_that_they_share(project, "failed", "overruled")
 
 
 def test_a_judge_with_agents_of_its_own_is_not_replaced(project):
