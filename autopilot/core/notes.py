@@ -3,7 +3,9 @@
 from autopilot.core.state import NodeState
 from autopilot.core.text import printable, start_of, tail
 
-CHANGED_NOTHING = "the agent changed nothing after the note that it was given"  # a flag
+# Flags.
+CHANGED_NOTHING = "the agent changed nothing after the note that it was given"
+MERGED_TOO_SOON = "it merged before an agent had acted on the latest note, answer or change of spec"
 
 _MAX_NOTE = 20_000
 _MAX_EVIDENCE = 12_000

@@ -265,6 +265,10 @@ class NodeState(Stored):
         """The minors that go along with the next repair, if there is one."""
         return [f for f in self.findings if f.status == "noted" and not f.offered][:_MAX_OPTIONAL]
 
+    def flag(self, text: str) -> None:
+        if text not in self.flags:
+            self.flags.append(text)
+
 
 class State(Stored):
     version: int = STATE_VERSION

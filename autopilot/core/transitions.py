@@ -3,23 +3,17 @@
 from collections.abc import Iterable
 from typing import TypeVar, assert_never
 
-from autopilot.core import escalation, flaky, limits, notes, repairs
+from autopilot.core import blocking, edits, escalation, flaky, notes, reopening, repairs, reviews
 from autopilot.core import outcomes as o
 from autopilot.core.base import Stored
 from autopilot.core.handoff import Reported
 from autopilot.core.lifecycle import Policy, is_ready
-from autopilot.core.retry import Tries
 from autopilot.core.secrets import Secrets
-from autopilot.core.state import Evidence, Failure, NodeState, ReviewSummary
+from autopilot.core.state import Evidence, Failure, NodeState
 from autopilot.core.stops import Stop
-from autopilot.core.text import one_line
 
 _Text = TypeVar("_Text", bound=Stored)
 
-_MERGED_TOO_SOON = (
-    "it merged before an agent had acted on the latest note, answer or change of spec"
-)
-_MAX_REVISIONS = 20
 _MAX_DENIED = 10
 _OUTLAST_THE_WORK = (
     *("title", "seq", "asked", "flags", "note", "answered", "pending_hooks"),
@@ -66,21 +60,22 @@ class _Transition:
                 record.stacked_on, record.pushed = stacked_on, pushed
                 record.status, record.reopened, record.behind = "implementing", False, False
             case o.Vetted():
-                self._vetted(outcome)
+                reviews.vetted(record, self.policy, outcome)
             case o.Attempted(agent, session, interrupted):
                 record.session, self.by_editor = session, not interrupted
                 self.last_try = escalation.use(record, agent, interrupted=interrupted)
             case o.Edited():
-                self._edited(outcome)
+                if stop := edits.edited(record, self.policy, outcome):
+                    self._stopped(stop)
             case o.Performed(change, output, agent):
-                self._move_to(change)
-                self._add_author(agent)
+                edits.move_to(record, change)
+                edits.add_author(record, agent)
                 record.implemented, record.failure, record.output = True, None, output
                 record.verdicts, record.evidence = [], Evidence()
                 record.results += 1
                 record.rework, record.session = [], None
             case Reported():
-                self._reported(outcome)
+                edits.reported(record, outcome)
             case o.LeftOut(paths):
                 record.left_out = paths
             case o.Asked(question):
@@ -94,19 +89,19 @@ class _Transition:
                     record.question.rejection = reason
                     self.take(o.Resumed())
                 else:
-                    self._block(reason, amendable=False)
+                    blocking.block(record, self.policy, reason, amendable=False)
             case o.DraftSaved(draft, agent, session):
                 record.draft, record.session = draft, session or record.session
-                self._add_author(agent)
+                edits.add_author(record, agent)
             case o.GitHooksSeen(names):
                 record.git_hooks = names
             case o.Adopted(change):
                 if change.patch != record.patch:
-                    self._answer_findings({})
-                self._move_to(change)
+                    reviews.answer_findings(record, {})
+                edits.move_to(record, change)
                 record.implemented, record.failure = change.patch is not None, None
             case o.Rebased(change):
-                self._move_to(change)
+                edits.move_to(record, change)
             case o.ToRegenerate(paths):
                 record.to_regenerate = sorted({*record.to_regenerate, *paths})
             case o.Regenerated():
@@ -161,7 +156,7 @@ class _Transition:
             case o.Unpublished():
                 record.number = record.url = record.published = record.evidence.cleared = None
             case o.Reviewed():
-                self._reviewed(outcome)
+                reviews.reviewed(record, self.policy, outcome)
             case o.GateLapsed(bot):
                 record.lapsed.append(bot)
                 record.forge_stale = True
@@ -188,7 +183,7 @@ class _Transition:
                 record.landed_untested, record.missing = landed_untested, False
                 record.merging = record.claimed = record.failure = record.stop = record.error = None
                 if record.rework:
-                    self.take(o.Flagged(_MERGED_TOO_SOON))
+                    record.flag(notes.MERGED_TOO_SOON)
                 record.rework, record.awaits_amendment, record.question = [], None, None
             case o.Missing():
                 record.status, record.missing, record.landed_untested = "review", True, False
@@ -221,8 +216,7 @@ class _Transition:
                 if record.status == "pending":
                     record.status = "review" if record.number else "implementing"
             case o.Flagged(text):
-                if text not in record.flags:
-                    record.flags.append(text)
+                record.flag(text)
             case o.Spent():
                 self._spent(outcome)
             case o.Resumed(note):
@@ -231,7 +225,7 @@ class _Transition:
                     record.waiting_since = None
                 record.stop = record.error = None
             case o.Reopened(note):
-                self._reopened(note)
+                reopening.reopened(record, note)
             case o.Skipped(dependency, why, excused):
                 lost = dependency and f"it depends on {dependency}, which did not merge"
                 record.status, record.skipped_for, record.excused = "skipped", dependency, excused
@@ -239,7 +233,7 @@ class _Transition:
                 record.replaced_by, record.skipped_by_hand = None, not (why or lost)
                 record.awaits_amendment = None
             case o.Amended(reason):
-                self._amended(reason)
+                reopening.amended(record, reason)
             case o.CaughtUp(stacked_on):
                 record.stacked_on, record.behind = stacked_on, False
                 record.status = "review" if record.number else "implementing"
@@ -255,193 +249,21 @@ class _Transition:
                 record.amending, record.retry_count = round, 0
             case Failure():
                 if bound := repairs.charge(record, outcome, self.policy):
-                    self._block(bound, outcome.summary, escalable=True)
+                    blocking.block(record, self.policy, bound, outcome.summary, escalable=True)
             case Stop():
                 self._stopped(outcome)
             case _:
                 assert_never(outcome)
 
-    def _vetted(self, vetted: o.Vetted) -> None:
-        record = self.record
-        blockers = [finding for finding in vetted.findings if finding.severity == "blocker"]
-        refused_before = any(finding.severity == "blocker" for finding in record.objections)
-        record.objections, record.planned = vetted.findings, None
-        if not blockers:
-            record.approach = vetted.approach
-        elif self.policy.amendable:
-            self._block("tech-vetting refused its spec", blockers[0].text)
-        elif refused_before:
-            self._block("tech-vetting refused it twice", blockers[0].text)
-
-    def _reported(self, reported: Reported) -> None:
-        record = self.record
-        if revision := reported.revision(record.handoff):
-            record.revisions = [*record.revisions, revision][-_MAX_REVISIONS:]
-        record.handoff = reported.handoff(record.handoff)
-        for finding in record.optional_findings if reported.cause else ():
-            finding.offered = True
-
-    def _edited(self, edited: o.Edited) -> None:
-        record, change = self.record, edited.change
-        failure, moved = record.failure, change.head != record.head
-        given_findings = record.findings_to_answer
-        stale = change.tree in record.trees_seen or not moved
-        if record.draft and change.base != record.base:
-            stale = False  # a conflict may rightly be settled by keeping our side whole
-        all_declined = all(f.id in edited.declined and not f.upheld for f in record.open_findings)
-        excused = failure.kind == "protected" if failure else all_declined
-        excused |= bool(record.rework)  # it may rightly find that nothing needs to change
-        subject = failure.summary if failure else next(map(str, record.open_findings), "")
-        if notes.is_sent_back(record) and record.patch and change.patch == record.patch:
-            self.take(o.Flagged(notes.CHANGED_NOTHING))
-        if failure and failure.kind == "conflict" and not stale:
-            voided = record.evidence.reviewed == record.patch != change.patch
-            repairs.conflict_settled(record, review_voided=voided)
-
-        self._add_author(edited.agent)
-        self._move_to(change)
-        if not record.implemented:
-            record.implemented, record.failure = change.patch is not None, None
-            if change.patch is None:
-                self._stopped(Stop(kind="retry", reason="the agent changed nothing"))
-        elif stale and not excused:
-            self._block("no progress: the repair changed nothing new", subject, escalable=True)
-        else:
-            if given_findings:
-                self._answer_findings(edited.declined)
-                record.evidence.reviewed = None  # so that the reviewer hears the reasons
-            record.failure = None
-        if change.patch is not None:
-            record.trees_seen.append(change.tree)
-            record.rework = []
-
-    def _answer_findings(self, declined: dict[str, str]) -> None:
-        for finding in self.record.open_findings:
-            if finding.id in declined and not finding.upheld:
-                finding.status, finding.reply = "declined", declined[finding.id]
-            else:
-                # Nobody is asked again about a comment on the forge; the reply invites them to.
-                finding.status = "fixed" if finding.source else "addressed"
-        if self.record.findings:
-            self.record.forge_stale = True
-            self._summarise_review()
-
-    def _move_to(self, change: o.Change) -> None:
-        record = self.record
-        if change.patch != record.patch:
-            record.equivalent_heads, record.verdicts = [], []
-        if change.head not in record.equivalent_heads:
-            record.equivalent_heads.append(change.head)
-        record.base, record.head, record.patch = change.base, change.head, change.patch
-        record.draft = None
-
-    def _reviewed(self, reviewed: o.Reviewed) -> None:
-        record = self.record
-        record.findings = [finding.model_copy() for finding in reviewed.findings]
-        record.size, record.last_reviewed = reviewed.size, reviewed.read or record.last_reviewed
-        record.evidence.reviewed, record.forge_stale = record.patch, True
-        self._summarise_review(reviewed.new_round)
-        if record.failed_in_review:
-            return  # a failed verdict is charged as a repair, and not as a round too
-        record.rounds += reviewed.new_round
-        if record.open_findings and (why := limits.out_of_rounds(record, self.policy)):
-            self._block(why, str(record.open_findings[0]), escalable=True)
-
-    def _summarise_review(self, new_round: bool = False) -> None:
-        summary = self.record.review_summary or ReviewSummary()
-        statuses = [finding.status for finding in self.record.findings]
-        summary.rounds += new_round
-        summary.fixed = statuses.count("fixed")
-        summary.pushed_back = statuses.count("declined") + statuses.count("refuted")
-        self.record.review_summary = summary
-
     def _stopped(self, stop: Stop) -> None:
-        record = self.record
-        if stop.kind == "retry" and (why := limits.out_of_time(record, self.policy)):
-            self._block(why, stop.reason)
-            return
-        if stop.kind == "retry" and self.last_try:
-            self._block("the escalation failed too", stop.reason)
-            return
-        used = Tries(record.retry_count, record.waiting_since, tuple(record.passed_over))
-        stop, used = self.policy.decide(stop, used, self.now)
-        if list(used.passed_over) != record.passed_over:
-            record.passed_over = list(used.passed_over)
-            self.take(o.Flagged(f"{stop.reason}. It kept failing, so the next agent took over"))
-        record.retry_count, record.waiting_since = used.failures, used.waiting_since
-        if stop.kind == "blocked":
-            self._block(stop.reason, amendable=stop.amendable, escalable=self.by_editor)
-        elif stop.kind in ("wait", "person"):
-            record.stop = stop
-            record.error = stop.reason if record.parked else None
-
-    def _block(
-        self, why: str, detail: str = "", *, amendable: bool = True, escalable: bool = False
-    ) -> None:
-        record = self.record
-        reason = f"{why}: {one_line(detail, 400)}" if detail else why
-        if amendable and escalable and escalation.begin(record, reason, self.policy):
-            return
-        record.session = None  # whoever takes it up again starts afresh
-        if amendable and self.policy.amendable and record.active and not record.awaits_amendment:
-            record.awaits_amendment = reason
-            return
-        record.error, record.awaits_amendment = reason, None
-        if record.status == "merged":  # nothing undoes a merge, so what is left is a person's
-            record.stop = Stop(kind="person", reason=record.error)
-        else:
-            record.status, record.claimed = "blocked", None
-            record.stop = Stop(kind="blocked", reason=record.error, amendable=amendable)
-
-    def _amended(self, reason: str) -> None:
-        record = self.record
-        if record.status == "merged":
-            return
-        if not (record.vetoed or record.merging):
-            record.status = "pending"  # it may have new dependencies and claims
-            self._reset_bounds()
-        record.evidence, record.verdicts, record.criteria_digest = Evidence(), [], None
-        record.approach = "" if record.implemented and record.approach else None
-        record.objections, record.session, record.planned = [], None, None
-        record.behind = record.head is not None
-        record.forge_stale |= record.published is not None
-        if record.patch or record.draft or record.worktree:
-            record.rework.append(reason)
-
-    def _reopened(self, note: str) -> None:
-        record, note = self.record, note.strip()
-        notes.keep(record, note)
-        if note and record.status == "merged":
-            self.take(o.Flagged(_MERGED_TOO_SOON))
-        elif note:
-            notes.send_back(record, note)
-        # The question of one that was only skipped is asked again.
-        if note or record.status != "skipped":
-            notes.answer(record, note)
-        if record.status != "merged":
-            # Even one with commits waits to be scheduled, since its claims were released.
-            record.status, record.reopened, record.reverted = "pending", True, None
-        self._reset_bounds()
-
-    def _reset_bounds(self) -> None:
-        record = self.record
-        record.retried = record.excused = record.skipped_by_hand = False
-        record.replaced_by = record.awaits_amendment = None
-        record.stop = record.error = record.skipped_for = record.failure = record.stuck_at = None
-        record.retry_count = record.repairs = record.conflicts = record.rounds = 0
-        record.active_seconds = 0
-        record.failures_seen, record.trees_seen, record.lapsed = [], [], []
-        record.passed_over = []
-        escalation.reset(record)
-        if record.approach is None:
-            record.objections = []
-        record.evidence = Evidence(
-            judged=record.evidence.judged,
-            reviewed=None if record.open_findings else record.evidence.reviewed,
-            approved=record.evidence.approved,
+        blocking.stopped(
+            self.record,
+            self.policy,
+            stop,
+            self.now,
+            by_editor=self.by_editor,
+            last_try=self.last_try,
         )
-        for finding in record.open_findings:
-            finding.status = "open" if finding.source else "addressed"
 
     def _spent(self, spent: o.Spent) -> None:
         record = self.record
@@ -453,7 +275,3 @@ class _Transition:
         record.denied = list(dict.fromkeys([*record.denied, *spent.denied]))[-_MAX_DENIED:]
         if spent.cost_usd is not None:
             record.cost_usd = round((record.cost_usd or 0) + spent.cost_usd, 6)
-
-    def _add_author(self, agent: str | None) -> None:
-        if agent and agent not in self.record.authors:
-            self.record.authors.append(agent)
