@@ -137,9 +137,7 @@ def _edit(record: NodeState, policy: Policy) -> Step | None:
 
 def _verdicts_to_add_up(record: NodeState) -> bool:
     """After a review. The forge is then told of both at once."""
-    evidence = record.evidence
-    due = record.patch is not None and record.patch == evidence.left_to_review == evidence.reviewed
-    return due and not record.failure
+    return record.reviewed_but_not_judged and not record.failure
 
 
 def _gate_or_merge(record: NodeState, policy: Policy, parent: NodeState | None) -> Step | None:

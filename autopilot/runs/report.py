@@ -208,7 +208,7 @@ def remarks(record: NodeState) -> list[str]:
 def other_remarks(record: NodeState, *, summaries: bool = True) -> list[str]:
     """Less what the report has sections for. Its steps tell the `summaries` too."""
     found = [f"flag: {flag}" for flag in record.flags if not is_flaky(flag)]
-    found += [str(each) for each in record.escalations if each.agent or record.active]
+    found += [in_words(str(each)) for each in record.escalations if each.agent or record.active]
     if record.left_out:
         found.append(f"flag: written but not committed (see its log): {listed(record.left_out)}")
     found += [f"denied by the agent's CLI: {call}" for call in record.denied]
