@@ -54,7 +54,8 @@ def node_version(record: NodeState) -> str:
     """Changes with what a `retry` or `skip` would do, and not with each step of work in hand."""
     if record.parked and record.stop:
         return item_id(record.stop.item)
-    return item_id(record.status, record.error, record.seq) if record.finished else "unfinished"
+    steps = record.seq - bool(record.worktree)  # the step that makes one for a person is no news
+    return item_id(record.status, record.error, steps) if record.finished else "unfinished"
 
 
 class _Response(Stored):

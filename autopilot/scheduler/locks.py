@@ -44,6 +44,10 @@ def is_scheduler_running() -> bool:
     with suppress(FileNotFoundError):
         if time.time() - (user_folder() / "ticked").stat().st_mtime < _TICK_INTERVAL:
             return True
+    return is_daemon_running()
+
+
+def is_daemon_running() -> bool:
     with scheduler_lock():
         return is_held(user_folder() / "daemon.lock")
 

@@ -11,14 +11,16 @@ from autopilot.actions.approvals import answer
 from autopilot.actions.dismissing import dismiss, restore
 from autopilot.actions.lookup import all_runs
 from autopilot.actions.runs import send_request
+from autopilot.actions.todo_answers import plan_and_run_answered, schedule_that_asked
 from autopilot.core.base import Strict
 from autopilot.core.problems import BadInput
 from autopilot.runs.control import CHANGED, Request
 from autopilot.runs.identity import RunRef
 from autopilot.runs.inbox import Inbox
+from autopilot.scheduler.locks import is_daemon_running
 from autopilot.storage.state_paths import RepoStateDir
 from autopilot.web.attention import RepoView, what_acts_on_answers
-from autopilot.web.previews import Preview, Previews
+from autopilot.web.previews import Preview, left_unapplied
 from autopilot.web.views import run_version
 
 _QUICK = 3  # seconds for which a click waits for its preview
@@ -37,6 +39,11 @@ class ActionRequest(Strict):
     seen: str = ""  # the version that the page showed. A script may leave it out
     resume: bool = False  # the person knows that the run was cancelled, and wants it to go on
 
+    @property
+    def is_as_released(self) -> bool:
+        """From a program older than these keys. Its answer resumes no run, and its retry any."""
+        return not self.model_fields_set & {"seen", "resume"}
+
     def check(self, version: str) -> None:
         if self.seen and self.seen != version:
             raise BadInput(CHANGED)
@@ -46,7 +53,7 @@ class Buttons:
     """For the life of the server. Work that outlasts a request ends with the server."""
 
     def __init__(self) -> None:
-        self.previews: Previews = {}
+        self.previews = left_unapplied()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def press(self, home: RepoStateDir, request: ActionRequest) -> str:
@@ -67,9 +74,9 @@ class Buttons:
             return await self._retry(run, request)
         if action == "skip":
             return await reverting.skip(run, request.node, request.seen)
-        if action == "cancel":  # whatever it has moved on to, they want it to stop
-            return await send_request(run, Request(action="cancel"))
         request.check(run_version(run))
+        if action == "cancel":
+            return await send_request(run, Request(action="cancel"))
         return await resuming.resume(run)
 
     async def _answer(self, home: RepoStateDir, request: ActionRequest) -> str:
@@ -77,10 +84,16 @@ class Buttons:
         if request.seen and item is None:
             raise BadInput("that has been answered already, or waits no longer")
         request.check(item.digest if item else "")
-        said = answer(home, request.item, approved=request.action == "approve", note=request.note)
-        if item is None or not (item.run or Inbox(home).get(item.id)):  # a lesson, now applied
+        approved = request.action == "approve"
+        said = answer(home, request.item, approved=approved, note=request.note)
+        if item is None or request.is_as_released:
+            return said
+        if not (item.run or Inbox(home).get(item.id)):  # a lesson, now applied
             return said
         verdict = said.partition(".")[0]  # the rest tells a terminal's user what to type
+        if (schedule := schedule_that_asked(home, item)) and not is_daemon_running():
+            self._in_background(plan_and_run_answered(schedule))
+            return f"{verdict}. The planner takes it up now." if approved else f"{verdict}."
         if not ((run := _find(home, item.run)) and run.spec()):
             return f"{verdict}. {what_acts_on_answers()}"
         is_due = partial(resuming.answer_is_due, run, item)
@@ -93,13 +106,14 @@ class Buttons:
 
     async def _propose(self, preview: Preview, revises: str) -> str:
         run = preview.run
-        if preview.kind == "amend" and not preview.text.strip():
-            raise BadInput("say what should change")
         if earlier := self.previews.get(run):
             if earlier.id != revises or not earlier.is_drafted:
                 raise BadInput("another change to this plan is proposed. Apply or discard it first")
             question = earlier.amendment.question if earlier.amendment else ""
             preview.text = "\n".join(filter(None, (earlier.text, question, preview.text)))
+        if preview.kind == "amend" and not preview.text.strip():
+            raise BadInput("say what should change")
+        preview.keep_text()
         self.previews[run] = preview
         preview.drafting = self._in_background(preview.draft())
         await asyncio.wait([preview.drafting], timeout=_QUICK)
@@ -120,11 +134,14 @@ class Buttons:
         except Exception:
             self.previews.setdefault(run, preview)
             raise
+        preview.discard()
         return f"{said} {await self._go_on(run, request, partial(resuming.work_is_due, run))}"
 
     async def _go_on(self, run: RunRef, request: ActionRequest, is_due: Callable[[], bool]) -> str:
         if not run.running:
-            return await resuming.go_on(run, even_if_cancelled=request.resume)
+            return await resuming.go_on(
+                run, even_if_cancelled=request.resume or request.is_as_released
+            )
 
         async def watch() -> None:
             with suppress(BadInput):  # the page lists it as needing a resume, which says why not

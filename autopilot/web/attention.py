@@ -4,10 +4,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
-from autopilot.actions.dismissing import dismissals
+from autopilot.actions.dismissing import Kind, dismissals, key_and_version
 from autopilot.actions.status import files_set_aside, overviews
+from autopilot.actions.todo_answers import schedule_that_asked
 from autopilot.hooks.model import HookRun
 from autopilot.runs.inbox import Inbox, InboxItem, item_id
 from autopilot.scheduler.locks import is_scheduler_running
@@ -17,14 +18,12 @@ from autopilot.web.views import NodeView, RunView
 RECENT = 24 * 3600
 _MAX_ERRORS = 5  # the plan's own page has them all
 
-Kind = Literal["invalid", "blocked", "stopped", "hook"]
-
 
 @dataclass(frozen=True)
 class Concern:
     """Something to deal with that is no question, and so can be dismissed."""
 
-    kind: Kind
+    kind: Kind | Literal["hook"]
     run: RunView
     key: str
     seen: str  # changes when something new happens to it
@@ -60,8 +59,9 @@ class Question:
 
     @property
     def caveat(self) -> str:
-        """For a todo's question, which no run is there to act on."""
-        return what_acts_on_answers() if self.item.run and not self.asker else ""
+        """For a question that neither a run nor a schedule is there to act on."""
+        alone = self.item.run and not (self.asker or schedule_that_asked(self.home, self.item))
+        return what_acts_on_answers() if alone else ""
 
 
 class RepoView:
@@ -84,22 +84,28 @@ class RepoView:
     def concerns(self) -> list[Concern]:
         dismissed, found = dismissals(self.home), []
 
-        def add(kind: Kind, run: RunView, id: str, version: object, **about: Any) -> None:
-            key, seen = item_id(kind, run.key, id), item_id(version)
-            found.append(Concern(kind, run, key, seen, dismissed.get(key) == seen, **about))
+        def add(kind: Kind, run: RunView, node: NodeView | None = None) -> None:
+            key, seen = key_and_version(run.overview, kind, node.id if node else "")
+            found.append(Concern(kind, run, key, seen, dismissed.get(key) == seen, node))
 
         for run in self.runs.values():
             if run.overview.errors:
-                add("invalid", run, "", run.overview.errors)
+                add("invalid", run)
             if run.why_stopped:
-                add("stopped", run, "", (run.why_stopped, run.state.revision))
+                add("stopped", run)
             for node in run.nodes.values():
                 if node.tone == "blocked":
-                    add("blocked", run, node.id, node.version, node=node)
+                    add("blocked", run, node)
         for run in self.recent:
             for hook in run.hooks:
                 if hook.status in ("failed", "pending"):
-                    add("hook", run, hook.id, (hook.attempt, hook.detail), hook=hook)
+                    key, seen = (
+                        item_id("hook", run.key, hook.id),
+                        item_id(hook.attempt, hook.detail),
+                    )
+                    found.append(
+                        Concern("hook", run, key, seen, dismissed.get(key) == seen, hook=hook)
+                    )
         return found
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,15 +11,26 @@ from autopilot.actions.amending import AmendResult, apply_amendment, propose_ame
 from autopilot.actions.resuming import resume
 from autopilot.actions.reverting import ProposedRevert
 from autopilot.agents.rate_limits import clear_refused_logins
+from autopilot.core.base import Stored
 from autopilot.core.problems import BadInput, InfrastructureError
 from autopilot.core.stops import Halt
 from autopilot.runs.control import CHANGED
 from autopilot.runs.identity import RunRef
+from autopilot.storage.state_paths import known_repositories
+from autopilot.storage.stored_json import read_folder, write_stored
+
+_ASKED = "amendment-asked.json"  # in a run's folder
+
+
+class _Asked(Stored):
+    version: int = 1
+    plan: str
+    text: str
 
 
 @dataclass
 class Preview:
-    """Kept in memory only: nothing is written until it is applied."""
+    """The draft is kept in memory only. The person's own words outlast the server."""
 
     kind: Literal["amend", "revert"]
     run: RunRef
@@ -49,7 +61,13 @@ class Preview:
     def is_drafted(self) -> bool:
         return bool(self.error or self.amendment or self.revert)
 
+    def keep_text(self) -> None:
+        if self.kind == "amend":
+            self.run.home.create()
+            write_stored(self.run.folder / _ASKED, _Asked(plan=self.run.name, text=self.text))
+
     def discard(self) -> None:
+        (self.run.folder / _ASKED).unlink(missing_ok=True)
         if self.drafting:
             self.drafting.cancel()
 
@@ -70,3 +88,14 @@ class Preview:
 
 
 Previews = dict[RunRef, Preview]
+
+
+def left_unapplied() -> Previews:
+    """The amendments that people had asked an earlier server for."""
+    error, found = "`autopilot ui` stopped before this was applied, and its draft is gone.", {}
+    for home in known_repositories():
+        with suppress(OSError):  # the overview says that it cannot be read
+            for asked in read_folder(home.runs, _Asked, f"*/{_ASKED}").values():
+                run = RunRef(home, asked.plan)
+                found[run] = Preview("amend", run, asked.text, error=error)
+    return found

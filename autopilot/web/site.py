@@ -4,8 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import urlencode
 
+from markupsafe import Markup
+
 from autopilot.actions.repositories import KnownRepository
 from autopilot.core.problems import BadInput
+from autopilot.core.text import printable
 from autopilot.storage.state_paths import RepoStateDir
 from autopilot.web.attention import RepoView
 from autopilot.web.previews import Previews
@@ -59,7 +62,8 @@ class Site:
         """Without `repo`, the page is about all of them, and says where each thing is."""
 
         def place(home: RepoStateDir) -> str:
-            return "" if repo else f"{self.names.get(home, home.checkout.name)} · "
+            name = printable(self.names.get(home, home.checkout.name))
+            return "" if repo else Markup("<bdi>{}</bdi> · ").format(name)
 
         shared = {
             "repo": repo,

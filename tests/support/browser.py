@@ -1,5 +1,6 @@
 """The chromium on PATH, driven by Playwright."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -33,9 +34,21 @@ def button(within, name):
 
 def press(page, name, within=None):
     """As a person does, who brings the pointer to it. Waits for the server's answer."""
-    page.mouse.move(0, 0)
-    with page.expect_response(lambda response: "/steer" in response.url):
+
+    def click():
+        page.mouse.move(0, 0)
         button(within or page, name).click()
+
+    with page.expect_response(lambda response: "/steer" in response.url):
+        until_it_lands(page, click)
+
+
+def until_it_lands(page, act):
+    """An update may move a button just as it is pressed. The page then asks for another press."""
+    for _ in range(5):
+        act()
+        if not re.search("only just moved|under the pointer", page.locator("#toast").inner_text()):
+            return
 
 
 def fits(page):

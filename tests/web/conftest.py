@@ -9,6 +9,12 @@ from tests.support.waiting import PATIENCE
 
 expect.set_options(timeout=PATIENCE * 1000)
 
+# The pauses that are there for a person's eyes. Those that a slow server earns stay as they are.
+SHORT_PAUSES = """
+const later = setTimeout;
+window.setTimeout = (act, ms) => later(act, ms <= 1000 && !window.realPauses ? ms / 3 : ms);
+"""
+
 
 # Not for the session: while Playwright's event loop runs, no async test can.
 @pytest.fixture(scope="module")
@@ -22,6 +28,7 @@ def browser():
 def page(browser):
     """Fails its test if a script throws, the policy is broken, or anything leaves loopback."""
     page, problems = browser.new_page(), []
+    page.add_init_script(SHORT_PAUSES)
 
     def check_host(request):
         if not request.url.startswith(("http://127.0.0.1:", "file:", "data:")):

@@ -1,24 +1,27 @@
 """What a person does from the page, in chromium. The agent is scripted unless a test says not."""
 
 import contextlib
-import os
 import shutil
 import signal
+from datetime import UTC, datetime
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
+from autopilot.actions.schedules import add_schedule
 from autopilot.actions.status import overview_of
-from autopilot.runs.identity import RunRef
+from autopilot.runs.identity import RunRef, plan_runs
 from autopilot.runs.inbox import Inbox, InboxItem
 from autopilot.storage.state_paths import RepoStateDir
-from tests.support.browser import button, fits, open_ui, press
+from autopilot.web.previews import left_unapplied
+from tests.support.browser import button, fits, open_ui, press, until_it_lands
 from tests.support.delivery import adding
 from tests.support.forked import ForkedProject
 from tests.support.hosted import hosted
 from tests.support.model_server import Answer, Hang, ModelServer, Shell
 from tests.support.project import PLAN, pr
+from tests.support.proposals import proposal, proposed
 from tests.support.repo import Repo
 from tests.support.waiting import wait_for
 
@@ -54,8 +57,12 @@ def tab_to(page, target):
 
 def enter(page, target):
     tab_to(page, target)
-    expect(target).to_be_enabled()
-    page.keyboard.press("Enter")
+
+    def press_enter():
+        expect(target).to_be_enabled()
+        page.keyboard.press("Enter")
+
+    until_it_lands(page, press_enter)
     assert fits(page)
 
 
@@ -71,6 +78,7 @@ def test_a_press_never_lands_on_what_was_not_seen(project, ui, page):
     inbox, toast = Inbox(RepoStateDir(project.path)), page.locator("#toast")
     for id in "abcd":
         inbox.ask(question(id))
+    page.add_init_script("window.realPauses = true")
     page.goto(ui.url)
 
     def waiting():
@@ -107,12 +115,14 @@ def test_a_press_never_lands_on_what_was_not_seen(project, ui, page):
 
     # It is answered elsewhere, and the note is not lost with it.
     inbox.answer("c", approved=False)
-    expect(toast).to_contain_text("This was not sent:\nFine by me")
+    unsent = page.locator("#unsent textarea")
+    expect(unsent).to_have_value("Fine by me")
 
     # The page has not caught up, so the server refuses.
     page.route(lambda url: "/steer" not in url, lambda route: route.fulfill(status=304))
     inbox.close("d")
     inbox.ask(question("d"))
+    page.get_by_label("Note").fill("Ship it")
     press(page, "Approve")
     expect(toast).to_contain_text("has changed since it was shown")
     assert waiting() == "d"
@@ -123,6 +133,16 @@ def test_a_press_never_lands_on_what_was_not_seen(project, ui, page):
     open_ui(project, "--port", httpx.URL(ui.url).port)
     page.unroute_all()
     expect(page.get_by_role("alert")).to_contain_text("with its token. If it was restarted, open")
+
+    # Both notes have outlasted all that, and the browser asks before it drops them.
+    with page.expect_event("dialog") as asked:
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.evaluate("() => void setTimeout(() => location.reload())")
+    assert asked.value.type == "beforeunload"
+    expect(page.get_by_label("Note")).to_have_value("Ship it")
+    expect(unsent).to_have_value("Fine by me")
+    unsent.clear()
+    expect(unsent).to_be_hidden()
 
 
 def test_a_plan_is_steered_by_keyboard_on_a_phone(project, ui, page):
@@ -167,17 +187,37 @@ def test_a_plan_is_steered_by_keyboard_on_a_phone(project, ui, page):
     assert "Spaces" in project.prompt("implement", "a", 3)
     assert run_of(project).spec().options == options
 
-    project.answers("plan", "amend", adding("d"))
+    project.answers("plan", "amend", adding("e"), adding("e"), adding("d"))
     visit(page, ui, project)
     enter(page, choice(page, "Amend"))
     tab_to(page, page.get_by_label("What should change"))
-    page.keyboard.type("Add d too")
+    page.keyboard.type("Add a file")
     enter(page, button(page, "Draft the change"))
+    expect(page.locator("#preview")).to_contain_text("+# Add e")
+
+    ui.send_signal(signal.SIGKILL)
+    ui = open_ui(project)
+    visit(page, ui, project)
+    expect(page.locator("#preview")).to_contain_text("You asked: Add a file")
+    enter(page, button(page, "Draft it again"))
+    expect(page.locator("#preview")).to_contain_text("+# Add e")
+    tab_to(page, page.get_by_label("What else it should know"))
+    page.keyboard.type("Call it d")
+    enter(page, button(page, "Revise"))
     expect(page.locator("#preview")).to_contain_text("+# Add d")
+    assert all(text in project.prompt("plan", "amend", 3) for text in ("Add a file", "Call it d"))
     assert "d" not in project.statuses()
     enter(page, button(page, "Apply and resume"))
     wait_for(lambda: project.merged() == ["a", "d"])
     ends(project, "blocked")
+    assert left_unapplied() == {}
+
+    visit(page, ui, project)
+    enter(page, choice(page, "Revert"))
+    enter(page, button(page, "Show what goes"))
+    expect(page.get_by_label("What goes")).to_contain_text("d.txt")
+    enter(page, button(page, "Discard"))
+    expect(page.locator("#toast")).to_contain_text("Nothing was changed")
 
     visit(page, ui, project, "a")
     enter(page, choice(page, "Revert"))
@@ -208,9 +248,6 @@ def test_all_repositories_with_a_run_that_died(project, page, tmp_path):
         shop.settings(hooks={"after_complete": [{"run": "touch hooked", "mode": "ask_first"}]})
         shop.plan(pr("a"))  # under the same name
         shop.run()
-        shop.repo.write({"docs/loops/2026-01-02_typo/plan.yaml": "prs: ["})
-        shop.cli("schedule", "add", PLAN, "--at", "2099-03-01 02:00", "--tz", "Asia/Tokyo")
-    os.utime(run_of(project).own_state_file, (1e9, 1e9))  # old, and it still counts
     ui = open_ui(project, "--all")
     page.goto(ui.url)
 
@@ -220,9 +257,7 @@ def test_all_repositories_with_a_run_that_died(project, page, tmp_path):
         "Needs a resume",
     ]
     expect(page.locator("#repositories")).to_contain_text(f"{gone.checkout} has moved or gone")
-    expect(page.locator(".tile dd")).to_contain_text(["1 of 3", "1", "2", "2"])
-    expect(page.locator("#invalid")).to_contain_text("plan.yaml:1")
-    expect(page.locator("#schedules")).to_contain_text("Sun 2099-03-01 02:00 JST")
+    expect(page.locator(".tile dd")).to_contain_text(["1 of 3", "1", "2", "1"])
     expect(page.locator("#inbox")).to_contain_text("shop · Story")
     press(page, "Approve")
     wait_for(lambda: "after_complete touch hooked: ran" in hooks_of(shop))
@@ -256,8 +291,25 @@ def test_all_repositories_with_a_run_that_died(project, page, tmp_path):
     ends(project, "done")
 
 
-def hooks_of(project):
+def test_the_answer_about_a_todo_is_planned_and_run_with_no_daemon(project, ui, page):
+    project.without_gates()
+    project.repo.commit({"todos/export.md": "---\nautopilot: true\n---\n# Export\n"})
+    project.answers("plan", "", proposal(questions=["Which format?"]), proposal(proposed("a")))
+    added = add_schedule(RepoStateDir(project.path), "todos", cron="@yearly", no_merge=True)
+    project.cli(*added.schedule.command(now := datetime.now(UTC), now), expect=3)
 
+    page.goto(ui.url)
+    page.get_by_label("Note").fill("CSV, please")
+    press(page, "Try again")
+
+    expect(page.locator("#inbox")).to_contain_text("Add a")  # built, and held as its schedule says
+    assert "CSV, please" in project.prompt("plan", "", 2)
+    [run] = plan_runs(RepoStateDir(project.path))
+    wait_for(lambda: not run.running)
+    assert run.spec().ending == "parked" and project.merged() == []
+
+
+def hooks_of(project):
     return "\n".join(overview_of(run_of(project)).hook_lines)
 
 

@@ -2,6 +2,7 @@
 const PAUSE = 1000;
 const SETTLE = 600; // how long a button must have stood still before it can be pressed
 const GONE = "If `autopilot ui` was restarted, open the new address that it printed. If it has stopped, start it again.";
+const unsent = document.getElementById("unsent");
 let tag = "";
 let latest = 0;
 let timer;
@@ -90,12 +91,19 @@ function guarded(change) {
   const under = buttonAt(pointer);
   const wasUnder = under && versionOf(under.form);
   change();
+  typed.filter((note) => !note.form?.sending).forEach(rescue);
   for (const button of buttons()) if (places.get(button) !== placeOf(button)) unsettle(button);
   entered.forEach((form, n) => versionOf(form) === versions[n] || changed.add(form));
   const nowUnder = buttonAt(pointer);
   if (nowUnder && (nowUnder !== under || versionOf(nowUnder.form) !== wasUnder)) slidUnder = nowUnder;
-  const lost = typed.filter((note) => !note.isConnected && !note.form.sending).map((note) => note.value);
-  if (lost.length) showToast(`What you were writing about has moved on. This was not sent:\n${lost.join("\n")}`, true);
+}
+
+// A note whose form has gone is kept in a box that only the person empties.
+function rescue(note) {
+  if (note.isConnected || !note.value.trim()) return;
+  const box = unsent.querySelector("textarea");
+  box.value = `${box.value}\n\n${note.value}`.trim();
+  unsent.hidden = false;
 }
 
 function whyNot(button, click) {
@@ -164,7 +172,8 @@ function showToast(text, failed = false) {
   toast.classList.toggle("failed", failed);
 }
 
-function putAway(form) {
+function putAway(form, sent) {
+  if (form.elements.note?.value !== sent) return; // they have written on
   form.reset();
   form.closest(".choices > details")?.removeAttribute("open");
 }
@@ -175,6 +184,7 @@ document.addEventListener("submit", async (event) => {
   if (form.sending) return;
   form.sending = true;
   const fields = Object.fromEntries(new FormData(form, event.submitter));
+  const note = form.elements.note?.value;
   showToast("Working on it…");
   let said = `No answer came. ${GONE}`;
   let ok = false;
@@ -182,16 +192,20 @@ document.addEventListener("submit", async (event) => {
     const response = await fetch(document.body.dataset.steer, { method: "POST", body: JSON.stringify(fields) });
     [said, ok] = [await response.text(), response.ok];
   } catch {}
-  if (ok) guarded(() => putAway(form));
+  if (ok) guarded(() => putAway(form, note));
   await refresh();
   form.sending = false;
-  showToast(!ok && fields.note && !form.isConnected ? `${said}\nYour note was:\n${fields.note}` : said, !ok);
+  if (form.elements.note) guarded(() => rescue(form.elements.note));
+  showToast(said, !ok);
   // The form may have gone, and taken the focus with it. It never passes to another button.
   const preview = ["amend", "revert"].includes(fields.action) && document.getElementById("preview");
   if (preview) preview.focus();
   else if (document.activeElement === document.body) document.getElementById("main").focus({ preventScroll: true });
 });
 
+// A link, a reload or the new address of a restarted `ui` would take the notes with it.
+window.addEventListener("beforeunload", (event) => notes().length && event.preventDefault());
+unsent.addEventListener("input", ({ target }) => target.value || guarded(() => (unsent.hidden = true)));
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 document.getElementById("toast").addEventListener("click", () => getSelection().isCollapsed && guarded(() => showToast("")));
 showLog(stripWhitespace(document.getElementById("page")));
