@@ -196,10 +196,11 @@ document.addEventListener("submit", async (event) => {
   await refresh();
   form.sending = false;
   if (form.elements.note) guarded(() => rescue(form.elements.note));
-  showToast(said, !ok);
+  // A preview speaks for itself, and on a phone a message would cover its buttons.
+  const preview = ok && ["amend", "revert"].includes(fields.action) && document.getElementById("preview");
+  showToast(preview ? "" : said, !ok);
   // The form may have gone, and taken the focus with it. It never passes to another button.
-  const preview = ["amend", "revert"].includes(fields.action) && document.getElementById("preview");
-  if (preview) preview.focus();
+  if (preview) guarded(() => (preview.scrollIntoView(), preview.focus()));
   else if (document.activeElement === document.body) document.getElementById("main").focus({ preventScroll: true });
 });
 
