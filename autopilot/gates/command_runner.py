@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from autopilot.core.base import Sha, show_duration
@@ -18,7 +19,7 @@ from autopilot.core.stops import Halt
 from autopilot.core.text import tail
 from autopilot.gates.command_results import MAX_OUTPUT
 from autopilot.gates.gate_context import GateContext
-from autopilot.gates.side_by_side import Pacer
+from autopilot.gates.side_by_side import SideBySide
 from autopilot.git.repository import Repository
 from autopilot.jobs.dispatch import Dispatcher, Finished
 from autopilot.jobs.job import Command, Job, JobResult
@@ -59,27 +60,31 @@ class CommandRunner:
         self, repo: Repository, settings: Settings, dispatcher: Dispatcher, folder: Path
     ) -> None:
         self._repo, self._settings, self._dispatcher = repo, settings, dispatcher
-        self._pacer = Pacer(repo, settings)
+        self._side_by_side = SideBySide(repo, settings)
         self._slots = asyncio.Semaphore(settings.verify_parallel or settings.max_parallel)
         self._running: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._passed = folder / "passed"  # the verdict for each tree and command
         self._failed_once = folder / "failed-once"  # the same, until its second run has ended
-        self._overlapping = folder / "overlapping"  # marks those that were started side by side
         self._clashed = folder / "commands-clash"  # once it exists, commands run in turn
-        self._failed_baselines: dict[tuple[str, Sha | None], Verdict] = {}
+        self._failed_baselines: dict[str, Verdict] = {}
 
     async def run(self, commands: Sequence[Criterion], context: GateContext) -> list[Verdict]:
         """In their order. Any second run comes after all first runs, and has no company."""
         trials = [await self._trial(command, context) for command in commands]
-        due = {t.key: t for t in trials if not self._pass_for(t)}.values()
-        together = [t for t in due if self._pacer.may_overlap(t.criterion)]
-        resumed = any((self._overlapping / trial.key).exists() for trial in together)
-        side_by_side = resumed or (len(together) > 1 and not self._clashed.exists())
-        ran = await self._side_by_side(together) if side_by_side else {}
-        return [await self._decide(trial, ran.get(trial.key)) for trial in trials]
+        distinct = list({trial.key: trial for trial in trials}.values())
+        firsts = zip(distinct, await self._first_runs(distinct), strict=True)
+        final = {trial.key: await self._final(trial, first) for trial, first in firsts}
+        return [final[t.key].model_copy(update={"id": t.criterion.id}) for t in trials]
 
     async def baseline(self, command: Criterion, context: GateContext) -> Verdict:
-        return await self._decide(await self._trial(command, context, on_base=True))
+        trial = await self._trial(command, context, on_base=True)
+        asked = trial.key if trial.any_base else f"{trial.key} against {trial.base}"
+        async with self._running[f"baseline {asked}"]:
+            verdict = self._pass_for(trial) or self._failed_baselines.get(asked)
+            verdict = verdict or await self._final(trial, await self._first_run(trial))
+            if not verdict.passed:
+                self._failed_baselines[asked] = verdict
+        return verdict.model_copy(update={"id": command.id})
 
     async def known_pass(self, command: Criterion, commit: Sha) -> Verdict | None:
         stored = self._stored_pass(command, self._key(command, await self._repo.tree(commit)))
@@ -99,90 +104,91 @@ class CommandRunner:
         key = self._key(criterion, tree)
         return _Trial(criterion, context, key, tree, base, any_base, on_base)
 
-    async def _side_by_side(self, trials: Sequence[_Trial]) -> dict[str, Verdict | None]:
+    async def _first_runs(self, trials: Sequence[_Trial]) -> list[Verdict]:
         """A Halt is raised once the others have ended. Jobs that a cancel leaves stay open in the
         dispatcher, to be stopped or adopted."""
-        tasks: dict[str, asyncio.Task[Verdict | None]] = {}
+        tasks: list[asyncio.Task[Verdict]] = []
         try:
-            for trial in trials:
-                if any(task.done() and task.exception() for task in tasks.values()):
+            for trial, following in zip_longest(trials, trials[1:]):
+                others = [other for other in trials if other is not trial]
+                tasks.append(asyncio.create_task(self._first_run(trial, others)))
+                if following and self._may_overlap(trial, following):
+                    await self._side_by_side.head_start(trial.job_id, tasks[-1])
+                else:
+                    await asyncio.wait(tasks)
+                if any(task.done() and task.exception() for task in tasks):
+                    await asyncio.wait(tasks)
                     break
-                if busy := [key for key, task in tasks.items() if not task.done()]:
-                    self._overlapping.mkdir(exist_ok=True)
-                    for key in (*busy, trial.key):
-                        (self._overlapping / key).touch()
-                tasks[trial.key] = asyncio.create_task(self._first_run(trial, trials))
-                await self._pacer.head_start(trial.criterion, trial.job_id, tasks[trial.key])
-            await asyncio.wait(tasks.values())
         finally:
-            for task in tasks.values():
+            for task in tasks:
                 task.cancel()
-            await asyncio.gather(*tasks.values(), return_exceptions=True)
-        return {key: task.result() for key, task in tasks.items()}
+            await asyncio.gather(*tasks, return_exceptions=True)
+        return [task.result() for task in tasks]
 
-    async def _first_run(self, trial: _Trial, trials: Sequence[_Trial]) -> Verdict | None:
-        """None if it has been run before."""
-        async with self._running[trial.key]:
-            if self._pass_for(trial) or (self._failed_once / trial.key).exists():
-                return None
-            verdict = await self._run_job(trial)
-            others = (other.job_id for other in trials if other is not trial)
-            marked = (self._overlapping / trial.key).exists()
-            if verdict.passed:
-                self._settle(trial, verdict)
-            elif marked and any(map(self._pacer.has_begun, others)):
-                verdict.reason += _IN_COMPANY  # they may share a port or a database
-                self._note_first_failure(trial, verdict)
-            return verdict
+    def _may_overlap(self, one: _Trial, other: _Trial) -> bool:
+        allowed = self._side_by_side.allows(one.criterion, other.criterion)
+        return allowed and not self._clashed.exists()
 
-    async def _decide(self, trial: _Trial, ran: Verdict | None = None) -> Verdict:
+    async def _first_run(self, trial: _Trial, others: Sequence[_Trial] = ()) -> Verdict:
+        """A failure is stored if a second run is due, so that no kill repeats or hides it."""
         async with self._running[trial.key]:
+            failed_once = self._failed_once / trial.key
             if remembered := self._pass_for(trial):
                 return remembered
-            if trial.on_base and (failed := self._failed_baselines.get(_baseline_key(trial))):
-                return failed.model_copy(update={"id": trial.criterion.id})
-            verdict = await self._run_up_to_twice(trial, ran)
-            self._settle(trial, verdict)
-            return verdict.model_copy(update={"id": trial.criterion.id})
-
-    async def _run_up_to_twice(self, trial: _Trial, ran: Verdict | None) -> Verdict:
-        if not (first := read_stored(self._failed_once / trial.key, Verdict)):
-            first = ran or await self._run_job(trial)
-            # The base is tried after the PR has failed twice. One more long wait would say nothing.
-            hung_base = trial.on_base and first.exit_code is None and not first.setup_failed
-            suites = self._settings.verify, self._settings.verify_quick
-            if first.passed or hung_base or not worth_a_second_run(trial.criterion, first, *suites):
+            if (first := read_stored(failed_once, Verdict)) and self._runs_due(trial, first):
                 return first
-            self._note_first_failure(trial, first)
-        second = await self._run_job(trial, again=True)
-        if second.passed:
-            second.first_failure = failed_run(trial.criterion, first, self._settings.verify)
-            if first.reason.endswith(_IN_COMPANY):
-                self._clashed.touch()
-        return second
+            verdict = await self._run_job(trial)
+            if verdict.passed:
+                self._remember_pass(trial, verdict)
+            elif any(self._side_by_side.overlapped(trial.job_id, each.job_id) for each in others):
+                verdict.reason += _IN_COMPANY
+            if self._runs_due(trial, verdict):
+                self._failed_once.mkdir(exist_ok=True)
+                write_stored(failed_once, verdict, durable=False)
+            return verdict
 
-    def _note_first_failure(self, trial: _Trial, verdict: Verdict) -> None:
-        """So that a kill neither repeats that run nor hides it."""
-        self._failed_once.mkdir(exist_ok=True)
-        write_stored(self._failed_once / trial.key, verdict, durable=False)
+    def _runs_due(self, trial: _Trial, first: Verdict) -> tuple[str, ...]:
+        """The further runs, by name, that it must all pass to make up for the first."""
+        # The base is tried after the PR has failed twice. One more long wait would say nothing.
+        hung_base = trial.on_base and first.exit_code is None and not first.setup_failed
+        if first.passed or hung_base:
+            return ()
+        suites = self._settings.verify, self._settings.verify_quick
+        if worth_a_second_run(trial.criterion, first, *suites):
+            return ("again",)
+        # It may share a port or a database with the other. Or it fails by chance, which is the
+        # PR's fault: then two passes in a row are less likely than one.
+        return ("again", "third") if first.reason.endswith(_IN_COMPANY) else ()
 
-    def _settle(self, trial: _Trial, verdict: Verdict) -> None:
-        if verdict.passed:
-            earlier = self._stored_pass(trial.criterion, trial.key)
-            bases = [*((earlier and earlier.bases) or ()), trial.base]
-            self._passed.mkdir(exist_ok=True)
-            stored = _Pass(**verdict.model_dump(), bases=bases)
-            write_stored(self._passed / trial.key, stored, durable=False)
-        elif trial.on_base:
-            self._failed_baselines[_baseline_key(trial)] = verdict
-        for folder in (self._failed_once, self._overlapping):
-            (folder / trial.key).unlink(missing_ok=True)
+    async def _final(self, trial: _Trial, first: Verdict) -> Verdict:
+        if not (runs := self._runs_due(trial, first)):
+            return first
+        async with self._running[trial.key]:
+            if remembered := self._pass_for(trial):  # another PR has the same files
+                return remembered
+            for name in runs:
+                if not (verdict := await self._run_job(trial, name)).passed:
+                    break
+                if first.reason.endswith(_IN_COMPANY):
+                    self._clashed.touch()
+            else:
+                verdict.first_failure = failed_run(trial.criterion, first, self._settings.verify)
+                self._remember_pass(trial, verdict)
+            (self._failed_once / trial.key).unlink(missing_ok=True)
+            return verdict
 
-    async def _run_job(self, trial: _Trial, *, again: bool = False) -> Verdict:
+    def _remember_pass(self, trial: _Trial, verdict: Verdict) -> None:
+        earlier = self._stored_pass(trial.criterion, trial.key)
+        bases = [*((earlier and earlier.bases) or ()), trial.base]
+        self._passed.mkdir(exist_ok=True)
+        stored = _Pass(**verdict.model_dump(), bases=bases)
+        write_stored(self._passed / trial.key, stored, durable=False)
+
+    async def _run_job(self, trial: _Trial, again: str = "") -> Verdict:
         criterion, context = trial.criterion, trial.context
         label = (", on the base" if trial.on_base else "") + (", once more" if again else "")
         job = Job(
-            id=trial.job_id + ("-again" if again else ""),
+            id=trial.job_id + (again and f"-{again}"),
             commit=context.commit,
             refs=context.refs,
             work=Command(argv=criterion.argv),
@@ -196,7 +202,6 @@ class CommandRunner:
                 finished = await self._dispatcher.run(job.id, lambda: job, label)
         if finished.cut_short or finished.result.ending == "lost":
             raise Halt("resume" if finished.cut_short else "retry", "a check was killed")
-        self._pacer.note(criterion, finished.result.seconds)
         return _verdict(criterion, finished.result, job.timeout)
 
     async def _had_another_base(self, finished: Finished, trial: _Trial) -> bool:
@@ -223,10 +228,6 @@ class CommandRunner:
         only_0 = criterion.expect.exit_codes == (0,)
         bases: list[Sha] | None = [] if BASE_VARIABLE in criterion.command else None
         return _Pass(id=criterion.id, passed=True, exit_code=0 if only_0 else None, bases=bases)
-
-
-def _baseline_key(trial: _Trial) -> tuple[str, Sha | None]:
-    return trial.key, None if trial.any_base else trial.base
 
 
 def _as_verdict(stored: _Pass, criterion: Criterion) -> Verdict:

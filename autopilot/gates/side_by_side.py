@@ -1,55 +1,60 @@
-"""Decides when a PR's next command may start beside the one that is running."""
+"""When a PR's next command may start beside the one before, and whether two ran at once."""
 
 import asyncio
 import math
+from pathlib import Path
 
 from autopilot.core.criteria import Criterion
 from autopilot.core.settings import Settings
 from autopilot.git.repository import Repository
-from autopilot.jobs.folder import job_folder
+from autopilot.jobs.folder import RESULT, job_folder
 from autopilot.jobs.pool import Pool
 from autopilot.jobs.work import WORK
 
 _HEAD_START = 0.25  # seconds. A command that ends within it is not worth a second worktree
-_QUICK_SETUP = 0.5
 _POLL_EVERY = 0.05
 
 
-class Pacer:
+class SideBySide:
     def __init__(self, repo: Repository, settings: Settings) -> None:
         self._repo, self._settings = repo, settings
         self._remote = settings.runner.kind != "local"
-        self._seconds: dict[tuple[str, ...], float] = {}  # of each command's latest job
 
-    def may_overlap(self, command: Criterion) -> bool:
+    def allows(self, *commands: Criterion) -> bool:
         """One that must fail would pass for finding its port taken."""
-        settings, codes = self._settings, command.expect.exit_codes
-        has_slots = 1 not in (settings.max_parallel, settings.verify_parallel)
-        return has_slots and (codes is None or 0 in codes)
+        settings = self._settings
+        if 1 in (settings.max_parallel, settings.verify_parallel):
+            return False
+        if self._remote and self._repeats_setup:  # how long it takes there is not known
+            return False
+        return all(0 in (each.expect.exit_codes or (0,)) for each in commands)
 
-    def note(self, command: Criterion, seconds: float) -> None:
-        self._seconds[command.argv] = seconds
-
-    def has_begun(self, job_id: str) -> bool:
-        """Whether it got as far as its command. On a worker, it may have."""
-        folder = job_folder(self._repo.home, job_id)
-        return (folder if self._remote else folder / f"{WORK}.started").exists()
-
-    async def head_start(
-        self, command: Criterion, job_id: str, running: asyncio.Task[object]
-    ) -> None:
-        """Returns when the next command should start, which may be when this one has ended."""
-        while not (running.done() or self.has_begun(job_id)):
+    async def head_start(self, job_id: str, running: asyncio.Task[object]) -> None:
+        """Until it has ended, or has run for as long as `setup` would take in another worktree."""
+        while not running.done() and self._span(job_id)[0] == math.inf:
             await asyncio.wait([running], timeout=_POLL_EVERY)
-        await asyncio.wait([running], timeout=_HEAD_START)
-        if not (running.done() or self._outlasts_setup(command)):
-            await asyncio.wait([running])
+        slots = Pool(self._repo).slots() if self._repeats_setup else []
+        seconds = max([_HEAD_START, *(slot.setup_seconds for slot in slots)])
+        await asyncio.wait([running], timeout=seconds)
 
-    def _outlasts_setup(self, command: Criterion) -> bool:
-        """The next could wait for this one's worktree, where `setup` need not run again."""
-        if not self._settings.setup:
-            return True
-        known = (slot.setup_seconds for slot in Pool(self._repo).slots())
-        setup = math.inf if self._remote else max(known, default=0)
-        # The job that was timed may have included a `setup` of its own.
-        return setup <= _QUICK_SETUP or self._seconds.get(command.argv, 0) > 2 * setup
+    def overlapped(self, one: str, other: str) -> bool:
+        """Read from the jobs' folders, so it also holds for those that an earlier run started."""
+        starts, ends = zip(self._span(one), self._span(other), strict=True)
+        return bool(max(starts) < min(ends))
+
+    @property
+    def _repeats_setup(self) -> bool:
+        return bool(self._settings.setup and not self._settings.setup_inputs)
+
+    def _span(self, job_id: str) -> tuple[float, float]:
+        """When its command started and ended. Of a job on a worker, only its own ends are known."""
+        folder = job_folder(self._repo.home, job_id)
+        start, end = ("job.json", RESULT) if self._remote else (f"{WORK}.started", f"{WORK}.ended")
+        return _written_at(folder / start), _written_at(folder / end)
+
+
+def _written_at(file: Path) -> float:
+    try:
+        return file.stat().st_mtime
+    except FileNotFoundError:
+        return math.inf  # not yet
