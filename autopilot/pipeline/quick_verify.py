@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 
 from autopilot.core.criteria import VERIFY, Criterion
+from autopilot.core.graph import dependants
 from autopilot.engine.step_context import StepContext
 from autopilot.gates.verifier import stand_in
 
 
 def to_check(ctx: StepContext, criteria: Sequence[Criterion]) -> list[Criterion]:
     """These criteria, as the PR's own check runs them."""
-    record = ctx.record
+    record, nodes = ctx.record, ctx.graph.nodes
+    # One that is checked in full would take an untested failure below it for a broken base.
+    stacks = (ctx.options.stack or ctx.settings.stack) and not ctx.options.waves
+    above = dependants(nodes.values(), ctx.id) if stacks else set()
+    signed_off = any(c.type == "human" for id in (ctx.id, *above) for c in nodes[id].criteria)
     in_full = (
         record.stuck_at == "merge"  # a repair must be tried with what failed
-        or (ctx.manual_merge and record.stacked_on)  # a person may merge it as it stands
-        or any(each.type == "human" for each in ctx.criteria)  # no repair should follow a sign-off
+        or (ctx.manual_merge and (record.stacked_on or above))  # a person may merge it as it stands
+        or signed_off  # no repair should follow that
     )
     return list(criteria) if in_full else _with_stand_in(ctx, criteria)
 

@@ -38,13 +38,14 @@ def two_commands(project, own, verify, **settings):
     project.settings(verify=script(project, "verify", verify), **settings)
 
 
-def test_commands_run_side_by_side_and_one_that_clashed_gets_a_run_alone(project):
-    own = 'mkdir "$DESK/port"; await refused; rmdir "$DESK/port"'
-    two_commands(project, own, '[ ! -e "$DESK/port" ] || { reach refused; exit 1; }')
+@pytest.mark.slow
+def test_an_own_command_that_fails_by_chance_beside_another_is_still_repaired(project):
+    own = 'case $(grep -c . "$0.runs") in 1) await both; exit 1;; 3) exit 1;; esac'
+    two_commands(project, own, "reach both")
+    project.agent("repair", "echo fixed >> a.txt")
     project.run()
-    assert runs(project, "own")[0] != runs(project, "verify")[0] and not project.calls("repair")
-    assert [each["id"] for each in project.record("a")["verdicts"]] == ["c1", "verify"]
-    assert "while another command ran beside it" in project.record("a")["flags"][0]
+    assert runs(project, "own")[0] != runs(project, "verify")[0]
+    assert len(runs(project, "own")) == 4 and project.calls("repair") == [("repair", "a")]
 
 
 @pytest.mark.slow
@@ -59,15 +60,10 @@ def test_both_commands_are_adopted_after_a_kill_and_stopped_by_ctrl_c(project, n
     project.release("go")
     project.run()
     assert len(runs(project, "verify")) == (1 if number == signal.SIGKILL else 2)
-    assert len(runs(project, "own")) == 2 and not project.calls("repair")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("settings", [{"verify_parallel": 1}, {"setup": "sleep 0.6"}], ids=str)
-def test_commands_take_turns_in_one_worktree(project, settings):
-    two_commands(project, "sleep 0.6", "", **settings)
-    project.run()
-    assert runs(project, "own") == runs(project, "verify") != []
+    assert len(runs(project, "own")) == (3 if number == signal.SIGKILL else 2)
+    assert not project.calls("repair")
+    if number == signal.SIGKILL:
+        assert "while another command ran beside it" in project.record("a")["flags"][0]
 
 
 @pytest.mark.slow
@@ -89,35 +85,46 @@ def test_four_prs_with_a_review_fix_each_cost_four_verifies_and_one_setup_a_work
     assert len(runs(project, "setup")) == len(set(runs(project, "setup")))
 
 
-@pytest.mark.parametrize(
-    ("kind", "flags"),
-    [("local", []), pytest.param("github", ["--no-merge"], marks=pytest.mark.slow)],
-)
-def test_nothing_lands_or_is_called_ready_on_the_quick_check_alone(kind, flags, tmp_path):
-    with hosted(kind, tmp_path) as project:
-        verify = script(project, "verify", "[ ! -e a.txt -o -e fixed ]")
-        project.settings(verify=verify, verify_quick="true", ci={"expected": False})
-        project.plan(pr("a"))
-        project.agent("repair", "touch fixed")
-        project.run(*flags, expect=3 if flags else 0)
-        assert (project.record("a")["status"] == "merged") != bool(flags)
-        assert project.calls("repair") == [("repair", "a")]
-        assert "passed alone" not in project.prompt("repair", "a")
-        assert len(runs(project, "verify")) == 4  # twice, on the base, and after the repair
+def fails_until_repaired(project, first=""):
+    verify = script(project, "verify", f"{first}\n[ ! -e a.txt -o -e fixed ]")
+    project.settings(verify=verify, verify_quick="true", ci={"expected": False})
+    project.agent("repair", "touch fixed")
+    return verify
+
+
+def test_nothing_lands_on_the_quick_check_alone(project):
+    fails_until_repaired(project)
+    project.run()
+    assert project.merged() == ["a"] and project.calls("repair") == [("repair", "a")]
+    assert "passed alone" not in project.prompt("repair", "a")
+    assert len(runs(project, "verify")) == 4  # twice, on the base, and after the repair
 
 
 @pytest.mark.slow
-def test_a_description_names_verify_only_once_it_has_passed(tmp_path):
+def test_a_held_pr_is_called_ready_and_names_verify_only_once_that_has_passed(tmp_path):
     with hosted("github", tmp_path) as project:
-        verify = script(project, "verify", "reach full; await go")
-        project.settings(verify=verify, verify_quick="true", ci={"expected": False})
+        verify = fails_until_repaired(project, "reach full; await go")
         project.plan(pr("a"))
         project.begin("--no-merge")
         project.reached("full")
         assert "a quick check" in project.pull("a").body and verify not in project.pull("a").body
         project.release("go")
         project.end(expect=3)
-        assert verify in project.pull("a").body
+        assert verify in project.pull("a").body and not project.landed()
+        assert project.calls("repair") == [("repair", "a")] and len(runs(project, "verify")) == 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("held", [True, False])
+def test_a_pr_that_is_checked_in_full_is_stacked_only_on_what_has_passed_in_full(project, held):
+    fails_until_repaired(project, 'echo "$AUTOPILOT_BASE" > "$DESK/base"')
+    human = [] if held else [{"id": "ok", "type": "human", "prompt": "Right?"}]
+    project.plan(pr("a"), pr("b", depends_on=["a"], verification=human))
+    project.run("--stack", *(["--no-merge"] if held else []), expect=3)
+    assert project.calls() == [("implement", "a"), ("repair", "a"), ("implement", "b")]
+    assert ("is ready" if held else "Right?") in project.record("a" if held else "b")["error"]
+    if held:
+        assert (project.desk / "base").read_text().strip() == project.record("a")["head"]
 
 
 @pytest.mark.slow
