@@ -24,7 +24,7 @@ class KnownChecks(Stored):
     complete: bool = False  # a PR had them all and waited in full, and no other has come since
     absent_in: str | None = None  # the run in which a PR waited all of `ci.grace` for none
     seconds: float | None = None  # from the push until all had passed, last time
-    heads: list[Sha] = Field(default_factory=list)  # the first and the latest that went on
+    heads: dict[Sha, float] = Field(default_factory=dict)  # to read again, and when each went on
 
     def missing_from(self, names: Set[str]) -> set[str]:
         return self.names - self.occasional - names
@@ -37,9 +37,13 @@ class KnownChecks(Stored):
         changes = {"names": self.names | new, "occasional": occasional}
         return self.model_copy(update=changes | {"complete": False, "absent_in": None})
 
-    def having_passed(self, head: Sha, names: Set[str]) -> "KnownChecks":
+    def having_passed(self, head: Sha, names: Set[str], now: float, grace: float) -> "KnownChecks":
+        """Keeps three heads. The latest alone may always be too young to have its late check."""
+        earlier = list(self.heads.items())
+        young = [(sha, at) for sha, at in earlier[1:] if now - at < grace]
+        heads = dict([*earlier[:1], *young[:1], (head, now)])
         occasional = self.occasional | (self.names - names)
-        return self.model_copy(update={"occasional": occasional, "heads": [*self.heads[:1], head]})
+        return self.model_copy(update={"occasional": occasional, "heads": heads})
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Waits for checks that have not appeared yet, for as long as earlier PRs make that necessary."""
 
+import time
 from dataclasses import dataclass, field
 
 from autopilot.engine.step_context import StepContext
@@ -47,8 +48,9 @@ class LateChecks:
         if self.settled or not (absent or (isinstance(state, ci.Green) and state.checks)):
             return self.settled or state
         wait = self._wait(self.memory.read(), seen, now)
-        if wait.from_memory and wait.seconds <= 0:
-            if now - self.config_read_at > ctx.settings.forge.poll:  # the base may have moved
+        if wait.seconds <= 0:
+            stale = now - self.config_read_at > ctx.settings.forge.poll  # the base may have moved
+            if wait.from_memory and stale:
                 self.memory, self.config_read_at = await CiMemory.of(ctx), now
                 await self.memory.note(self.names)
             wait = self._wait(await self.memory.look_back(seen.rules), seen, now)
@@ -72,7 +74,7 @@ class LateChecks:
 
     def _learnt(self, known: KnownChecks, seen: PrSnapshot, wait: Wait) -> KnownChecks:
         names = names_of(seen.checks)
-        after = known.having_passed(self.ctx.head, names)
+        after = known.having_passed(self.ctx.head, names, time.time(), self.ctx.settings.ci.grace)
         if wait.from_memory or seen.pull.draft:  # neither shows that no other check comes
             return after
         if known.names:

@@ -39,13 +39,20 @@ def test_a_new_check_voids_what_was_learnt():
 
 
 def test_checks_that_are_named_after_their_pr_are_awaited_in_vain_only_once():
-    known = KnownChecks().having_seen({"preview-1"}).having_passed("1", {"preview-1"})
-    known = known.having_seen({"preview-2"}).having_passed("2", {"preview-2"})
-    known = known.having_seen({"preview-3"}).having_passed("3", {"preview-3"})
-    assert known.heads == ["1", "3"]
+    known = KnownChecks()
+    for n in "123":
+        known = known.having_seen({f"preview-{n}"}).having_passed(n, {f"preview-{n}"}, 0, 300)
     known = known.having_seen({"preview-4"})
     wait = wait_when_green(known, {"preview-4"}, age=60, green_for=0, poll=30, grace=300)
     assert wait.seconds == 30
+
+
+def test_a_head_is_read_again_until_it_is_a_grace_old():
+    known, kept = KnownChecks(), []
+    for n, head in enumerate("abcdef"):
+        known = known.having_passed(head, BOTH, now=100 * n, grace=300)
+        kept.append("".join(known.heads))
+    assert kept == ["a", "ab", "abc", "abd", "ade", "adf"]
 
 
 def test_namesakes_count_apart_and_a_placeholder_not_at_all():

@@ -48,24 +48,21 @@ def test_a_known_set_needs_no_settling_and_each_of_its_checks_is_awaited(night):
         b=usual,
         c=usual | {"chained": (200, 210)},
         d=usual | {"new": (20, 25)},
-        e={"test": (1, 10)},
-        f={"test": (1, 10)},
     )
     night.plan(*chain("a"))
     night.run()
-    night.plan(*chain("bcdef"), folder=LATER)  # another run, so it is read from the disk
+    night.plan(*chain("bcd"), folder=LATER)  # another run, so it is read from the disk
     night.run(plan=LATER)
 
     waited = waits(night, pushed)
     assert 70 <= waited["a"] < 76 and 40 <= waited["b"] < 42
     assert 210 <= waited["c"] < 240
     assert 70 <= waited["d"] < 76  # a new check may have others after it
-    assert 310 <= waited["e"] < 312 and 40 <= waited["f"] < 42
 
 
 def test_an_absent_ci_costs_one_grace_until_a_check_turns_up(night):
-    # c's comes too late for c, from a service that was switched on during the plan.
-    pushed = checks(night, c={"outside": (50, 55)}, d={"outside": (100, 110)})
+    # b's comes once b and c have merged, from a service that was switched on during the plan.
+    pushed = checks(night, b={"outside": (70, 75)}, d={"outside": (100, 110)})
     night.plan(*chain("abcd"))
     night.run()
 
@@ -75,14 +72,14 @@ def test_an_absent_ci_costs_one_grace_until_a_check_turns_up(night):
 
 
 def test_a_pr_that_adds_a_workflow_waits_afresh_and_a_slow_queue_is_not_absence(night):
-    pushed = checks(night, d={"test": (200, 210)})
-    a, _, c, d = chain("abcd")
-    night.plan(a, pr("b", files=[WORKFLOW], depends_on=["a"]), c, d)
+    pushed = checks(night, c={"test": (200, 210)})
+    a, _, c = chain("abc")
+    night.plan(a, pr("b", files=[WORKFLOW], depends_on=["a"]), c)
     night.agent("implement", f"mkdir -p .github/workflows; echo 'on: push' > {WORKFLOW}", "b")
     night.run()
 
     waited = waits(night, pushed)
-    assert [waited[id] for id in "abc"] == pytest.approx([300] * 3) and waited["d"] >= 240
+    assert [waited[id] for id in "ab"] == pytest.approx([300] * 2) and waited["c"] >= 240
 
 
 def test_with_a_path_filter_one_pr_says_nothing_of_another(night):

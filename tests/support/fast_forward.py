@@ -24,7 +24,7 @@ from autopilot.cli.main import build_app
 from autopilot.engine import driver, loop, run_state
 from autopilot.forges.github.forge import GitHubForge
 from autopilot.jobs import retry
-from autopilot.pipeline import merge, publish, wait_for_ci
+from autopilot.pipeline import late_checks, merge, publish, wait_for_ci
 from tests.support.github.host import GitHubHost
 from tests.support.hosted import HostedProject
 from tests.support.project import PLAN
@@ -86,7 +86,7 @@ class Night(HostedProject):
             patch.object(loop, "drive", clock.drive),
             *(
                 patch.object(each, "time", clock)
-                for each in (run_state, driver, retry, merge, publish, wait_for_ci)
+                for each in (run_state, driver, retry, merge, publish, wait_for_ci, late_checks)
             ),
             *(
                 patch.object(each, "asyncio", sleepy)
