@@ -30,12 +30,15 @@ class SideBySide:
         return all(0 in (each.expect.exit_codes or (0,)) for each in commands)
 
     async def head_start(self, job_id: str, running: asyncio.Task[object]) -> None:
-        """Until it has ended, or has run for as long as `setup` would take in another worktree."""
+        """Returns when the next command should start, which may be when this one has ended."""
         while not running.done() and self._span(job_id)[0] == math.inf:
             await asyncio.wait([running], timeout=_POLL_EVERY)
+        await asyncio.wait([running], timeout=self.head_start_seconds())
+
+    def head_start_seconds(self) -> float:
+        """The next could have this one's worktree, where `setup` need not run again."""
         slots = Pool(self._repo).slots() if self._repeats_setup else []
-        seconds = max([_HEAD_START, *(slot.setup_seconds for slot in slots)])
-        await asyncio.wait([running], timeout=seconds)
+        return max([_HEAD_START, *(slot.setup_seconds for slot in slots)])
 
     def overlapped(self, one: str, other: str) -> bool:
         """Read from the jobs' folders, so it also holds for those that an earlier run started."""

@@ -1,6 +1,7 @@
 """Which commands may run at once, and which did."""
 
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +10,7 @@ from autopilot.core.settings import Settings
 from autopilot.gates.side_by_side import SideBySide
 from autopilot.git.repository import Repository
 from autopilot.jobs.folder import job_folder
+from autopilot.jobs.pool import Pool
 
 PASSES = Criterion(id="c", type="programmatic", text="It passes", argv=("true",))
 MUST_FAIL = PASSES.model_copy(update={"expect": Expect(exit_codes=(1,))})
@@ -40,3 +42,10 @@ def test_only_a_command_that_ran_at_the_same_time_is_company(repo):
             os.utime(folder / name, (at, at))
     jobs = SideBySide(repository, Settings())
     assert [id for id in spans if jobs.overlapped("one", id)] == ["one", "beside"]
+
+
+@pytest.mark.parametrize(("inputs", "seconds"), [([], 40), (["Makefile"], 0.25)])
+def test_the_head_start_is_what_another_worktree_would_cost(repo, monkeypatch, inputs, seconds):
+    monkeypatch.setattr(Pool, "slots", lambda _: [SimpleNamespace(setup_seconds=40)])
+    settings = Settings(setup="make", setup_inputs=inputs)
+    assert SideBySide(Repository(repo.path), settings).head_start_seconds() == seconds

@@ -47,6 +47,7 @@ def test_each_event_fires_in_order_and_never_again(project, recorder):
     assert not (project.path / "owned").exists()
     environment = (project.path / "env.seen").read_text()
     assert f"AUTOPILOT_EVENT_ID={last['id']}" in environment
+    assert f"AUTOPILOT_BASE={landed[-1]}" in environment  # the event has no PR
     assert "owned" not in environment
 
     # Not for a hook that is new, nor where state.json is all there is, as in a fresh clone.
