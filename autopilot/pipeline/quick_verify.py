@@ -4,16 +4,15 @@ from collections.abc import Sequence
 
 from autopilot.core.criteria import VERIFY, Criterion
 from autopilot.core.graph import dependants
+from autopilot.core.plan import Plan
 from autopilot.engine.step_context import StepContext
 from autopilot.gates.verifier import stand_in
 
 
 def to_check(ctx: StepContext, criteria: Sequence[Criterion]) -> list[Criterion]:
     """These criteria, as the PR's own check runs them."""
-    record, nodes = ctx.record, ctx.graph.nodes
-    # One that is checked in full would take an untested failure below it for a broken base.
-    stacks = (ctx.options.stack or ctx.settings.stack) and not ctx.options.waves
-    above = dependants(nodes.values(), ctx.id) if stacks else set()
+    # A PR that is checked in full would take an untested failure below it for a broken base.
+    record, nodes, above = ctx.record, ctx.graph.nodes, _may_stack_on_it(ctx)
     signed_off = any(c.type == "human" for id in (ctx.id, *above) for c in nodes[id].criteria)
     in_full = (
         record.stuck_at == "merge"  # a repair must be tried with what failed
@@ -29,6 +28,11 @@ async def as_checked(ctx: StepContext, criteria: Sequence[Criterion]) -> list[Cr
     if not stand_in(ctx.settings) or await ctx.verifier.passes(full, ctx.head):
         return list(criteria)
     return _with_stand_in(ctx, criteria)
+
+
+def _may_stack_on_it(ctx: StepContext) -> set[str]:
+    graph, stacks = ctx.graph, (ctx.options.stack or ctx.settings.stack) and not ctx.options.waves
+    return dependants(graph.prs.values(), ctx.id) if stacks and isinstance(graph, Plan) else set()
 
 
 def _with_stand_in(ctx: StepContext, criteria: Sequence[Criterion]) -> list[Criterion]:
