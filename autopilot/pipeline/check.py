@@ -121,7 +121,8 @@ def failure_of(criteria: Sequence[Criterion], verdicts: Sequence[Verdict], gate:
 
 async def base_failure(ctx: StepContext, verdicts: Sequence[Verdict], base: Sha) -> Halt | None:
     """If `verify` or `setup` failed, whether it fails without this PR too."""
-    suites, commands = (VERIFY, VERIFY_QUICK), [*ctx.commands, stand_in(ctx.settings)]
+    suites = (VERIFY, VERIFY_QUICK) if ctx.settings.verify_quick else (VERIFY,)
+    commands = [*ctx.commands, stand_in(ctx.settings)]
     suspects = {v.id for v in verdicts if not v.passed and (v.id in suites or v.setup_failed)}
     for criterion in (c for c in reversed(commands) if c and c.id in suspects):
         verdict = await ctx.verifier.baseline(criterion, ctx.gate_context(base))

@@ -2,6 +2,7 @@
 
 from autopilot.agents.personas import find_persona
 from autopilot.config.yaml import read_yaml
+from autopilot.core.flaky import VERIFY_QUICK
 from autopilot.core.plan import Plan
 from autopilot.core.problems import Problem
 from autopilot.engine.project import Project
@@ -37,6 +38,11 @@ def plan_problems(plan: Plan, project: Project) -> list[Problem]:
         if pr.branch == project.base_branch:
             message = f"{pr.id}'s branch is the base, {pr.branch}. Give it a branch of its own"
             problems.append(Problem(message, PLAN_FILE))
+        if settings.verify_quick and any(each.id == VERIFY_QUICK for each in pr.criteria):
+            message = (
+                f"{pr.id} has a criterion `{VERIFY_QUICK}`, which that setting needs as its id"
+            )
+            problems.append(Problem(f"{message}. Choose another", PLAN_FILE))
         for name in stale_names(pr, settings, hosted=project.hosted):
             message = f"no reviewer named {name!r} is configured here, so it is passed over"
             problems.append(Problem(message, level="warning"))

@@ -13,7 +13,6 @@ from autopilot.config.validation_errors import quoted
 from autopilot.config.yaml import Document, read_yaml, salvage
 from autopilot.core.claims import Claims
 from autopilot.core.criteria import TESTS_KEPT, VERIFY, Criterion
-from autopilot.core.flaky import VERIFY_QUICK
 from autopilot.core.graph import waves
 from autopilot.core.plan import Plan, Pr, Spec, for_ordering
 from autopilot.core.problems import BadInput, Problem, errors
@@ -263,7 +262,6 @@ class _PrReader:
     def verification(self, entry: PrEntry, spec: Spec, n: int) -> tuple[Criterion, ...]:
         taken = {criterion.id: "a bullet of the spec" for criterion in spec.criteria}
         taken[VERIFY] = "the repository's `verify` command"
-        taken[VERIFY_QUICK] = "the repository's `verify_quick` command"
         taken[TESTS_KEPT] = "the guard on existing tests"
         criteria = []
         for k, each in enumerate(entry.verification):
