@@ -1,4 +1,4 @@
-"""The demo's scratch repository: a small program, a todo, and settings for a scripted agent."""
+"""The scratch repositories of `demo`: each a small program, a todo and a scripted agent."""
 
 import os
 import shutil
@@ -28,20 +28,21 @@ _GIT_CONFIG = {
 
 async def build_demo(folder: Path | None, *, live: bool = False) -> Path:
     """In `folder`, which must be new or empty, or else in a temporary one."""
-    checkout = _empty_folder(folder).resolve()
-    git = Git(checkout)
-    await git("init", "--quiet", "--initial-branch=main")
-    _copy("start", checkout)
+    checkout = await _new_repository(folder, "start")
     if live:
         _copy("live", checkout)
         with (checkout / ".gitignore").open("a") as ignored:
             ignored.write(f"/{SETTINGS}\n")  # the user's agents may have keys in their `env`
     else:
         (checkout / SETTINGS).write_text(_settings(), "utf-8")
-    for key, value in _GIT_CONFIG.items():
-        await git("config", key, value)
-    await git("add", "--all")
-    await git("commit", "--quiet", "--message", "Count the words in a file")
+    await _commit(checkout, "Count the words in a file")
+    return checkout
+
+
+async def build_tutorial(folder: Path | None) -> Path:
+    """With no settings, since the tutorial begins at `init`. Its agent is one of its files."""
+    checkout = await _new_repository(folder, "tutorial")
+    await _commit(checkout, "List the orders")
     return checkout
 
 
@@ -51,6 +52,22 @@ def path_with_python() -> str:
     if found and Path(found).samefile(sys.executable):
         return path
     return os.pathsep.join((str(Path(sys.executable).parent), path))
+
+
+async def _new_repository(folder: Path | None, part: str) -> Path:
+    checkout = _empty_folder(folder).resolve()
+    git = Git(checkout)
+    await git("init", "--quiet", "--initial-branch=main")
+    for key, value in _GIT_CONFIG.items():
+        await git("config", key, value)
+    _copy(part, checkout)
+    return checkout
+
+
+async def _commit(checkout: Path, message: str) -> None:
+    git = Git(checkout)
+    await git("add", "--all")
+    await git("commit", "--quiet", "--message", message)
 
 
 def _copy(part: str, checkout: Path) -> None:

@@ -6,7 +6,7 @@ import os
 import shlex
 from pathlib import Path
 
-from autopilot.actions.demo import TODO, build_demo, path_with_python
+from autopilot.actions.demo import TODO, build_demo, build_tutorial, path_with_python
 from autopilot.actions.live_demo import BUDGET_USD
 from autopilot.cli.live_demo import live_demo
 from autopilot.cli.plan import plan
@@ -21,6 +21,7 @@ def demo(
     folder: Path | None = None,
     /,
     *,
+    tutorial: bool = False,
     live: bool = False,
     agent: str | None = None,
     budget: float | None = None,
@@ -32,16 +33,33 @@ def demo(
 
     Args:
         folder: Where to build it: a new or empty folder. By default, a temporary one.
+        tutorial: Only build the sample repository of docs/tutorial.md, and run nothing.
         live: Use your own agents instead, and show what each role could do. This spends money.
         agent: With --live, the agent for every role: one in autopilot.yaml, or a CLI's name.
         budget: With --live, the dollars that it may spend. By default, 3.
         yes: With --live, do not ask before spending them.
     """
+    if tutorial and live:
+        raise BadInput("--tutorial runs no agent, and --live runs yours. Give one of them")
     if not live and (agent or budget is not None):
         raise BadInput("--agent and --budget are for your own agents. Add --live")
     if budget is not None and not 0 < budget < math.inf:
         raise BadInput(f"--budget {budget:g} is no amount to spend. Give dollars, like --budget 5")
+    if tutorial:
+        return _tutorial(folder)
     return live_demo(folder, agent, budget or BUDGET_USD, yes=yes) if live else _scripted(folder)
+
+
+def _tutorial(folder: Path | None) -> int:
+    checkout = asyncio.run(build_tutorial(folder))
+    say(
+        f"The tutorial's sample repository is in {checkout}",
+        "Its agent is scripted, so it needs no key and costs nothing. Go on with docs/tutorial.md:",
+        f"  cd {shlex.quote(str(folder or checkout))}",
+        "  autopilot init",
+        "  python3 scripted/use.py    # or else your own agents would do the work",
+    )
+    return ExitStatus.OK
 
 
 def _scripted(folder: Path | None) -> int:

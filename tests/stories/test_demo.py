@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 
+import yaml
+
 from tests.support.project import Project
 from tests.support.repo import Repo
 
@@ -51,3 +53,19 @@ def test_a_folder_that_holds_anything_is_refused(project):
 
     assert "is not empty" in project.cli("demo", ".", expect=2).stderr
     assert project.repo.git("status", "--short") == before
+
+
+def test_the_tutorials_agent_replaces_the_example_that_init_leaves(project, tmp_path):
+    shop = tmp_path / "shop"
+    assert "Give one" in project.cli("demo", "--tutorial", "--live", shop, expect=2).stderr
+    project.cli("demo", "--tutorial", shop)
+    use = [sys.executable, shop / "scripted/use.py"]
+    assert "autopilot init" in subprocess.run(use, capture_output=True, text=True).stderr
+    project.cli("init", cwd=shop)
+
+    for _ in range(2):
+        subprocess.run(use, check=True)
+
+    text = (shop / "autopilot.yaml").read_text()
+    assert text.count("agents:") == 1 and "claude" not in text
+    assert list(yaml.safe_load(text)["agents"]) == ["scripted"]

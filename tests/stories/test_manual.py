@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shlex
 import urllib.request
@@ -21,13 +22,14 @@ from tests.support.team import Team
 from tests.support.temporal import PROGRAM, DevServer, clone, share
 from tests.support.terminal import Terminal
 from tests.support.their_pulls import open_pull
+from tests.support.tutorial import STEPS, follow
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
 EXPORT = "docs/loops/2026-01-01_export"
 ONE_PR = f"answer {shlex.quote(json.dumps(proposal(proposed('a'))))}"
-FOLLOWED = set()
+FOLLOWED = {f"tutorial: {step.heading}" for step in STEPS}
 
 
 def follows(*sections):
@@ -84,8 +86,8 @@ def test_the_quick_start_merges_overnight(project, reader, terminal, home):
     assert SAMPLE_TODO.strip() in project.prompt("plan", "")
 
     to_enable = words_of(reader.types().partition("To enable it:\n")[2].splitlines())
-    [block] = (text for at, text in EXAMPLES if at == QUICK_START and "service install" in text)
-    assert [words for words in words_of(block.splitlines()) if words[0] != "autopilot"] == to_enable
+    [block] = (text for at, text in EXAMPLES if at == "tutorial: Your first real night")
+    assert words_of(block.splitlines()) == to_enable
     [unit] = (words[-1] for words in to_enable if "restart" in words)
     daemon = start_service(project, home, unit)
     wait_for(daemon.log.with_suffix(".out").read_text)
@@ -103,6 +105,20 @@ def test_the_quick_start_merges_overnight(project, reader, terminal, home):
 
     assert "Add a: merged" in reader.types() and project.merged() == ["a"]
     assert daemon.poll() is None
+
+
+def test_the_tutorial_prints_what_it_shows_and_calls_none_of_the_readers_agents(home, monkeypatch):
+    own = Repo(home / "bin")
+    own.write(dict.fromkeys(("claude", "codex"), '#!/bin/sh\n: > "$0.called"\n'))
+    monkeypatch.setenv("PATH", str(own.path), prepend=os.pathsep)
+    (home / ".gitconfig").unlink()
+
+    said = "".join(output for _, output in follow(home))
+
+    assert "claude: {kind: claude}  # on your PATH" in said and not list(own.path.glob("*.called"))
+    shop = Repo(home / "shop")
+    assert shop.git("log", "--format=%B").count("Autopilot-PR:") == 5
+    assert (shop.path / "todos/done/export.md").exists()
 
 
 @follows("planning: plan", "planning: design")

@@ -21,7 +21,7 @@ def examples(language):
 
 EXAMPLES = list(examples("sh"))
 QUICK_START = "README: autopilot"
-[SAMPLE_TODO] = (text for section, text in examples("markdown") if section == QUICK_START)
+SAMPLE_TODO = (ROOT / "references/demo/tutorial/todos/doing/export.md").read_text()
 
 
 def lines_of(*sections):

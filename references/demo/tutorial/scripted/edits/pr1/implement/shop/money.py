@@ -1,0 +1,2 @@
+def euros(cents):
+    return str(cents / 100)

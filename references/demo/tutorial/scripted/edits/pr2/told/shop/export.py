@@ -1,0 +1,10 @@
+import csv
+
+from .money import euros
+
+
+def write_csv(orders, file):
+    writer = csv.writer(file, delimiter=";", lineterminator="\n")
+    writer.writerow(["id", "date", "total"])
+    for order in orders:
+        writer.writerow([order["id"], order["date"], euros(order["cents"])])
