@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from tests.playbooks.books import FILE, book, task
+from tests.support.browser import open_ui
 from tests.support.hosted import hosted
 from tests.support.manual import EXAMPLES, QUICK_START, SAMPLE_TODO, Reader, lines_of
 from tests.support.programs import need
@@ -145,12 +146,19 @@ def test_the_demo(project, reader, tmp_path):
 
 
 @follows(
-    "running: Fixing a blocked PR", "running: Being told", "dashboard: Dashboard and HTML report"
+    "morning: The morning",
+    "running: Fixing a blocked PR",
+    "running: Being told",
+    "report: The morning report",
+    "dashboard: Dashboard",
 )
-def test_the_morning_after(project, reader):
+def test_the_morning_after(project, reader, home):
     project.plan(pr("pr2", criteria=["Test command: `ls fix`"]), folder=EXPORT)
     project.cli("run", EXPORT, expect=1)
     worktree = project.state(EXPORT)["prs"]["pr2"]["worktree"]
+
+    status, inbox, report = (project.cli(*reader.next(), cwd=home).stdout for _ in range(3))
+    assert "Add pr2: blocked" in status and "Add pr2: blocked" in report and "pr2" not in inbox
 
     assert worktree in reader.types()
     assert "ls fix" in reader.types()
@@ -158,13 +166,17 @@ def test_the_morning_after(project, reader):
     reader.types()
     assert project.merged() == ["pr2"] and "Add pr2" in reader.types()
 
-    said = project.start(*reader.next()).log.with_suffix(".out")
-    wait_for(lambda: "Ctrl-C" in said.read_text())
-    [address] = (word for word in said.read_text().split() if word.startswith("http"))
-    with urllib.request.build_opener(urllib.request.HTTPCookieProcessor).open(address) as page:
-        assert "<title>" in page.read().decode()
+    ours = {"top-words": "export", "pr1": "pr2"}
+    assert "Add pr2" in reader.types()
+    assert "Implemented" in reader.types(ours)
+    assert "+pr2" in reader.types(ours)
     reader.types()
     assert "Add pr2" in (project.path / "night.html").read_text()
+
+    for folder in (project.path, home):
+        url = open_ui(project, *reader.next()[1:], cwd=folder).url
+        with urllib.request.build_opener(urllib.request.HTTPCookieProcessor).open(url) as page:
+            assert "Story" in page.read().decode()
 
 
 @follows("hand-offs: Questions", "hand-offs: Notes", "delivery: autopilot amend")
