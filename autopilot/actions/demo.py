@@ -10,7 +10,8 @@ import yaml
 
 from autopilot.core.problems import BadInput
 from autopilot.git.command import Git
-from autopilot.storage.state_paths import SETTINGS, shipped
+from autopilot.runs.identity import plan_runs
+from autopilot.storage.state_paths import SETTINGS, RepoStateDir, shipped
 
 TODO = "todos/doing/top-words.md"
 BASE_SETTINGS = {"base": "main", "forge": {"kind": "local"}, "verify": "python3 -m unittest"}
@@ -41,6 +42,9 @@ async def build_demo(folder: Path | None, *, live: bool = False) -> Path:
 
 async def build_tutorial(folder: Path | None) -> Path:
     """With no settings, since the tutorial begins at `init`. Its agent is one of its files."""
+    # An earlier plan of the same name would make `export` ambiguous in the tutorial's commands.
+    if folder and plan_runs(RepoStateDir(_empty_folder(folder).resolve())):
+        raise BadInput(f"autopilot remembers an earlier plan in {folder}. Name another folder")
     checkout = await _new_repository(folder, "tutorial")
     await _commit(checkout, "List the orders")
     return checkout

@@ -93,6 +93,7 @@ def _what_next(checkout: Path) -> list[str]:
         f"  cd {shlex.quote(str(checkout))}",
         "  git log --stat                        # one commit for each PR",
         "  python3 -m tally README.md --top 5    # the new feature",
+        "  autopilot report top-words pr2        # one PR, step by step",
         "  autopilot logs top-words pr1          # the failing test, and its repair",
         "  autopilot logs top-words plan         # the check that failed at acceptance",
         f"  ls {target.name:<34} # the plan and its specs",

@@ -108,7 +108,9 @@ def test_the_quick_start_merges_overnight(project, reader, terminal, home):
     assert daemon.poll() is None
 
 
-def test_the_tutorial_prints_what_it_shows_and_calls_none_of_the_readers_agents(home, monkeypatch):
+def test_the_tutorial_prints_what_it_shows_and_calls_none_of_the_readers_agents(
+    project, home, monkeypatch
+):
     own = Repo(home / "bin")
     own.write(dict.fromkeys(("claude", "codex"), '#!/bin/sh\n: > "$0.called"\n'))
     monkeypatch.setenv("PATH", str(own.path), prepend=os.pathsep)
@@ -120,6 +122,9 @@ def test_the_tutorial_prints_what_it_shows_and_calls_none_of_the_readers_agents(
     shop = Repo(home / "shop")
     assert shop.git("log", "--format=%B").count("Autopilot-PR:") == 5
     assert (shop.path / "todos/done/export.md").exists()
+
+    shop.path.rename(home / "first try")
+    assert "Name another folder" in project.cli("demo", "--tutorial", shop.path, expect=2).stderr
 
 
 @follows("planning: plan", "planning: design")
