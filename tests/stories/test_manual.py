@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shlex
 import urllib.request
@@ -11,6 +12,7 @@ import pytest
 import yaml
 
 from tests.playbooks.books import FILE, book, task
+from tests.support.browser import open_ui
 from tests.support.hosted import hosted
 from tests.support.manual import EXAMPLES, QUICK_START, SAMPLE_TODO, Reader, lines_of
 from tests.support.programs import need
@@ -21,13 +23,14 @@ from tests.support.team import Team
 from tests.support.temporal import PROGRAM, DevServer, clone, share
 from tests.support.terminal import Terminal
 from tests.support.their_pulls import open_pull
+from tests.support.tutorial import STEPS, follow
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
 EXPORT = "docs/loops/2026-01-01_export"
 ONE_PR = f"answer {shlex.quote(json.dumps(proposal(proposed('a'))))}"
-FOLLOWED = set()
+FOLLOWED = {f"tutorial: {step.heading}" for step in STEPS}
 
 
 def follows(*sections):
@@ -84,8 +87,8 @@ def test_the_quick_start_merges_overnight(project, reader, terminal, home):
     assert SAMPLE_TODO.strip() in project.prompt("plan", "")
 
     to_enable = words_of(reader.types().partition("To enable it:\n")[2].splitlines())
-    [block] = (text for at, text in EXAMPLES if at == QUICK_START and "service install" in text)
-    assert [words for words in words_of(block.splitlines()) if words[0] != "autopilot"] == to_enable
+    [block] = (text for at, text in EXAMPLES if at == "tutorial: Your first real night")
+    assert words_of(block.splitlines()) == to_enable
     [unit] = (words[-1] for words in to_enable if "restart" in words)
     daemon = start_service(project, home, unit)
     wait_for(daemon.log.with_suffix(".out").read_text)
@@ -103,6 +106,25 @@ def test_the_quick_start_merges_overnight(project, reader, terminal, home):
 
     assert "Add a: merged" in reader.types() and project.merged() == ["a"]
     assert daemon.poll() is None
+
+
+def test_the_tutorial_prints_what_it_shows_and_calls_none_of_the_readers_agents(
+    project, home, monkeypatch
+):
+    own = Repo(home / "bin")
+    own.write(dict.fromkeys(("claude", "codex"), '#!/bin/sh\n: > "$0.called"\n'))
+    monkeypatch.setenv("PATH", str(own.path), prepend=os.pathsep)
+    (home / ".gitconfig").unlink()
+
+    said = "".join(output for _, output in follow(home))
+
+    assert "claude: {kind: claude}  # on your PATH" in said and not list(own.path.glob("*.called"))
+    shop = Repo(home / "shop")
+    assert shop.git("log", "--format=%B").count("Autopilot-PR:") == 5
+    assert (shop.path / "todos/done/export.md").exists()
+
+    shop.path.rename(home / "first try")
+    assert "Name another folder" in project.cli("demo", "--tutorial", shop.path, expect=2).stderr
 
 
 @follows("planning: plan", "planning: design")
@@ -129,12 +151,19 @@ def test_the_demo(project, reader, tmp_path):
 
 
 @follows(
-    "running: Fixing a blocked PR", "running: Being told", "dashboard: Dashboard and HTML report"
+    "morning: The morning",
+    "running: Fixing a blocked PR",
+    "running: Being told",
+    "report: The morning report",
+    "dashboard: Dashboard",
 )
-def test_the_morning_after(project, reader):
+def test_the_morning_after(project, reader, home):
     project.plan(pr("pr2", criteria=["Test command: `ls fix`"]), folder=EXPORT)
     project.cli("run", EXPORT, expect=1)
     worktree = project.state(EXPORT)["prs"]["pr2"]["worktree"]
+
+    status, inbox, report = (project.cli(*reader.next(), cwd=home).stdout for _ in range(3))
+    assert "Add pr2: blocked" in status and "Add pr2: blocked" in report and "pr2" not in inbox
 
     assert worktree in reader.types()
     assert "ls fix" in reader.types()
@@ -142,13 +171,17 @@ def test_the_morning_after(project, reader):
     reader.types()
     assert project.merged() == ["pr2"] and "Add pr2" in reader.types()
 
-    said = project.start(*reader.next()).log.with_suffix(".out")
-    wait_for(lambda: "Ctrl-C" in said.read_text())
-    [address] = (word for word in said.read_text().split() if word.startswith("http"))
-    with urllib.request.build_opener(urllib.request.HTTPCookieProcessor).open(address) as page:
-        assert "<title>" in page.read().decode()
+    ours = {"top-words": "export", "pr1": "pr2"}
+    assert "Add pr2" in reader.types()
+    assert "Implemented" in reader.types(ours)
+    assert "+pr2" in reader.types(ours)
     reader.types()
     assert "Add pr2" in (project.path / "night.html").read_text()
+
+    for folder in (project.path, home):
+        url = open_ui(project, *reader.next()[1:], cwd=folder).url
+        with urllib.request.build_opener(urllib.request.HTTPCookieProcessor).open(url) as page:
+            assert "Story" in page.read().decode()
 
 
 @follows("hand-offs: Questions", "hand-offs: Notes", "delivery: autopilot amend")
