@@ -149,7 +149,7 @@ def test_in_the_queue_the_base_is_what_the_pr_lands_on(project):
 
 
 def test_a_criterion_may_be_called_verify_quick_until_that_setting_is_used(project):
-    own = {"id": "verify_quick", "type": "programmatic", "command": ["true"]}
+    own = {"id": "verify_quick", "type": "programmatic", "argv": ["true"]}
     project.plan(pr("a", verification=[own]))
     project.cli("validate", PLAN)
     project.settings(verify="true", verify_quick="true")
