@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from autopilot.core import graph
+from autopilot.core.base import Sha
 from autopilot.core.outcomes import Outcome, Reopened, Skipped
 from autopilot.core.plan import Plan, Pr, for_ordering
 from autopilot.core.state import NodeState, PlanStatus
 
 Records = Mapping[str, NodeState]
+Work = tuple[Sha, Sha]  # a base and a head
 
 
 class StartOrder:
@@ -32,6 +34,11 @@ class StartOrder:
             for pr in prs
             if records[pr.id].active or (pr.id in started and not records[pr.id].finished)
         ]
+        if any(records[pr.id].parents for pr in active):
+            # Nor may a child's claims keep a parent that was amended or retried from going on.
+            pending = (id for id, record in records.items() if record.status == "pending")
+            behind = graph.dependants(prs, *pending)
+            active = [pr for pr in active if pr.id not in behind]
         wave = self._current_wave(records)
         waiting = [
             pr
@@ -43,28 +50,57 @@ class StartOrder:
         ]
         chosen = graph.ready(waiting, merged, active, slots)
         for pr in waiting if self._stack else ():
-            if len(chosen) < slots and (parent := self.stack_parent(pr, records)):
+            if len(chosen) < slots and self._may_start_before_merges(pr, records):
                 ancestors = graph.ancestors(self._prs, pr.id)
                 others = [other for other in [*active, *chosen] if other.id not in ancestors]
-                chosen += graph.ready([pr], merged | {parent}, others)
+                chosen += graph.ready([pr], ancestors, others)
         return chosen
 
     def stack_parent(self, pr: Pr, records: Records) -> str | None:
-        """The one unmerged, published dependency that `pr` may start on."""
-        unmerged = [id for id in pr.depends_on if not records[id].settled]
-        if not self._stack or len(unmerged) != 1:
-            return None
-        parent = unmerged[0]
-        if not (records[parent].active and records[parent].published) or records[parent].missing:
+        """The one unmerged dependency on whose branch `pr` may sit."""
+        parents = unmerged(pr, records)
+        if not self._stack or len(parents) != 1 or not stack_tip(records[parents[0]]):
             return None
         # The parent's branch holds the work of its own ancestors, but perhaps of no other PR.
-        held = {parent, *graph.ancestors(self._prs, parent)}
-        return parent if held.issuperset(pr.depends_on) else None
+        held = {*parents, *graph.ancestors(self._prs, *parents)}
+        return parents[0] if held.issuperset(pr.depends_on) else None
+
+    def _may_start_before_merges(self, pr: Pr, records: Records) -> bool:
+        return bool(self.stack_parent(pr, records) or work_to_start_on(self._prs, pr, records))
 
     def _current_wave(self, records: Records) -> list[str] | None:
         if self._barriers is None:
             return None
         return next((w for w in self._barriers if not all(records[id].finished for id in w)), [])
+
+
+def unmerged(pr: Pr, records: Records) -> list[str]:
+    return [id for id in pr.depends_on if not records[id].settled]
+
+
+def stack_tip(parent: NodeState) -> Sha | None:
+    """The commit for a child to sit on: the one that is published, or is about to be."""
+    if not parent.active or parent.missing:
+        return None
+    return parent.published or (parent.head if _checked_work(parent) else None)
+
+
+def work_to_start_on(prs: Collection[Pr], pr: Pr, records: Records) -> dict[str, Work]:
+    """For an early start: that of each unmerged ancestor, in order. Empty if it must wait."""
+    record, parents = records[pr.id], unmerged(pr, records)
+    if record.head or record.no_early_start or not parents:
+        return {}
+    if not all(_checked_work(records[id]) for id in parents):  # most PRs, and quick to tell
+        return {}
+    ids = [id for id in graph.ancestors(prs, pr.id) if not records[id].settled]
+    ids.sort(key=lambda id: (len(graph.ancestors(prs, id)), id))
+    works = {id: work for id in ids if (work := _checked_work(records[id]))}
+    return works if len(works) == len(ids) else {}
+
+
+def _checked_work(record: NodeState) -> Work | None:
+    passed = record.active and not record.missing and record.evidence.checked == record.head
+    return (record.base, record.head) if passed and record.base and record.head else None
 
 
 def waiting_for_missing_work(prs: Collection[Pr], records: Records) -> set[str]:

@@ -226,7 +226,7 @@ class Engine:
     def _as_seen_by_dependants(self) -> dict[str, NodeState]:
         """A merge counts for them once the listener has dealt with it."""
         return self._records | {
-            id: record.model_copy(update={"status": "review", "published": None})
+            id: record.model_copy(update={"status": "review", "published": None, "head": None})
             for id, record in self._records.items()
             if record.pending_hooks and record.status == "merged"
         }

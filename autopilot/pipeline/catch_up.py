@@ -1,6 +1,7 @@
 """Brings the work of an amended PR to the base against which its new spec was written."""
 
 from autopilot.core import outcomes as o
+from autopilot.core.scheduling import stack_tip, unmerged
 from autopilot.core.state import Draft
 from autopilot.engine.step_context import StepContext
 from autopilot.pipeline.publish import changed_by_person
@@ -17,7 +18,9 @@ async def catch_up(ctx: StepContext) -> list[o.Outcome]:
     if pull and (changed := await changed_by_person(ctx, pull)):
         return changed
     parent = ctx.state.workflow.stack_parent(ctx.id)
-    onto = (ctx.state.records[parent].published if parent else None) or await ctx.base_tip()
+    if not parent and unmerged(ctx.pr, ctx.state.records):
+        return [o.Postponed()]
+    onto = (stack_tip(ctx.state.records[parent]) if parent else None) or await ctx.base_tip()
     caught_up = o.CaughtUp(parent)
     if not (record.patch or record.draft):
         return [o.Prepared(onto, parent, record.pushed), caught_up]

@@ -4,13 +4,15 @@ import re
 
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
-from autopilot.core.plan import TRAILER
+from autopilot.core.plan import TRAILER, Plan
+from autopilot.core.scheduling import Work, stack_tip, unmerged, work_to_start_on
 from autopilot.core.spec_identity import is_commit_of
 from autopilot.engine.forge_rules import check_forge_rules
 from autopilot.engine.step_context import StepContext
 from autopilot.git.diff import describe_change
 from autopilot.pipeline.adoption import take_up
 from autopilot.pipeline.commits import require_committable
+from autopilot.pipeline.early_start import private_merge
 from autopilot.pipeline.foreign_pull import refuse_foreign_pull
 from autopilot.pipeline.missing_work import mark_missing
 
@@ -18,13 +20,17 @@ from autopilot.pipeline.missing_work import mark_missing
 async def prepare(ctx: StepContext) -> list[o.Outcome]:
     if ctx.node.adopt:
         return await take_up(ctx, ctx.node.adopt)
+    # Before the base is read, or a parent that merges in between would be in neither.
+    records, parent = dict(ctx.state.records), ctx.state.workflow.stack_parent(ctx.id)
     tip = await ctx.base_tip()
     if landed := await _found_on_base(ctx, tip):
         return [o.Merged(landed)]
     if ctx.node.depends_on and await mark_missing(ctx, tip):
         return []  # it starts once what it depends on is settled
-    parent = ctx.state.workflow.stack_parent(ctx.id)
-    start = (ctx.state.records[parent].published if parent else None) or tip
+    if isinstance(ctx.graph, Plan) and not parent and unmerged(ctx.pr, records):
+        works = work_to_start_on(ctx.graph.prs.values(), ctx.pr, records)
+        return await _start_early(ctx, works, tip) if works else [o.Postponed()]
+    start = (stack_tip(records[parent]) if parent else None) or tip
     existing = await ctx.forge.tip(ctx.node.branch)
     if existing:
         await refuse_foreign_pull(ctx)
@@ -53,6 +59,15 @@ async def prepare(ctx: StepContext) -> list[o.Outcome]:
     if own and not _newest_for_spec(ctx, own):
         adopted.append(o.Amended("The spec has changed since work on this PR began."))
     return adopted
+
+
+async def _start_early(ctx: StepContext, works: dict[str, Work], tip: Sha) -> list[o.Outcome]:
+    """Not if it has a branch already, since the work there sits on something else."""
+    if await ctx.forge.tip(ctx.node.branch) or not (start := await private_merge(ctx, works, tip)):
+        return [o.Postponed(no_early_start=True)]
+    await require_committable(ctx, start)
+    await _require_mergeable(ctx)
+    return [o.Prepared(start), o.StartedEarly(tuple(id for id in works if id in ctx.pr.depends_on))]
 
 
 async def _require_mergeable(ctx: StepContext) -> None:

@@ -28,6 +28,6 @@ async def merged_with_its_stack(ctx: StepContext) -> list[o.Outcome]:
 
 def _stacked_above(ctx: StepContext, id: str) -> Iterator[NodeState]:
     for child, record in list(ctx.state.records.items()):
-        if record.stacked_on == id:
+        if id in record.parents:
             yield record
             yield from _stacked_above(ctx, child)

@@ -64,11 +64,20 @@ class PlanWorkflow:
             return plan_lifecycle.next_step(record, self._records, self._digest)
         parent = self._store.state.prs.get(record.stacked_on or "")
         step = lifecycle.next_step(record, self._policies[id], parent)
+        if step == Step.RESTACK and record.started_early_on:
+            return step if self._has_a_place(id) else None
         if step in (Step.MERGE, Step.REPAIR) and not record.merging:
             # A repair would be asked to make up for what is missing.
             held_up = scheduling.waiting_for_missing_work(self.plan.prs.values(), self._records)
             return None if id in held_up else step
         return step
+
+    def _has_a_place(self, id: str) -> bool:
+        """On the base or on one parent's branch. A `merged` that is unconfirmed gives it none."""
+        pr, records = self.plan.prs[id], self._records
+        if any(records[each].claimed for each in pr.depends_on):
+            return False
+        return bool(self.stack_parent(id)) or not scheduling.unmerged(pr, records)
 
     def apply(self, id: str, outcomes: Sequence[Outcome], now: float) -> NodeState:
         record, limits = self._records[id], self._project.settings.limits

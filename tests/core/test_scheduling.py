@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 from autopilot.core.outcomes import Reopened, Skipped
 from autopilot.core.plan import Plan, Pr, Spec
-from autopilot.core.scheduling import StartOrder, plan_status, propagate_skips
-from autopilot.core.state import NodeState, State
+from autopilot.core.scheduling import StartOrder, plan_status, propagate_skips, work_to_start_on
+from autopilot.core.state import Evidence, NodeState, State
 from autopilot.core.state_merge import merge_states
 from autopilot.core.stops import Stop
 
@@ -24,6 +26,7 @@ def starting(plan, known, slots=9, **options):
 
 MERGED, AT_WORK = NodeState(status="merged"), NodeState(status="implementing")
 PUBLISHED = NodeState(status="review", published="h")
+CHECKED = NodeState(status="implementing", base="b", head="h", evidence=Evidence(checked="h"))
 
 
 def test_the_longest_chain_takes_the_last_slot():
@@ -41,6 +44,35 @@ def test_a_stack_starts_on_one_published_dependency_that_holds_all_the_others():
     assert starting(plan, {"a": AT_WORK, "z": MERGED}, stack=True) == []
     assert starting(plan, {"a": PUBLISHED, "z": MERGED}, stack=True) == ["b"]
     assert starting(plan, {"a": PUBLISHED, "z": MERGED}) == []
+
+
+def test_a_stack_starts_on_a_parent_that_is_about_to_be_published():
+    assert starting(plan_of(a="", b="a"), {"a": CHECKED}, stack=True) == ["b"]
+
+
+def test_a_pr_starts_early_only_on_work_that_has_all_passed_its_checks():
+    plan, both = plan_of(a="", b="", c="ab"), {"a": CHECKED, "b": CHECKED}
+    assert starting(plan, both, stack=True) == ["c"]
+    assert starting(plan, both | {"b": MERGED}, stack=True) == ["c"]
+    assert starting(plan, both) == []
+    for fact in ({"head": "repaired"}, {"status": "blocked"}, {"missing": True}):
+        assert starting(plan, both | {"b": CHECKED.model_copy(update=fact)}, stack=True) == []
+    for own in (NodeState(no_early_start=True), NodeState(head="begun")):
+        assert starting(plan, both | {"c": own}, stack=True) == []
+
+
+def test_an_early_start_takes_in_every_unmerged_ancestor_from_the_bottom_up():
+    plan = plan_of(z="", y="z", m="", c="my")
+    known = records(plan, z=CHECKED, y=CHECKED, m=MERGED)
+    assert list(work_to_start_on(plan.prs.values(), plan.prs["c"], known)) == ["z", "y"]
+    assert not work_to_start_on(plan.prs.values(), plan.prs["c"], known | {"z": AT_WORK})
+
+
+def test_a_childs_claims_do_not_keep_its_parent_from_starting_again():
+    plan = plan_of(a="", b="a")
+    plan.prs["b"] = replace(plan.prs["b"], files=("a",))
+    for child in ({"stacked_on": "a"}, {"started_early_on": ["a"]}):
+        assert starting(plan, {"b": AT_WORK.model_copy(update=child)}) == ["a"]
 
 
 def test_dependants_are_skipped_and_reopened_with_their_cause():

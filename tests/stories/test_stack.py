@@ -1,4 +1,4 @@
-"""`--stack`: a PR starts on its published parent. The agent is scripted."""
+"""`--stack`: a PR starts on work that has not merged. The agent is scripted."""
 
 import asyncio
 
@@ -9,6 +9,7 @@ from tests.support.project import PLAN, pr
 from tests.support.repo import Repo
 
 CHAIN = pr("a"), pr("b", depends_on=["a"]), pr("c", depends_on=["b"])
+JOIN = pr("a"), pr("b"), pr("c", depends_on=["a", "b"])
 
 
 def changed(host, base, head):
@@ -200,3 +201,82 @@ def test_the_child_of_a_skipped_parent_that_leaves_the_plan_moves_onto_the_base(
         project.run()
 
         assert project.host.mirror().files() == ["README.md", "b.txt", "c.txt"]
+
+
+def test_a_pr_begins_on_two_parents_and_lands_only_its_own_work(hub):
+    """Also through a kill, a restart without `--stack`, and a repair that it conflicts with."""
+    hub.settings(review={"enabled": True}, merge={"method": "merge"})
+    hub.plan(*JOIN)
+    hub.agent("implement", "usual; echo old > old", task="a")
+    hub.agent("implement", "cat old b.txt > c.txt; echo from c > a.txt", task="c")
+    hub.agent("review", "await go; [ -e old ] && finding major Amend || usual")
+    hub.agent("repair", "rm old; echo amended > a.txt", task="a")
+    hub.agent("repair", "grep -q '<<<<<<<' a.txt && echo both > a.txt", task="c")
+    run = hub.begin("--stack")
+    hub.until(lambda: hub.record("c").get("implemented"))
+    assert "implemented early; it waits for a, b" in hub.cli("status", PLAN).stdout
+    assert hub.host.tip("feature/c") is None
+    run.kill()
+    hub.end(expect=None)
+    hub.release("go")
+
+    hub.run()
+
+    assert hub.landed()[-1] == "c" and len(hub.calls("implement", "c")) == 1
+    assert hub.on_main("c.txt").split() == ["old", "b"] and hub.on_main("a.txt") == "both"
+    assert "old" not in hub.host.mirror().files()
+    assert hub.host.mirror().git("rev-list", "--count", "main~1..main^2") == "1"
+
+
+@pytest.mark.slow
+def test_a_pr_whose_parents_conflict_waits_for_them_to_merge(hub):
+    hub.settings(review={"enabled": True})
+    hub.plan(*JOIN)
+    hub.agent("implement", "usual; echo $AUTOPILOT_TASK > both")
+    hub.agent("implement", "cp both c.txt", task="c")
+    hub.agent("review", "await go; usual")
+    hub.agent("repair", "echo settled > both")
+    hub.begin("--stack")
+    hub.awaiting("c", "b conflicts with what else it needs in both")
+    hub.release("go")
+    hub.end()
+
+    assert hub.on_main("c.txt") == "settled"
+
+
+@pytest.mark.slow
+def test_an_early_start_is_handed_over_and_then_sheds_a_parent_that_left_the_plan(hub):
+    hub.settings(stack=True, merge={"method": "merge"})
+    hub.plan(*JOIN)
+    hub.run("--no-merge", expect=3)
+    hub.cli("skip", PLAN, "a")
+    assert hub.statuses() == {"a": "skipped", "b": "review", "c": "skipped"}
+    worktree = Repo(hub.record("c")["worktree"])
+    worktree.write({"c.txt": "by hand\n"})
+    worktree.git("commit", "--all", "--message", "Reword c")
+    hub.plan(JOIN[1], pr("c", depends_on=["b"]))
+
+    hub.run()
+
+    assert hub.on_main("c.txt") == "by hand" and hub.landed() == ["b", "c"]
+    assert (
+        hub.host.mirror().git("log", "--format=%s", "--full-history", "main", "--", "a.txt") == ""
+    )
+
+
+@pytest.mark.slow
+def test_an_early_start_follows_an_amended_parent_and_stacks_on_the_last_one_left(hub):
+    hub.settings(stack=True, merge={"mode": "manual"})
+    child = pr("c", depends_on=["a", "b"], files=["c.txt", "b.txt"])
+    hub.plan(*CHAIN[:2], child)
+    hub.run(expect=3)
+    assert hub.record("c")["implemented"] and hub.pull("c") is None
+    hub.agent("repair", "echo amended > b.txt", task="b")
+    hub.plan(CHAIN[0], pr("b", depends_on=["a"], criteria=["Test command: `ls b.txt`"]), child)
+    hub.host.merge(hub.pull("a").number)
+
+    hub.run(expect=3)
+
+    assert hub.pull("c").target == "feature/b"
+    assert changed(hub.host, "feature/b", "feature/c") == ["c.txt"]
+    assert hub.host.mirror().read("b.txt", "feature/c") == "amended"
