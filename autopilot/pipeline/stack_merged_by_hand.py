@@ -11,7 +11,7 @@ from autopilot.forges.local_history import landed_by_hand
 async def merged_with_its_stack(ctx: StepContext) -> list[o.Outcome]:
     """Empty unless it did. The forge cannot tell, since each PR targets the branch below it."""
     record, repo, above = ctx.record, ctx.repo, list(_stacked_above(ctx, ctx.id))
-    if not (record.patch and (above or record.stacked_on)) or record.rework or record.merging:
+    if not (record.patch and (above or record.parents)) or record.rework or record.merging:
         return []
     tip = await ctx.base_tip()
     for each in (record, *above):
