@@ -69,7 +69,7 @@ class Flags(CommonFlags):
     waves: bool = False
     "Start each wave only when the one before it has finished."
     stack: bool = False
-    "Start a PR on top of its dependency as soon as that is published."
+    "Start a PR before its dependencies have merged."
 
     def options(self) -> RunOptions:
         if self.waves and self.stack:

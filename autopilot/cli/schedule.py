@@ -46,7 +46,7 @@ def add(
         max: The most todos to plan at each due time; every minute, the most plans at a time.
         var: A playbook's variable, as NAME=VALUE.
         no_merge: Its runs stop each PR when it is ready, for you to merge.
-        stack: Its runs start a PR on top of its dependency as soon as that is published.
+        stack: Its runs start a PR before its dependencies have merged.
         until: Its runs stop their agents at this time after each start, like 7am.
     """
     variables = read_variables(var)

@@ -163,7 +163,7 @@ def _is_reworked(id: str, old: Plan, new: Plan) -> bool:
 
 
 def _lost_its_parent(record: NodeState, pr: Pr) -> bool:
-    return record.stacked_on is not None and record.stacked_on not in pr.depends_on
+    return not set(record.parents) <= set(pr.depends_on)
 
 
 def _asked_of(id: str, plan: Plan) -> list[str]:

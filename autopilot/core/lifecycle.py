@@ -141,7 +141,14 @@ def _verdicts_to_add_up(record: NodeState) -> bool:
 
 
 def _gate_or_merge(record: NodeState, policy: Policy, parent: NodeState | None) -> Step | None:
+    if record.started_early_on:
+        return Step.RESTACK  # the workflow says when
     if parent and (parent.settled or parent.published != record.base):
+        # A review under way ends first, so that one check and one push serve repair and move.
+        gate = _first_unmet_gate(record, policy)
+        in_review = record.head == record.published == record.evidence.checked
+        if in_review and gate in (Step.REVIEW, Step.CHECK, Step.REPAIR):
+            return gate
         return Step.RESTACK if parent.settled or parent.published else None
     if is_ready(record, policy):
         if policy.stays_open:

@@ -31,6 +31,20 @@ class Prepared:
 
 
 @dataclass(frozen=True)
+class StartedEarly:
+    """Its work sits on a private merge of these dependencies; with none, it has left that."""
+
+    on: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Postponed:
+    """It has nothing to start on yet, and waits to be scheduled again."""
+
+    no_early_start: bool = False
+
+
+@dataclass(frozen=True)
 class Vetted:
     approach: str
     findings: list[Finding]
@@ -369,6 +383,8 @@ class Amending:
 
 Outcome = (
     Prepared
+    | StartedEarly
+    | Postponed
     | Vetted
     | Attempted
     | Edited

@@ -143,6 +143,8 @@ class NodeState(Stored):
     patch: str | None = None  # the identity of base..head; None while they do not differ
     equivalent_heads: list[Sha] = Field(default_factory=list, alias="twins")  # with this patch
     stacked_on: str | None = None  # the unmerged PR whose head `base` is
+    started_early_on: list[str] = Field(default_factory=list)  # `base` is a private merge of these
+    no_early_start: bool = False  # one was tried, and proved impossible
     draft: Draft | None = None
     git_hooks: list[str] = Field(default_factory=list)  # that its last commit met
     to_regenerate: list[str] = Field(default_factory=list)  # shared files, now as on the base
@@ -228,6 +230,11 @@ class NodeState(Stored):
     @property
     def active(self) -> bool:
         return self.status in ("implementing", "review")
+
+    @property
+    def parents(self) -> list[str]:
+        """The dependencies on whose unmerged work it sits."""
+        return list(dict.fromkeys(filter(None, (self.stacked_on, *self.started_early_on))))
 
     @property
     def parked(self) -> bool:

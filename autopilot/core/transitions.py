@@ -59,6 +59,12 @@ class _Transition:
                 record.base = record.head = base
                 record.stacked_on, record.pushed = stacked_on, pushed
                 record.status, record.reopened, record.behind = "implementing", False, False
+                record.started_early_on = []
+            case o.StartedEarly(on):
+                record.started_early_on = list(on)
+            case o.Postponed(no_early_start):
+                record.status = "pending"
+                record.no_early_start |= no_early_start
             case o.Vetted():
                 reviews.vetted(record, self.policy, outcome)
             case o.Attempted(agent, session, interrupted):

@@ -15,6 +15,7 @@ from autopilot.forges.forge import (
     PushRejected,
 )
 from autopilot.pipeline import pr_description, refusals
+from autopilot.pipeline.early_start import leave_private_merge
 from autopilot.pipeline.foreign_pull import refuse_foreign_pull
 from autopilot.pipeline.rebase import adopt, on_top_of_pushed, rebase
 from autopilot.pipeline.stack_merged_by_hand import merged_with_its_stack
@@ -66,6 +67,8 @@ async def restack(ctx: StepContext) -> list[o.Outcome]:
     """Follows a parent that has changed or merged, with whatever people did to this PR first."""
     if merged := await merged_with_its_stack(ctx):
         return merged
+    if ctx.record.started_early_on:
+        return await leave_private_merge(ctx)
     if ctx.record.published:
         pull = await ctx.forge.get_pull(ctx.number)
         if changed := await changed_by_person(ctx, pull):

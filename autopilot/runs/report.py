@@ -336,6 +336,9 @@ def situation(overview: Overview, id: str, *, next: bool = True) -> list[str]:
     now = live.activity + (f" (on {live.worker})" if live.worker else "") if live else None
     if record.stacked_on and record.active and not record.step and not reason:
         now = f"ready, once {record.stacked_on} has merged"
+    if record.active and not (record.published or record.step or reason) and record.parents:
+        awaited = [each for each in record.parents if not overview.record(each).settled]
+        now = f"implemented early; it waits for {listed(awaited)}" if awaited else None
     logs = f"autopilot logs {overview.run.handle} {id}" if record.status == "blocked" else None
     work = record.draft.commit if record.draft else record.patch and record.head
     kept = work if _is_dropped(record) and not record.worktree else None

@@ -142,7 +142,7 @@ class NodeView:
         if record.status == "pending":
             ahead = [id for id in self.run.needs[self.id] if not self.run.nodes[id].record.finished]
         else:
-            ahead = [record.stacked_on] if record.stacked_on and record.active else []
+            ahead = record.parents if record.active else []
         return f"waits for {', '.join(ahead)}" if ahead else ""
 
     @property

@@ -151,7 +151,6 @@ def test_in_the_queue_the_base_is_what_the_pr_lands_on(project):
 def test_a_criterion_may_be_called_verify_quick_until_that_setting_is_used(project):
     own = {"id": "verify_quick", "type": "programmatic", "argv": ["true"]}
     project.plan(pr("a", verification=[own]))
-    project.cli("validate", PLAN)
+    project.run("--dry-run")
     project.settings(verify="true", verify_quick="true")
-    refused = project.cli("validate", PLAN, expect=2)
-    assert "Choose another" in refused.stdout + refused.stderr
+    assert "Choose another" in project.run(expect=2).stderr

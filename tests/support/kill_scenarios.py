@@ -84,6 +84,15 @@ def _edited_between_runs(project):
     return plan_files(project)
 
 
+def _on_two_parents(project):
+    """`c` is implemented on a private merge, while `a` and `b` are in review."""
+    project.settings(stack=True, vetting=False)
+    project.plan(pr("a"), pr("b"), pr("c", depends_on=["a", "b"]))
+    project.agent("implement", "cat a.txt b.txt > c.txt; reach go", task="c")
+    project.agent("review", "await go; usual")
+    return plan_files(project)
+
+
 SCENARIOS = {
     "prs": Scenario(
         _side_by_side,
@@ -114,5 +123,11 @@ SCENARIOS = {
         base={"a.txt": "hello"},
         calls=Counter([("implement", "a"), ("repair", "a")]),
         amendments=[("edit", [], ["a"])],
+    ),
+    "stack": Scenario(
+        _on_two_parents,
+        merged=["a", "b", "c"],
+        base={"a.txt": "a", "b.txt": "b", "c.txt": "a\nb"},
+        calls=Counter((role, id) for role in ("implement", "review") for id in "abc"),
     ),
 }

@@ -131,7 +131,7 @@ def _check_work(scenario, host, project):
     assert sorted(project.merged(main)) == scenario.merged
     assert {name: main.read(name) for name in main.files() if name != "README.md"} == scenario.base
     assert all(record["retry_count"] == 0 for record in records)
-    assert sorted(record["number"] for record in records) == [1, 2][: len(scenario.merged)]
+    assert sorted(record["number"] for record in records) == [1, 2, 3][: len(scenario.merged)]
     if isinstance(host, GitHubHost):
         assert [len(host.comments(pull.number)) for pull in host.pulls()] == [1] * len(records)
     assert main.git("branch", "--format=%(refname:short)") == "main"
