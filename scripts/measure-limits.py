@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from autopilot.storage.state_paths import RepoStateDir
 from tests.support.environment import isolate
 from tests.support.project import PLAN, Project, pr
 from tests.support.repo import Repo
@@ -52,6 +53,7 @@ def memory(folder: Path) -> None:
         _, status, usage = os.wait4(run.pid, 0)
         peak, seconds = usage.ru_maxrss / 1000, time.monotonic() - began
         print(f"{name}: {peak:.0f} MB, {seconds:.0f} s, status {status}", flush=True)
+        print(f"  history: {history_bytes(project) / 1e3:,.1f} kB", flush=True)
 
 
 def writes(folder: Path, count: int) -> None:
@@ -63,6 +65,12 @@ def writes(folder: Path, count: int) -> None:
     project.finish(run)
     each, seconds = int(io["wchar"]) / count / 1e6, time.monotonic() - began
     print(f"{count} PRs: {each:.2f} MB for each, in {seconds:.0f} s", flush=True)
+    print(f"  of which history: {history_bytes(project) / count / 1e3:.1f} kB", flush=True)
+
+
+def history_bytes(project: Project) -> int:
+    files = RepoStateDir(project.path).runs.glob("*/history/*/*/*")
+    return sum(file.stat().st_size for file in files)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from autopilot.core.history import BY_AUTHORS, Entry, Range
 from autopilot.core.problems import BadInput
 from autopilot.core.state import NodeState
 from autopilot.core.text import counted
+from autopilot.gates.refused_secrets import secrets_at
 from autopilot.git.diff_text import diff_text
 from autopilot.git.repository import Repository
 from autopilot.jobs.folder import LOG, RESULT, job_folder
@@ -132,10 +133,10 @@ def diff_of(overview: Overview, id: str, commits: Range) -> ShownDiff:
     """From its history, or else from git."""
     if (stored := overview.history(id).diff(commits)) is not None:
         return ShownDiff(stored)
-    return asyncio.run(_from_git(overview.run.home, commits))
+    return asyncio.run(_from_git(overview.run.home, overview.record(id), commits))
 
 
-async def _from_git(home: RepoStateDir, commits: Range) -> ShownDiff:
+async def _from_git(home: RepoStateDir, record: NodeState, commits: Range) -> ShownDiff:
     repo = Repository(home.checkout)
     start, end = [await repo.resolve(commit) for commit in commits]
     if not (start and end):
@@ -144,5 +145,6 @@ async def _from_git(home: RepoStateDir, commits: Range) -> ShownDiff:
         settings, _ = read_settings(home.checkout)
     except BadInput as error:
         return ShownDiff(missing=f"Without the settings, secrets cannot be masked. {error}")
-    secrets = known_secrets(settings, home.checkout, os.environ)
-    return ShownDiff(secrets.mask(await diff_text(repo, start, end)))
+    known = known_secrets(settings, home.checkout, os.environ)
+    refused = await secrets_at(repo, record.secrets_at)
+    return ShownDiff(refused.mask(known.mask(await diff_text(repo, start, end))))

@@ -7,7 +7,7 @@ from autopilot.agents.rate_limits import clear_refused_logins
 from autopilot.cli.progress import showing_spinner
 from autopilot.cli.prompts import ask, pick
 from autopilot.cli.resolve import run_named
-from autopilot.cli.terminal import Aborted, ExitStatus, is_interactive, say
+from autopilot.cli.terminal import Aborted, ExitStatus, Verbatim, is_interactive, say
 from autopilot.cli.wizard import abortable, cancelled, needs_person
 from autopilot.core.delivery import ProposedAmendment
 from autopilot.core.text import one_line
@@ -60,7 +60,7 @@ def _show(result: AmendResult) -> None:
     majors = [f"Vetting: {each}" for each in result.findings if each.severity != "blocker"]
     parts = (
         result.summary.strip().splitlines(),
-        result.diff.splitlines(),
+        [Verbatim(line) for line in result.diff.splitlines()],
         [f"This amendment: {result.proposal.amendment}"] if result.proposal else [],
         [one_line(line, 600) for line in majors],
         [f"Needs you: {one_line(reason, 600)}" for reason in result.reasons_to_ask],

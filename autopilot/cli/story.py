@@ -11,11 +11,12 @@ from autopilot.actions.inspect import (
     why_no_logs,
     work_of,
 )
+from autopilot.cli.terminal import Verbatim
 from autopilot.core.history import Range
 from autopilot.core.problems import BadInput
 from autopilot.core.text import listed, one_line, printable
 from autopilot.runs.delivery_report import change_lines, requirement_lines
-from autopilot.runs.report import Overview, doubt_lines, node_heading, situation
+from autopilot.runs.report import Overview, doubt_lines, node_heading, situation, worth_knowing
 from autopilot.runs.story import NOT_RECORDED, StoryStep, story_of
 from autopilot.web.patch import split_patch
 
@@ -30,6 +31,7 @@ def story_lines(overview: Overview, id: str, *, diffs: bool) -> Iterator[str]:
     record, story, jobs = overview.record(id), story_of(overview, id), jobs_of(overview.run, id)
     yield node_heading(overview, id)
     yield from _indented(situation(overview, id), 2)
+    yield from _indented((one_line(remark, 400) for remark in worth_knowing(record)), 2)
     yield from doubt_lines(overview.doubts_about(id))
     if overview.is_plan_node(id):
         yield from requirement_lines(overview.state)
@@ -72,7 +74,10 @@ def _details(step: StoryStep, jobs: Sequence[JobWithResult]) -> Iterator[str]:
     for finding in entry.findings:
         reply = f" ({finding.reply})" if finding.reply else ""
         status = "raised" if finding.status == "open" else finding.status
-        yield one_line(f"{status} {finding}{reply}", 800)
+        by = f"{finding.by}: " if finding.source and finding.by else ""
+        yield one_line(f"{by}{status} {finding}{reply}", 800)
+    if entry.kind == "vetted" and entry.evidence:
+        yield f"approach: {one_line(entry.evidence, 300)}"
     if entry.kind in ("failed", "flaky"):
         printed = [line for line in printable(entry.evidence).splitlines() if line.strip()]
         yield from (f"| {line[:200]}" for line in printed[-_OUTPUT_LINES:])
@@ -86,7 +91,7 @@ def _diff_lines(
     files = [f"{file.path} +{file.added} -{file.removed}" for file in split_patch(diff.text)]
     yield f"{label}: {diff.missing or listed(files) or 'nothing'}"
     if in_full and files:
-        yield diff.text[diff.text.index("diff --git ") :]
+        yield Verbatim(diff.text[diff.text.index("diff --git ") :])
 
 
 def _indented(lines: Iterable[str], width: int) -> Iterator[str]:

@@ -29,6 +29,10 @@ class Aborted(Exception):
         self.status = status
 
 
+class Verbatim(str):
+    """Text such as a diff, in which no command is meant for the reader."""
+
+
 def point_commands_at(folder: Path | None) -> None:
     """From now on, the commands in all that is said carry `-C FOLDER`."""
     global _elsewhere
@@ -56,7 +60,13 @@ def is_interactive() -> bool:
 
 
 def _write(stream: TextIO, lines: tuple[object, ...]) -> None:
-    text = "".join(printable(str(line)) + "\n" for line in lines)
-    text = for_repository(text, _elsewhere) if _elsewhere else text
+    text = "".join(_as_shown(line) + "\n" for line in lines)
     stream.write(text.encode(stream.encoding, "replace").decode(stream.encoding))
     stream.flush()
+
+
+def _as_shown(line: object) -> str:
+    text = printable(str(line))
+    if _elsewhere is None or isinstance(line, Verbatim):
+        return text
+    return for_repository(text, _elsewhere)

@@ -25,6 +25,7 @@ Kind = Literal[
     "flaky",
     "failed",
     "reviewed",
+    "commented",  # by a person or a bot, on the forge
     "assessed",
     "opened",
     "cleared",
@@ -35,6 +36,7 @@ Kind = Literal[
     "rejected",
     "retried",
     "parked",
+    "escalated",
     "stuck",
     "amended",
     "blocked",
@@ -76,7 +78,7 @@ class Entry(Stored):
     findings: list[Finding] = Field(default_factory=list)
     rulings: list[Ruling] = Field(default_factory=list)
     cause: str = ""
-    caused_by: list[Kind] = Field(default_factory=list)  # the latest earlier entry of such a kind
+    caused_by: list[Kind] = Field(default_factory=list)  # the kinds of entry that it answers
     diff: Range | None = None
     draft: bool = False  # its edits were kept off the branch
 

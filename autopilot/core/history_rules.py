@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from autopilot.core import outcomes as o
 from autopilot.core.base import Sha
-from autopilot.core.criteria import TESTS_KEPT, Criterion, Verdict
+from autopilot.core.criteria import TESTS_KEPT, VERIFY, Criterion, Verdict
 from autopilot.core.delivery import Acceptance
 from autopilot.core.findings import Finding
 from autopilot.core.handoff import Reported
@@ -20,6 +20,8 @@ _AGENT_EDITS: dict[str | None, Kind] = {
     "work": "worked",  # a playbook's task
 }
 _TESTS_KEPT = "Its edits to existing tests are called for, and weaken none"
+_IN_THE_QUEUE = "In the merge queue, on top of the latest base."
+_TESTED_AS_LANDED = "`verify` passed on the files that landed."
 
 Criteria = Mapping[str, Criterion]
 
@@ -32,9 +34,14 @@ def entries_for(
     failure = next((each for each in outcomes if isinstance(each, Failure)), None)
     for outcome in outcomes:
         found += _of_outcome(outcome, before, after, criteria)
-    if failure:  # it says more than the verdicts that it came of
+    if review := next((each for each in found if each.kind == "reviewed"), None):
+        # One job gave its findings and its verdicts, so they are one step.
+        for judged in [each for each in found if each.kind in ("passed", "failed")]:
+            review.rulings, review.evidence = judged.rulings, judged.evidence
+            found.remove(judged)
+    if failure and not (review and failure.gate == "review"):  # it says more than its verdicts
         found = [*(each for each in found if each.kind != "failed"), _failed(failure, criteria)]
-    return [*found, *_new_standing(before, after)]
+    return [*found, *_new_standing(before, after, criteria)]
 
 
 def _tip(record: NodeState) -> tuple[Sha | None, Sha | None]:
@@ -78,8 +85,10 @@ def _by_agent(before: NodeState, after: NodeState, said: Reported, diff: Range |
     )
     if entry.kind == "repaired":
         entry.cause = in_words(cause_of_repair(before))
+        ruled_out = before.failure and before.failure.gate == "review"
         entry.caused_by += ["failed"] if before.failure else []
-        entry.caused_by += ["reviewed"] if before.findings_to_answer else []
+        entry.caused_by += ["reviewed"] if before.findings_to_answer or ruled_out else []
+        entry.caused_by += ["commented"] if before.findings_to_answer else []
         entry.caused_by += ["retried", "answered", "amended"] if before.rework else []
     return entry
 
@@ -102,8 +111,8 @@ def _of_outcome(
             yield Entry(kind="assessed", rulings=list(_of_requirements(acceptance)))
         case o.Flaky(run):
             yield Entry(kind="flaky", text=str(run), evidence=run.output)
-        case o.Reviewed() if (changed := _changed(before, after)) or before.step == Step.REVIEW:
-            yield Entry(kind="reviewed", findings=changed)
+        case o.Reviewed(read=read) if (changed := _changed(before, after)) or read:
+            yield Entry(kind="reviewed" if read else "commented", findings=changed)
         case o.Published(number) if number != before.number:
             yield Entry(kind="opened", text=f"#{number}")
         case o.Cleared(True):
@@ -124,12 +133,16 @@ def _of_outcome(
             yield Entry(kind="amended", text=reason)
 
 
-def _new_standing(before: NodeState, after: NodeState) -> Iterator[Entry]:
+def _new_standing(before: NodeState, after: NodeState, criteria: Criteria) -> Iterator[Entry]:
     why = in_words(after.error or "")
+    for escalation in after.escalations[len(before.escalations) :]:
+        yield Entry(kind="escalated", text=escalation.reason)
     if after.reverted and not before.reverted:
         yield Entry(kind="reverted", text=why)
     elif after.status == "merged" != before.status:
-        yield Entry(kind="merged", text=(after.landed or "")[:8])
+        tested = before.merging and VERIFY in criteria and not after.landed_untested
+        items = [_TESTED_AS_LANDED] if tested else []
+        yield Entry(kind="merged", text=(after.landed or "")[:8], items=items)
     elif after.status == "blocked" != before.status:
         yield Entry(kind="blocked", text=why)
     elif after.status == "skipped" != before.status:
@@ -146,7 +159,8 @@ def _failed(failure: Failure, criteria: Criteria) -> Entry:
         evidence = evidence.replace(
             f"--- {id} ---", f"--- {criterion.command or criterion.text} ---"
         )
-    return Entry(kind="failed", text=in_words(failure.summary), evidence=evidence)
+    where = [_IN_THE_QUEUE] if (failure.kind, failure.gate) == ("check", "merge") else []
+    return Entry(kind="failed", text=in_words(failure.summary), items=where, evidence=evidence)
 
 
 def _changed(before: NodeState, after: NodeState) -> list[Finding]:
@@ -176,7 +190,9 @@ def _rulings(verdicts: Sequence[Verdict], criteria: Criteria) -> list[Ruling]:
         if verdict.id == TESTS_KEPT:
             ruling.text, ruling.by = _TESTS_KEPT, "model"
         elif criterion := criteria.get(verdict.id):
-            ruling.text = criterion.text
+            ruling.text = (
+                f"`{criterion.command}` passes" if verdict.id == VERIFY else criterion.text
+            )
             if criterion.type != "programmatic":
                 ruling.by = "person" if criterion.type == "human" else "model"
             elif verdict.by_judge:

@@ -6,12 +6,13 @@ from contextlib import suppress
 
 from autopilot.core.history import BY_AUTHORS, Entry, Range
 from autopilot.core.history_rules import entries_for
-from autopilot.core.outcomes import Outcome, SecretsFound
+from autopilot.core.outcomes import Outcome
 from autopilot.core.plan import Node
 from autopilot.core.state import NodeState, State
 from autopilot.engine.context import RunContext
 from autopilot.gates.guards import changed_tests
-from autopilot.gates.verifier import repository_criteria
+from autopilot.gates.refused_secrets import secrets_at
+from autopilot.gates.verifier import repository_criteria, stand_in
 from autopilot.git.command import GitError
 from autopilot.git.diff import read_diff
 from autopilot.git.diff_text import diff_text
@@ -39,8 +40,9 @@ class HistoryWriter:
     ) -> None:
         """Before `after` is saved, so that a kill may repeat an entry but never lose one."""
         ctx, history = self._ctx, self._history(id)
-        criteria = (*(node.criteria if node else ()), *repository_criteria(ctx.settings))
-        entries = entries_for(before, after, outcomes, {each.id: each for each in criteria})
+        suites = (*repository_criteria(ctx.settings), stand_in(ctx.settings))
+        criteria = {each.id: each for each in (*(node.criteria if node else ()), *suites) if each}
+        entries = entries_for(before, after, outcomes, criteria)
         with suppress(OSError):
             for entry in entries:
                 entry.at, entry.seq = round(time.time(), 3), before.seq
@@ -48,9 +50,6 @@ class HistoryWriter:
                 entry = entry.masked(ctx.secrets)
                 if not _is_the_same_wait(entry, history):
                     history.append(entry)
-            for outcome in outcomes:
-                if isinstance(outcome, SecretsFound):
-                    history.mask(outcome.secrets)
 
     async def catch_up(self, id: str, record: NodeState) -> None:
         """Stores what needs git. Between steps, so before a clean-up lets the commits go."""
@@ -70,6 +69,9 @@ class HistoryWriter:
                     entry = Entry(kind="tests", seq=record.seq, items=tests)
                     history.append(entry.masked(self._ctx.secrets))
                 self._tests_read[id] = record.patch
+        if record.secrets_at:  # after every step, since any may quote one again
+            with suppress(GitError, OSError):
+                history.mask(await secrets_at(self._ctx.repo, record.secrets_at))
 
     async def _store_diff(self, history: History, commits: Range) -> None:
         with suppress(GitError, OSError):

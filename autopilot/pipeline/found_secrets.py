@@ -2,21 +2,15 @@
 
 from collections.abc import Callable
 
-from autopilot.core.refusals import possible_secrets
 from autopilot.core.secrets import Secrets
 from autopilot.engine.step_context import StepContext
+from autopilot.gates.refused_secrets import secrets_at
 
 Mask = Callable[[str], str]
 
 
 async def found_by_the_forge(ctx: StepContext) -> Secrets:
-    """Whatever looks like a key, on the lines where it has found a secret."""
-    values = []
-    for commit, path, number in ctx.record.secrets_at:
-        text = await ctx.repo.resolve(commit) and await ctx.repo.read(commit, path)
-        for line in (text or "").split("\n")[number - 1 : number]:
-            values += possible_secrets(line)
-    return Secrets(frozenset(values))
+    return await secrets_at(ctx.repo, ctx.record.secrets_at)
 
 
 async def public_mask(ctx: StepContext) -> Mask:

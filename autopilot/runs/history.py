@@ -63,10 +63,13 @@ class History:
 
     def mask(self, secrets: Secrets) -> None:
         """For secrets that came to light after they were stored."""
-        if entries := self.entries():
-            write_atomically(self._file, "".join(_line(each.masked(secrets)) for each in entries))
+        entries = self.entries()
+        if (masked := tuple(each.masked(secrets) for each in entries)) != entries:
+            write_atomically(self._file, "".join(map(_line, masked)))
         for file in self.folder.glob("*.diff"):
-            write_atomically(file, secrets.mask(file.read_bytes().decode(errors="replace")))
+            text = file.read_bytes().decode(errors="replace")
+            if (hidden := secrets.mask(text)) != text:
+                write_atomically(file, hidden)
 
 
 def remove_large_diffs(run: RunRef) -> None:

@@ -142,9 +142,13 @@ class Overview:
 
     @property
     def headline(self) -> str:
+        return f"{self.state.name or self.run.path.name}: {self.progress}"
+
+    @property
+    def progress(self) -> str:
         state, records = self.state, self.to_merge.values()
         if self.unreadable:
-            return f"{state.name or self.run.path.name}: cannot be read"
+            return "cannot be read"
         counts = Counter(
             "need you" if record.parked else "reverted" if record.reverted else record.status
             for record in records
@@ -162,7 +166,7 @@ class Overview:
         stopped: str = "stopped" if state.status == "in_progress" else state.status
         stopped += " while its agents work on" if self.live else ""
         status = "running" if self.running and state.status != "done" else stopped
-        return f"{state.name or self.run.path.name}: {status}, {', '.join(parts)}"
+        return f"{status}, {', '.join(parts)}"
 
 
 def status_word(record: NodeState, live: LiveStatus | None = None) -> str:
@@ -222,6 +226,11 @@ def other_remarks(record: NodeState, *, summaries: bool = True) -> list[str]:
         elif finding.blocks_merge and record.status == "blocked":
             found.append(f"open {finding}")
     return found + (_summaries(record) if summaries else [])
+
+
+def worth_knowing(record: NodeState) -> list[str]:
+    """Beside its steps, which have its findings and summaries."""
+    return other_remarks(record.model_copy(update={"findings": []}), summaries=False)
 
 
 def _summaries(record: NodeState) -> list[str]:

@@ -26,6 +26,7 @@ _WORDS: dict[Kind, tuple[str, str]] = {  # the title, and the tone of its mark
     "flaky": ("Passed only at the second try", "person"),
     "failed": ("Failed", "blocked"),
     "reviewed": ("Review passed", "merged"),
+    "commented": ("Comments on the forge", "skipped"),
     "assessed": ("Tried the requirements", "merged"),
     "opened": ("Opened as", "skipped"),
     "cleared": ("Nothing on the forge holds it back", "merged"),
@@ -36,6 +37,7 @@ _WORDS: dict[Kind, tuple[str, str]] = {  # the title, and the tone of its mark
     "rejected": ("A person rejected it", "blocked"),
     "retried": ("Sent back", "person"),
     "parked": ("Stopped for a person", "person"),
+    "escalated": ("Escalated, since it would block", "waiting"),
     "stuck": ("Handed to the planner", "waiting"),
     "amended": ("Amended", "waiting"),
     "blocked": ("Blocked", "blocked"),
@@ -45,6 +47,7 @@ _WORDS: dict[Kind, tuple[str, str]] = {  # the title, and the tone of its mark
 }
 _IN_TITLE = ("rebased", "opened", "merged")  # their text is a commit or a number
 _EDITS = (*BY_AUTHORS, "adopted", "committed")
+_REVIEWS = ("reviewed", "commented")
 
 
 @dataclass
@@ -98,11 +101,17 @@ def _title_and_tone(entry: Entry, overview: Overview) -> tuple[str, str]:
         return "Edits kept off the branch", "waiting"
     if entry.kind == "vetted" and any(each.severity == "blocker" for each in entry.findings):
         return "Vetting refused it", "blocked"
-    if entry.kind == "reviewed" and (found := sum(each.blocks_merge for each in entry.findings)):
-        return f"Review found {counted(found, 'problem')}", "blocked"
+    if entry.kind in _REVIEWS and (found := _problems(entry)):
+        who = "Review" if entry.kind == "reviewed" else "Review on the forge"
+        return f"{who} found {counted(found, 'problem')}", "blocked"
     if entry.kind in _EDITS and entry.seq is not None and not entry.diff:
         return "The agent changed no file", "skipped"
     return title, tone
+
+
+def _problems(review: Entry) -> int:
+    unmet = sum(not each.passed for each in review.rulings)
+    return unmet + sum(each.blocks_merge for each in review.findings)
 
 
 def _says_nothing_new(entry: Entry, earlier: Sequence[StoryStep], history: History) -> bool:
@@ -118,9 +127,14 @@ def _says_nothing_new(entry: Entry, earlier: Sequence[StoryStep], history: Histo
 
 def _causes(entry: Entry, earlier: Sequence[StoryStep]) -> list[StoryStep]:
     """A step that was cut short has the same cause as the one that carries on from it."""
-    possible = [step for step in earlier if step.entry.kind in entry.caused_by]
-    recent = {step.entry.kind: step for step in _since_latest(earlier, _EDITS)}
-    return [step for step in possible if recent.get(step.entry.kind) is step] or possible[-1:]
+    possible = [
+        step
+        for step in earlier
+        if step.entry.kind in entry.caused_by
+        and (step.entry.kind not in _REVIEWS or _problems(step.entry))
+    ]
+    recent = {step.number for step in _since_latest(earlier, _EDITS)}
+    return [step for step in possible if step.number in recent] or possible[-1:]
 
 
 def _since_latest(steps: Sequence[StoryStep], kinds: Sequence[str]) -> Sequence[StoryStep]:

@@ -3,7 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from autopilot.core.text import start_of
+
 MOST_LINES = 3000
+MOST_FILES = 200  # that get any lines
+_WIDTH = 1000  # characters of a line; a minified file is one line
 _KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
@@ -19,13 +23,14 @@ class FilePatch:
 def split_patch(diff: str, most_lines: int = MOST_LINES) -> list[FilePatch]:
     """Every file is listed, with an equal share of the lines. What one leaves goes to the rest."""
     sections = [_read(each) for each in re.split(r"^diff --git ", diff, flags=re.MULTILINE)[1:]]
-    shares, room = {}, most_lines
-    for done, n in enumerate(sorted(range(len(sections)), key=lambda n: len(sections[n][1]))):
-        shares[n] = min(len(sections[n][1]), room // (len(sections) - done))
+    shares, room, count = {}, most_lines, min(len(sections), MOST_FILES)
+    for done, n in enumerate(sorted(range(count), key=lambda n: len(sections[n][1]))):
+        shares[n] = min(len(sections[n][1]), room // (count - done))
         room -= shares[n]
     files = []
     for n, (path, lines) in enumerate(sections):
-        kinds, shown = [kind for kind, _ in lines], lines[: shares[n]]
+        kinds = [kind for kind, _ in lines]
+        shown = [(kind, start_of(text, _WIDTH)) for kind, text in lines[: shares.get(n, 0)]]
         added, removed = kinds.count("added"), kinds.count("removed")
         files.append(FilePatch(path, added, removed, shown, len(lines) - len(shown)))
     return files

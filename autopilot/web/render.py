@@ -18,7 +18,7 @@ from autopilot.runs.breakdown import Breakdown, breakdown_of
 from autopilot.runs.report import Overview
 from autopilot.runs.story import NOT_RECORDED
 from autopilot.web.node_page import StoryView
-from autopilot.web.patch import MOST_LINES
+from autopilot.web.patch import MOST_FILES, MOST_LINES
 from autopilot.web.printed_commands import html_for_repository
 from autopilot.web.timeline import PHASES
 from autopilot.web.views import HOOK_TONES, REQUIREMENT_TONES, TONES, RunView, nodes_of
@@ -30,6 +30,7 @@ _STYLE = "".join(
 )
 _SCRIPT = "".join((_HERE / "static" / name).read_text("utf-8") for name in ("live.js", "log.js"))
 _REPORT_LINES = 20_000  # of diffs, shared among all the PRs of a report
+_LABEL_OF_RIGHT_TO_LEFT = re.compile(r"[ -~]+: (?=[\u0590-\u08ff])")  # like "reason: "
 
 
 def _csp_hash(source: str) -> str:
@@ -93,11 +94,17 @@ def _as_text(value: object) -> object:
 
 
 def _with_code(text: str) -> Markup:
-    """What stands between backticks is set as code. Nothing else is read as markup."""
+    """What stands between backticks is set as code. Nothing else is read as markup.
+
+    The text runs in the direction of its own script, whatever stands around it.
+    """
+    if label := _LABEL_OF_RIGHT_TO_LEFT.match(text):
+        return _with_code(label[0]) + _with_code(text[label.end() :])
     parts = re.split(r"`([^`\n]+)`", printable(text))
-    return Markup().join(
+    marked = Markup().join(
         Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts)
     )
+    return Markup("<bdi>{}</bdi>").format(marked)
 
 
 def _moment(epoch: float, pattern: str = "%a %d %b, %H:%M") -> str:
@@ -141,4 +148,5 @@ _templates.globals |= {
     "breakdown": _breakdown,
     "TOPICS": second_look.TOPICS,
     "NOT_RECORDED": NOT_RECORDED,
+    "MOST_FILES": MOST_FILES,
 }

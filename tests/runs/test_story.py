@@ -6,14 +6,18 @@ import shutil
 import pytest
 
 from autopilot.core import outcomes as o
+from autopilot.core.criteria import Criterion, Verdict
+from autopilot.core.findings import Finding
 from autopilot.core.history import Entry, in_words
 from autopilot.core.history_rules import entries_for
 from autopilot.core.lifecycle import Policy
 from autopilot.core.secrets import Secrets
-from autopilot.core.state import Draft, Failure, NodeState
+from autopilot.core.state import Draft, Failure, NodeState, State
 from autopilot.core.transitions import apply
 from autopilot.runs.history import History
 from autopilot.runs.identity import RunRef
+from autopilot.runs.report import Overview
+from autopilot.runs.story import story_of
 from autopilot.storage.state_paths import RepoStateDir
 from tests.support import dying
 from tests.support.project import PLAN, pr
@@ -30,6 +34,7 @@ def step(story, title):
     return next(part for part in re.split(r"(?m)^ +\d+ . ", story) if part.startswith(title))
 
 
+@pytest.mark.slow
 def test_a_prs_steps_outlive_gc_and_clean_and_hold_no_secret(project):
     project.env["OTHER_API_KEY"] = SECRET
     project.repo.write({"tests/test_old.py": "assert 1\n"})
@@ -40,7 +45,7 @@ def test_a_prs_steps_outlive_gc_and_clean_and_hold_no_secret(project):
     project.plan(pr("a", criteria=["Test command: `grep fixed a.txt`", "It reads well"]))
     project.agent(
         "implement",
-        """echo first > a.txt; rm tests/test_old.py
+        """echo 'first `autopilot run`' > a.txt; rm tests/test_old.py
         answer '{"summary": "Wrote it", "question": "Tabs?", "left_undone": ["The docs"]}'
         [ $N = 1 ] || answer '{"summary": "Used tabs"}'""",
     )
@@ -70,7 +75,7 @@ def test_a_prs_steps_outlive_gc_and_clean_and_hold_no_secret(project):
     project.repo.git("reflog", "expire", "--expire=now", "--all")
     project.repo.git("gc", "--prune=now")
     assert head not in project.repo.git("cat-file", "--batch-all-objects", "--batch-check")
-    story = project.cli("report", PLAN, "a", "--diff").stdout
+    story = project.cli("-C", project.path, "report", PLAN, "a", "--diff", cwd="/").stdout
 
     kept = "Edits kept off the branch"
     assert titles(story) == [
@@ -81,9 +86,11 @@ def test_a_prs_steps_outlive_gc_and_clean_and_hold_no_secret(project):
     ]
     repair = step(story, "Repaired, by scripted")
     assert "because of step 8: A secret value is in key.txt" in repair and "Mended it" in repair
-    assert "-first\n+fixed" in repair and "-***" in repair and "test_old" not in repair
+    assert "-first `autopilot run`\n+fixed" in repair  # a diff gets no -C
+    assert "-***" in repair and "test_old" not in repair
+    assert "`verify` passed on the files that landed" in step(story, "Merged")
     assert "`grep fixed a.txt` failed" in step(story, "Failed") and not re.search(r"\bc\d\b", story)
-    assert "Tabs, please" in story and "`autopilot clean` has removed its logs" in story
+    assert "Tabs, please" in story and " clean` has removed its logs" in story
     stored = RunRef(home, PLAN).folder / "history"
     assert not any(SECRET in file.read_text() for file in stored.glob("*/*/*"))
 
@@ -94,6 +101,7 @@ def test_a_prs_steps_outlive_gc_and_clean_and_hold_no_secret(project):
     assert "Its PRs: a" in project.cli("report", PLAN, "b", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_again_and_again_tells_each_step_once(project):
     """Each kill comes after the history is written, and before the state is."""
     project.without_gates()
@@ -127,6 +135,56 @@ def test_a_secret_that_the_forge_finds_later_is_masked_in_what_was_stored(tmp_pa
     history.diff_file(commits).write_text(f"-{SECRET}")
     history.mask(Secrets(frozenset([SECRET])))
     assert (history.entries()[0].text, history.diff(commits)) == ('Removed "***"', "-***")
+
+
+def test_a_reviewers_verdicts_the_forges_comments_and_an_escalation_lead_to_their_repairs(tmp_path):
+    criteria = {"c1": Criterion(id="c1", type="model_judge", text="It reads well")}
+    unmet = Failure(kind="check", summary="It reads badly", gate="review")
+    bots = Finding(id="f1", severity="major", text="Close it", source="1")
+    persons = Finding(id="f2", severity="major", text="Name it", source="2")
+    nit = Finding(id="f3", severity="minor", text="Indent it", source="3", status="noted")
+
+    def edit(n):
+        return [o.Attempted("agent", None), o.Edited(o.Change("base", f"h{n}", f"t{n}", f"p{n}"))]
+
+    def review(passed, *failure):
+        judged = o.Judged([Verdict(id="c1", passed=passed)])
+        return [judged, *failure, o.Reviewed([], "S", new_round=False, read=("base", "head"))]
+
+    def comments(*findings):
+        return [o.Reviewed(list(findings), "S", new_round=False)]
+
+    steps = [
+        ("prepare", [o.Prepared("base")]),
+        ("implement", edit(1)),
+        ("review", [o.Reviewed([], None)]),  # a bot is the only reviewer, so nothing has passed
+        ("review", review(False, unmet)),
+        ("repair", edit(2)),
+        ("review", review(True)),
+        ("check", [unmet]),
+        ("repair", edit(3)),
+        ("review", review(True)),
+        ("ci", comments(bots)),
+        ("ci", comments(bots, persons)),
+        ("ci", comments(bots, persons, nit)),
+        ("repair", edit(4)),
+    ]
+    state = State(prs={"a": NodeState()})
+    overview = Overview(RunRef(RepoStateDir(tmp_path), PLAN), state)
+    for seq, (name, outcomes) in enumerate(steps):
+        before = state.prs["a"].model_copy(update={"step": name})
+        state.prs["a"] = apply(before, outcomes, Policy(repairs=1, escalates=True), 0)
+        entries = entries_for(before, state.prs["a"], outcomes, criteria)
+        overview.history("a").append(*(each.model_copy(update={"seq": seq}) for each in entries))
+
+    told = story_of(overview, "a").steps
+
+    assert [(step.title, *(cause.number for cause in step.causes)) for step in told] == [
+        *[("Implemented",), ("Review found 1 problem",), ("Repaired", 2), ("Review passed",)],
+        *[("Failed",), ("Escalated, since it would block",), ("Repaired", 5), ("Review passed",)],
+        *[("Review on the forge found 1 problem",)] * 2,
+        *[("Comments on the forge",), ("Repaired", 9, 10)],
+    ]
 
 
 CONFLICT = Draft(commit="markers", parents=["head", "new"], base="new")

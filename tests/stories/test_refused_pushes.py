@@ -57,6 +57,8 @@ def test_a_secret_is_taken_out_of_every_commit_even_across_a_kill(hub, method):
     os.kill(run.pid, signal.SIGKILL)
     assert "unblock-secret/" in hub.end(expect=None).stdout
     assert "unblock-secret/" not in hub.prompts() + json.dumps(hub.state())
+    story = hub.cli("report", PLAN, "a", "--diff").stdout
+    assert "+key = ***" in story and KEY not in story
     hub.release("go")
     hub.run()
 

@@ -6,7 +6,7 @@ import pytest
 
 from autopilot.jobs.journal import Event
 from autopilot.web.graph import lay_out
-from autopilot.web.patch import MOST_LINES, split_patch
+from autopilot.web.patch import MOST_FILES, MOST_LINES, split_patch
 from autopilot.web.timeline import Axis, Span, spans_of
 
 STORIES = {
@@ -81,3 +81,10 @@ def test_each_file_of_a_long_diff_gets_a_share():
     files = [(f.path, f.added, f.removed, len(f.lines)) for f in split_patch(diff)]
     share = (MOST_LINES - 10) // 2
     assert files == [("my notes.md", 5000, 1, share), ("b.py", 5000, 1, share), ("c.py", 8, 1, 10)]
+
+
+def test_a_diff_of_many_minified_files_is_counted_whole_and_shown_in_part():
+    one = f"diff --git a/a.js b/a.js\n@@ -0,0 +1 @@\n+{'x' * 5000}\n"
+    files = split_patch(one * (MOST_FILES + 1))
+    assert [(each.added, each.left_out) for each in files[-2:]] == [(1, 0), (1, 2)]
+    assert files[0].lines[1][1].endswith("x\n[cut short at 1,000 characters]")

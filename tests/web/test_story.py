@@ -1,6 +1,7 @@
 """A PR's steps, logs and diffs on its page and in the HTML report, in chromium."""
 
 import os
+import re
 import signal
 from dataclasses import replace
 
@@ -8,10 +9,13 @@ import pytest
 from playwright.sync_api import expect
 
 from autopilot.actions.status import overview_of
+from autopilot.core.handoff import Handoff
 from autopilot.runs.identity import RunRef
 from autopilot.storage.state_paths import RepoStateDir
 from autopilot.web.render import report_html
+from tests.support.browser import fits
 from tests.support.delivery_states import saved, short_of_its_todo
+from tests.support.long_titles import TITLES
 from tests.support.project import PLAN, pr
 
 TOP_LINE = """log => {
@@ -32,9 +36,9 @@ def open_report(page, project, file):
 
 def fits_a_phone(page):
     page.set_viewport_size({"width": 390, "height": 800})
-    fits = page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    fitted = fits(page)
     page.set_viewport_size({"width": 1280, "height": 800})
-    return fits
+    return fitted
 
 
 @pytest.fixture
@@ -138,3 +142,19 @@ def test_a_report_of_several_repositories_names_each_and_repeats_no_anchor(proje
     anchors = {part.partition('"')[0] for part in html.split('href="#')[1:]}
     assert len(ids) == len(set(ids)) and anchors <= set(ids)
     assert f"<code>{project.path}</code>" in html and f"<code>{tmp_path}/elsewhere</code>" in html
+
+
+def test_right_to_left_text_is_isolated_wherever_the_report_shows_it(project):
+    arabic, state = TITLES[2], short_of_its_todo()
+    state.name = arabic
+    for record in state.prs.values():
+        record.title = record.error = arabic
+        record.handoff = Handoff(summary=arabic, deviations=[arabic], left_undone=[arabic])
+    for requirement in state.requirements.values():
+        requirement.text = requirement.reason = arabic
+    overview = overview_of(saved(project, state))
+
+    html = re.sub(r"<title>.*?</title>|aria-label=\"[^\"]*", "", report_html([overview] * 2))
+
+    before = re.findall(f"(.{{12}}){re.escape(arabic)}", html)
+    assert len(before) > 10 and all(each.endswith(("<bdi>", 'dir="auto">')) for each in before)
