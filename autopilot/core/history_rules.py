@@ -39,7 +39,7 @@ def entries_for(
         for judged in [each for each in found if each.kind in ("passed", "failed")]:
             review.rulings, review.evidence = judged.rulings, judged.evidence
             found.remove(judged)
-    if failure and not (review and failure.gate == "review"):  # it says more than its verdicts
+    elif failure:  # it says more than the verdicts that it came of
         found = [*(each for each in found if each.kind != "failed"), _failed(failure, criteria)]
     return [*found, *_new_standing(before, after, criteria)]
 
@@ -85,9 +85,10 @@ def _by_agent(before: NodeState, after: NodeState, said: Reported, diff: Range |
     )
     if entry.kind == "repaired":
         entry.cause = in_words(cause_of_repair(before))
-        ruled_out = before.failure and before.failure.gate == "review"
         entry.caused_by += ["failed"] if before.failure else []
-        entry.caused_by += ["reviewed"] if before.findings_to_answer or ruled_out else []
+        entry.caused_by += (
+            ["reviewed"] if before.findings_to_answer or before.failed_in_review else []
+        )
         entry.caused_by += ["commented"] if before.findings_to_answer else []
         entry.caused_by += ["retried", "answered", "amended"] if before.rework else []
     return entry

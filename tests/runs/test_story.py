@@ -139,13 +139,14 @@ def test_a_secret_that_the_forge_finds_later_is_masked_in_what_was_stored(tmp_pa
 
 def test_a_reviewers_verdicts_the_forges_comments_and_an_escalation_lead_to_their_repairs(tmp_path):
     criteria = {"c1": Criterion(id="c1", type="model_judge", text="It reads well")}
-    unmet = Failure(kind="check", summary="It reads badly", gate="review")
+    unmet = Failure(kind="check", summary="It reads badly")
     bots = Finding(id="f1", severity="major", text="Close it", source="1")
     persons = Finding(id="f2", severity="major", text="Name it", source="2")
     nit = Finding(id="f3", severity="minor", text="Indent it", source="3", status="noted")
 
     def edit(n):
-        return [o.Attempted("agent", None), o.Edited(o.Change("base", f"h{n}", f"t{n}", f"p{n}"))]
+        change = o.Change("base", f"h{n}", f"t{n}", f"p{n}")
+        return [o.Attempted("agent", None), o.Edited(change), o.Passed("", judged=False)]
 
     def review(passed, *failure):
         judged = o.Judged([Verdict(id="c1", passed=passed)])
