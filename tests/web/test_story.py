@@ -136,7 +136,7 @@ def test_a_report_of_several_repositories_names_each_and_repeats_no_anchor(proje
     here = overview_of(saved(project, short_of_its_todo()))
     there = replace(here, run=RunRef(RepoStateDir(tmp_path / "elsewhere"), PLAN))
 
-    html = report_html([here, there])
+    html = report_html([here, there], {project.path: "project", tmp_path / "elsewhere": "other"})
 
     ids = [part.partition('"')[0] for part in html.split(' id="')[1:]]
     anchors = {part.partition('"')[0] for part in html.split('href="#')[1:]}
