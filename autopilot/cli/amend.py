@@ -58,7 +58,7 @@ def _propose_until_accepted(run: RunRef, text: str, yes: bool) -> ProposedAmendm
 
 def _show(result: AmendResult) -> None:
     majors = [f"Vetting: {each}" for each in result.findings if each.severity != "blocker"]
-    parts = (
+    parts: tuple[list[str], ...] = (
         result.summary.strip().splitlines(),
         [Verbatim(line) for line in result.diff.splitlines()],
         [f"This amendment: {result.proposal.amendment}"] if result.proposal else [],
