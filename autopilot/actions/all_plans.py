@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from autopilot.actions.dismissing import is_all_dismissed
 from autopilot.actions.lookup import all_runs
 from autopilot.actions.repositories import KnownRepository, cannot_be_read
 from autopilot.actions.status import overview_or_error
@@ -27,6 +28,7 @@ class Urgency(IntEnum):
     RUNNING = 2
     DONE = 3
     NOT_STARTED = 4
+    DISMISSED = 5
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def urgency_of(overview: Overview) -> Urgency:
     state = overview.state
     if any(record.parked for record in state.nodes.values()):
         return Urgency.ASKS
+    if not state.invalid_edit and is_all_dismissed(overview):
+        return Urgency.RUNNING if overview.running else Urgency.DISMISSED
     if overview.errors or state.invalid_edit:
         return Urgency.STOPPED
     if state.status == "done":

@@ -16,7 +16,12 @@ from autopilot.runs.delivery_report import invalid_edit_lines, ways_on
 from autopilot.runs.printed_commands import for_repository
 from autopilot.runs.report import needs_attention, node_heading, situation
 
-_HEADINGS = {Urgency.RUNNING: "Running", Urgency.DONE: "Done", Urgency.NOT_STARTED: "Not started"}
+_HEADINGS = {
+    Urgency.RUNNING: "Running",
+    Urgency.DONE: "Done",
+    Urgency.NOT_STARTED: "Not started",
+    Urgency.DISMISSED: "Dismissed",
+}
 NO_PLANS = "There are no plans in any repository. In one, make one with `autopilot plan TODO`."
 
 

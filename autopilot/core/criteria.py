@@ -1,6 +1,7 @@
 """What must be true of a change, and how verdicts on it add up."""
 
 import hashlib
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -66,6 +67,11 @@ class Criterion(Strict):
         line = self.argv[-1] if self.argv else ""
         typed = self.argv in (shell(line), pipeline(line))
         return line.replace(PATIENT_HEAD, "") if typed else shlex.join(self.argv)
+
+    @property
+    def name(self) -> str:
+        """Its id, unless that was made up here and so means nothing to a reader, like `c2`."""
+        return "" if re.fullmatch(rf"c\d+|{TESTS_KEPT}", self.id) else self.id
 
     @property
     def is_for_judge(self) -> bool:

@@ -1,12 +1,10 @@
 """One entry in the history of a PR or task. A history is for people, and never for decisions."""
 
-import re
 from typing import Any, Literal
 
 from pydantic import Field
 
 from autopilot.core.base import Sha, Stored
-from autopilot.core.criteria import TESTS_KEPT
 from autopilot.core.findings import Finding
 from autopilot.core.secrets import Secrets
 from autopilot.core.text import printable, start_of, tail
@@ -48,7 +46,6 @@ BY_AUTHORS = ("implemented", "repaired", "worked")
 Range = tuple[Sha, Sha]
 
 _MAX_TEXT = 6000
-_MADE_UP_ID = rf"(?<![^\s(])(?:c\d+|{TESTS_KEPT})"
 
 
 class Ruling(Stored):
@@ -101,8 +98,3 @@ class Entry(Stored):
             return tail(text, _MAX_TEXT) if key == "evidence" else start_of(text, _MAX_TEXT)
 
         return Entry.model_validate(mask(self.model_dump()))
-
-
-def in_words(failure: str) -> str:
-    """A failure's summary without the ids that autopilot gave to criteria, like `c2`."""
-    return re.sub(rf"{_MADE_UP_ID} failed: ", "not met: ", re.sub(rf"{_MADE_UP_ID}: ", "", failure))

@@ -8,7 +8,7 @@ from autopilot.core.criteria import TESTS_KEPT, VERIFY, Criterion, Verdict
 from autopilot.core.delivery import Acceptance
 from autopilot.core.findings import Finding
 from autopilot.core.handoff import Reported
-from autopilot.core.history import Entry, Kind, Range, Ruling, in_words
+from autopilot.core.history import Entry, Kind, Range, Ruling
 from autopilot.core.lifecycle import Step
 from autopilot.core.plan import WHOLE_TODO
 from autopilot.core.state import Failure, NodeState
@@ -40,7 +40,7 @@ def entries_for(
             review.rulings, review.evidence = judged.rulings, judged.evidence
             found.remove(judged)
     elif failure:  # it says more than the verdicts that it came of
-        found = [*(each for each in found if each.kind != "failed"), _failed(failure, criteria)]
+        found = [*(each for each in found if each.kind != "failed"), _failed(failure)]
     return [*found, *_new_standing(before, after, criteria)]
 
 
@@ -84,7 +84,7 @@ def _by_agent(before: NodeState, after: NodeState, said: Reported, diff: Range |
         draft=bool(diff and after.draft),
     )
     if entry.kind == "repaired":
-        entry.cause = in_words(cause_of_repair(before))
+        entry.cause = cause_of_repair(before)
         entry.caused_by += ["failed"] if before.failure else []
         entry.caused_by += (
             ["reviewed"] if before.findings_to_answer or before.failed_in_review else []
@@ -135,7 +135,7 @@ def _of_outcome(
 
 
 def _new_standing(before: NodeState, after: NodeState, criteria: Criteria) -> Iterator[Entry]:
-    why = in_words(after.error or "")
+    why = after.error or ""
     for escalation in after.escalations[len(before.escalations) :]:
         yield Entry(kind="escalated", text=escalation.reason)
     if after.reverted and not before.reverted:
@@ -149,19 +149,14 @@ def _new_standing(before: NodeState, after: NodeState, criteria: Criteria) -> It
     elif after.status == "skipped" != before.status:
         yield Entry(kind="skipped", text=why)
     elif after.awaits_amendment and not before.awaits_amendment:
-        yield Entry(kind="stuck", text=in_words(after.awaits_amendment))
+        yield Entry(kind="stuck", text=after.awaits_amendment)
     elif after.parked and not (before.parked or after.question):
         yield Entry(kind="parked", text=why)
 
 
-def _failed(failure: Failure, criteria: Criteria) -> Entry:
-    evidence = failure.evidence
-    for id, criterion in criteria.items():
-        evidence = evidence.replace(
-            f"--- {id} ---", f"--- {criterion.command or criterion.text} ---"
-        )
+def _failed(failure: Failure) -> Entry:
     where = [_IN_THE_QUEUE] if (failure.kind, failure.gate) == ("check", "merge") else []
-    return Entry(kind="failed", text=in_words(failure.summary), items=where, evidence=evidence)
+    return Entry(kind="failed", text=failure.summary, items=where, evidence=failure.evidence)
 
 
 def _changed(before: NodeState, after: NodeState) -> list[Finding]:

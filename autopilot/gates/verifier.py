@@ -143,18 +143,23 @@ def _with_ruling(ran: Verdict | None, ruling: Verdict) -> Verdict:
 def explain(criteria: Sequence[Criterion], verdicts: Sequence[Verdict]) -> tuple[str, str]:
     """What failed, a line each, and the evidence for whoever repairs it."""
     by_id = {criterion.id: criterion for criterion in criteria}
-    failed = [verdict for verdict in verdicts if not verdict.passed]
-    summary = ";\n".join(_describe_failure(by_id[v.id], v) for v in failed)
-    evidence = "\n".join(f"--- {v.id} ---\n{v.output}" for v in failed if v.output.strip())
+    failed = [(by_id[verdict.id], verdict) for verdict in verdicts if not verdict.passed]
+    summary = ";\n".join(_describe_failure(*each) for each in failed)
+    evidence = "\n".join(
+        f"--- {c.name or one_line(c.command)} ---\n{v.output}"
+        for c, v in failed
+        if v.output.strip()
+    )
     return summary, printable(evidence)
 
 
 def _describe_failure(criterion: Criterion, verdict: Verdict) -> str:
     text, reason = one_line(criterion.text, 300), one_line(verdict.reason, 2000)
     if criterion.type != "programmatic" or verdict.by_judge:
-        return f"{criterion.id} failed: {text} ({reason})"
+        verdict_on = f"{criterion.name} failed" if criterion.name else "not met"
+        return f"{verdict_on}: {text} ({reason})"
     is_setting = criterion.id in (VERIFY, VERIFY_QUICK)
-    label = "" if is_setting else f"{criterion.id}: "
+    label = f"{criterion.name}: " if criterion.name and not is_setting else ""
     outcome = f"was not run, because {reason}" if verdict.setup_failed else f"failed with {reason}"
     if is_setting and "\n" in criterion.command.strip():  # too long to say which line
         said = key_line(printable(verdict.output))

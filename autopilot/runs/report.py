@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from autopilot.core.cost import Cost, total
-from autopilot.core.history import in_words
 from autopilot.core.plan import PLAN_NODE
 from autopilot.core.state import NodeState, State
 from autopilot.core.text import counted, listed, one_line
@@ -157,8 +156,10 @@ class Overview:
         counts["dropped"] = len(state.prs) - len(records)
         parts = [f"{counts.pop('merged', 0)} of {len(records)} {self.word('merged')}"]
         counts["ready"] = sum(record.left_open is not None for record in records)
-        words = ("ready", "reverted", "blocked", "skipped", "dropped", "need you")
+        words = ("ready", "reverted", "blocked", "skipped", "dropped")
         parts += [f"{counts[word]} {word}" for word in words if counts[word]]
+        if waiting := counts["need you"]:
+            parts.append(f"{waiting} {'needs' if waiting == 1 else 'need'} you")
         if requirements := tally(state):
             parts.append(requirements)
         if cost := str(self.cost):
@@ -195,8 +196,8 @@ def _is_dropped(record: NodeState) -> bool:
 def reason_of(record: NodeState) -> str | None:
     """Why it is not moving."""
     if record.awaits_amendment and not record.parked:
-        return f"the planner is to revise it: {in_words(record.awaits_amendment)}"
-    return in_words(record.error or (record.stop.reason if record.stop else "")) or None
+        return f"the planner is to revise it: {record.awaits_amendment}"
+    return record.error or (record.stop.reason if record.stop else "") or None
 
 
 def remarks(record: NodeState) -> list[str]:
@@ -212,7 +213,7 @@ def remarks(record: NodeState) -> list[str]:
 def other_remarks(record: NodeState, *, summaries: bool = True) -> list[str]:
     """Less what the report has sections for. Its steps tell the `summaries` too."""
     found = [f"flag: {flag}" for flag in record.flags if not is_flaky(flag)]
-    found += [in_words(str(each)) for each in record.escalations if each.agent or record.active]
+    found += [str(each) for each in record.escalations if each.agent or record.active]
     if record.left_out:
         found.append(f"flag: written but not committed (see its log): {listed(record.left_out)}")
     found += [f"denied by the agent's CLI: {call}" for call in record.denied]
@@ -239,8 +240,10 @@ def _summaries(record: NodeState) -> list[str]:
         for question in record.answered
     ]
     if record.handoff and record.handoff.summary and not record.output:  # a task's is its output
-        found.append(f"changed: {record.handoff.summary}")
-    return found + [f"repair: {in_words(str(revision))}" for revision in record.revisions]
+        found.append(
+            f"{'changed' if record.patch or record.landed else 'said'}: {record.handoff.summary}"
+        )
+    return found + [f"repair: {revision}" for revision in record.revisions]
 
 
 def needs_attention(overview: Overview, id: str) -> bool:

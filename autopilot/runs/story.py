@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from autopilot.core.history import BY_AUTHORS, Entry, Kind, in_words
+from autopilot.core.history import BY_AUTHORS, Entry, Kind
 from autopilot.core.state import NodeState
 from autopilot.core.text import counted
 from autopilot.runs.history import History
@@ -151,4 +151,4 @@ def _pieced_together(record: NodeState) -> Iterator[Entry]:
     if record.note:
         yield Entry(kind="note", text=record.note)
     for revision in record.revisions:
-        yield Entry(kind="repaired", text=revision.summary, cause=in_words(revision.cause))
+        yield Entry(kind="repaired", text=revision.summary, cause=revision.cause)

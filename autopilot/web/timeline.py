@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from autopilot.core.history import in_words
 from autopilot.core.lifecycle import Step
 from autopilot.jobs.journal import Event
 from autopilot.playbooks.lifecycle import TaskStep
@@ -76,7 +75,7 @@ def spans_of(
     step = cause = ""
     for event in events:
         if event.kind == "note":
-            cause = in_words(event.text)
+            cause = event.text
             continue
         last = spans[-1] if spans and spans[-1].open else None
         if last:

@@ -51,7 +51,7 @@ def verifier(repo, tmp_path):
     [
         (MAKE_TEST, {"exit_code": 1}, "`make test` failed with exit status 1"),
         (MAKE_TEST, {"ending": "setup_failed"}, "`make test` was not run, because `setup` failed"),
-        (SEARCH, {"exit_code": 2}, "c1: `grep -r x` failed with exit status 2, expected 0 or 1"),
+        (SEARCH, {"exit_code": 2}, "`grep -r x` failed with exit status 2, expected 0 or 1"),
         (
             NAMED,
             {"exit_code": 1},
@@ -97,7 +97,7 @@ async def test_both_the_command_and_the_judge_must_pass(verifier, context, exit_
     shown = [(each.status, each.transcript) for each in judge.shown]
     assert shown == ([] if exit_code else [("exit status 0", "$ make test\n64 pass")])
     if not (ruling or exit_code):
-        assert explain([COUNTED], [verdict])[0] == "c1 failed: 65 pass (only 64)"
+        assert explain([COUNTED], [verdict])[0] == "not met: 65 pass (only 64)"
 
 
 async def test_a_pass_is_remembered_with_its_output_or_as_an_empty_file(

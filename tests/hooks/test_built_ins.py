@@ -98,5 +98,5 @@ def test_a_playbook_before_a_merge_checks_the_tree_that_would_land(project):
     project.run(expect=1)
 
     assert project.merged() == []
-    assert "audit: c1: `! ls a.*` failed with exit status 1" in project.record("a")["error"]
+    assert "audit: `! ls a.*` failed with exit status 1" in project.record("a")["error"]
     assert spending(project)["unpriced_jobs"] == len(project.calls())  # the playbook's too

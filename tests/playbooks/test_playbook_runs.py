@@ -91,9 +91,7 @@ def test_retry_is_one_more_try_that_is_told_what_failed(project):
     project.write(task("a", checks=FAILS, on_failure="retry"))
 
     assert statuses(project.play(expect=1)) == {"a": "blocked"}
-    assert len(project.calls("task")) == 2 and "c1: `false` failed" in project.prompt(
-        "task", "a", 2
-    )
+    assert len(project.calls("task")) == 2 and "`false` failed" in project.prompt("task", "a", 2)
 
 
 def test_a_fallback_runs_only_in_place_of_a_failed_task(project):

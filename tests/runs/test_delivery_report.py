@@ -70,7 +70,7 @@ def test_what_waits_says_for_whom(run):
     state.prs["c"] = NodeState(status="implementing", awaits_amendment="no such API")
     state.invalid_edit = "plan.yaml:4: error: a cycle"
     text = "\n".join(report_lines(Overview(run, state)))
-    assert "1 need you" in text and "next: autopilot inbox q1" in text
+    assert "1 needs you" in text and "next: autopilot inbox q1" in text
     assert "c: waiting\n      reason: the planner is to revise it: no such API" in text
     assert "\n    plan.yaml:4: error: a cycle" in text and "autopilot amend" not in text
 

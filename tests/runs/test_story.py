@@ -8,7 +8,7 @@ import pytest
 from autopilot.core import outcomes as o
 from autopilot.core.criteria import Criterion, Verdict
 from autopilot.core.findings import Finding
-from autopilot.core.history import Entry, in_words
+from autopilot.core.history import Entry
 from autopilot.core.history_rules import entries_for
 from autopilot.core.lifecycle import Policy
 from autopilot.core.secrets import Secrets
@@ -61,6 +61,7 @@ def test_a_prs_steps_outlive_gc_and_clean_and_hold_no_secret(project):
     project.run(expect=3)
     project.cli("approve", project.inbox()[0]["id"], "--note", "Tabs, please")
     report = project.run().stdout
+    assert not re.search(r"\bc\d\b", report + project.repo.git("log", "--format=%B", "main"))
 
     assert re.findall(r"a flag: (\S+ \S+)", report.partition("Worth a second look:")[2]) == [
         *("`verify` is", "declined [major]", "edits outside", "changes existing"),
@@ -224,15 +225,3 @@ def test_a_steps_diff_holds_nothing_of_the_base(before, outcomes, told):
     record = record.model_copy(update=before)
     entries = entries_for(record, apply(record, outcomes, Policy(), 0), outcomes, {})
     assert [(entry.kind, entry.diff) for entry in entries] == told
-
-
-@pytest.mark.parametrize(
-    ("summary", "words"),
-    [
-        ("c2: `make` failed;\nc10: `lint` failed", "`make` failed;\n`lint` failed"),
-        ("gave up: c2 failed: It greets (no)", "gave up: not met: It greets (no)"),
-        ("CI failed: ec2: down", "CI failed: ec2: down"),
-    ],
-)
-def test_a_failure_is_told_without_the_ids_of_criteria(summary, words):
-    assert in_words(summary) == words

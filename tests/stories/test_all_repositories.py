@@ -51,7 +51,7 @@ def test_a_morning_from_outside_any_repository(project, tmp_path, home):
         return project.cli(*args, cwd=tmp_path, expect=expect).stdout
 
     status = outside("status", "--all")
-    assert status.startswith("Needs you\n[z y/project] Story: stopped, 0 of 1 merged, 1 need you")
+    assert status.startswith("Needs you\n[z y/project] Story: stopped, 0 of 1 merged, 1 needs you")
     assert f"Done\n[{tmp_path.name}/project] Story: done" in status
     documents = json.loads(outside("status", "--all", "--json"))
     assert [each["repository"] for each in documents] == [str(held.path), str(project.path)]

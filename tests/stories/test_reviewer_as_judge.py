@@ -73,7 +73,7 @@ def test_the_judge_gets_only_what_the_reviewer_leaves_and_one_repair_gets_all(pr
     assert "prints the answer" in claims and "reads well" not in claims
     for id in ("failed", "overruled"):
         repair = project.prompt("repair", id)
-        assert "c2 failed" in repair and LEAK["text"] in repair
+        assert "not met: Test command: `echo" in repair and LEAK["text"] in repair
         since = project.prompt("review", id, 2).partition("## Since the last review")[2]
         assert "\n+repair 1\n" in since and f"\n+{id}\n" not in since
     assert project.record("hopeless")["error"].startswith("still failing after 1 repair")

@@ -63,6 +63,16 @@ async def test_news_brings_back_what_was_dismissed(run):
         await press(run, "dismiss", item=concern.key, seen=concern.seen)
 
 
+async def test_status_of_all_lists_a_plan_as_dismissed_once_all_of_it_is(project, run):
+    store(run, "parked", a=NodeState(status="blocked", error="No currency"))
+    for concern in RepoView(run.home).concerns:  # that it has stopped, and its blocked PR
+        assert project.cli("status", "--all").stdout.startswith("Needs you")
+        await press(run, "dismiss", item=concern.key, seen=concern.seen)
+
+    said = project.cli("status", "--all").stdout
+    assert said.startswith("Nothing needs you.\n\nDismissed\n[project] Story")
+
+
 async def test_a_request_about_another_version_is_refused(run):
     earlier = NodeState(status="blocked", error="No currency")
     store(run, "blocked", a=NodeState(status="blocked", error="It leaks a key"))
