@@ -32,7 +32,7 @@ class Prepared:
 
 @dataclass(frozen=True)
 class StartedEarly:
-    """Its work sits on a private merge of these dependencies; with none, it has left that."""
+    """Its work must be moved off that of these PRs before any gate; with none, it has been."""
 
     on: tuple[str, ...]
 

@@ -143,7 +143,7 @@ class NodeState(Stored):
     patch: str | None = None  # the identity of base..head; None while they do not differ
     equivalent_heads: list[Sha] = Field(default_factory=list, alias="twins")  # with this patch
     stacked_on: str | None = None  # the unmerged PR whose head `base` is
-    started_early_on: list[str] = Field(default_factory=list)  # `base` is a private merge of these
+    started_early_on: list[str] = Field(default_factory=list)  # `base` may hold their work
     no_early_start: bool = False  # one was tried, and proved impossible
     draft: Draft | None = None
     git_hooks: list[str] = Field(default_factory=list)  # that its last commit met

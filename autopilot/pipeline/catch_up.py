@@ -21,16 +21,19 @@ async def catch_up(ctx: StepContext) -> list[o.Outcome]:
     if not parent and unmerged(ctx.pr, ctx.state.records):
         return [o.Postponed()]
     onto = (stack_tip(ctx.state.records[parent]) if parent else None) or await ctx.base_tip()
-    caught_up = o.CaughtUp(parent)
+    caught_up: list[o.Outcome] = [o.CaughtUp(parent)]
     if not (record.patch or record.draft):
-        return [o.Prepared(onto, parent, record.pushed), caught_up]
+        return [o.Prepared(onto, parent, record.pushed), *caught_up]
+    if record.stacked_on and not parent and onto != ctx.base:
+        # The head is still on that PR's commits, and the draft may yet be dropped.
+        caught_up.append(o.StartedEarly((record.stacked_on,)))
     if onto == start.base:
-        return [caught_up]
+        return caught_up
     combined = await merge_shared(ctx, start.commit, onto, start.base)
     linear = ctx.settings.merge.method == "rebase" or not await repo.is_ancestor(start.base, onto)
     parents = [*([] if linear else [p for p in start.parents if p != start.base]), onto]
     if not combined.complete:
         other = f"{ctx.base_branch} ({onto[:8]})"
-        return [caught_up, *await in_conflict(ctx, combined, parents, onto, other, "check")]
+        return [*caught_up, *await in_conflict(ctx, combined, parents, onto, other, "check")]
     commit = await ctx.pin(await repo.scratch_commit(combined.tree, *parents))
-    return [caught_up, o.DraftSaved(Draft(commit=commit, parents=parents, base=onto))]
+    return [*caught_up, o.DraftSaved(Draft(commit=commit, parents=parents, base=onto))]

@@ -10,7 +10,8 @@ from autopilot.core.base import Sha
 from autopilot.core.scheduling import Work, stack_tip, unmerged
 from autopilot.core.text import listed
 from autopilot.engine.step_context import StepContext
-from autopilot.pipeline.rebase import rebase
+from autopilot.git.diff_text import diff_text
+from autopilot.pipeline.rebase import base_under, rebase
 from autopilot.pipeline.shared_merge import merge_shared
 
 
@@ -40,3 +41,19 @@ async def leave_private_merge(ctx: StepContext) -> list[o.Outcome]:
     # After a conflict the head is still on the private merge, and the draft may yet be dropped.
     has_left = all(isinstance(each, o.Rebased) for each in moved)
     return [o.CaughtUp(parent), *moved, *([o.StartedEarly(())] if has_left else [])]
+
+
+async def require_own_work(ctx: StepContext, head: Sha, unsaved: Sha | None = None) -> None:
+    """Of a person's `head`. After a rebase or a merge, only they can tell whose work is whose."""
+    repo, parents = ctx.repo, ctx.record.started_early_on
+    if not parents or head == ctx.head:
+        return
+    merges = await repo.git("rev-list", "--merges", head, "--not", ctx.head)
+    if merges or not await repo.is_ancestor(ctx.base, head):
+        question = (
+            f"it was rebased or merged by hand, so it may now hold work of {listed(parents)}. "
+            "Approve to take this diff as its own, or put only your own commits "
+            f"on {ctx.head[:12]} and resume"
+        )
+        diff = await diff_text(repo, await base_under(ctx, head), unsaved or head)
+        ctx.approval(f"own work at {unsaved or head}", question, diff)

@@ -16,6 +16,7 @@ from autopilot.git.unsaved_work import work_in_other_repositories
 from autopilot.git.worktrees import add_worktree, remove_worktree, unsaved_tree
 from autopilot.jobs.rescue import rescue
 from autopilot.jobs.setup_artifacts import copy_into_worktree
+from autopilot.pipeline.early_start import require_own_work
 from autopilot.pipeline.pr_status import update_pr_status
 from autopilot.pipeline.publish import confirm_merged, ended_by_person
 from autopilot.pipeline.rebase import adopt, base_under
@@ -59,12 +60,14 @@ async def take_back(ctx: StepContext) -> list[o.Outcome]:
     ):
         return [await confirm_merged(ctx, tip, tested=None)]
     await _refuse_if_unsavable(ctx)
+    await require_own_work(ctx, ours, unsaved)
     theirs = await ctx.forge.tip(ctx.node.branch)
     if (
         theirs
         and theirs not in (record.pushed, record.head)
         and not await repo.is_ancestor(theirs, ours)
     ):
+        await require_own_work(ctx, theirs)
         if unsaved:
             ours = await ctx.pin(await repo.scratch_commit(unsaved, ours))
         outcomes += await adopt(ctx, ours, theirs)

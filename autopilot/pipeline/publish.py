@@ -67,16 +67,28 @@ async def restack(ctx: StepContext) -> list[o.Outcome]:
     """Follows a parent that has changed or merged, with whatever people did to this PR first."""
     if merged := await merged_with_its_stack(ctx):
         return merged
-    if ctx.record.started_early_on:
-        return await leave_private_merge(ctx)
     if ctx.record.published:
         pull = await ctx.forge.get_pull(ctx.number)
         if changed := await changed_by_person(ctx, pull):
             return changed
+    if ctx.record.started_early_on:
+        return await leave_private_merge(ctx)
     parent = ctx.state.store.state.prs[ctx.record.stacked_on or ""]
     if parent.settled:
-        return [o.Unstacked(), *await rebase(ctx, await ctx.base_tip())]
+        return await _unstack(ctx, parent.landed)
     return await rebase(ctx, parent.published) if parent.published else []
+
+
+async def _unstack(ctx: StepContext, landed: Sha | None) -> list[o.Outcome]:
+    tip = await ctx.base_tip()
+    if tip == ctx.base and ctx.head != ctx.record.published:  # a repair has moved it
+        return [o.Unstacked()]
+    moved = await rebase(ctx, tip)
+    # After a conflict the head is still on the parent's commits, and the draft may yet be dropped.
+    has_left = all(isinstance(each, o.Rebased) for each in moved)
+    # A person who has merged the base into it would otherwise be handed that conflict for ever.
+    has_left |= bool(landed and await ctx.repo.contains(ctx.head, landed))
+    return [o.Unstacked(), *moved] if has_left else moved
 
 
 async def changed_by_person(ctx: StepContext, pull: Pull) -> list[o.Outcome]:

@@ -203,6 +203,33 @@ def test_the_child_of_a_skipped_parent_that_leaves_the_plan_moves_onto_the_base(
         assert project.host.mirror().files() == ["README.md", "b.txt", "c.txt"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("parent", ["dropped", "merged"])
+def test_a_retry_after_a_move_that_failed_proposes_none_of_the_parents_old_work(project, parent):
+    project.settings(stack=True)
+    project.plan(*CHAIN[:2])
+    project.agent("implement", "usual; echo old > old", task="a")
+    gives_up = """answer '{"blocked": "Too hard"}'"""
+    project.agent("repair", f"[ $N = 1 ] && {gives_up} || echo settled > b.txt")
+    project.run("--no-merge", expect=3)
+    if parent == "dropped":
+        project.cli("skip", PLAN, "a")
+        project.plan(pr("b"))
+    else:
+        project.repo.git("switch", "feature/a")
+        project.repo.commit({"old": None, "b.txt": "from a\n"})
+        project.repo.git("switch", "main")
+        project.repo.git("merge", "--squash", "feature/a")
+        project.repo.git("commit", "--message", "Merge a")
+    project.run(expect=1)
+    assert project.statuses()["b"] == "blocked"
+    project.cli("retry", PLAN, "b")
+
+    project.run("--no-merge", expect=3)
+
+    assert project.repo.git("diff", "--name-only", "main...feature/b") == "b.txt"
+
+
 def test_a_pr_begins_on_two_parents_and_lands_only_its_own_work(hub):
     """Also through a kill, a restart without `--stack`, and a repair that it conflicts with."""
     hub.settings(review={"enabled": True}, merge={"method": "merge"})
@@ -254,7 +281,13 @@ def test_an_early_start_is_handed_over_and_then_sheds_a_parent_that_left_the_pla
     worktree = Repo(hub.record("c")["worktree"])
     worktree.write({"c.txt": "by hand\n"})
     worktree.git("commit", "--all", "--message", "Reword c")
+    by_hand = worktree.git("rev-parse", "HEAD")
+    worktree.git("rebase", "main")  # which copies the parents' commits
     hub.plan(JOIN[1], pr("c", depends_on=["b"]))
+    hub.run(expect=3)
+    [item] = hub.inbox()
+    assert "may now hold work of a, b" in item["question"] and "a.txt" in item["evidence"]
+    worktree.git("reset", "--hard", by_hand)
 
     hub.run()
 
