@@ -230,6 +230,7 @@ def test_a_retry_after_a_move_that_failed_proposes_none_of_the_parents_old_work(
     assert project.repo.git("diff", "--name-only", "main...feature/b") == "b.txt"
 
 
+@pytest.mark.slow
 def test_a_pr_begins_on_two_parents_and_lands_only_its_own_work(hub):
     """Also through a kill, a restart without `--stack`, and a repair that it conflicts with."""
     hub.settings(review={"enabled": True}, merge={"method": "merge"})
