@@ -14,26 +14,27 @@ async def update_pr_status(ctx: StepContext) -> list[o.Outcome]:
     if record.published is None:
         return [o.StatusUpdated()]
     await forge.comment(ctx.number, "gates", mask(pr_text.comment(ctx)))
-    if record.published != record.head:
+    if record.published != ctx.head:  # as it is now, since a repair may be at work beside this
         return [o.StatusUpdated()]  # the rest is about a commit that the forge does not have yet
     for name, (result, text) in pr_text.statuses(ctx).items():
-        await forge.set_status(ctx.head, OWN_STATUS_PREFIX + name, result, text)
+        await forge.set_status(record.published, OWN_STATUS_PREFIX + name, result, text)
     return [o.StatusUpdated(await _answer_findings(ctx, mask))]
 
 
 async def _answer_findings(ctx: StepContext, mask: Mask) -> frozenset[str]:
     """The ids of those that need nothing more."""
-    record, forge = ctx.record, ctx.forge
-    if not any(f.source and not f.answered and f.status != "open" for f in record.findings):
+    record, forge, head = ctx.record, ctx.forge, ctx.head
+    due = any(f.source and not f.answered and f.status != "open" for f in record.findings)
+    if not due or head != record.published:
         return frozenset()
     # Last of all, so that a reason stays in view while anything else holds the PR.
-    cleared = record.evidence.cleared == ctx.head
+    cleared = record.evidence.cleared == head
     must_resolve = cleared and (await forge.rules(ctx.target)).resolved_threads
     said = await forge.feedback(ctx.number)
     replies = replies_due(said, record.findings, ctx.reviewers.bots, must_resolve=must_resolve)
     for reply in replies:
         finding = reply.finding
         to = f"{finding.source}#{finding.id}" if reply.partial else str(finding.source)
-        text = mask(pr_text.reply(finding, ctx.head, quoted=reply.partial))
+        text = mask(pr_text.reply(finding, head, quoted=reply.partial))
         await forge.reply(ctx.number, to, text, resolve=reply.resolve)
     return frozenset(reply.finding.id for reply in replies if reply.final)
