@@ -14,6 +14,7 @@ from autopilot.jobs.job import AgentCall
 from tests.support.model_api_google import Google
 from tests.support.model_server import Answer, Hang, Raw, Shell
 from tests.support.project import PLAN, pr
+from tests.support.waiting import wait_for
 
 # A dollar for 1,000 tokens of input, 10,000 from the cache, or 100 of output.
 PRICES = {"mine": {"input": 1000, "cached_input": 100, "output": 10_000}}
@@ -158,9 +159,14 @@ async def test_the_real_gemini_shows_its_cost_as_it_goes_with_thoughts_and_the_c
     status, headers, text = Google.reply([call])
     more = '"totalTokenCount": 1150, "thoughtsTokenCount": 50, "cachedContentTokenCount": 600'
     thoughtful = Raw(status, headers, text.replace('"totalTokenCount": 1100', more))
-    model.on("Begin", thoughtful, Answer({"summary": "Done"}))
     first, second = (Meter({}).price("gemini-2.5-pro", t) for t in (USED, Tokens(1000, 100)))
     seen = []
+
+    def once_a_cost_is_seen(_):
+        wait_for(lambda: any(progress.cost_usd for progress in seen))
+        return Answer({"summary": "Done"})
+
+    model.on("Begin", thoughtful, once_a_cost_is_seen)
 
     report = (await ask(model.agent("gemini"), "Begin", seen=seen)).report
 
