@@ -34,7 +34,8 @@ def test_a_failing_check_goes_to_a_repair_with_its_output(project):
 
     said = project.run().stdout
 
-    assert re.findall(r"^\S+ a (c\d): `.*` failed", said, re.MULTILINE) == ["c1", "c2"]
+    failed = re.findall(r"^\S+ a `(.*)` failed", said, re.MULTILINE)
+    assert failed == ["cat fixed.txt", "ls fixed.txt"]
     assert "fixed.txt: No such file" in project.prompt("repair", "a")
     assert "fixed.txt" in project.repo.files()
 
