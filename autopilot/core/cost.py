@@ -18,11 +18,16 @@ class Cost:
     def figure(self) -> str:
         """For where a heading already says that it is a cost."""
         mark = " (estimated)" if self.estimated else ""
-        known = [] if self.usd is None else [f"${self.usd:.2f}{mark}"]
+        known = [] if self.usd is None else [f"{_dollars(self.usd)}{mark}"]
         billed = " + ".join([*known, "unknown"] if self.unpriced_jobs else known)
         return billed + (
-            f" (${self.covered_usd:.2f} on a subscription)" if self.covered_usd else ""
+            f" ({_dollars(self.covered_usd)} on a subscription)" if self.covered_usd else ""
         )
+
+
+def _dollars(usd: float) -> str:
+    """What cost something never reads as free."""
+    return "<$0.01" if 0 < usd < 0.005 else f"${usd:.2f}"
 
 
 def total(costs: Iterable[Cost]) -> Cost:

@@ -44,6 +44,11 @@ def test_the_setting_outranks_the_list_and_no_price_is_not_zero():
     assert str(total([Cost(0), Cost(unpriced_jobs=1)])) == "cost unknown"
 
 
+@pytest.mark.parametrize(("usd", "shown"), [(0, "$0.00"), (0.004, "<$0.01"), (0.006, "$0.01")])
+def test_only_what_was_free_reads_as_free(usd, shown):
+    assert str(Cost(usd, covered_usd=usd)) == shown + (f" ({shown} on a subscription)" * bool(usd))
+
+
 def test_many_short_requests_are_not_priced_as_one_long_one():
     many, meter = Tokens(input=1_000_000), Meter({})
     short = meter.price("gpt-6.1-sol", Tokens(input=1000))
