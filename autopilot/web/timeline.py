@@ -36,6 +36,12 @@ _PHASE_OF: dict[str, str] = {
     "amend": "agent",
     "vet-amendment": "review",
 }
+# Stored names that tell a reader nothing.
+_NAME_OF: dict[str, str] = {
+    Step.UPDATE_STATUS: "update its status",
+    Step.LEAVE_OPEN: "final check",
+    Step.TAKE_BACK: "take in your edits",
+}
 _UNTIMED = (Step.CLEAN_UP, Step.HAND_OVER)  # no event marks the end of these
 _QUEUED = 10  # seconds from a step to its first job, beyond which it must have waited for a slot
 _SILENCE = 60  # seconds after its last job, beyond which a step's run must have been stopped
@@ -113,7 +119,7 @@ def _new_span(event: Event, step: str, cause: str) -> Span | None:
         case "step" | "job" if step not in _UNTIMED:
             phase = _PHASE_OF.get(step, "git")
             jobs = [event] if event.job else []
-            return Span(phase, step, event.at, event.at, cause, jobs, open=True)
+            return Span(phase, _NAME_OF.get(step, step), event.at, event.at, cause, jobs, open=True)
         case "waiting":
             return Span("waiting", "waiting", event.at, event.at, event.text, open=True)
         case "person":

@@ -46,6 +46,12 @@ def test_events_become_spans(told, expected):
     assert [(span.phase, span.start, span.end, span.why) for span in spans] == expected
 
 
+def test_a_step_is_named_for_a_reader():
+    events = [Event(at, "a", "step", step) for at, step in enumerate(("review", "show"))]
+    spans = spans_of(events, None, job_end=lambda job: None)
+    assert [span.name for span in spans] == ["review", "update its status"]
+
+
 def test_a_nights_wait_leaves_room_for_the_work():
     spans = [("agent", 0, 600), ("person", 600, 30_000), ("merge", 30_000, 30_600)]
     axis = Axis.over([Span(phase, "", start, end) for phase, start, end in spans])
