@@ -21,6 +21,7 @@ class Scenario:
     base: dict[str, str]  # the files that it adds there
     calls: Counter  # of the agent, by role and task
     amendments: list[tuple] = ()  # by whom, the PRs added, and those changed
+    comments: tuple[str, ...] = ("gates",)  # the kinds on each PR, in order
     check: Callable = lambda project: None
 
 
@@ -123,6 +124,7 @@ SCENARIOS = {
         base={"a.txt": "hello"},
         calls=Counter([("implement", "a"), ("repair", "a")]),
         amendments=[("edit", [], ["a"])],
+        comments=("gates", "waiting"),
     ),
     "stack": Scenario(
         _on_two_parents,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from autopilot.forges.text import comment_key
 from autopilot.storage.locks import is_held
 from tests.support import dying, issue_story
 from tests.support.delivery import plan_files
@@ -133,7 +134,9 @@ def _check_work(scenario, host, project):
     assert all(record["retry_count"] == 0 for record in records)
     assert sorted(record["number"] for record in records) == [1, 2, 3][: len(scenario.merged)]
     if isinstance(host, GitHubHost):
-        assert [len(host.comments(pull.number)) for pull in host.pulls()] == [1] * len(records)
+        comments = (host.comments(pull.number) for pull in host.pulls())
+        kinds = [[comment_key(each.text).partition(":")[0] for each in on] for on in comments]
+        assert kinds == [list(scenario.comments)] * len(records), kinds
     assert main.git("branch", "--format=%(refname:short)") == "main"
     pooled = Path(project.env["XDG_STATE_HOME"]).glob("autopilot/repos/*/worktrees/job-*")
     assert [*project.repo.worktrees(), *pooled] == []
