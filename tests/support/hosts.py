@@ -21,6 +21,7 @@ from dataclasses import dataclass
 
 from autopilot.core.settings import ForgeSettings
 from autopilot.forges.factory import open_forge, open_tracker
+from autopilot.forges.text import comment_key
 from autopilot.git.repository import Repository
 from tests.support.repo import Repo
 
@@ -53,6 +54,11 @@ class HostedPull:
 class HostedComment:
     author: str
     text: str
+
+
+def comment_kind(text):
+    """Of one that autopilot wrote: `gates`, `waiting` and so on."""
+    return comment_key(text).partition(":")[0]
 
 
 def make_host(kind, folder, files=None):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from autopilot.forges.text import comment_key
+from tests.support.hosts import comment_kind
 from tests.support.team import ANSWER, QUESTION
 
 
@@ -33,7 +33,7 @@ def check(team, number, *, killed_calls=0):
     assert calls >= needed and (calls - needed).total() <= killed_calls, calls
     for place, verdict in ((number, "Answered"), (pull.number, "Approved")):
         told = team.told(place)
-        kinds = Counter(comment_key(text).partition(":")[0] for text in told)
+        kinds = Counter(map(comment_kind, told))
         # Its status, the question, and the acknowledgement of the answer.
         assert len(told) == 3 and kinds["waiting"] == kinds["command"] == 1, told
         assert team.told(place, f"): {verdict}") and team.told(place, f"{verdict} by"), told

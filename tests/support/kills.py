@@ -9,13 +9,12 @@ from pathlib import Path
 
 import psutil
 
-from autopilot.forges.text import comment_key
 from autopilot.storage.locks import is_held
 from tests.support import dying, issue_story
 from tests.support.delivery import plan_files
 from tests.support.github.host import GitHubHost
 from tests.support.hosted import hosted
-from tests.support.hosts import LocalHost
+from tests.support.hosts import LocalHost, comment_kind
 from tests.support.kill_scenarios import SCENARIOS
 from tests.support.project import PLAN, Project
 from tests.support.team import TARGET, Team
@@ -135,7 +134,7 @@ def _check_work(scenario, host, project):
     assert sorted(record["number"] for record in records) == [1, 2, 3][: len(scenario.merged)]
     if isinstance(host, GitHubHost):
         comments = (host.comments(pull.number) for pull in host.pulls())
-        kinds = [[comment_key(each.text).partition(":")[0] for each in on] for on in comments]
+        kinds = [[comment_kind(each.text) for each in on] for on in comments]
         assert kinds == [list(scenario.comments)] * len(records), kinds
     assert main.git("branch", "--format=%(refname:short)") == "main"
     pooled = Path(project.env["XDG_STATE_HOME"]).glob("autopilot/repos/*/worktrees/job-*")

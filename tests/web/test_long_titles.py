@@ -3,6 +3,7 @@
 import pytest
 
 from autopilot.web.graph import short_labels
+from tests.support.browser import fits
 from tests.support.long_titles import TITLES, save_plan
 
 # For each element: its text, whether any of it is cut, its direction, and its letters' height.
@@ -46,4 +47,4 @@ def test_150_prs_are_readable_and_told_apart_on_a_desk_and_on_a_phone(project, u
         labels = page.locator(".node text:not(.sign)").evaluate_all(AS_DRAWN)
         assert len({each["text"] for each in labels}) == 150
         assert min(each["size"] for each in labels) >= 12
-        assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
+        assert fits(page)
