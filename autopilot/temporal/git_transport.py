@@ -135,12 +135,12 @@ class GitTransport(Remote):
         }
         return RemoteResults(order, deliveries)
 
-    async def clear(self, job_ids: Sequence[str]) -> None:
+    async def clear(self, job_ids: Sequence[str]) -> bool:
+        """Whether their refs are gone. A failure begins no pause: jobs need not wait for this."""
         # Pruning against a name that has no refs here lists and deletes in one connection.
         refspecs = [f"refs/autopilot-none/*:{_refs(job_id)}/*" for job_id in job_ids]
         result = await self._git(*_PUSH, "--prune", "--", self._name, *refspecs)
-        if result.code:
-            raise self._push_failure(result)
+        return not result.code
 
     async def fetch_large_files(self, commit: Sha) -> None:
         await self._lfs("fetch", commit)

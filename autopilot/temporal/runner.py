@@ -78,16 +78,21 @@ class TemporalRunner:
 
     async def _clear_remote(self) -> None:
         """Removes the refs of finished jobs, a killed run's too. Else a later run will."""
-        with suppress(Halt):
-            while finished := self._finished_jobs()[:_CLEARED_AT_ONCE]:
-                await self._transport.clear(finished)
-                for job_id in finished:
-                    (self._sent / folder_name("job", job_id)).unlink(missing_ok=True)
+        if not self._sent.exists():
+            return
+        # One run at a time: the remote refuses a push that deletes what another has just deleted.
+        async with holding(self._sent / "clear.lock"):
+            with suppress(Halt):
+                while finished := self._finished_jobs()[:_CLEARED_AT_ONCE]:
+                    if not await self._transport.clear(finished):
+                        return
+                    for job_id in finished:
+                        (self._sent / folder_name("job", job_id)).unlink(missing_ok=True)
 
     def _finished_jobs(self) -> list[str]:
         finished = []
         for note in self._sent.glob("job-*"):
-            with suppress(FileNotFoundError):  # another run has just cleared it
+            with suppress(FileNotFoundError):  # a run of an older release takes no lock
                 folder = job_folder(self._home, job_id := note.read_text("utf-8"))
                 if job_id and ((folder / RESULT).exists() or not folder.exists()):
                     finished.append(job_id)
