@@ -8,6 +8,11 @@ from tests.support.nights import leave_run
 from tests.support.project import PLAN, pr
 
 TITLE = "Move the invoice export to a background job"
+LINES = """cell => {
+    const text = document.createRange();
+    text.selectNodeContents(cell);
+    return text.getClientRects().length;
+}"""
 
 
 @pytest.mark.slow
@@ -25,6 +30,8 @@ def test_a_long_cost_neither_widens_a_page_nor_squeezes_a_title(project, ui, pag
             assert fits(page), (page.url, width)
             assert page.locator(title).first.bounding_box()["width"] > 140, (page.url, width)
             assert page.locator(".tile").evaluate_all("all => all.every(t => t.clientWidth > 80)")
+            for name in page.locator(".shares td:first-child").all():
+                assert name.evaluate(LINES) == 1, (name.inner_text(), width)
 
     page.goto(ui.url)
     check("#plans a")
