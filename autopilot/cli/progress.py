@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from autopilot.cli.terminal import say, say_stderr
 from autopilot.core.lifecycle import Step
 from autopilot.core.plan_lifecycle import PlanStep
+from autopilot.core.step_names import step_name
 from autopilot.core.text import one_line
 from autopilot.jobs.journal import Event, OnEvent
 from autopilot.runs.identity import RunRef
@@ -25,8 +26,9 @@ def _event_line(event: Event) -> str | None:
     if event.kind in ("job", "rest") or (event.kind == "step" and event.text in _HIDDEN_STEPS):
         return None
     clock = time.strftime("%H:%M:%S", time.localtime(event.at))
+    said = step_name(event.text) if event.kind == "step" else event.text
     # A note about a PR or task has a line for each check that failed.
-    parts = event.text.splitlines() if event.kind == "note" and event.node else [event.text]
+    parts = said.splitlines() if event.kind == "note" and event.node else [said]
     texts = (_LABELS.get(event.kind, "") + one_line(part, 500) for part in parts)
     return "\n".join(" ".join(filter(None, (clock, event.node, text))) for text in texts)
 

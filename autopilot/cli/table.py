@@ -70,7 +70,7 @@ def table(overview: Overview, rows: int) -> Table:
         shown.add_row(
             Text(id),
             Text(one_line(record.title)),
-            Text(overview.word(word), style=_STYLES.get(word, "cyan")),
+            Text(overview.shown_word(id), style=_STYLES.get(word, "cyan")),
             show_duration(seconds) if seconds else "",
             overview.cost_of(id).figure,
             Text(one_line(activity or ""), style="dim"),

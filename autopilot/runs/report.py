@@ -8,6 +8,7 @@ from functools import cached_property
 from autopilot.core.cost import Cost, total
 from autopilot.core.plan import PLAN_NODE
 from autopilot.core.state import NodeState, State
+from autopilot.core.step_names import step_name
 from autopilot.core.text import counted, listed, one_line
 from autopilot.runs.charges import charges_of, costs_by_node
 from autopilot.runs.delivery_report import (
@@ -123,6 +124,10 @@ class Overview:
         if word == "pending" and self.is_plan_node(id):
             return "done" if self.state.status == "done" else record.step or "idle"
         return word
+
+    def shown_word(self, id: str) -> str:
+        """Its `standing`, as people read it."""
+        return self.word(step_name(self.standing(id)))
 
     def cost_of(self, id: str) -> Cost:
         """With what its running jobs have spent so far."""
@@ -285,7 +290,7 @@ def node_heading(overview: Overview, id: str) -> str:
     record, standing = overview.record(id), overview.standing(id)
     name = " ".join(filter(None, (id, f"#{record.number}" if record.number else "", record.title)))
     mark = "!" if record.parked else _MARKS.get(standing, "·")
-    return f"{mark} {one_line(name)}: {', '.join([overview.word(standing), *facts(overview, id)])}"
+    return f"{mark} {one_line(name)}: {', '.join([overview.shown_word(id), *facts(overview, id)])}"
 
 
 def facts(overview: Overview, id: str) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from autopilot.core.lifecycle import Step
+from autopilot.core.step_names import step_name
 from autopilot.jobs.journal import Event
 from autopilot.playbooks.lifecycle import TaskStep
 
@@ -35,12 +36,6 @@ _PHASE_OF: dict[str, str] = {
     "accept": "checks",
     "amend": "agent",
     "vet-amendment": "review",
-}
-# Stored names that tell a reader nothing.
-_NAME_OF: dict[str, str] = {
-    Step.UPDATE_STATUS: "update its status",
-    Step.LEAVE_OPEN: "final check",
-    Step.TAKE_BACK: "take in your edits",
 }
 _UNTIMED = (Step.CLEAN_UP, Step.HAND_OVER)  # no event marks the end of these
 _QUEUED = 10  # seconds from a step to its first job, beyond which it must have waited for a slot
@@ -119,7 +114,7 @@ def _new_span(event: Event, step: str, cause: str) -> Span | None:
         case "step" | "job" if step not in _UNTIMED:
             phase = _PHASE_OF.get(step, "git")
             jobs = [event] if event.job else []
-            return Span(phase, _NAME_OF.get(step, step), event.at, event.at, cause, jobs, open=True)
+            return Span(phase, step_name(step), event.at, event.at, cause, jobs, open=True)
         case "waiting":
             return Span("waiting", "waiting", event.at, event.at, event.text, open=True)
         case "person":

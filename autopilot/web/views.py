@@ -16,6 +16,7 @@ from autopilot.config.settings import read_settings
 from autopilot.core.problems import BadInput
 from autopilot.core.secrets import Secrets
 from autopilot.core.state import NodeState
+from autopilot.core.step_names import step_name
 from autopilot.core.text import one_line
 from autopilot.hooks.model import HookRun
 from autopilot.hooks.store import current_hook_runs
@@ -116,7 +117,7 @@ class NodeView:
             return self.run.merged_word
         if self.reply:
             return "approved" if self.reply.approved else "rejected"
-        word = self._standing
+        word = step_name(self._standing)
         return f"stopped at {word}" if self.tone == "waiting" and self._stopped else word
 
     @property

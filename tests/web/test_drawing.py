@@ -49,7 +49,7 @@ def test_events_become_spans(told, expected):
 def test_a_step_is_named_for_a_reader():
     events = [Event(at, "a", "step", step) for at, step in enumerate(("review", "show"))]
     spans = spans_of(events, None, job_end=lambda job: None)
-    assert [span.name for span in spans] == ["review", "update its status"]
+    assert [span.name for span in spans] == ["review", "updating its status"]
 
 
 def test_a_nights_wait_leaves_room_for_the_work():
