@@ -31,8 +31,9 @@ EVERY_CHOICE = ("allow_always", "allow_once", "reject_always", "reject_once")
 
 
 @pytest.fixture
-def talk(tmp_path, capfd):
+def talk(tmp_path, capfd, monkeypatch):
     """Returns the report. `talk.agent` is the scripted agent."""
+    monkeypatch.setattr(client, "_TIME_TO_SAVE", 0)  # it saves nothing
 
     async def talk(*prompt, argv=None, model=None, resume=None, web_access=True, **script):
         talk.agent = ScriptedAgent(tmp_path, session_prompt=prompt or ANSWER, **script)

@@ -86,6 +86,15 @@ async def test_in_the_sandbox_it_edits_until_a_cap_then_resumes_and_answers(
             assert second.report.unpriced_models == ["qwen3-coder-plus"]
 
 
+async def test_qwen_resumes_with_its_last_answer(model, ask):
+    model.on("Begin", Answer({"summary": "Its last words"}))
+    model.on("Go on", Answer({"summary": "Done"}))
+    agent = model.acp_agent("qwen")
+    first = await ask(agent, "Begin")
+    await ask(agent, "Go on", resume=first.report.session)
+    assert model.asked("Go on")[0].mentions("Its last words")
+
+
 @pytest.mark.parametrize("cli", ["opencode", "qwen"])
 async def test_it_is_cancelled_then_forgets_the_session_and_has_a_bad_key(cli, model, ask):
     agent = model.acp_agent(cli)

@@ -33,6 +33,7 @@ from autopilot.core.base import show_duration
 SET_UP_TIMEOUT = 120.0  # for each request before the prompt; `npx` may have to download the agent
 _REPLAY_QUIET = 0.3
 _LAST_WORDS = 0.5  # for the output of an agent that has ended, or the end of one that fell silent
+_TIME_TO_SAVE = 0.5  # between the end of a turn and the end of the agent's input
 _POLL_EVERY = 0.05
 _METHOD_NOT_FOUND = RequestError.method_not_found("").code
 _NOT_ACP = "Check that `argv` starts its ACP mode"
@@ -72,6 +73,13 @@ class Client:
                 self._turn.finish(response)
             # opencode answers `session/cancel` with `end_turn`, as if it had finished.
             self._emit("end", **({"stopped_at": self._asking} if self._stop_asked else ending))
+            await self._let_it_save()
+
+    async def _let_it_save(self) -> None:
+        """Qwen Code saves its conversation in the background, and exits when stdin closes."""
+        if self._turn:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._process.wait(), _TIME_TO_SAVE)
 
     @property
     def _stop_asked(self) -> bool:
@@ -216,7 +224,7 @@ def _params(request: BaseModel | Json) -> Json:
 
 
 async def run_task(task: Task, argv: list[str], emit: Emit) -> None:
-    # Leaving this closes the agent's stdin, and gives it a moment to save its conversation.
+    # Leaving this closes the agent's stdin, and gives it a moment to exit.
     agent = spawn_stdio_transport(*argv, env=os.environ, cwd=task.cwd, limit=LONGEST_LINE)
     async with AsyncExitStack() as stack:
         try:
