@@ -131,6 +131,7 @@ def test_a_command_has_one_effect_and_one_answer_wherever_its_reader_dies(team):
     assert len(team.record("a")["rework"]) == 1
     assert [len(shown(team, 1, f"autopilot:{key}:")) for key in ("command", "waiting")] == [2, 2]
     assert not shown(team, 1, "Not done") and not shown(team, 1, "⏸️")
+    assert shown(team, 1, "Rejected by [writer]") and shown(team, 1, "Retried by [writer]")
 
 
 def test_a_run_takes_an_amendment_and_rides_out_an_outage(team):

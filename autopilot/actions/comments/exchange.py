@@ -7,7 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from autopilot.actions.comments.effects import carry_out, verdict
-from autopilot.actions.comments.rules import command_in, is_refusal, plan_remarked_on, reminder
+from autopilot.actions.comments.rules import (
+    answers,
+    command_in,
+    is_refusal,
+    plan_remarked_on,
+    reminder,
+)
 from autopilot.actions.comments.survey import FORGOTTEN_AFTER, Survey, survey
 from autopilot.actions.comments.text import acknowledgement, notice_text
 from autopilot.core.stops import Halt
@@ -53,9 +59,12 @@ class Exchange:
         """Ends the notices of what waits no longer."""
         ledger, self._found, now = self.ledger, survey(self._home), time.time()
         waiting = {(each.identity, each.number) for each in self._found.waiting}
+        # After a kill, such a command may have had its effect. It will end the notice, by name.
+        cut_short = [each for each in ledger.commands if each.begun and each.outcome is None]
         for notice in ledger.notices:
             about = notice.about
             stands = (about.identity, about.number) in waiting
+            stands |= any(answers(command, about) for command in cut_short)
             if not (notice.ending or stands or about.run in self._found.unreadable):
                 reply = Inbox(self._home).reply_to(about.id)
                 said = verdict(about, reply.approved) if reply else "This waits here no longer"
@@ -140,15 +149,11 @@ class Exchange:
     def _end_notices(self, command: Command) -> None:
         """Even if the PR has blocked again already, in the same words."""
         for notice in self.ledger.notices:
-            about = notice.about
             if command.about:
-                answered = about.identity == command.about.identity
-                said = verdict(about, command.verb == "approve")
+                said = verdict(notice.about, command.verb == "approve")
             else:
-                answered = (about.run, about.node) == (command.run, command.node)
-                answered &= about.kind == "blocked" and command.verb != "amend"
                 said = "Retried" if command.verb == "retry" else "Skipped"
-            if answered and not notice.ending:
+            if answers(command, notice.about) and not notice.ending:
                 notice.ending = f"{said} by [{command.author}]({command.url})."
 
     async def _acknowledge(self, command: Command) -> None:

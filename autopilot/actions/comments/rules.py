@@ -10,7 +10,7 @@ from autopilot.forges.text import comment_key
 from autopilot.forges.tracker import Comment
 from autopilot.gates.comment_commands import VERBS, read_comment
 from autopilot.gates.feedback import only_praises
-from autopilot.runs.comment_ledger import Command, Notice
+from autopilot.runs.comment_ledger import Command, Notice, Waiting
 
 _NOT_DONE = "Not done:"
 _FIRST_WORD = re.compile(r"`?(#?[\w.-]*\w)`?(?:[.,:;]*\s+|[.,:;]*$)(.*)", re.DOTALL)
@@ -62,6 +62,14 @@ def command_in(
                 return here.steering(command, verb, said.note)
     except _Refused as refusal:
         return command.model_copy(update={"outcome": not_done(str(refusal))})
+
+
+def answers(command: Command, about: Waiting) -> bool:
+    """Whether carrying out the command ends that wait."""
+    if command.about:
+        return about.identity == command.about.identity
+    same_pr = (about.run, about.node) == (command.run, command.node)
+    return same_pr and about.kind == "blocked" and command.verb != "amend"
 
 
 def plan_remarked_on(comment: Comment, plans: Sequence[PlanOnForge]) -> PlanOnForge | None:
