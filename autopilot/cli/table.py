@@ -10,6 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from autopilot.core.base import show_duration
+from autopilot.core.step_names import step_name
 from autopilot.core.text import one_line
 from autopilot.hooks.report import overview_with_hooks
 from autopilot.runs.identity import RunRef
@@ -70,7 +71,7 @@ def table(overview: Overview, rows: int) -> Table:
         shown.add_row(
             Text(id),
             Text(one_line(record.title)),
-            Text(overview.shown_word(id), style=_STYLES.get(word, "cyan")),
+            Text(overview.word(step_name(word)), style=_STYLES.get(word, "cyan")),
             show_duration(seconds) if seconds else "",
             overview.cost_of(id).figure,
             Text(one_line(activity or ""), style="dim"),

@@ -125,10 +125,6 @@ class Overview:
             return "done" if self.state.status == "done" else record.step or "idle"
         return word
 
-    def shown_word(self, id: str) -> str:
-        """Its `standing`, as people read it."""
-        return self.word(step_name(self.standing(id)))
-
     def cost_of(self, id: str) -> Cost:
         """With what its running jobs have spent so far."""
         live = self.live.get(id)
@@ -290,7 +286,8 @@ def node_heading(overview: Overview, id: str) -> str:
     record, standing = overview.record(id), overview.standing(id)
     name = " ".join(filter(None, (id, f"#{record.number}" if record.number else "", record.title)))
     mark = "!" if record.parked else _MARKS.get(standing, "·")
-    return f"{mark} {one_line(name)}: {', '.join([overview.shown_word(id), *facts(overview, id)])}"
+    word = overview.word(step_name(standing))
+    return f"{mark} {one_line(name)}: {', '.join([word, *facts(overview, id)])}"
 
 
 def facts(overview: Overview, id: str) -> list[str]:
